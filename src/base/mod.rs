@@ -1,0 +1,13 @@
+//! What every other module stands on: typed indices, source text, diagnostics and worker threads.
+
+mod bit_set;
+mod diagnostic;
+mod index;
+pub mod parallel;
+mod source;
+
+pub use bit_set::BitSet;
+pub use diagnostic::{Diagnostic, ErrorKind, Label, Result};
+pub(crate) use index::define_index;
+pub use index::{Idx, IndexVec};
+pub use source::{Place, Position, SourceFile, Sources};

@@ -1,0 +1,80 @@
+//! The text of every input, laid end to end so that one 32-bit number names a file, a line and a column.
+
+use std::sync::{Arc, OnceLock};
+
+use super::{Diagnostic, ErrorKind, Result};
+
+/// A byte offset into [`Sources`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Position(pub u32);
+
+impl Position {
+    /// For what no input wrote.
+    pub const NONE: Position = Position(0);
+}
+
+pub struct SourceFile {
+    pub name: String,
+    text: Box<dyn AsRef<[u8]> + Send + Sync>,
+    start: Position,
+    line_starts: OnceLock<Vec<u32>>,
+}
+
+impl SourceFile {
+    pub fn text(&self) -> &[u8] {
+        (*self.text).as_ref()
+    }
+
+    /// The position of the byte at `offset` in this file's text.
+    #[inline]
+    pub fn position(&self, offset: usize) -> Position {
+        Position(self.start.0 + offset as u32)
+    }
+
+    fn line_starts(&self) -> &[u32] {
+        let after_newlines = || memchr::memchr_iter(b'\n', self.text()).map(|offset| offset as u32 + 1);
+        self.line_starts.get_or_init(|| std::iter::once(0).chain(after_newlines()).collect())
+    }
+}
+
+/// A position as people count: from line 1 and column 1, in bytes.
+#[derive(Clone, Copy)]
+pub struct Place<'a> {
+    pub file: &'a SourceFile,
+    /// From the start of the file.
+    pub offset: usize,
+    pub line: u32,
+    pub column: u32,
+}
+
+#[derive(Clone, Default)]
+pub struct Sources {
+    files: Vec<Arc<SourceFile>>,
+}
+
+impl Sources {
+    pub fn add(&mut self, name: String, text: impl AsRef<[u8]> + Send + Sync + 'static) -> Result<Arc<SourceFile>> {
+        // The end of a file is a position too, so a gap of one keeps it from being the next file's start.
+        let start = self.files.last().map_or(0, |last| last.position(last.text().len()).0) as usize + 1;
+        if start + text.as_ref().len() >= u32::MAX as usize {
+            return Err(Diagnostic::new(ErrorKind::Limit, format!("{name}: the inputs hold more than 4 GiB of text")));
+        }
+        let start = Position(start as u32);
+        let file = Arc::new(SourceFile { name, text: Box::new(text), start, line_starts: OnceLock::new() });
+        self.files.push(Arc::clone(&file));
+        Ok(file)
+    }
+
+    pub fn file(&self, position: Position) -> Option<&SourceFile> {
+        let index = self.files.partition_point(|file| file.start <= position).checked_sub(1)?;
+        Some(&self.files[index])
+    }
+
+    pub fn place(&self, position: Position) -> Option<Place<'_>> {
+        let file = self.file(position)?;
+        let offset = position.0 - file.start.0;
+        let starts = file.line_starts();
+        let line = starts.partition_point(|&start| start <= offset);
+        Some(Place { file, offset: offset as usize, line: line as u32, column: offset - starts[line - 1] + 1 })
+    }
+}

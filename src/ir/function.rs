@@ -1,0 +1,345 @@
+//! A function: a flat array of instructions, and the blocks that put them in order.
+
+use std::hash::BuildHasher;
+use std::ops::{Index, IndexMut};
+
+use hashbrown::HashTable;
+use hashbrown::hash_table::Entry;
+use indexmap::IndexSet;
+use rustc_hash::FxBuildHasher;
+use smallvec::SmallVec;
+
+use super::{AbiType, AggregateId, Inst, Signature, SignatureId, SymbolId, Terminator, Type};
+use crate::base::{IndexVec, Position, define_index};
+
+define_index!(
+    /// An instruction, and the value it defines.
+    Value,
+    "%"
+);
+define_index!(Block, "@");
+define_index!(SlotId, "slot");
+
+impl Block {
+    pub const ENTRY: Block = Block::new(0);
+}
+
+/// Values in a function's pool. A list has one owner, so it can be edited in place: copy it to use it twice.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct List(u32);
+
+impl List {
+    pub const EMPTY: List = List(0);
+}
+
+pub type Values = SmallVec<[Value; 4]>;
+
+#[derive(Clone, Debug, Default)]
+pub struct BlockData {
+    /// Each is an [`Inst::Param`].
+    pub params: Values,
+    pub insts: Values,
+    pub terminator: Terminator,
+    /// The terminator's.
+    pub position: Position,
+}
+
+/// Memory in the frame that lasts for the whole call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Slot {
+    pub size: u32,
+    pub align: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct Function {
+    pub signature: Signature,
+    pub blocks: IndexVec<Block, BlockData>,
+    /// A slot that no reachable instruction names takes no room.
+    pub slots: IndexVec<SlotId, Slot>,
+    /// The definition's.
+    pub position: Position,
+    /// An instruction that is neither a leaf nor in a block is garbage.
+    insts: IndexVec<Value, Inst>,
+    positions: IndexVec<Value, Position>,
+    /// Each list is its length, disguised as a value, and then its items.
+    pool: Vec<Value>,
+    leaves: HashTable<Value>,
+    signatures: IndexSet<Signature, FxBuildHasher>,
+}
+
+impl Function {
+    /// A function that has only its entry block, with a parameter for each of the signature's.
+    pub fn new(signature: Signature, position: Position) -> Self {
+        let mut function = Self {
+            signature,
+            blocks: IndexVec::filled(BlockData::default(), 1),
+            slots: IndexVec::new(),
+            position,
+            insts: IndexVec::new(),
+            positions: IndexVec::new(),
+            pool: vec![Value::new(0)],
+            leaves: HashTable::new(),
+            signatures: IndexSet::default(),
+        };
+        for index in 0..function.signature.params.len() {
+            function.add_param(Block::ENTRY, function.signature.params[index].ty());
+        }
+        function
+    }
+
+    /// Makes room for this many more values and blocks.
+    pub fn reserve(&mut self, values: usize, blocks: usize) {
+        self.insts.as_vec_mut().reserve(values);
+        self.positions.as_vec_mut().reserve(values);
+        self.blocks.as_vec_mut().reserve(blocks);
+    }
+
+    /// One more than the greatest value's index: the length of a table over values.
+    #[inline]
+    pub fn value_count(&self) -> usize {
+        self.insts.len()
+    }
+
+    /// The type of a value. It must be one that defines something.
+    #[inline]
+    pub fn type_of(&self, value: Value) -> Type {
+        self[value].ty().expect("an operand has a type")
+    }
+
+    #[inline]
+    pub fn position_of(&self, value: Value) -> Position {
+        self.positions[value]
+    }
+
+    pub fn add_block(&mut self) -> Block {
+        self.blocks.push(BlockData::default())
+    }
+
+    pub fn add_param(&mut self, block: Block, ty: Type) -> Value {
+        let param = self.create(Inst::Param { ty }, self.position);
+        self.blocks[block].params.push(param);
+        param
+    }
+
+    /// Makes an instruction that is in no block yet. It must not be a leaf.
+    #[inline]
+    pub fn create(&mut self, inst: Inst, position: Position) -> Value {
+        debug_assert!(!inst.is_leaf());
+        self.positions.push(position);
+        self.insts.push(inst)
+    }
+
+    #[inline]
+    pub fn append(&mut self, block: Block, inst: Inst, position: Position) -> Value {
+        let value = self.create(inst, position);
+        self.blocks[block].insts.push(value);
+        value
+    }
+
+    /// The one value for a leaf, so that equal leaves are equal values.
+    pub fn leaf(&mut self, leaf: Inst) -> Value {
+        debug_assert!(leaf.is_leaf());
+        let insts = &self.insts;
+        let rehash = |&value: &Value| FxBuildHasher.hash_one(insts[value]);
+        match self.leaves.entry(FxBuildHasher.hash_one(leaf), |&value| insts[value] == leaf, rehash) {
+            Entry::Occupied(entry) => *entry.get(),
+            Entry::Vacant(entry) => {
+                self.positions.push(Position::NONE);
+                *entry.insert(self.insts.push(leaf)).get()
+            }
+        }
+    }
+
+    /// Every leaf that was ever made, used or not, in an order that depends only on the function.
+    pub fn leaves(&self) -> impl Iterator<Item = Value> {
+        self.leaves.iter().copied()
+    }
+
+    /// The constant with the type's low bits of `bits`.
+    #[inline]
+    pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
+        self.leaf(Inst::Const { ty, bits: bits & ty.mask() })
+    }
+
+    #[inline]
+    pub fn as_constant(&self, value: Value) -> Option<u64> {
+        match self[value] {
+            Inst::Const { bits, .. } => Some(bits),
+            _ => None,
+        }
+    }
+
+    /// Adds a slot and gives its address.
+    pub fn add_slot(&mut self, size: u32, align: u32) -> Value {
+        let slot = self.slots.push(Slot { size, align });
+        self.leaf(Inst::SlotAddress { slot, offset: 0 })
+    }
+
+    pub fn add_signature(&mut self, signature: Signature) -> SignatureId {
+        SignatureId::new(self.signatures.insert_full(signature).0)
+    }
+
+    /// Whether some call may return twice. If so, memory must stay memory, and nothing in the frame may be reused.
+    pub fn calls_setjmp(&self) -> bool {
+        self.signatures.iter().any(|signature| signature.returns_twice)
+    }
+
+    pub fn add_list(&mut self, items: &[Value]) -> List {
+        if items.is_empty() {
+            return List::EMPTY;
+        }
+        let list = List(self.pool.len() as u32);
+        self.pool.push(Value::new(items.len()));
+        self.pool.extend_from_slice(items);
+        list
+    }
+
+    pub fn copy_list(&mut self, list: List) -> List {
+        self.add_list(&Values::from_slice(&self[list]))
+    }
+
+    /// Shortens a list in place.
+    pub fn truncate_list(&mut self, list: List, len: usize) {
+        let header = &mut self.pool[list.0 as usize];
+        *header = Value::new(len.min(header.index()));
+    }
+
+    #[inline]
+    pub fn for_each_operand(&self, value: Value, mut visit: impl FnMut(Value)) {
+        let inst = &self[value];
+        inst.for_each_own_operand(&mut visit);
+        self[inst.list()].iter().copied().for_each(visit);
+    }
+
+    #[inline]
+    pub fn map_operands(&mut self, value: Value, mut map: impl FnMut(Value) -> Value) {
+        self[value].map_own_operands(&mut map);
+        let list = self[value].list();
+        self[list].iter_mut().for_each(|operand| *operand = map(*operand));
+    }
+
+    /// Visits what a block's terminator uses, edge arguments included.
+    #[inline]
+    pub fn for_each_terminator_operand(&self, block: Block, mut visit: impl FnMut(Value)) {
+        let terminator = &self[block].terminator;
+        terminator.selector().into_iter().for_each(&mut visit);
+        if let Terminator::Return(results) = *terminator {
+            self[results].iter().copied().for_each(&mut visit);
+        }
+        for edge in terminator.edges() {
+            self[edge.args].iter().copied().for_each(&mut visit);
+        }
+    }
+
+    #[inline]
+    pub fn map_terminator_operands(&mut self, block: Block, mut map: impl FnMut(Value) -> Value) {
+        let terminator = &mut self.blocks[block].terminator;
+        let mut results = List::EMPTY;
+        match terminator {
+            Terminator::Branch { condition, .. } => *condition = map(*condition),
+            Terminator::Switch(switch) => switch.value = map(switch.value),
+            Terminator::Return(list) => results = *list,
+            Terminator::Jump(_) | Terminator::Trap | Terminator::Unreachable => {}
+        }
+        for list in terminator.edges().iter().map(|edge| edge.args).chain([results]) {
+            let range = list_range(&self.pool, list);
+            self.pool[range].iter_mut().for_each(|operand| *operand = map(*operand));
+        }
+    }
+
+    /// Renumbers what the function names in its module. Distinct symbols must stay distinct.
+    pub fn renumber(
+        &mut self,
+        symbols: impl Fn(SymbolId) -> SymbolId,
+        aggregates: impl Fn(AggregateId) -> AggregateId,
+    ) {
+        let leaves: Vec<Value> = self.leaves.drain().collect();
+        for &leaf in &leaves {
+            if let Inst::Address { symbol, .. } | Inst::ThreadAddress { symbol, .. } = &mut self.insts[leaf] {
+                *symbol = symbols(*symbol);
+            }
+        }
+        let hash = |&value: &Value| FxBuildHasher.hash_one(self.insts[value]);
+        for leaf in leaves {
+            self.leaves.insert_unique(hash(&leaf), leaf, hash);
+        }
+
+        let renumbered = |mut signature: Signature| {
+            for ty in signature.params.iter_mut().chain(&mut signature.results) {
+                if let AbiType::Aggregate(id) = ty {
+                    *id = aggregates(*id);
+                }
+            }
+            signature
+        };
+        self.signature = renumbered(std::mem::take(&mut self.signature));
+        let count = self.signatures.len();
+        self.signatures = self.signatures.drain(..).map(renumbered).collect();
+        assert_eq!(self.signatures.len(), count, "distinct aggregates must stay distinct");
+    }
+}
+
+#[inline]
+fn list_range(pool: &[Value], list: List) -> std::ops::Range<usize> {
+    let start = list.0 as usize + 1;
+    start..start + pool[start - 1].index()
+}
+
+impl Index<Value> for Function {
+    type Output = Inst;
+
+    #[inline]
+    fn index(&self, value: Value) -> &Inst {
+        &self.insts[value]
+    }
+}
+
+/// A leaf must not be changed, and nothing may become one: use [`Function::leaf`].
+impl IndexMut<Value> for Function {
+    #[inline]
+    fn index_mut(&mut self, value: Value) -> &mut Inst {
+        &mut self.insts[value]
+    }
+}
+
+impl Index<Block> for Function {
+    type Output = BlockData;
+
+    #[inline]
+    fn index(&self, block: Block) -> &BlockData {
+        &self.blocks[block]
+    }
+}
+
+impl IndexMut<Block> for Function {
+    #[inline]
+    fn index_mut(&mut self, block: Block) -> &mut BlockData {
+        &mut self.blocks[block]
+    }
+}
+
+impl Index<List> for Function {
+    type Output = [Value];
+
+    #[inline]
+    fn index(&self, list: List) -> &[Value] {
+        &self.pool[list_range(&self.pool, list)]
+    }
+}
+
+impl IndexMut<List> for Function {
+    #[inline]
+    fn index_mut(&mut self, list: List) -> &mut [Value] {
+        let range = list_range(&self.pool, list);
+        &mut self.pool[range]
+    }
+}
+
+impl Index<SignatureId> for Function {
+    type Output = Signature;
+
+    fn index(&self, id: SignatureId) -> &Signature {
+        &self.signatures[id.index()]
+    }
+}

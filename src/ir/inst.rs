@@ -1,0 +1,287 @@
+//! Instructions. Each is 16 bytes and defines at most one value.
+
+use super::{
+    AtomicOp, BinaryOp, Cell, Condition, CpuidRegister, Extension, FenceKind, List, Ordering, Route, SignatureId,
+    SlotId, SymbolId, Type, UnaryOp, Value,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Inst {
+    /// A leaf. The bits above the type's width are zero.
+    Const {
+        ty: Type,
+        bits: u64,
+    },
+    /// A leaf: a symbol's address.
+    Address {
+        symbol: SymbolId,
+        offset: i64,
+    },
+    /// A leaf: the address of the running thread's copy of a symbol.
+    ThreadAddress {
+        symbol: SymbolId,
+        offset: i64,
+    },
+    /// A leaf: an address in the function's frame.
+    SlotAddress {
+        slot: SlotId,
+        offset: i32,
+    },
+    /// A block's parameter.
+    Param {
+        ty: Type,
+    },
+
+    Unary {
+        op: UnaryOp,
+        ty: Type,
+        arg: Value,
+    },
+    Binary {
+        op: BinaryOp,
+        ty: Type,
+        lhs: Value,
+        rhs: Value,
+    },
+    /// Gives an `I32` that is 0 or 1. `ty` is the operands'.
+    Compare {
+        condition: Condition,
+        ty: Type,
+        lhs: Value,
+        rhs: Value,
+    },
+    /// `condition` is an `I32`, true when it is not zero.
+    Select {
+        ty: Type,
+        condition: Value,
+        if_true: Value,
+        if_false: Value,
+    },
+
+    /// Either `cell` is `ty.cell()` and `extension` is `Zero`, or it is a narrower integer.
+    Load {
+        ty: Type,
+        cell: Cell,
+        extension: Extension,
+        ordering: Ordering,
+        address: Value,
+        offset: i32,
+    },
+    /// `value` is a `cell.ty()`.
+    Store {
+        cell: Cell,
+        ordering: Ordering,
+        value: Value,
+        address: Value,
+        offset: i32,
+    },
+    /// Copies between spans that are disjoint or identical.
+    Blit {
+        from: Value,
+        to: Value,
+        size: u32,
+    },
+    /// Gives the integer cell's old contents, zero-extended to `cell.ty()`.
+    Atomic {
+        op: AtomicOp,
+        cell: Cell,
+        value: Value,
+        address: Value,
+    },
+    /// Stores `new` if the integer cell holds `expected`. Gives the old contents, as `Atomic` does.
+    CompareExchange {
+        cell: Cell,
+        expected: Value,
+        new: Value,
+        address: Value,
+    },
+    Fence {
+        kind: FenceKind,
+    },
+
+    /// Fresh stack memory that lasts until the function returns or a `StackRestore` undoes it.
+    Alloc {
+        size: Value,
+        align: u32,
+    },
+    StackSave,
+    StackRestore {
+        saved: Value,
+    },
+
+    /// `ty` is that of the signature's first result.
+    Call {
+        ty: Option<Type>,
+        callee: Value,
+        args: List,
+        signature: SignatureId,
+    },
+    /// The second result of `call`, which it follows directly.
+    SecondResult {
+        ty: Type,
+        call: Value,
+    },
+    VaStart {
+        list: Value,
+    },
+    VaArg {
+        ty: Type,
+        list: Value,
+    },
+    /// `args` are the number and up to six more `I64`s. Gives the result or -errno.
+    Syscall {
+        route: Route,
+        args: List,
+    },
+    /// Traps unless `offset + size <= length`, as unsigned `I64`s and without wrapping.
+    Check {
+        offset: Value,
+        size: Value,
+        length: Value,
+    },
+    /// One `I32` of the processor's answer to two `I32`s.
+    Cpuid {
+        register: CpuidRegister,
+        leaf: Value,
+        subleaf: Value,
+    },
+    /// The extended control register that an `I32` names, as an `I64`.
+    Xgetbv {
+        index: Value,
+    },
+}
+
+const _: () = assert!(size_of::<Inst>() == 16);
+
+/// What limits moving or deleting an instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Effect {
+    /// Depends only on its operands, and may run anywhere.
+    Pure,
+    /// As `Pure`, but may fault, so it must not run where it would not have. It may go if unused.
+    MayTrap,
+    /// As `MayTrap`, and depends on memory.
+    Reads,
+    /// Stays, and stays in order.
+    Acts,
+}
+
+/// Applies `$visit` to a reference to each operand that is stored in the instruction itself.
+macro_rules! visit_operands {
+    ($inst:expr, $visit:ident) => {
+        match $inst {
+            Inst::Const { .. }
+            | Inst::Address { .. }
+            | Inst::ThreadAddress { .. }
+            | Inst::SlotAddress { .. }
+            | Inst::Param { .. }
+            | Inst::Fence { .. }
+            | Inst::StackSave
+            | Inst::Syscall { .. } => {}
+            Inst::Unary { arg: a, .. }
+            | Inst::Load { address: a, .. }
+            | Inst::Alloc { size: a, .. }
+            | Inst::StackRestore { saved: a }
+            | Inst::Call { callee: a, .. }
+            | Inst::SecondResult { call: a, .. }
+            | Inst::VaStart { list: a }
+            | Inst::VaArg { list: a, .. }
+            | Inst::Xgetbv { index: a } => $visit(a),
+            Inst::Binary { lhs: a, rhs: b, .. }
+            | Inst::Compare { lhs: a, rhs: b, .. }
+            | Inst::Store { value: a, address: b, .. }
+            | Inst::Blit { from: a, to: b, .. }
+            | Inst::Atomic { value: a, address: b, .. }
+            | Inst::Cpuid { leaf: a, subleaf: b, .. } => {
+                $visit(a);
+                $visit(b);
+            }
+            Inst::Select { condition: a, if_true: b, if_false: c, .. }
+            | Inst::CompareExchange { expected: a, new: b, address: c, .. }
+            | Inst::Check { offset: a, size: b, length: c } => {
+                $visit(a);
+                $visit(b);
+                $visit(c);
+            }
+        }
+    };
+}
+
+impl Inst {
+    /// The type of the value it defines.
+    #[inline]
+    pub const fn ty(&self) -> Option<Type> {
+        match *self {
+            Inst::Const { ty, .. }
+            | Inst::Param { ty }
+            | Inst::Unary { ty, .. }
+            | Inst::Binary { ty, .. }
+            | Inst::Select { ty, .. }
+            | Inst::Load { ty, .. }
+            | Inst::SecondResult { ty, .. }
+            | Inst::VaArg { ty, .. } => Some(ty),
+            Inst::Call { ty, .. } => ty,
+            Inst::Compare { .. } | Inst::Cpuid { .. } => Some(Type::I32),
+            Inst::Atomic { cell, .. } | Inst::CompareExchange { cell, .. } => Some(cell.ty()),
+            Inst::Address { .. }
+            | Inst::ThreadAddress { .. }
+            | Inst::SlotAddress { .. }
+            | Inst::Alloc { .. }
+            | Inst::StackSave
+            | Inst::Syscall { .. }
+            | Inst::Xgetbv { .. } => Some(Type::I64),
+            Inst::Store { .. }
+            | Inst::Blit { .. }
+            | Inst::Fence { .. }
+            | Inst::StackRestore { .. }
+            | Inst::VaStart { .. }
+            | Inst::Check { .. } => None,
+        }
+    }
+
+    #[inline]
+    pub const fn is_leaf(&self) -> bool {
+        matches!(
+            self,
+            Inst::Const { .. } | Inst::Address { .. } | Inst::ThreadAddress { .. } | Inst::SlotAddress { .. }
+        )
+    }
+
+    #[inline]
+    pub const fn effect(&self) -> Effect {
+        match *self {
+            Inst::Binary { op, ty, .. } if op.may_trap(ty) => Effect::MayTrap,
+            Inst::Const { .. }
+            | Inst::Address { .. }
+            | Inst::ThreadAddress { .. }
+            | Inst::SlotAddress { .. }
+            | Inst::Param { .. }
+            | Inst::Unary { .. }
+            | Inst::Binary { .. }
+            | Inst::Compare { .. }
+            | Inst::Select { .. } => Effect::Pure,
+            Inst::Load { ordering: Ordering::Plain, .. } => Effect::Reads,
+            _ => Effect::Acts,
+        }
+    }
+
+    /// The pooled operands, which come after those in the instruction itself.
+    #[inline]
+    pub const fn list(&self) -> List {
+        match *self {
+            Inst::Call { args, .. } | Inst::Syscall { args, .. } => args,
+            _ => List::EMPTY,
+        }
+    }
+
+    #[inline]
+    pub fn for_each_own_operand(&self, mut visit: impl FnMut(Value)) {
+        visit_operands!(*self, visit);
+    }
+
+    #[inline]
+    pub fn map_own_operands(&mut self, mut map: impl FnMut(Value) -> Value) {
+        let mut visit = |operand: &mut Value| *operand = map(*operand);
+        visit_operands!(self, visit);
+    }
+}

@@ -1,0 +1,26 @@
+//! The intermediate representation: scalar SSA with block parameters, in which the value is the instruction.
+//!
+//! What holds of every function that a reader or a pass hands on:
+//! - Types are exact. An `I64` never stands for an `I32`; [`UnaryOp::Truncate`] converts.
+//! - A definition dominates its uses in reachable blocks. Unreachable blocks may hold anything and are ignored.
+//! - Constants and addresses are *leaves*: interned, in no block, and usable anywhere.
+//! - No edge leads to the entry block, whose parameters are the function's.
+
+mod aggregate;
+pub mod evaluate;
+mod function;
+mod inst;
+mod module;
+mod op;
+mod terminator;
+mod types;
+
+pub use aggregate::{Aggregate, AggregateId, Content, Field, FieldType, Shape};
+pub use function::{Block, BlockData, Function, List, Slot, SlotId, Value, Values};
+pub use inst::{Effect, Inst};
+pub use module::{
+    Binding, Data, DataItem, DebugFile, Definition, LineMark, Module, Section, Stub, Symbol, SymbolId, Visibility,
+};
+pub use op::{AtomicOp, BinaryOp, Condition, CpuidRegister, FenceKind, Ordering, Route, UnaryOp};
+pub use terminator::{Edge, Switch, Terminator};
+pub use types::{AbiType, Cell, Extension, Signature, SignatureId, Type};

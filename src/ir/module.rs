@@ -1,0 +1,177 @@
+//! A module: the symbols of one input, or of many merged into a program.
+
+use bstr::BString;
+
+use super::{Aggregate, AggregateId, Cell, Function};
+use crate::base::{IndexVec, Position, define_index};
+
+define_index!(SymbolId, "$");
+define_index!(DebugFile, "file");
+
+#[derive(Clone, Debug, Default)]
+pub struct Module {
+    pub symbols: IndexVec<SymbolId, Symbol>,
+    pub aggregates: IndexVec<AggregateId, Aggregate>,
+    pub debug_files: IndexVec<DebugFile, BString>,
+    /// In order of position.
+    pub line_marks: Vec<LineMark>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Symbol {
+    /// Unique among the symbols that are not local.
+    pub name: BString,
+    pub binding: Binding,
+    pub visibility: Visibility,
+    /// Thread-local, by its definition or, when it has none, by its uses.
+    pub is_thread_local: bool,
+    pub section: Option<Section>,
+    pub definition: Definition,
+    /// Of its definition, or else of its first use.
+    pub position: Position,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Binding {
+    /// Always defined.
+    Local,
+    Global,
+    /// Yields to a global definition. Its address is null if nothing defines it.
+    Weak,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Visibility {
+    Default,
+    /// Some use says `extern`, so even its own module reaches it through the GOT.
+    Interposable,
+    /// Not exported from a shared library.
+    Hidden,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Section {
+    pub name: BString,
+    /// As GNU as spells them (`awT`). Without them, the name decides.
+    pub flags: Option<BString>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub enum Definition {
+    #[default]
+    Undefined,
+    Function(Box<Function>),
+    Data(Data),
+    /// Another name for a place in a function or in data of this module.
+    Alias {
+        target: SymbolId,
+        offset: i64,
+    },
+    Stub(Stub),
+}
+
+/// Code that IL cannot express, because it does not follow the calling convention. The backend writes it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stub {
+    /// The process's entry. It calls `start(l stack_pointer, l loader_cleanup)`, which never returns.
+    Entry { start: SymbolId },
+    /// Has the registers of the `syscall` instruction, and calls libc's `syscall` and `__errno_location`.
+    SyscallThunk { syscall: SymbolId, errno_location: SymbolId },
+    /// `clone(l flags, l stack, l parent_tid, l child_tid, l tls) l`. The 16-byte aligned `stack` points at a function
+    /// and then its argument. The child calls that function, which never returns.
+    Clone,
+    /// Where a signal handler returns to: rt_sigreturn.
+    SignalReturn,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Data {
+    pub align: u32,
+    pub items: Vec<DataItem>,
+    /// A tentative definition: all zeros, and merged with others of its name.
+    pub is_common: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum DataItem {
+    Bytes(Vec<u8>),
+    Zeros(u64),
+    /// `symbol + offset`, in an integer cell.
+    Address {
+        cell: Cell,
+        symbol: SymbolId,
+        offset: i64,
+    },
+    /// `symbol + offset` less this item's own address, in an `I32` or `I64` cell.
+    Relative {
+        cell: Cell,
+        symbol: SymbolId,
+        offset: i64,
+    },
+}
+
+impl DataItem {
+    pub fn size(&self) -> u64 {
+        match self {
+            DataItem::Bytes(bytes) => bytes.len() as u64,
+            DataItem::Zeros(count) => *count,
+            DataItem::Address { cell, .. } | DataItem::Relative { cell, .. } => cell.bytes().into(),
+        }
+    }
+}
+
+impl Data {
+    pub fn size(&self) -> u64 {
+        self.items.iter().map(DataItem::size).sum()
+    }
+}
+
+/// Says that the input from `position` up to the next mark was compiled from a line of the frontend's own source.
+/// Instructions thus need only their position, whether or not there is debug information.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LineMark {
+    pub position: Position,
+    /// `None` ends the previous mark's stretch. A reader puts one at the end of each function that has marks.
+    pub file: Option<DebugFile>,
+    pub line: u32,
+    /// Zero when unknown.
+    pub column: u32,
+}
+
+impl Symbol {
+    /// A global that something else must define.
+    pub fn undefined(name: BString, position: Position) -> Self {
+        Self {
+            name,
+            binding: Binding::Global,
+            visibility: Visibility::Default,
+            is_thread_local: false,
+            section: None,
+            definition: Definition::Undefined,
+            position,
+        }
+    }
+
+    pub fn is_defined(&self) -> bool {
+        !matches!(self.definition, Definition::Undefined)
+    }
+
+    pub fn function(&self) -> Option<&Function> {
+        match &self.definition {
+            Definition::Function(function) => Some(function),
+            _ => None,
+        }
+    }
+}
+
+impl Module {
+    pub fn functions(&self) -> impl Iterator<Item = (SymbolId, &Function)> {
+        self.symbols.entries().filter_map(|(id, symbol)| Some((id, symbol.function()?)))
+    }
+
+    /// The frontend's line for a position, if it gave one.
+    pub fn line_mark(&self, position: Position) -> Option<&LineMark> {
+        let index = self.line_marks.partition_point(|mark| mark.position <= position).checked_sub(1)?;
+        Some(&self.line_marks[index]).filter(|mark| mark.file.is_some())
+    }
+}

@@ -1,0 +1,152 @@
+//! The types of values, of memory cells, and of what crosses a call.
+
+use smallvec::SmallVec;
+
+use super::AggregateId;
+use crate::base::define_index;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Type {
+    I32,
+    I64,
+    F32,
+    F64,
+}
+
+impl Type {
+    pub const fn is_float(self) -> bool {
+        matches!(self, Type::F32 | Type::F64)
+    }
+
+    pub const fn bits(self) -> u32 {
+        match self {
+            Type::I32 | Type::F32 => 32,
+            Type::I64 | Type::F64 => 64,
+        }
+    }
+
+    /// All of the type's bits set.
+    pub const fn mask(self) -> u64 {
+        u64::MAX >> (64 - self.bits())
+    }
+
+    /// Reads the type's bits as a signed integer.
+    pub const fn signed(self, bits: u64) -> i64 {
+        self.cell().extend(bits, Extension::Sign) as i64
+    }
+
+    /// The cell that holds exactly this type.
+    pub const fn cell(self) -> Cell {
+        match self {
+            Type::I32 => Cell::I32,
+            Type::I64 => Cell::I64,
+            Type::F32 => Cell::F32,
+            Type::F64 => Cell::F64,
+        }
+    }
+
+    pub const fn letter(self) -> char {
+        self.cell().letter()
+    }
+}
+
+/// What one load or store moves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Cell {
+    I8,
+    I16,
+    I32,
+    I64,
+    F32,
+    F64,
+}
+
+impl Cell {
+    pub const fn bytes(self) -> u32 {
+        match self {
+            Cell::I8 => 1,
+            Cell::I16 => 2,
+            Cell::I32 | Cell::F32 => 4,
+            Cell::I64 | Cell::F64 => 8,
+        }
+    }
+
+    /// The type of the value that is stored into this cell.
+    pub const fn ty(self) -> Type {
+        match self {
+            Cell::I8 | Cell::I16 | Cell::I32 => Type::I32,
+            Cell::I64 => Type::I64,
+            Cell::F32 => Type::F32,
+            Cell::F64 => Type::F64,
+        }
+    }
+
+    /// Widens the cell's low bits of `bits` to 64.
+    pub const fn extend(self, bits: u64, extension: Extension) -> u64 {
+        let spare = 64 - 8 * self.bytes();
+        match extension {
+            Extension::Zero => bits << spare >> spare,
+            Extension::Sign => ((bits << spare) as i64 >> spare) as u64,
+        }
+    }
+
+    pub const fn letter(self) -> char {
+        match self {
+            Cell::I8 => 'b',
+            Cell::I16 => 'h',
+            Cell::I32 => 'w',
+            Cell::I64 => 'l',
+            Cell::F32 => 's',
+            Cell::F64 => 'd',
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Extension {
+    Zero,
+    Sign,
+}
+
+/// How one argument or result crosses a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum AbiType {
+    Scalar(Type),
+    /// An `I8` or `I16` in an `I32`. The sender extends it; the receiver assumes nothing of the upper bits.
+    Narrow(Cell, Extension),
+    /// Passed by value, and represented by its address. A callee gets its own copy of a parameter, and each call site
+    /// has its own room for a result.
+    Aggregate(AggregateId),
+    /// An `I64` that C code does not see. Only ever the first parameter.
+    Environment,
+}
+
+impl AbiType {
+    /// The type of the value that represents it.
+    pub const fn ty(self) -> Type {
+        match self {
+            AbiType::Scalar(ty) => ty,
+            AbiType::Narrow(..) => Type::I32,
+            AbiType::Aggregate(_) | AbiType::Environment => Type::I64,
+        }
+    }
+}
+
+define_index!(
+    /// One of a function's call signatures.
+    SignatureId,
+    "signature"
+);
+
+/// A function's signature, or a call's view of it. The two need not agree.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Signature {
+    /// For a call, the variable arguments too.
+    pub params: SmallVec<[AbiType; 4]>,
+    /// None, one, or two scalars.
+    pub results: SmallVec<[AbiType; 2]>,
+    /// How many of `params` come before the `...`, if there is one.
+    pub variadic_after: Option<u32>,
+    /// The call may return again later, as `setjmp` does.
+    pub returns_twice: bool,
+}

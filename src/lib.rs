@@ -1,0 +1,38 @@
+//! A compiler backend that turns QBE IL or LLVM IR into a running x86-64 Linux ELF.
+#![allow(dead_code, unused_imports)]
+
+mod base;
+
+mod ir;
+
+mod obj;
+
+// analysis
+
+// read
+
+// opt
+
+// interp
+
+// regalloc
+
+mod x64;
+
+// dwarf
+
+// emit
+
+// elf
+
+// link
+
+// scan
+
+// reach
+
+// driver
+
+// api
+
+// cli

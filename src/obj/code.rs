@@ -1,0 +1,63 @@
+//! One function's machine code, before it has a place in a section.
+
+use crate::base::Position;
+use crate::ir;
+
+#[derive(Clone, Debug, Default)]
+pub struct Code {
+    pub bytes: Vec<u8>,
+    pub align: u32,
+    pub relocations: Vec<CodeRelocation>,
+    /// Read-only bytes that the code refers to. They need `constants_align`.
+    pub constants: Vec<u8>,
+    pub constants_align: u32,
+    /// The jump tables, end to end. Each entry is an offset into `bytes`, to be stored as a 64-bit address.
+    pub jump_tables: Vec<u32>,
+    /// How the frame changes, each from an offset on. At offset 0 the frame is that of any function just called.
+    pub unwind: Vec<(u32, Unwind)>,
+    /// The input that the code from each offset on was made from. Empty unless it was asked for.
+    pub positions: Vec<(u32, Position)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CodeRelocation {
+    pub offset: u32,
+    /// An `R_X86_64_*` number.
+    pub kind: u32,
+    pub target: CodeTarget,
+    pub addend: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CodeTarget {
+    Symbol(ir::SymbolId),
+    /// The start of this function's constants.
+    Constants,
+    /// The start of this function's jump tables.
+    JumpTables,
+}
+
+/// A call-frame instruction. Registers have their DWARF numbers, and CFA is the canonical frame address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unwind {
+    /// The CFA is `register + offset`.
+    Cfa {
+        register: u8,
+        offset: i32,
+    },
+    /// The CFA keeps its register.
+    CfaOffset(i32),
+    /// The caller's `register` is at `CFA + offset`.
+    Saved {
+        register: u8,
+        offset: i32,
+    },
+    /// The register holds the caller's value again.
+    Restored {
+        register: u8,
+    },
+    RememberState,
+    RestoreState,
+    /// There is no caller: backtraces end here.
+    Outermost,
+}

@@ -1,0 +1,7 @@
+//! Machine code, sections, symbols and relocations in memory: what the backend writes and the linker reads.
+
+mod code;
+mod object;
+
+pub use code::{Code, CodeRelocation, CodeTarget, Unwind};
+pub use object::{Group, Object, Relocation, Section, SectionId, Symbol, SymbolId, SymbolPlace};

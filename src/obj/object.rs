@@ -1,0 +1,73 @@
+//! A relocatable object, whether compiled here or read from a file. Types and flags have their ELF numbers.
+
+use std::borrow::Cow;
+
+use crate::base::{IndexVec, Position, define_index};
+
+define_index!(SectionId, "section");
+define_index!(SymbolId, "symbol");
+
+#[derive(Clone, Debug, Default)]
+pub struct Object<'a> {
+    /// For messages: `main.o`, `libz.a(crc32.o)`.
+    pub name: String,
+    pub sections: IndexVec<SectionId, Section<'a>>,
+    /// In any order, with no null symbol.
+    pub symbols: IndexVec<SymbolId, Symbol<'a>>,
+    pub groups: Vec<Group>,
+}
+
+/// Several sections of an object may have one name.
+#[derive(Clone, Debug, Default)]
+pub struct Section<'a> {
+    pub name: Cow<'a, [u8]>,
+    /// `SHT_*`.
+    pub kind: u32,
+    /// `SHF_*`.
+    pub flags: u64,
+    pub align: u64,
+    pub entry_size: u64,
+    /// Bytes past the end of `data` are zero.
+    pub size: u64,
+    pub data: Cow<'a, [u8]>,
+    pub relocations: Vec<Relocation>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Relocation {
+    pub offset: u64,
+    /// `R_X86_64_*`.
+    pub kind: u32,
+    pub symbol: SymbolId,
+    pub addend: i64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Symbol<'a> {
+    pub name: Cow<'a, [u8]>,
+    /// `STT_*`.
+    pub kind: u8,
+    /// `STB_*`.
+    pub binding: u8,
+    /// `STV_*`.
+    pub visibility: u8,
+    pub place: SymbolPlace,
+    pub size: u64,
+    /// Its definition or first use in IL, for messages.
+    pub position: Position,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SymbolPlace {
+    Undefined,
+    Section { section: SectionId, offset: u64 },
+    Absolute(u64),
+    Common { align: u64 },
+}
+
+/// A COMDAT group: of all groups with one signature, a link keeps the first.
+#[derive(Clone, Debug)]
+pub struct Group {
+    pub signature: SymbolId,
+    pub sections: Vec<SectionId>,
+}
