@@ -9,7 +9,7 @@ mod obj;
 
 // analysis
 
-// read
+mod read;
 
 // opt
 

@@ -10,10 +10,13 @@ mod aggregate;
 pub mod evaluate;
 mod function;
 mod inst;
+pub mod limits;
 mod module;
 mod op;
+pub mod print;
 mod terminator;
 mod types;
+pub mod verify;
 
 pub use aggregate::{Aggregate, AggregateId, Content, Field, FieldType, Shape};
 pub use function::{Block, BlockData, Function, List, Slot, SlotId, Value, Values};

@@ -1,0 +1,3 @@
+//! Text to IR. Nothing later knows which reader ran.
+
+pub mod qbe;
