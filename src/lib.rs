@@ -21,7 +21,7 @@ mod x64;
 
 // dwarf
 
-// emit
+mod emit;
 
 // elf
 
