@@ -1,3 +1,4 @@
 //! Text to IR. Nothing later knows which reader ran.
 
+pub mod llvm;
 pub mod qbe;
