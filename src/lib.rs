@@ -7,7 +7,7 @@ mod ir;
 
 mod obj;
 
-// analysis
+mod analysis;
 
 mod read;
 

@@ -1,0 +1,14 @@
+//! Facts about a function that passes and the backend share.
+//!
+//! An analysis describes the function as it was when `compute` ran. Each keeps its memory for the next `compute`, takes
+//! near-linear time on any graph, and never recurses.
+
+mod cfg;
+mod dominators;
+mod loops;
+#[cfg(test)]
+mod tests;
+
+pub use cfg::{Cfg, Predecessor};
+pub use dominators::Dominators;
+pub use loops::{Loop, LoopId, Loops};
