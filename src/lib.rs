@@ -35,4 +35,7 @@ mod emit;
 
 // api
 
-// cli
+mod cli;
+
+#[doc(hidden)]
+pub use cli::main as command_line;

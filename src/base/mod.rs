@@ -4,10 +4,12 @@ mod bit_set;
 mod diagnostic;
 mod index;
 pub mod parallel;
+mod render;
 mod source;
 
 pub use bit_set::BitSet;
 pub use diagnostic::{Diagnostic, ErrorKind, Label, Result};
 pub(crate) use index::define_index;
 pub use index::{Idx, IndexVec};
+pub use render::{Severity, Style};
 pub use source::{Place, Position, SourceFile, Sources};
