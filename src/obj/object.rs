@@ -1,6 +1,8 @@
-//! A relocatable object, whether compiled here or read from a file. Types and flags have their ELF numbers.
+//! A relocatable object, whether compiled here or read from a file. Types and flags are ELF's own.
 
 use std::borrow::Cow;
+
+use ::object::elf::{RelocationType, SectionFlags, SectionType, SymbolBind, SymbolType, SymbolVisibility};
 
 use crate::base::{IndexVec, Position, define_index};
 
@@ -21,10 +23,8 @@ pub struct Object<'a> {
 #[derive(Clone, Debug, Default)]
 pub struct Section<'a> {
     pub name: Cow<'a, [u8]>,
-    /// `SHT_*`.
-    pub kind: u32,
-    /// `SHF_*`.
-    pub flags: u64,
+    pub kind: SectionType,
+    pub flags: SectionFlags,
     pub align: u64,
     pub entry_size: u64,
     /// Bytes past the end of `data` are zero.
@@ -36,8 +36,7 @@ pub struct Section<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Relocation {
     pub offset: u64,
-    /// `R_X86_64_*`.
-    pub kind: u32,
+    pub kind: RelocationType,
     pub symbol: SymbolId,
     pub addend: i64,
 }
@@ -45,12 +44,9 @@ pub struct Relocation {
 #[derive(Clone, Debug)]
 pub struct Symbol<'a> {
     pub name: Cow<'a, [u8]>,
-    /// `STT_*`.
-    pub kind: u8,
-    /// `STB_*`.
-    pub binding: u8,
-    /// `STV_*`.
-    pub visibility: u8,
+    pub kind: SymbolType,
+    pub binding: SymbolBind,
+    pub visibility: SymbolVisibility,
     pub place: SymbolPlace,
     pub size: u64,
     /// Its definition or first use in IL, for messages.
