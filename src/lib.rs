@@ -11,7 +11,7 @@ mod analysis;
 
 mod read;
 
-// opt
+mod opt;
 
 // interp
 

@@ -1,0 +1,59 @@
+//! The optimizer: a table of passes, and one file for each.
+//!
+//! It takes a valid module and leaves a valid one. Symbols keep their numbers. One that nothing can reach any more may
+//! lose its definition, whatever its binding. The result never depends on the number of threads.
+
+mod passes;
+mod pipeline;
+
+use std::time::Duration;
+
+pub use passes::pass_names;
+pub use pipeline::optimize;
+
+use crate::ir::SymbolId;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Level {
+    O0,
+    #[default]
+    O1,
+    O2,
+}
+
+/// What code outside the module can do with the symbols that are not local.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Exposure {
+    /// It names only `roots`: the entry, and whatever the linker, an object or a library refers to.
+    Program { roots: Vec<SymbolId> },
+    /// It may use any of them.
+    #[default]
+    Object,
+    /// It may also replace those that are not hidden.
+    SharedLibrary,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    pub level: Level,
+    pub threads: usize,
+    pub exposure: Exposure,
+    /// The symbols that the runtime defines. Its `memcpy` is known to be the standard one, as an undefined one is.
+    pub runtime_symbols: Vec<SymbolId>,
+    /// `--checks=schedule`.
+    pub schedule_checks: bool,
+    /// Verify each function after each pass.
+    pub verify: bool,
+    /// Print the module after each run of the passes with these names.
+    pub dump_after: Vec<String>,
+    pub time_passes: bool,
+}
+
+/// What the settings asked to see.
+#[derive(Clone, Debug, Default)]
+pub struct Report {
+    /// A pass's name and the module's IL after it, in the order of the table.
+    pub dumps: Vec<(&'static str, Vec<u8>)>,
+    /// Each pass that ran, once, with its time summed over all threads. The analyses that it asked for are included.
+    pub times: Vec<(&'static str, Duration)>,
+}

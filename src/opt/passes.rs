@@ -1,0 +1,3 @@
+pub fn pass_names() -> Vec<&'static str> {
+    Vec::new()
+}
