@@ -23,9 +23,9 @@ mod x64;
 
 mod emit;
 
-// elf
+mod elf;
 
-// link
+mod link;
 
 // scan
 

@@ -30,6 +30,7 @@ pub struct Section<'a> {
     /// Bytes past the end of `data` are zero.
     pub size: u64,
     pub data: Cow<'a, [u8]>,
+    /// In order of offset.
     pub relocations: Vec<Relocation>,
 }
 

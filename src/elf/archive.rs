@@ -1,0 +1,34 @@
+//! The members of an `ar` archive, in GNU or BSD form.
+//!
+//! The archive's symbol index is not read: it may be missing or stale, and `ar` leaves members of IL out of it.
+
+use bstr::ByteSlice;
+use object::read::archive::ArchiveFile;
+
+use super::{Fault, in_file};
+use crate::base::Result;
+
+pub struct Member<'a> {
+    /// For messages: `libz.a(crc32.o)`.
+    pub name: String,
+    /// As the archive has it: `crc32.o`.
+    pub file_name: &'a [u8],
+    pub bytes: &'a [u8],
+}
+
+pub fn read_archive<'a>(name: &str, bytes: &'a [u8]) -> Result<Vec<Member<'a>>> {
+    in_file(name, || {
+        let archive = ArchiveFile::parse(bytes)?;
+        if archive.is_thin() {
+            return Err(Fault::unsupported("a thin archive", "run `ar` without `T`, or give the members themselves"));
+        }
+        let mut members = Vec::new();
+        for member in archive.members() {
+            let member = member?;
+            let file_name = member.name();
+            let name = format!("{name}({})", file_name.as_bstr());
+            members.push(Member { name, file_name, bytes: member.data(bytes)? });
+        }
+        Ok(members)
+    })
+}
