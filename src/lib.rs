@@ -19,7 +19,7 @@ mod opt;
 
 mod x64;
 
-// dwarf
+mod dwarf;
 
 mod emit;
 

@@ -1,6 +1,7 @@
 //! What every other module stands on: typed indices, source text, diagnostics and worker threads.
 
 mod bit_set;
+mod contain;
 mod diagnostic;
 mod index;
 pub mod parallel;
@@ -8,6 +9,7 @@ mod render;
 mod source;
 
 pub use bit_set::BitSet;
+pub use contain::contain_panic;
 pub use diagnostic::{Diagnostic, ErrorKind, Label, Result};
 pub(crate) use index::define_index;
 pub use index::{Idx, IndexVec};

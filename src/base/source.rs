@@ -65,6 +65,10 @@ impl Sources {
         Ok(file)
     }
 
+    pub fn files(&self) -> impl Iterator<Item = &SourceFile> {
+        self.files.iter().map(Arc::as_ref)
+    }
+
     pub fn file(&self, position: Position) -> Option<&SourceFile> {
         let index = self.files.partition_point(|file| file.start <= position).checked_sub(1)?;
         Some(&self.files[index])

@@ -1,9 +1,20 @@
 //! From a whole module to a relocatable object, or to the same as GNU assembly.
+//!
+//! The module is verified. Functions compile in parallel, and everything is then laid out in the order of its
+//! definition, so neither the output nor the first error depends on the number of threads.
 
-use crate::base::{Result, Sources};
-use crate::ir::Module;
-use crate::obj::Object;
-use crate::x64;
+mod assembly;
+mod names;
+mod object;
+mod sections;
+
+use std::cmp::Reverse;
+
+pub use self::assembly::assembly;
+pub use self::object::object;
+use crate::base::{Result, contain_panic, parallel};
+use crate::ir::{Definition, Function, Module, SymbolId};
+use crate::x64::{self, Backend};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Settings {
@@ -14,11 +25,36 @@ pub struct Settings {
     pub debug_info: bool,
 }
 
-/// The object borrows its names from the module. Its own name is left empty.
-pub fn object<'a>(_module: &'a Module, _sources: &Sources, _settings: &Settings) -> Result<Object<'a>> {
-    unimplemented!()
+/// The defined symbols as the input ordered them, which is also the order in which constructors must run.
+fn definitions(module: &Module) -> Vec<SymbolId> {
+    let mut defined: Vec<_> = module.symbols.indices().filter(|&id| module.symbols[id].is_defined()).collect();
+    defined.sort_by_key(|&id| module.symbols[id].position);
+    defined
 }
 
-pub fn assembly(_module: &Module, _sources: &Sources, _settings: &Settings) -> Result<Vec<u8>> {
-    unimplemented!()
+fn is_code(definition: &Definition) -> bool {
+    matches!(definition, Definition::Function(_) | Definition::Stub(_))
+}
+
+/// What `compile` makes of each function and stub among `definitions`, in their order.
+fn compile_all<Output: Send>(
+    module: &Module,
+    definitions: &[SymbolId],
+    threads: usize,
+    compile: impl Fn(&mut Backend, SymbolId) -> Result<Output> + Sync,
+) -> Result<Vec<Output>> {
+    let mut jobs: Vec<_> = definitions.iter().filter(|&&id| is_code(&module.symbols[id].definition)).zip(0..).collect();
+    // Were a large function to start last, the other threads would wait for it.
+    jobs.sort_by_cached_key(|&(&id, _)| Reverse(module.symbols[id].function().map(Function::value_count)));
+    let mut done = parallel::map(threads, jobs, Backend::default, |backend, (&id, order): (_, u32)| {
+        let symbol = &module.symbols[id];
+        let output = contain_panic(&symbol.name, symbol.position, "code generation", || compile(backend, id));
+        if output.is_err() {
+            // It stopped halfway, so its working memory is in no known state.
+            *backend = Backend::default();
+        }
+        (order, output)
+    });
+    done.sort_by_cached_key(|&(order, _)| order);
+    done.into_iter().map(|(_, output)| output).collect()
 }

@@ -54,6 +54,21 @@ pub struct Symbol<'a> {
     pub position: Position,
 }
 
+impl Symbol<'_> {
+    /// The nameless symbol for the start of a section.
+    pub fn for_section(section: SectionId) -> Self {
+        Self {
+            name: Cow::Borrowed(b""),
+            kind: ::object::elf::STT_SECTION,
+            binding: ::object::elf::STB_LOCAL,
+            visibility: ::object::elf::STV_DEFAULT,
+            place: SymbolPlace::Section { section, offset: 0 },
+            size: 0,
+            position: Position::NONE,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SymbolPlace {
     Undefined,

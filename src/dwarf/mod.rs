@@ -1,0 +1,42 @@
+//! The tables that describe code to unwinders and debuggers: `.eh_frame`, and DWARF's lines, units and subprograms.
+//!
+//! They are added to an object whose code already has its place. Nothing in them depends on the working folder or the
+//! time: file names stay as the input spelled them.
+
+mod debug_info;
+mod lines;
+mod section;
+mod unwind;
+
+use gimli::write::Address;
+
+pub use debug_info::add_debug_info;
+pub use lines::{Fallback, Lines, Row, Rows};
+pub use unwind::add_eh_frame;
+
+use crate::base::{Diagnostic, ErrorKind};
+use crate::ir;
+use crate::obj::{Code, SymbolId};
+
+/// A function's code, and where in the object it is.
+pub struct PlacedCode<'a> {
+    pub symbol: &'a ir::Symbol,
+    pub code: &'a Code,
+    /// The section's own symbol, because the function's may come to mean another definition.
+    pub section: SymbolId,
+    pub offset: u64,
+}
+
+impl PlacedCode<'_> {
+    fn start(&self) -> Address {
+        Address::Symbol { symbol: self.section.index(), addend: self.offset as i64 }
+    }
+
+    fn size(&self) -> u64 {
+        self.code.bytes.len() as u64
+    }
+}
+
+fn internal(error: gimli::write::Error) -> Diagnostic {
+    Diagnostic::new(ErrorKind::Internal, format!("cannot write the debug or unwind tables: {error}"))
+}

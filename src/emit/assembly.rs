@@ -1,0 +1,226 @@
+//! A module as GNU assembly. The backend prints each function; sections, linkage, data and line numbers come from here.
+//!
+//! The text assumes nothing of what precedes it, and ends in `.text`, so it can be assembled together with other files.
+
+use std::cell::RefCell;
+use std::io::Write as _;
+
+use object::elf;
+
+use super::names::{self, Names};
+use super::sections::{self, CODE_PADDING, FLAG_LETTERS, Plan};
+use super::{Settings, compile_all, definitions};
+use crate::base::{Position, Result, Sources};
+use crate::dwarf::{Fallback, Lines, Row, Rows};
+use crate::ir::{Binding, Data, DataItem, Definition, Module, SymbolId, Visibility};
+use crate::obj::SectionId;
+use crate::x64::{self, AssemblyFile};
+
+const BYTES_A_LINE: usize = 64;
+
+/// Appends formatted text to a `Vec<u8>`, which cannot fail.
+macro_rules! append {
+    ($text:expr, $($format:tt)*) => {
+        write!($text, $($format)*).expect("a vector takes any amount")
+    };
+}
+
+/// The frontend's lines become `.loc` even without `-g`, as they do in QBE.
+pub fn assembly(module: &Module, sources: &Sources, settings: &Settings) -> Result<Vec<u8>> {
+    let definitions = definitions(module);
+    let plan = Plan::new(module, &definitions)?;
+    let names = Names::new(module, &plan);
+    let fallback = if settings.debug_info { Fallback::InputLines } else { Fallback::Nothing };
+    let lines = Lines::new(module, sources, fallback);
+    let positions = settings.debug_info || !module.line_marks.is_empty();
+    let backend_settings = x64::Settings { positions, ..settings.backend };
+    let functions = compile_all(module, &definitions, settings.threads, |backend, id| {
+        let file = FunctionView { names: &names, lines: &lines, rows: RefCell::default() };
+        backend.assembly(module, id, &backend_settings, &file)
+    })?;
+
+    let mut printer = Printer { module, plan: &plan, names: &names, section: None, text: Vec::new() };
+    printer.text.reserve(functions.iter().map(Vec::len).sum());
+    let mut functions = functions.into_iter();
+    for &id in &definitions {
+        match module.symbols[id].definition {
+            Definition::Data(ref data) => printer.data(id, data),
+            Definition::Alias { .. } => printer.alias(id)?,
+            _ => printer.function(id, &functions.next().expect("every function was compiled")),
+        }
+    }
+    printer.text.extend_from_slice(b".section .note.GNU-stack,\"\",@progbits\n.text\n");
+
+    // What must come first is known last: only now can unused symbols be told from the rest.
+    let body = std::mem::take(&mut printer.text);
+    if positions {
+        printer.files(&lines);
+    }
+    for id in names.used(module)? {
+        printer.declare(id);
+    }
+    printer.text.extend_from_slice(&body);
+    Ok(printer.text)
+}
+
+/// The file as one function sees it.
+struct FunctionView<'a> {
+    names: &'a Names<'a>,
+    lines: &'a Lines<'a>,
+    rows: RefCell<Rows>,
+}
+
+impl AssemblyFile for FunctionView<'_> {
+    fn symbol(&self, symbol: SymbolId) -> &[u8] {
+        self.names.operand(symbol)
+    }
+
+    fn label_prefix(&self, function: SymbolId) -> String {
+        self.names.local_label_prefix(function)
+    }
+
+    fn location(&self, position: Position, text: &mut Vec<u8>) {
+        if let Some(Row { location, ends_prologue }) = self.rows.borrow_mut().next(self.lines, position) {
+            let flag = if ends_prologue { " prologue_end" } else { "" };
+            append!(text, "\t.loc {} {} {}{flag}\n", location.file + 1, location.line, location.column);
+        }
+    }
+}
+
+struct Printer<'a> {
+    module: &'a Module,
+    plan: &'a Plan<'a>,
+    names: &'a Names<'a>,
+    section: Option<SectionId>,
+    text: Vec<u8>,
+}
+
+impl Printer<'_> {
+    fn push(&mut self, parts: &[&[u8]]) {
+        parts.iter().for_each(|part| self.text.extend_from_slice(part));
+    }
+
+    fn files(&mut self, lines: &Lines<'_>) {
+        for (number, name) in (1..).zip(lines.files()) {
+            append!(self.text, ".file {number} ");
+            names::push_string(&mut self.text, name);
+            self.text.push(b'\n');
+        }
+    }
+
+    fn declare(&mut self, id: SymbolId) {
+        let (symbol, label) = (&self.module.symbols[id], self.names.label(id));
+        let stand_in = self.names.stand_in(id);
+        if let Some(stand_in) = stand_in {
+            self.push(&[b".weakref ", stand_in.as_bytes(), b", ", label, b"\n"]);
+        }
+        // An undefined symbol is global as it is, unless only `.weakref` names it.
+        if !symbol.is_defined() && (stand_in.is_some() || symbol.binding != Binding::Global) {
+            self.binding(id);
+        }
+        if symbol.visibility == Visibility::Hidden {
+            self.push(&[b".hidden ", label, b"\n"]);
+        }
+    }
+
+    fn binding(&mut self, id: SymbolId) {
+        match self.module.symbols[id].binding {
+            Binding::Local => {}
+            Binding::Global => self.push(&[b".globl ", self.names.label(id), b"\n"]),
+            Binding::Weak => self.push(&[b".weak ", self.names.label(id), b"\n"]),
+        }
+    }
+
+    fn enter_section(&mut self, id: SectionId) {
+        if self.section.replace(id) == Some(id) {
+            return;
+        }
+        let section = &self.plan.sections[id];
+        let signature = self.plan.groups.iter().find(|&&(member, _)| member == id).map(|&(_, symbol)| symbol);
+        self.push(&[b".section "]);
+        names::push_section_name(&mut self.text, &section.name);
+        self.push(&[b",\""]);
+        self.text
+            .extend(FLAG_LETTERS.iter().filter(|(_, flag)| section.flags.contains(*flag)).map(|(letter, _)| letter));
+        self.text.extend(signature.map(|_| b'G'));
+        let kind: &[u8] = match section.kind {
+            elf::SHT_NOBITS => b"nobits",
+            elf::SHT_NOTE => b"note",
+            elf::SHT_INIT_ARRAY => b"init_array",
+            elf::SHT_FINI_ARRAY => b"fini_array",
+            elf::SHT_PREINIT_ARRAY => b"preinit_array",
+            _ => b"progbits",
+        };
+        self.push(&[b"\",@", kind]);
+        if let Some(signature) = signature {
+            self.push(&[b",", self.names.label(signature), b",comdat"]);
+        }
+        self.text.push(b'\n');
+    }
+
+    /// Prints what precedes a definition in `home`.
+    fn begin(&mut self, id: SymbolId, home: SectionId) {
+        self.text.push(b'\n');
+        self.enter_section(home);
+        self.binding(id);
+        let kind: &[u8] = match self.plan.symbol_kind(id, &self.module.symbols[id]) {
+            elf::STT_FUNC => b"function",
+            elf::STT_TLS => b"tls_object",
+            _ => b"object",
+        };
+        self.push(&[b".type ", self.names.label(id), b", @", kind, b"\n"]);
+    }
+
+    fn function(&mut self, id: SymbolId, text: &[u8]) {
+        self.begin(id, self.plan.homes[id].expect("code is in a section"));
+        self.push(&[text, b".size ", self.names.label(id), b", . - ", self.names.operand(id), b"\n"]);
+    }
+
+    fn data(&mut self, id: SymbolId, data: &Data) {
+        let (label, size, align) = (self.names.label(id), data.size(), data.align.max(1));
+        let Some(home) = self.plan.homes[id] else {
+            self.push(&[b"\n.comm ", label]);
+            return append!(self.text, ", {size}, {align}\n");
+        };
+        self.begin(id, home);
+        self.push(&[b".size ", label]);
+        let is_among_code = self.plan.sections[home].flags.contains(elf::SHF_EXECINSTR);
+        append!(self.text, ", {size}\n.balign {align}, {}\n", if is_among_code { CODE_PADDING } else { 0 });
+        self.push(&[label, b":\n"]);
+        data.items.iter().filter(|item| item.size() > 0).for_each(|item| self.item(item));
+    }
+
+    fn item(&mut self, item: &DataItem) {
+        match *item {
+            DataItem::Bytes(ref bytes) if !sections::is_zeros(item) => {
+                for line in bytes.chunks(BYTES_A_LINE) {
+                    self.push(&[b"\t.ascii "]);
+                    names::push_string(&mut self.text, line);
+                    self.text.push(b'\n');
+                }
+            }
+            DataItem::Bytes(_) | DataItem::Zeros(_) => append!(self.text, "\t.zero {}\n", item.size()),
+            DataItem::Address { cell, symbol, offset } | DataItem::Relative { cell, symbol, offset } => {
+                let directive: &[u8] = match cell.bytes() {
+                    1 => b"\t.byte ",
+                    2 => b"\t.short ",
+                    4 => b"\t.long ",
+                    _ => b"\t.quad ",
+                };
+                self.push(&[directive, self.names.operand(symbol)]);
+                let origin = if let DataItem::Relative { .. } = item { "-." } else { "" };
+                append!(self.text, "{offset:+}{origin}\n");
+            }
+        }
+    }
+
+    /// as copies the type and size from the target.
+    fn alias(&mut self, id: SymbolId) -> Result<()> {
+        let (target, offset) = sections::resolve_alias(self.module, id)?;
+        self.text.push(b'\n');
+        self.binding(id);
+        self.push(&[b".set ", self.names.label(id), b", ", self.names.operand(target)]);
+        append!(self.text, "{offset:+}\n");
+        Ok(())
+    }
+}

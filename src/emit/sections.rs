@@ -1,0 +1,233 @@
+//! Which section each definition goes in, and that section's type and flags. Objects and assembly share these rules.
+//!
+//! A section has the flags that its name implies, as in GNU as, and any that a definition spells out. One with an
+//! unknown name and no flags gets what its contents need.
+
+use std::borrow::Cow;
+
+use bstr::ByteSlice;
+use object::elf::{self, SectionFlags, SectionType};
+use rustc_hash::FxHashMap;
+
+use crate::base::{Diagnostic, ErrorKind, IndexVec, Result};
+use crate::ir::{Binding, Cell, Data, DataItem, Definition, Module, Stub, Symbol, SymbolId};
+use crate::obj::{Section, SectionId};
+
+pub const CONSTANTS: &[u8] = b".rodata";
+/// For what is read-only once the loader has relocated it.
+pub const RELOCATED_CONSTANTS: &[u8] = b".data.rel.ro";
+/// What the gaps in executable sections hold: `int3`.
+pub const CODE_PADDING: u8 = 0xCC;
+
+/// Each also stands for its name followed by a dot and anything else.
+const WELL_KNOWN: &[(&str, SectionType, &str)] = &[
+    (".text", elf::SHT_PROGBITS, "ax"),
+    (".data", elf::SHT_PROGBITS, "aw"),
+    (".bss", elf::SHT_NOBITS, "aw"),
+    (".rodata", elf::SHT_PROGBITS, "a"),
+    (".tdata", elf::SHT_PROGBITS, "awT"),
+    (".tbss", elf::SHT_NOBITS, "awT"),
+    (".init_array", elf::SHT_INIT_ARRAY, "aw"),
+    (".fini_array", elf::SHT_FINI_ARRAY, "aw"),
+    (".preinit_array", elf::SHT_PREINIT_ARRAY, "aw"),
+    (".note", elf::SHT_NOTE, ""),
+    (".comment", elf::SHT_PROGBITS, ""),
+];
+
+pub const FLAG_LETTERS: &[(u8, SectionFlags)] = &[
+    (b'a', elf::SHF_ALLOC),
+    (b'w', elf::SHF_WRITE),
+    (b'x', elf::SHF_EXECINSTR),
+    (b'T', elf::SHF_TLS),
+    (b'R', elf::SHF_GNU_RETAIN),
+    (b'e', elf::SHF_EXCLUDE),
+];
+
+/// These only permit merging, and need an entry size that IL cannot give.
+const MERGE_LETTERS: &[u8] = b"MS";
+
+pub struct Plan<'a> {
+    /// Each is still empty.
+    pub sections: IndexVec<SectionId, Section<'a>>,
+    /// Of each function, stub and data definition that is not common.
+    pub homes: IndexVec<SymbolId, Option<SectionId>>,
+    /// Sections that are each a COMDAT group, and the symbol that signs it.
+    pub groups: Vec<(SectionId, SymbolId)>,
+    by_name: FxHashMap<Cow<'a, [u8]>, SectionId>,
+    /// Whether the name or a definition says what the flags are.
+    has_stated_flags: IndexVec<SectionId, bool>,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(module: &'a Module, definitions: &[SymbolId]) -> Result<Self> {
+        let mut plan = Self {
+            sections: IndexVec::new(),
+            homes: IndexVec::filled(None, module.symbols.len()),
+            groups: Vec::new(),
+            by_name: FxHashMap::default(),
+            has_stated_flags: IndexVec::new(),
+        };
+        for &id in definitions {
+            plan.homes[id] = plan.choose_home(id, &module.symbols[id])?;
+        }
+        // Flags may be spelled only at a section's last use, so no definition can be checked any earlier.
+        for &id in definitions {
+            if let Some(home) = plan.homes[id] {
+                plan.admit(home, &module.symbols[id])?;
+            }
+        }
+        Ok(plan)
+    }
+
+    /// The section of this name, which is added if need be.
+    pub fn named(&mut self, name: Cow<'a, [u8]>) -> SectionId {
+        self.by_name.get(&name).copied().unwrap_or_else(|| {
+            let id = self.add(name.clone());
+            self.by_name.insert(name, id);
+            id
+        })
+    }
+
+    /// The ELF type of a symbol that is not an alias. A section of thread-locals makes thread-locals of all it holds.
+    pub fn symbol_kind(&self, id: SymbolId, symbol: &Symbol) -> elf::SymbolType {
+        let in_thread_section = self.homes[id].is_some_and(|home| self.sections[home].flags.contains(elf::SHF_TLS));
+        match symbol.definition {
+            Definition::Function(_) | Definition::Stub(_) => elf::STT_FUNC,
+            _ if symbol.is_thread_local || in_thread_section => elf::STT_TLS,
+            Definition::Data(_) => elf::STT_OBJECT,
+            _ => elf::STT_NOTYPE,
+        }
+    }
+
+    fn add(&mut self, name: Cow<'a, [u8]>) -> SectionId {
+        let known = WELL_KNOWN.iter().find(|(family, ..)| suffix_in_family(&name, family.as_bytes()).is_some());
+        let (kind, letters) = known.map_or((elf::SHT_PROGBITS, ""), |&(_, kind, letters)| (kind, letters));
+        let flags = parse_flags(letters.as_bytes()).expect("the table spells only known flags");
+        self.has_stated_flags.push(known.is_some());
+        self.sections.push(Section { name, kind, flags, align: 1, ..Section::default() })
+    }
+
+    fn choose_home(&mut self, id: SymbolId, symbol: &'a Symbol) -> Result<Option<SectionId>> {
+        let name: Cow<'a, [u8]> = match (&symbol.definition, &symbol.section) {
+            (Definition::Undefined | Definition::Alias { .. }, _) => return Ok(None),
+            _ if is_common(symbol) => return Ok(None),
+            (Definition::Stub(Stub::SyscallThunk { .. }), _) if symbol.binding != Binding::Local => {
+                let section = self.add([b".text.", symbol.name.as_slice()].concat().into());
+                self.sections[section].flags |= elf::SHF_GROUP;
+                self.groups.push((section, id));
+                return Ok(Some(section));
+            }
+            (_, Some(section)) => match suffix_in_family(&section.name, CONSTANTS) {
+                Some(suffix) if needs_loader(symbol) => [RELOCATED_CONSTANTS, suffix].concat().into(),
+                _ => section.name.as_slice().into(),
+            },
+            (Definition::Data(data), None) => Cow::Borrowed(match (symbol.is_thread_local, filled_size(data)) {
+                (true, 0) => b".tbss",
+                (true, _) => b".tdata",
+                (false, 0) => b".bss",
+                (false, _) => b".data",
+            }),
+            (Definition::Function(_) | Definition::Stub(_), None) => Cow::Borrowed(b".text"),
+        };
+        if name.is_empty() || name.contains(&0) {
+            return Err(invalid(symbol, "a section's name cannot be empty or hold a zero byte".into()));
+        }
+        let home = self.named(name);
+        if let Some(letters) = symbol.section.as_ref().and_then(|section| section.flags.as_ref()) {
+            self.sections[home].flags |= parse_flags(letters).map_err(|error| error.at(symbol.position))?;
+            self.has_stated_flags[home] = true;
+        }
+        Ok(Some(home))
+    }
+
+    /// Makes the section fit for the definition, or says why it cannot be.
+    fn admit(&mut self, home: SectionId, symbol: &Symbol) -> Result<()> {
+        let section = &mut self.sections[home];
+        let (needs, what) = match symbol.definition {
+            Definition::Data(_) if symbol.is_thread_local => (elf::SHF_TLS, "thread-local"),
+            Definition::Data(_) => (SectionFlags(0), "data"),
+            _ => (elf::SHF_EXECINSTR, "executable"),
+        };
+        if !self.has_stated_flags[home] {
+            let access = if needs == elf::SHF_EXECINSTR { needs } else { needs | elf::SHF_WRITE };
+            section.flags |= elf::SHF_ALLOC | access;
+        }
+        let (name, section_name) = (&symbol.name, section.name.as_bstr());
+        if !section.flags.contains(needs) {
+            let message = format!("`${name}` is {what}, but section `{section_name}` is not");
+            return Err(invalid(symbol, message).help("name another section, or give this one the flag (`x` or `T`)"));
+        }
+        let is_zeros = matches!(&symbol.definition, Definition::Data(data) if filled_size(data) == 0);
+        if section.kind == elf::SHT_NOBITS && !is_zeros {
+            let message = format!("`${name}` is not all zeros, but section `{section_name}` can hold nothing else");
+            return Err(invalid(symbol, message).help("name another section, or none"));
+        }
+        // The name must stay, since programs find such a section by it, and the loader must be able to write.
+        if section.flags.contains(elf::SHF_ALLOC) && !section.flags.contains(elf::SHF_EXECINSTR) && needs_loader(symbol)
+        {
+            section.flags |= elf::SHF_WRITE;
+        }
+        Ok(())
+    }
+}
+
+fn suffix_in_family<'a>(name: &'a [u8], family: &[u8]) -> Option<&'a [u8]> {
+    name.strip_prefix(family).filter(|suffix| matches!(suffix, [] | [b'.', ..]))
+}
+
+fn parse_flags(letters: &[u8]) -> Result<SectionFlags> {
+    letters.iter().filter(|letter| !MERGE_LETTERS.contains(letter)).try_fold(SectionFlags(0), |flags, letter| {
+        let &(_, flag) = FLAG_LETTERS.iter().find(|(known, _)| known == letter).ok_or_else(|| {
+            let message = format!("the section flag `{}` is not supported", letter.escape_ascii());
+            Diagnostic::new(ErrorKind::Unsupported, message).help("the flags are a, w, x, T, R, e, M and S")
+        })?;
+        Ok(flags | flag)
+    })
+}
+
+fn invalid(symbol: &Symbol, message: String) -> Diagnostic {
+    Diagnostic::new(ErrorKind::Invalid, message).at(symbol.position)
+}
+
+/// Whether the linker merges it with others of its name. ELF has that only for global data that all threads share.
+pub fn is_common(symbol: &Symbol) -> bool {
+    matches!(&symbol.definition, Definition::Data(data) if data.is_common)
+        && symbol.binding == Binding::Global
+        && !symbol.is_thread_local
+}
+
+/// Whether it holds an address, which in a position-independent file only the loader knows.
+fn needs_loader(symbol: &Symbol) -> bool {
+    let is_address = |item: &DataItem| matches!(item, DataItem::Address { cell: Cell::I64, .. });
+    matches!(&symbol.definition, Definition::Data(data) if data.items.iter().any(is_address))
+}
+
+/// The size without the items at the end that are all zeros.
+pub fn filled_size(data: &Data) -> u64 {
+    let count = data.items.iter().rposition(|item| !is_zeros(item)).map_or(0, |last| last + 1);
+    data.items[..count].iter().map(DataItem::size).sum()
+}
+
+pub fn is_zeros(item: &DataItem) -> bool {
+    match item {
+        DataItem::Bytes(bytes) => bytes.iter().all(|&byte| byte == 0),
+        DataItem::Zeros(_) => true,
+        DataItem::Address { .. } | DataItem::Relative { .. } => false,
+    }
+}
+
+/// The function or data that an alias leads to, and the offset into it.
+pub fn resolve_alias(module: &Module, alias: SymbolId) -> Result<(SymbolId, i64)> {
+    let (mut id, mut total) = (alias, 0_i64);
+    // No chain without a cycle is longer.
+    for _ in 0..module.symbols.len() {
+        match module.symbols[id].definition {
+            Definition::Alias { target, offset } => (id, total) = (target, total.wrapping_add(offset)),
+            Definition::Undefined => break,
+            _ if is_common(&module.symbols[id]) => break,
+            _ => return Ok((id, total)),
+        }
+    }
+    let symbol = &module.symbols[alias];
+    Err(invalid(symbol, format!("the alias `${}` must lead to a function, or to data that is not common", symbol.name)))
+}
