@@ -27,7 +27,7 @@ mod elf;
 
 mod link;
 
-// scan
+mod scan;
 
 // reach
 

@@ -5,6 +5,7 @@
 
 mod completions;
 mod console;
+mod scan;
 
 use std::process::ExitCode;
 
@@ -22,6 +23,7 @@ struct CommandLine {
 
 #[derive(Subcommand)]
 enum Command {
+    Scan(scan::Arguments),
     Completions(completions::Arguments),
 }
 
@@ -42,6 +44,7 @@ type Outcome = anyhow::Result<Status>;
 pub fn main() -> ExitCode {
     let mut sources = Sources::default();
     let outcome = match CommandLine::parse().command {
+        Command::Scan(arguments) => arguments.run(&mut sources),
         Command::Completions(arguments) => arguments.run(),
     };
     let status = outcome.unwrap_or_else(|error| {

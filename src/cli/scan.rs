@@ -1,0 +1,138 @@
+//! `elfsmith scan`: counts and lists the instructions by which files enter the kernel.
+
+use std::fmt::Write;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, anyhow};
+use bstr::ByteSlice;
+use serde::Serialize;
+
+use super::{Outcome, Status, console};
+use crate::base::Sources;
+use crate::scan::{self, Site};
+
+/// Count the instructions by which ELF files enter the kernel
+///
+/// Reads executables, shared libraries, objects and archives for x86-64, i386, AArch64, ARM and RISC-V, with or
+/// without section headers. A file that cannot be measured gets no count, and the exit status is 2.
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+    /// Show each entry's address, symbol and syscall
+    #[arg(long)]
+    list: bool,
+    /// Exit with status 1 unless each file has exactly N entries
+    #[arg(long, value_name = "N")]
+    expect: Option<usize>,
+    /// Count every byte pattern of an entry in executable pages, even inside another instruction or in data
+    #[arg(long)]
+    strict: bool,
+    /// Print JSON, with every site
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Report {
+    files: Vec<FileReport>,
+}
+
+#[derive(Serialize)]
+struct FileReport {
+    file: String,
+    count: usize,
+    upper_bound: usize,
+    sites: Vec<SiteReport>,
+}
+
+#[derive(Serialize)]
+struct SiteReport {
+    address: u64,
+    member: Option<String>,
+    section: Option<String>,
+    symbol: Option<String>,
+    #[serde(skip)]
+    distance: u64,
+    instruction: &'static str,
+    syscall: Option<String>,
+    decoded: bool,
+}
+
+impl Arguments {
+    pub fn run(self, sources: &mut Sources) -> Outcome {
+        let mut status = Status::SUCCESS;
+        let mut report = Report { files: Vec::new() };
+        for path in &self.files {
+            let file = match self.measure(path) {
+                Ok(file) => file,
+                Err(error) => {
+                    console::error(&error, sources);
+                    status = Status::USAGE;
+                    continue;
+                }
+            };
+            if !self.json {
+                console::print(self.text(&file))?;
+            }
+            if let Some(expected) = self.expect.filter(|&expected| expected != file.count) {
+                console::error(&anyhow!("{} has {}, not {expected}", file.file, entries(file.count)), sources);
+                status = status.max(Status::FAILURE);
+            }
+            report.files.push(file);
+        }
+        if self.json {
+            console::print(serde_json::to_string_pretty(&report)? + "\n")?;
+        }
+        Ok(status)
+    }
+
+    fn measure(&self, path: &Path) -> anyhow::Result<FileReport> {
+        let file = path.display().to_string();
+        let bytes = read(path).with_context(|| format!("cannot read {file}"))?;
+        let sites = scan::sites(&file, &bytes)?;
+        let upper_bound = sites.len();
+        let counted = sites.into_iter().filter(|site| site.is_decoded || self.strict);
+        let sites: Vec<_> = counted.map(SiteReport::from).collect();
+        Ok(FileReport { file, count: sites.len(), upper_bound, sites })
+    }
+
+    fn text(&self, file: &FileReport) -> String {
+        let mut text = format!("{}: {} (upper bound {})\n", file.file, entries(file.count), file.upper_bound);
+        for site in file.sites.iter().filter(|_| self.list) {
+            let place: String =
+                [&site.member, &site.section].into_iter().flatten().map(|name| format!("{name}:")).collect();
+            let address = format!("{}{:#x}", place.escape_debug(), site.address);
+            let symbol = site.symbol.as_ref().map(|name| format!("{}+{:#x}", name.escape_debug(), site.distance));
+            let syscall = site.syscall.as_deref().unwrap_or(if site.decoded { "?" } else { "(bytes only)" });
+            let symbol = symbol.as_deref().unwrap_or("-");
+            _ = writeln!(text, "  {address:<10}  {symbol:<32}  {:<8}  {syscall}", site.instruction);
+        }
+        text
+    }
+}
+
+fn read(path: &Path) -> std::io::Result<Vec<u8>> {
+    fs::read(if path == "-" { "/dev/stdin".as_ref() } else { path })
+}
+
+fn entries(count: usize) -> String {
+    format!("{count} kernel {}", if count == 1 { "entry" } else { "entries" })
+}
+
+impl From<Site<'_>> for SiteReport {
+    fn from(site: Site<'_>) -> Self {
+        let text = |name: &[u8]| name.to_str_lossy().into_owned();
+        Self {
+            address: site.address,
+            member: site.member.map(text),
+            section: site.section.map(text),
+            symbol: site.symbol.map(|(name, _)| text(name)),
+            distance: site.symbol.map_or(0, |(_, distance)| distance),
+            instruction: site.entry.spelling(),
+            syscall: site.syscall,
+            decoded: site.is_decoded,
+        }
+    }
+}

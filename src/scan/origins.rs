@@ -1,0 +1,95 @@
+//! Finds what a register can hold before an instruction, by walking a listing's control flow backwards.
+//!
+//! It trusts the calling convention and follows no memory. Whatever else it cannot see makes the answer open.
+
+use rustc_hash::FxHashSet;
+
+use super::listing::{Listing, mark};
+use super::machine::{Use, Write};
+
+#[derive(Debug, Default)]
+pub struct Origins {
+    /// Sorted, each once.
+    pub constants: Vec<u32>,
+    /// Places where control comes in from elsewhere, each with the register that brings the value.
+    pub incoming: Vec<(usize, u8)>,
+    /// The register may hold anything.
+    pub is_open: bool,
+}
+
+impl Origins {
+    pub fn only_constant(&self) -> Option<u32> {
+        match self.constants[..] {
+            [constant] if self.incoming.is_empty() && !self.is_open => Some(constant),
+            _ => None,
+        }
+    }
+}
+
+impl Listing<'_> {
+    pub fn origins(&mut self, position: usize, register: u8) -> Origins {
+        let mut origins = Origins::default();
+        let mut seen = FxHashSet::default();
+        let mut pending = vec![(position, register)];
+        while let Some((position, register)) = pending.pop() {
+            if !seen.insert((position, register)) {
+                continue;
+            }
+            let predecessors = self.predecessors(position);
+            let Some(budget) = self.budget.checked_sub(predecessors.len() + 1) else {
+                self.budget = 0;
+                origins.is_open = true;
+                break;
+            };
+            self.budget = budget;
+            if self.has(position, mark::ENTERED) {
+                origins.incoming.push((position, register));
+            } else if predecessors.is_empty() && !self.has(position, mark::PADDING) {
+                // Only a computed jump can lead here.
+                origins.is_open = true;
+            }
+            for from in predecessors {
+                match self.write(from, register) {
+                    Write::Nothing => pending.push((from, register)),
+                    Write::Constant(constant) => origins.constants.push(constant),
+                    Write::Copy(source) => pending.push((from, source)),
+                    Write::ConditionalCopy(source) => pending.extend([(from, register), (from, source)]),
+                    Write::Unknown => origins.is_open = true,
+                }
+            }
+        }
+        origins.constants.sort_unstable();
+        origins.constants.dedup();
+        origins.is_open |= origins.constants.is_empty() && origins.incoming.is_empty();
+        origins
+    }
+
+    /// The constant that a register has if control falls straight through the few instructions before `position`.
+    /// Unlike [`Self::origins`], it works while the listing is being made.
+    pub(super) fn straight_constant(&mut self, mut position: usize, mut register: u8) -> Option<u32> {
+        for _ in 0..8 {
+            position = self.falls_into(position).next()?;
+            match self.write(position, register) {
+                Write::Nothing => {}
+                Write::Constant(constant) => return Some(constant),
+                Write::Copy(source) => register = source,
+                Write::ConditionalCopy(_) | Write::Unknown => return None,
+            }
+        }
+        None
+    }
+
+    fn write(&mut self, position: usize, register: u8) -> Write {
+        match self.decoder.write(position, register) {
+            Write::Constant(_) if self.is_relocated(position, self.length(position)) => Write::Unknown,
+            write => write,
+        }
+    }
+
+    fn predecessors(&self, position: usize) -> Vec<usize> {
+        let key = (self.address + position as u64, Use::Jump);
+        let first = self.references.partition_point(|reference| (reference.target, reference.usage) < key);
+        let jumps = self.references[first..].iter().take_while(|reference| (reference.target, reference.usage) == key);
+        self.falls_into(position).chain(jumps.map(|jump| jump.position).take(self.budget)).collect()
+    }
+}
