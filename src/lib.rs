@@ -13,7 +13,7 @@ mod read;
 
 mod opt;
 
-// interp
+mod interp;
 
 // regalloc
 

@@ -5,6 +5,7 @@
 
 mod passes;
 mod pipeline;
+pub mod schedule_checks;
 
 use std::time::Duration;
 

@@ -1,0 +1,225 @@
+//! What each instruction and terminator does.
+
+use std::rc::Rc;
+
+use smallvec::SmallVec;
+
+use super::convention::{self, Cursor, VaList};
+use super::fault::{Signal, Step, Stop, invalid};
+use super::machine::{Frame, Machine, Prepared};
+use super::memory::Memory;
+use crate::ir::{AtomicOp, Block, CpuidRegister, Effect, Extension, Function, Inst, List, Terminator, Value, evaluate};
+
+/// `cpuid` leaf 1's edx on the oldest x86-64: FPU, CX8, CMOV, MMX, FXSR, SSE and SSE2.
+const BASELINE_FEATURES: u64 = 1 | 1 << 8 | 1 << 15 | 0b1111 << 23;
+/// XCR0 with the x87 and SSE states.
+const BASELINE_STATES: u64 = 0b11;
+
+/// Where the innermost frame is: a block, and how many of its instructions have begun.
+type Counter = (Block, usize);
+
+impl<'a> Machine<'a> {
+    /// Calls `target` with integer arguments, runs until it returns, and gives its integer result.
+    pub fn run_to_return(&mut self, target: u64, arguments: &[u64]) -> Step<u64> {
+        self.registers.clear_stack();
+        self.registers.integers[..arguments.len()].copy_from_slice(arguments);
+        self.call(target)?;
+        while let Some(frame) = self.frames.last_mut() {
+            let (code, first_value) = (Rc::clone(&frame.code), frame.first_value);
+            let values = &mut self.values[first_value..];
+            let mut counter = (frame.block, frame.next);
+            let outcome = match self.early_traps.is_empty() {
+                true => run_plain::<false>(code.function, &mut counter, values, &mut self.memory),
+                false => run_plain::<true>(code.function, &mut counter, values, &mut self.memory),
+            };
+            (frame.block, frame.next) = counter;
+            outcome.map_err(|stop| self.name_missing_symbol(stop))?;
+            match code.function[counter.0].insts.get(counter.1 - 1) {
+                Some(&value) => self.step(&code, first_value, value)?,
+                None => self.terminate(&code.function[counter.0].terminator)?,
+            }
+        }
+        Ok(self.registers.integers[0])
+    }
+
+    fn frame(&self) -> &Frame<'a> {
+        self.frames.last().expect("a function is running")
+    }
+
+    /// An access to an undefined symbol is better reported by its name.
+    fn name_missing_symbol(&self, stop: Stop) -> Stop {
+        let frame = self.frame();
+        match frame.instruction().map(|value| frame.code.function[value]) {
+            Some(Inst::Load { address, .. } | Inst::Store { address, .. })
+                if let Some(symbol) = self.memory.import_at(self.values[frame.first_value + address.index()])
+                    && self.image.routines[symbol].is_none() =>
+            {
+                self.missing(symbol).into()
+            }
+            _ => stop,
+        }
+    }
+
+    /// Runs an instruction that [`run_plain`] does not.
+    fn step(&mut self, code: &Prepared<'a>, first_value: usize, value: Value) -> Step {
+        let function = code.function;
+        let position = function.position_of(value);
+        let get = |operand: Value| self.values[first_value + operand.index()];
+        if let Inst::Check { offset, size, length } = function[value] {
+            let role = code.check_roles.get(&value).copied();
+            return self.early_traps.check(value, role, [offset, size, length].map(get), position);
+        }
+        self.early_traps.before_effect()?;
+        let result = match function[value] {
+            Inst::Call { callee, args, signature, .. } => {
+                let signature = &function[signature];
+                let has_hidden_pointer = convention::result_in_memory(self.module, signature).is_some();
+                let mut cursor = Cursor::after_integers(has_hidden_pointer.into());
+                self.registers.clear_stack();
+                if has_hidden_pointer {
+                    self.registers.integers[0] = get(value);
+                }
+                for (&ty, &arg) in signature.params.iter().zip(&function[args]) {
+                    self.registers.send(&mut cursor, self.module, &self.memory, ty, get(arg))?;
+                }
+                return self.call(get(callee));
+            }
+            Inst::Syscall { args, .. } => {
+                let mut operands = [0; 7];
+                operands.iter_mut().zip(&function[args]).for_each(|(operand, &arg)| *operand = get(arg));
+                let [number, arguments @ ..] = operands;
+                self.syscall(number, arguments)?
+            }
+            Inst::Alloc { size, .. } => self.push_object(get(size), position)?,
+            Inst::StackSave => self.stack_objects.len() as u64,
+            Inst::StackRestore { saved } => {
+                let kept = get(saved) as usize;
+                if !(self.frame().first_dynamic_object..=self.stack_objects.len()).contains(&kept) {
+                    return Err(invalid("`stackrestore` needs what a `stacksave` of this call gave").into());
+                }
+                self.release_objects(kept);
+                0
+            }
+            Inst::VaStart { list } => {
+                let arguments = self.frame().variable_arguments;
+                return Ok(arguments.store(&mut self.memory, get(list))?);
+            }
+            Inst::VaArg { ty, list } => {
+                let mut arguments = VaList::load(&self.memory, get(list))?;
+                let bits = arguments.next(&self.memory, ty)?;
+                arguments.store(&mut self.memory, get(list))?;
+                bits
+            }
+            Inst::Cpuid { register, leaf, .. } => match (get(leaf), register) {
+                (0, CpuidRegister::Eax) => 1,
+                (1, CpuidRegister::Edx) => BASELINE_FEATURES,
+                _ => 0,
+            },
+            Inst::Xgetbv { .. } => BASELINE_STATES,
+            inst => unreachable!("{inst:?} needs only values and memory"),
+        };
+        self.values[first_value + value.index()] = result;
+        Ok(())
+    }
+
+    fn terminate(&mut self, terminator: &Terminator) -> Step {
+        self.early_traps.before_effect()?;
+        match *terminator {
+            Terminator::Return(results) => Ok(self.leave(results)?),
+            Terminator::Trap => Err(Stop::Signal(Signal::IllegalInstruction, invalid("the program reached `hlt`"))),
+            Terminator::Unreachable => Err(invalid("the program reached a place that it declares unreachable").into()),
+            _ => unreachable!("a jump needs only values"),
+        }
+    }
+}
+
+/// Runs the instructions and jumps that need only values and memory, up to the first that needs more. With
+/// `TRAP_IS_DUE`, that includes every effect and branch.
+fn run_plain<const TRAP_IS_DUE: bool>(
+    function: &Function,
+    (block, next): &mut Counter,
+    values: &mut [u64],
+    memory: &mut Memory,
+) -> Step {
+    let mut passed: SmallVec<[u64; 16]> = SmallVec::new();
+    loop {
+        let data = &function[*block];
+        for &value in &data.insts[*next..] {
+            *next += 1;
+            let get = |operand: Value| values[operand.index()];
+            if TRAP_IS_DUE && function[value].effect() == Effect::Acts {
+                return Ok(());
+            }
+            values[value.index()] = match function[value] {
+                Inst::Unary { op, ty, arg } => evaluate::unary(op, ty, get(arg)),
+                Inst::Binary { op, ty, lhs, rhs } => {
+                    evaluate::binary(op, ty, get(lhs), get(rhs)).ok_or_else(|| division_fault(get(rhs)))?
+                }
+                Inst::Compare { condition, ty, lhs, rhs } => {
+                    evaluate::compare(condition, ty, get(lhs), get(rhs)).into()
+                }
+                Inst::Select { condition, if_true, if_false, .. } => {
+                    get(if get(condition) != 0 { if_true } else { if_false })
+                }
+                Inst::Load { ty, cell, extension, address, offset, .. } => {
+                    let bits = memory.load(cell, get(address).wrapping_add_signed(offset.into()))?;
+                    cell.extend(bits, extension) & ty.mask()
+                }
+                Inst::Store { cell, value, address, offset, .. } => {
+                    memory.store(cell, get(address).wrapping_add_signed(offset.into()), get(value))?;
+                    continue;
+                }
+                Inst::Blit { from, to, size } => {
+                    memory.blit(get(from), get(to), size.into())?;
+                    continue;
+                }
+                Inst::Atomic { op, cell, value, address } => {
+                    let old = memory.load(cell, get(address))?;
+                    let new = match op {
+                        AtomicOp::Exchange => get(value),
+                        AtomicOp::Add => old.wrapping_add(get(value)),
+                    };
+                    memory.store(cell, get(address), new)?;
+                    old
+                }
+                Inst::CompareExchange { cell, expected, new, address } => {
+                    let old = memory.load(cell, get(address))?;
+                    let matches = old == cell.extend(get(expected), Extension::Zero);
+                    // The processor writes either way.
+                    memory.store(cell, get(address), if matches { get(new) } else { old })?;
+                    old
+                }
+                // The return has set the second result, and one thread needs no fence.
+                Inst::SecondResult { .. } | Inst::Fence { .. } => continue,
+                _ => return Ok(()),
+            };
+        }
+        let edge = match &data.terminator {
+            Terminator::Jump(edge) => edge,
+            Terminator::Branch { condition, edges } if !TRAP_IS_DUE => {
+                &edges[usize::from(values[condition.index()] == 0)]
+            }
+            Terminator::Switch(switch) if !TRAP_IS_DUE => {
+                &switch.edges[switch.edge_index(values[switch.value.index()])]
+            }
+            _ => {
+                *next += 1;
+                return Ok(());
+            }
+        };
+        (*block, *next) = (edge.block, 0);
+        if edge.args != List::EMPTY {
+            passed.clear();
+            passed.extend(function[edge.args].iter().map(|arg| values[arg.index()]));
+            for (param, &bits) in function[edge.block].params.iter().zip(&passed) {
+                values[param.index()] = bits;
+            }
+        }
+    }
+}
+
+#[cold]
+fn division_fault(divisor: u64) -> Stop {
+    let message = if divisor == 0 { "division by zero" } else { "division of the least integer by -1 overflows" };
+    Stop::Signal(Signal::Arithmetic, invalid(message))
+}
