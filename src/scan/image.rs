@@ -11,7 +11,7 @@ use object::{Endianness, FileKind, SectionIndex, StringTable, SymbolIndex, elf};
 
 use super::dynamic;
 use super::listing::{Region, Starts};
-use super::machine::Machine;
+use super::machine::{Machine, arm};
 
 /// An error says why the file cannot be measured.
 type Result<T> = std::result::Result<T, String>;
@@ -199,6 +199,13 @@ impl<'a, Elf: FileHeader<Endian = Endianness>> File<'a, Elf> {
         space.symbols.extend(dynamic::read(self, &mut space.starts));
         let runs = |address: &u64| space.regions.iter().any(|region| region.offset(*address).is_some());
         space.starts.guessed = dynamic::words(self).filter(runs).collect();
+        if self.machine == Machine::Arm
+            && !space.symbols.iter().any(|symbol| matches!(symbol.role, Role::CodeMapping(_)))
+        {
+            // Nothing tells the sweep which instruction set it is in, so it could step over an entry.
+            space.starts.presumed =
+                space.regions.iter().flat_map(|region| arm::usual_entries(&region.bytes, region.address)).collect();
+        }
         Ok(Some(space))
     }
 

@@ -37,6 +37,8 @@ pub struct Starts {
     pub held: Vec<u64>,
     /// Numbers that would be such addresses, if they are addresses at all.
     pub guessed: Vec<u64>,
+    /// Instructions that count unless control flow shows that their bytes are something else.
+    pub presumed: Vec<u64>,
 }
 
 /// An instruction's use of an address.
@@ -99,6 +101,8 @@ pub fn decode<'a>(machine: Machine, regions: &'a [Region<'_>], starts: &Starts) 
         held.extend(targets(0, &[Use::Take]));
     }
     for listing in &mut listings {
+        let is_free = |position| !listing.has(position, mark::DATA) && !listing.is_inside_firm(position);
+        pending.extend(starts.presumed.iter().filter(|&&address| listing.position(address).is_some_and(is_free)));
         let guessed: Vec<_> = starts.guessed.iter().filter(|&&address| listing.may_start_code(address)).collect();
         for &address in held.iter().chain(guessed) {
             if listing.position(address).is_some_and(|position| !listing.has(position, mark::DATA)) {
@@ -230,9 +234,13 @@ impl<'a> Listing<'a> {
     fn may_start_code(&self, address: u64) -> bool {
         let Some(position) = self.position(address) else { return false };
         let before = position.saturating_sub(2 * LONGEST_INSTRUCTION)..position;
-        let covers = |at: usize| self.has(at, mark::FIRM) && at + self.length(at) > position;
         let stops = |at: usize| self.has(at, mark::LENGTH) && !self.has(at, mark::FALLS);
-        !before.clone().any(covers) && (before.start == 0 || before.into_iter().any(stops))
+        !self.is_inside_firm(position) && (before.start == 0 || before.into_iter().any(stops))
+    }
+
+    fn is_inside_firm(&self, position: usize) -> bool {
+        (position.saturating_sub(LONGEST_INSTRUCTION)..position)
+            .any(|at| self.has(at, mark::FIRM) && self.offset(at) + self.length(at) > position)
     }
 
     /// Decodes one instruction, and enters it in the listing unless it is there already.

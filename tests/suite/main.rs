@@ -1,4 +1,5 @@
 //! The tests that use elfsmith from outside. They are one binary, so that they link once; each module is a topic.
 
 mod command_line;
+mod scan;
 mod support;

@@ -21,6 +21,14 @@ pub(super) fn thumb_patterns(code: Code<'_>) -> impl Iterator<Item = (Range<usiz
     offsets.map(|at| (at..at + 2, Entry::Svc))
 }
 
+/// The address of each `svc 0`, which is how Linux programs spell an entry, in either instruction set.
+pub fn usual_entries(bytes: &[u8], address: u64) -> impl Iterator<Item = u64> {
+    let code = Code { bytes, address };
+    let arm = (0..bytes.len()).step_by(4).filter(move |&at| code.word(at) == Some(0xEF00_0000));
+    let thumb = (0..bytes.len()).step_by(2).filter(move |&at| code.half(at) == Some(0xDF00));
+    arm.chain(thumb.map(|at| at | 1)).map(move |position| address + position as u64)
+}
+
 pub(super) struct Arm<'a>(pub Code<'a>);
 
 type Effect = (Flow, Option<(Use, u64)>);

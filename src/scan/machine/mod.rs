@@ -4,7 +4,7 @@
 //! carries that bit in the same way, as it does in the processor.
 
 mod aarch64;
-mod arm;
+pub mod arm;
 mod riscv;
 pub mod x86;
 
