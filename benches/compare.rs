@@ -1,0 +1,70 @@
+//! Builds one program in several ways, checks that all of them print the same, and tabulates both clocks.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+
+use crate::Bench;
+use crate::measure::{self, Job, megabytes, milliseconds};
+
+/// One way to build the program.
+pub struct Contender {
+    pub name: String,
+    pub build: Job,
+    /// One executable, or objects.
+    pub outputs: Vec<PathBuf>,
+}
+
+/// What to do with the outputs.
+pub enum Goal {
+    Compile,
+    Run { arguments: Vec<PathBuf> },
+}
+
+/// A contender's speeds, as multiples of the first contender's.
+pub struct Ratios {
+    name: String,
+    compile: f64,
+    run: Option<f64>,
+}
+
+pub fn compare(bench: &Bench, title: &str, contenders: &[Contender], goal: &Goal) -> Result<Vec<Ratios>> {
+    let builds = measure::least(bench.rounds, contenders.iter().map(|contender| &contender.build))?;
+    let programs: Vec<Job> = match goal {
+        Goal::Compile => Vec::new(),
+        Goal::Run { arguments } => contenders.iter().map(|each| Job::new(&each.outputs[0]).args(arguments)).collect(),
+    };
+    let runs = measure::least(bench.rounds, &programs)?;
+    for (contender, run) in contenders.iter().zip(&runs) {
+        ensure!(run.printed == runs[0].printed, "{title}: {} and {} disagree", contender.name, contenders[0].name);
+    }
+
+    println!("\n{title:<28}  CPU ms   speed   wall ms  peak MB  code bytes    run ms   speed");
+    let mut ratios = Vec::new();
+    for (index, (Contender { name, outputs, .. }, build)) in contenders.iter().zip(&builds).enumerate() {
+        let code = outputs.iter().map(|output| measure::code_size(output)).sum::<Result<u64>>()?;
+        let compile = builds[0].cpu.div_duration_f64(build.cpu);
+        let (cpu, wall, peak) = (milliseconds(build.cpu), milliseconds(build.wall), megabytes(build.peak_bytes));
+        print!("  {name:<25}{cpu:9.1}{compile:7.2}x{wall:10.1}{peak:9.1}{code:12}");
+        let run = runs.get(index).map(|run| runs[0].cpu.div_duration_f64(run.cpu));
+        match run {
+            Some(speed) => println!("{:10.1}{speed:7.2}x", milliseconds(runs[index].cpu)),
+            None => println!(),
+        }
+        ratios.push(Ratios { name: name.clone(), compile, run });
+    }
+    Ok(ratios)
+}
+
+/// Prints each contender's geometric means over the programs, if there are several.
+pub fn summarize(programs: &[Vec<Ratios>]) {
+    let [first, _, ..] = programs else { return };
+    println!("\n{:<27}  compile speed  run speed", "geometric mean");
+    for (index, Ratios { name, .. }) in first.iter().enumerate() {
+        let mean = |ratio: fn(&Ratios) -> Option<f64>| {
+            let product: Option<f64> = programs.iter().map(|program| ratio(&program[index])).product();
+            product.map_or_else(String::new, |product| format!("{:.2}x", product.powf(1.0 / programs.len() as f64)))
+        };
+        println!("  {name:<25}{:>15}{:>11}", mean(|ratios| Some(ratios.compile)), mean(|ratios| ratios.run));
+    }
+}
