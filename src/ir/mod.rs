@@ -11,6 +11,7 @@ pub mod evaluate;
 mod function;
 mod inst;
 pub mod limits;
+pub mod merge;
 mod module;
 mod op;
 pub mod print;

@@ -1,0 +1,53 @@
+//! The symbols that a definition names.
+
+use crate::ir::{AggregateId, DataItem, Definition, Inst, Stub, SymbolId};
+
+/// Visits every symbol that [`renumber`] would. A function's unused leaves count.
+pub fn visit(definition: &Definition, mut visit: impl FnMut(SymbolId)) {
+    match *definition {
+        Definition::Function(ref function) => {
+            for leaf in function.leaves() {
+                if let Inst::Address { symbol, .. } | Inst::ThreadAddress { symbol, .. } = function[leaf] {
+                    visit(symbol);
+                }
+            }
+        }
+        Definition::Data(ref data) => {
+            for item in &data.items {
+                if let DataItem::Address { symbol, .. } | DataItem::Relative { symbol, .. } = *item {
+                    visit(symbol);
+                }
+            }
+        }
+        Definition::Alias { target, .. } | Definition::Stub(Stub::Entry { start: target }) => visit(target),
+        Definition::Stub(Stub::SyscallThunk { syscall, errno_location }) => {
+            visit(syscall);
+            visit(errno_location);
+        }
+        Definition::Undefined | Definition::Stub(Stub::Clone | Stub::SignalReturn) => {}
+    }
+}
+
+pub fn renumber(
+    definition: &mut Definition,
+    symbols: impl Fn(SymbolId) -> SymbolId,
+    aggregates: impl Fn(AggregateId) -> AggregateId,
+) {
+    match definition {
+        Definition::Function(function) => function.renumber(symbols, aggregates),
+        Definition::Data(data) => {
+            for item in &mut data.items {
+                if let DataItem::Address { symbol, .. } | DataItem::Relative { symbol, .. } = item {
+                    *symbol = symbols(*symbol);
+                }
+            }
+        }
+        Definition::Alias { target, .. } | Definition::Stub(Stub::Entry { start: target }) => {
+            *target = symbols(*target);
+        }
+        Definition::Stub(Stub::SyscallThunk { syscall, errno_location }) => {
+            (*syscall, *errno_location) = (symbols(*syscall), symbols(*errno_location));
+        }
+        Definition::Undefined | Definition::Stub(Stub::Clone | Stub::SignalReturn) => {}
+    }
+}
