@@ -31,7 +31,7 @@ mod scan;
 
 // reach
 
-// driver
+mod driver;
 
 // api
 

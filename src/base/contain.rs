@@ -1,5 +1,6 @@
 //! Turns a fault of the compiler itself into an error that says what it was working on.
 
+use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use bstr::ByteSlice;
@@ -15,12 +16,19 @@ pub fn contain_panic<T>(
     work: impl FnOnce() -> Result<T>,
 ) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let cause = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref().copied());
-        let message = format!("elfsmith failed in {phase} on `${}`", function.as_bstr());
-        let error =
-            Diagnostic::new(ErrorKind::Internal, message).at(position).note(cause.unwrap_or("no cause was given"));
-        Err(error.help("this is a bug in elfsmith; another optimization level may avoid it"))
+        Err(bug(format!("elfsmith failed in {phase} on `${}`", function.as_bstr()), &*panic).at(position))
     })
+}
+
+/// The last resort, for work that is on no one function.
+pub fn contain_any_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| Err(bug("elfsmith failed".into(), &*panic)))
+}
+
+fn bug(message: String, panic: &dyn Any) -> Diagnostic {
+    let cause = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref().copied());
+    let error = Diagnostic::new(ErrorKind::Internal, message).note(cause.unwrap_or("no cause was given"));
+    error.help("this is a bug in elfsmith; another optimization level may avoid it")
 }
 
 #[cfg(test)]

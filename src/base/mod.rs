@@ -9,7 +9,7 @@ mod render;
 mod source;
 
 pub use bit_set::BitSet;
-pub use contain::contain_panic;
+pub use contain::{contain_any_panic, contain_panic};
 pub use diagnostic::{Diagnostic, ErrorKind, Label, Result};
 pub(crate) use index::define_index;
 pub use index::{Idx, IndexVec};

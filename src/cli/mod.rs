@@ -3,15 +3,24 @@
 //! A command is a `clap::Args` type with `run(self, &mut Sources) -> Outcome`. An error that it returns is shown with
 //! excerpts from those sources, and exits with [`Status::FAILURE`].
 
+mod build;
+mod compile;
 mod completions;
 mod console;
+mod inputs;
+mod link;
+mod output;
+mod qbe;
 mod scan;
 
+use std::ffi::OsString;
+use std::path::Path;
 use std::process::ExitCode;
+use std::{env, panic};
 
 use clap::{Parser, Subcommand};
 
-use crate::base::Sources;
+use crate::base::{Sources, contain_any_panic};
 
 /// Compiles QBE IL and LLVM IR to x86-64 Linux executables, with no assembler or linker
 #[derive(Parser)]
@@ -23,7 +32,10 @@ struct CommandLine {
 
 #[derive(Subcommand)]
 enum Command {
+    Build(build::Arguments),
     Scan(scan::Arguments),
+    Link(link::Arguments),
+    Qbe(qbe::Arguments),
     Completions(completions::Arguments),
 }
 
@@ -42,14 +54,39 @@ type Outcome = anyhow::Result<Status>;
 
 /// Runs the command that the process's arguments name. It is not part of the library's interface.
 pub fn main() -> ExitCode {
+    // A panic becomes an error. Without unwinding it cannot, and then Rust's own message is all there is.
+    if cfg!(panic = "unwind") && env::var_os("RUST_BACKTRACE").is_none() {
+        panic::set_hook(Box::new(|_| {}));
+    }
+    let command = Command::from_arguments(env::args_os().collect());
     let mut sources = Sources::default();
-    let outcome = match CommandLine::parse().command {
-        Command::Scan(arguments) => arguments.run(&mut sources),
-        Command::Completions(arguments) => arguments.run(),
-    };
+    let outcome = contain_any_panic(|| Ok(command.run(&mut sources))).unwrap_or_else(|bug| Err(bug.into()));
     let status = outcome.unwrap_or_else(|error| {
         console::error(&error, &sources);
         Status::FAILURE
     });
     ExitCode::from(status.0)
+}
+
+impl Command {
+    /// Exits on a wrong call, and after `--help` or `--version`.
+    fn from_arguments(arguments: Vec<OsString>) -> Self {
+        match arguments.as_slice() {
+            [program, ..] if Path::new(program).ends_with("qbe") => Command::Qbe(qbe::Arguments::parse_from(arguments)),
+            [_, command, ..] if command == "build" => {
+                CommandLine::parse_from(arguments.into_iter().map(build::from_cc_spelling)).command
+            }
+            _ => CommandLine::parse_from(arguments).command,
+        }
+    }
+
+    fn run(self, sources: &mut Sources) -> Outcome {
+        match self {
+            Command::Build(arguments) => arguments.run(sources),
+            Command::Scan(arguments) => arguments.run(sources),
+            Command::Link(arguments) => arguments.run(sources),
+            Command::Qbe(arguments) => arguments.run(sources),
+            Command::Completions(arguments) => arguments.run(),
+        }
+    }
 }

@@ -1,0 +1,122 @@
+//! `elfsmith build`.
+
+use std::ffi::OsString;
+use std::fs;
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::anyhow;
+use clap::{ArgGroup, Args, ValueHint};
+
+use super::compile::{self, CompileArguments};
+use super::inputs::InputArguments;
+use super::{Outcome, Status, console};
+use crate::base::Sources;
+use crate::driver::Product;
+use crate::link::{self, Output};
+
+const EXAMPLES: &str = "Examples:
+  elfsmith build hello.ssa -o hello           a static executable, if it imports nothing
+  elfsmith build -O2 *.ssa main.o -lm         IL, an object and a library
+  elfsmith build --rtl-libc server.ssa        no kernel entry of its own
+  elfsmith build -c unit.ssa                  unit.o, for any linker";
+
+/// Compile and link a program
+#[derive(Args)]
+#[command(after_help = EXAMPLES, args_override_self = true, group = ArgGroup::new("product"))]
+pub struct Arguments {
+    #[command(flatten)]
+    inputs: InputArguments,
+
+    /// Where to write; `-` is standard output [default: a.out, or the first input's stem with .o or .s]
+    #[arg(short, value_name = "OUT", value_hint = ValueHint::FilePath)]
+    output: Option<PathBuf>,
+
+    /// Write one relocatable object
+    #[arg(short = 'c', group = "product")]
+    object: bool,
+
+    /// Write GNU assembly
+    #[arg(short = 'S', group = "product")]
+    assembly: bool,
+
+    /// Write a shared library
+    #[arg(long, group = "product")]
+    shared: bool,
+
+    /// The name that programs will ask the loader for
+    #[arg(long, value_name = "NAME", requires = "shared")]
+    soname: Option<OsString>,
+
+    /// Make even a static executable position-independent
+    #[arg(long, overrides_with = "no_pie", conflicts_with = "shared")]
+    pie: bool,
+
+    /// Link even a dynamic executable at a fixed address
+    #[arg(long, conflicts_with = "shared")]
+    no_pie: bool,
+
+    /// The loader of a dynamic executable [default: that of the libc it is linked with]
+    #[arg(long, value_name = "PATH", value_hint = ValueHint::FilePath)]
+    dynamic_linker: Option<PathBuf>,
+
+    /// Leave out the symbol table and debug information
+    #[arg(short)]
+    strip: bool,
+
+    #[command(flatten)]
+    compile: CompileArguments,
+}
+
+impl Arguments {
+    pub fn run(mut self, sources: &mut Sources) -> Outcome {
+        let product = self.product();
+        let path = self.output.take().unwrap_or_else(|| default_output(&self.inputs.paths[0], &product));
+        if is_among(&path, &self.inputs.paths) {
+            console::error(&anyhow!("the output {} would overwrite an input", path.display()), sources);
+            return Ok(Status::USAGE);
+        }
+        // As with cc, one set of flags serves both compiling and linking.
+        if !matches!(product, Product::Linked(_)) {
+            self.inputs.libraries.clear();
+        }
+        compile::run(self.inputs.open()?, &self.compile.options(product), &path, sources)
+    }
+
+    fn product(&self) -> Product {
+        let output = match self {
+            Self { object: true, .. } => return Product::Object,
+            Self { assembly: true, .. } => return Product::Assembly,
+            Self { shared: true, .. } => Output::SharedLibrary { soname: self.soname.clone().map(OsString::into_vec) },
+            Self { pie: true, .. } => Output::PositionIndependentExecutable,
+            Self { no_pie: true, .. } => Output::FixedAddressExecutable,
+            _ => Output::Executable,
+        };
+        Product::Linked(link::Options { output, strip: self.strip, dynamic_linker: self.dynamic_linker.clone() })
+    }
+}
+
+fn default_output(first_input: &Path, product: &Product) -> PathBuf {
+    let name = Path::new(first_input.file_name().filter(|&name| name != "-").unwrap_or("a".as_ref()));
+    match product {
+        Product::Linked(_) => "a.out".into(),
+        Product::Object => name.with_extension("o"),
+        Product::Assembly => name.with_extension("s"),
+    }
+}
+
+/// Whether `path` is a regular file that one of `others` also leads to.
+fn is_among(path: &Path, others: &[PathBuf]) -> bool {
+    let identity = |path: &Path| fs::metadata(path).ok().filter(fs::Metadata::is_file).map(|it| (it.dev(), it.ino()));
+    identity(path).is_some_and(|file| others.iter().any(|other| identity(other) == Some(file)))
+}
+
+/// Rewrites the spellings of cc that clap would read as bundles of short flags.
+pub fn from_cc_spelling(argument: OsString) -> OsString {
+    match argument.to_str() {
+        Some("-O") => "-O1".into(),
+        Some(flag @ ("-shared" | "-pie" | "-no-pie")) => format!("-{flag}").into(),
+        _ => argument,
+    }
+}

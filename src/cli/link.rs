@@ -1,0 +1,37 @@
+//! `elfsmith link`.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueHint};
+
+use super::inputs::InputArguments;
+use super::output::{self, Mode};
+use super::{Outcome, Status, console};
+use crate::base::Sources;
+use crate::driver::{self, Files, Goal, Request};
+use crate::ir;
+
+/// Merge IL, LLVM IR and archives of them into one IL file
+///
+/// Local symbols and types that collide are renamed. An archive gives the members that the other inputs need, or all
+/// of them if there are no other inputs.
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    inputs: InputArguments,
+
+    /// Where to write; `-` is standard output
+    #[arg(short, value_name = "OUT", default_value = "-", value_hint = ValueHint::FilePath)]
+    output: PathBuf,
+}
+
+impl Arguments {
+    pub fn run(self, sources: &mut Sources) -> Outcome {
+        let (files, mut warnings) = (Files::default(), Vec::new());
+        let request = Request { inputs: self.inputs.open()?, goal: Goal::Merge, ..Request::default() };
+        let program = driver::load(request, &files, sources, &mut warnings);
+        console::warnings(&warnings, sources);
+        output::write(&self.output, &ir::print::module(&program?.module), Mode::Plain)?;
+        Ok(Status::SUCCESS)
+    }
+}

@@ -1,0 +1,164 @@
+//! The whole pipeline, top to bottom.
+
+use std::time::{Duration, Instant};
+
+use super::{Files, Goal, Inputs, Program, Request, SyscallMode, Threads, load};
+use crate::base::{Diagnostic, Result, Sources, contain_any_panic};
+use crate::ir::{self, Binding};
+use crate::opt::{self, Exposure, Level};
+use crate::{elf, emit, link, x64};
+
+/// The name of the phase that gives the IR which the first pass sees.
+pub const READ_PHASE: &str = "read";
+
+#[derive(Clone, Debug)]
+pub enum Product {
+    Linked(link::Options),
+    Object,
+    Assembly,
+}
+
+/// What becomes of the working memory. A process that is about to exit need not spend time on freeing it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Teardown {
+    #[default]
+    Free,
+    Leak,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub product: Product,
+    pub level: Level,
+    pub syscall_mode: SyscallMode,
+    pub debug_info: bool,
+    /// -O0 always does.
+    pub keep_frame_pointer: bool,
+    pub schedule_checks: bool,
+    pub threads: Threads,
+    /// Verify the IR after each pass, and check each register allocation.
+    pub verify: bool,
+    /// [`READ_PHASE`], and the names of passes.
+    pub dump_after: Vec<String>,
+    pub time_passes: bool,
+    pub teardown: Teardown,
+}
+
+/// What a build has to say besides its output. It is filled in as far as the build gets.
+#[derive(Debug, Default)]
+pub struct Report {
+    pub warnings: Vec<Diagnostic>,
+    /// A phase or pass, and the program's IL after it.
+    pub dumps: Vec<(&'static str, Vec<u8>)>,
+    /// The elapsed time of each phase.
+    pub phase_times: Vec<(&'static str, Duration)>,
+    /// The time of each pass, summed over all threads.
+    pub pass_times: Vec<(&'static str, Duration)>,
+}
+
+/// Compiles the inputs. A diagnostic's positions are in `sources`. A fault of the compiler is an error like any other.
+pub fn build(inputs: Inputs, options: &Options, sources: &mut Sources, report: &mut Report) -> Result<Vec<u8>> {
+    contain_any_panic(|| run_phases(inputs, options, sources, report))
+}
+
+fn run_phases(inputs: Inputs, options: &Options, sources: &mut Sources, report: &mut Report) -> Result<Vec<u8>> {
+    let files = Files::default();
+    let request =
+        Request { inputs, goal: options.goal(), syscall_mode: options.syscall_mode, threads: options.threads };
+    let Report { warnings, dumps, phase_times: times, pass_times } = report;
+
+    let mut program = timed(times, READ_PHASE, || load(request, &files, sources, warnings))?;
+    if options.dump_after.iter().any(|name| name == READ_PHASE) {
+        dumps.push((READ_PHASE, ir::print::module(&program.module)));
+    }
+    if options.verify {
+        ir::verify::module(&program.module)?;
+    }
+    let threads = options.threads.for_code(program.module.functions().map(|(_, it)| it.value_count()).sum());
+
+    let settings = options.for_optimizer(&program, threads);
+    let seen = timed(times, "optimize", || opt::optimize(&mut program.module, &settings))?;
+    dumps.extend(seen.dumps);
+    pass_times.extend(seen.times);
+
+    let settings = options.for_backend(&program, threads);
+    let output = if let Product::Assembly = options.product {
+        timed(times, "generate", || emit::assembly(&program.module, sources, &settings))?
+    } else {
+        let mut objects = std::mem::take(&mut program.objects);
+        let object = timed(times, "generate", || emit::object(&program.module, sources, &settings))?;
+        objects.insert(program.module_index, object);
+        let output = timed(times, "link", || match &options.product {
+            Product::Linked(settings) => link::link(&objects, &program.libraries, settings),
+            _ => Ok(elf::write_object(&objects[0])),
+        })?;
+        options.teardown.discard(objects);
+        output
+    };
+    options.teardown.discard(program);
+    options.teardown.discard(files);
+    Ok(output)
+}
+
+fn timed<T>(times: &mut Vec<(&'static str, Duration)>, phase: &'static str, work: impl FnOnce() -> T) -> T {
+    let start = Instant::now();
+    let result = work();
+    times.push((phase, start.elapsed()));
+    result
+}
+
+impl Options {
+    fn goal(&self) -> Goal<'static> {
+        match &self.product {
+            Product::Linked(link::Options { output: link::Output::SharedLibrary { .. }, .. }) => Goal::SharedLibrary,
+            Product::Linked(_) => Goal::Executable,
+            Product::Object | Product::Assembly => Goal::Relocatable,
+        }
+    }
+
+    fn for_optimizer(&self, program: &Program, threads: usize) -> opt::Settings {
+        let exposed =
+            program.module.symbols.entries().filter(|(_, it)| it.is_defined() && it.binding != Binding::Local);
+        opt::Settings {
+            level: self.level,
+            threads,
+            exposure: match self.goal() {
+                Goal::Executable => Exposure::Program { roots: exposed.map(|(id, _)| id).collect() },
+                Goal::SharedLibrary => Exposure::SharedLibrary,
+                _ => Exposure::Object,
+            },
+            runtime_symbols: program.runtime_symbols.clone(),
+            schedule_checks: self.schedule_checks,
+            verify: self.verify,
+            dump_after: self.dump_after.clone(),
+            time_passes: self.time_passes,
+        }
+    }
+
+    fn for_backend(&self, program: &Program, threads: usize) -> emit::Settings {
+        let backend = x64::Settings {
+            optimize: self.level >= Level::O1,
+            favor_speed: self.level >= Level::O2,
+            keep_frame_pointer: self.keep_frame_pointer || self.level == Level::O0,
+            shared: matches!(self.goal(), Goal::SharedLibrary),
+            syscall_thunk: program.syscall_thunk,
+            check_allocation: self.verify,
+            ..x64::Settings::default()
+        };
+        emit::Settings { backend, threads, debug_info: self.debug_info }
+    }
+}
+
+impl Default for Product {
+    fn default() -> Self {
+        Product::Linked(link::Options::default())
+    }
+}
+
+impl Teardown {
+    fn discard<T>(self, value: T) {
+        if self == Teardown::Leak {
+            std::mem::forget(value);
+        }
+    }
+}

@@ -1,0 +1,264 @@
+//! Makes one program of the inputs, the runtime and libc.
+//!
+//! libc is loaded under `--rtl-libc`, or when the program reaches a name that neither its inputs nor the libc-free
+//! runtime define. That is settled before any optimization, so it is the same at every level.
+
+use bstr::BString;
+use object::elf::SHF_TLS;
+
+use super::input::{self, Body, Files, Input, Inputs, Role, Unit};
+use super::resolve::Resolver;
+use super::runtime::{self, Runtime, SyscallMode, Variant};
+use super::{Threads, syscalls};
+use crate::base::{Diagnostic, ErrorKind, Result, Sources};
+use crate::elf::SharedLibrary;
+use crate::ir::{Binding, Definition, Module, Symbol, SymbolId, Visibility};
+use crate::link::{self, LibrarySearch};
+use crate::obj::Object;
+
+const MAIN: &[u8] = b"main";
+
+/// What the program is loaded for. That decides its roots, and what of the runtime it gets.
+#[derive(Clone, Copy, Default)]
+pub enum Goal<'a> {
+    #[default]
+    Executable,
+    SharedLibrary,
+    /// An object or assembly, for any linker. It carries what it uses of the runtime.
+    Relocatable,
+    /// All of the IL, and no runtime.
+    Merge,
+    /// `main` on the libc-free runtime, without start-up or the names that the interpreter `supplies`. Undefined names
+    /// stay so.
+    Interpret {
+        supplies: fn(&[u8]) -> bool,
+    },
+    /// What an executable would get for the symbols named `from`, local ones included, without start-up.
+    Inspect {
+        from: &'a [BString],
+    },
+}
+
+#[derive(Default)]
+pub struct Request<'a> {
+    pub inputs: Inputs,
+    pub goal: Goal<'a>,
+    pub syscall_mode: SyscallMode,
+    pub threads: Threads,
+}
+
+pub struct Program<'a> {
+    /// All the IL that is reached, the runtime's included.
+    pub module: Module,
+    /// The ELF inputs, and the members of archives that are needed.
+    pub objects: Vec<Object<'a>>,
+    /// The module's place among the objects, which orders their constructors.
+    pub module_index: usize,
+    /// In the order that they are searched, used or not.
+    pub libraries: Vec<SharedLibrary<'a>>,
+    /// What the runtime defines.
+    pub runtime_symbols: Vec<SymbolId>,
+    pub syscall_thunk: Option<SymbolId>,
+}
+
+struct Loader<'a, 'b> {
+    resolver: Resolver<'a>,
+    search: LibrarySearch,
+    goal: Goal<'b>,
+    threads: Threads,
+    files: &'a Files,
+    sources: &'b mut Sources,
+}
+
+/// Adds to `warnings` whether or not it succeeds.
+pub fn load<'a>(
+    request: Request<'_>,
+    files: &'a Files,
+    sources: &mut Sources,
+    warnings: &mut Vec<Diagnostic>,
+) -> Result<Program<'a>> {
+    let Request { inputs, goal, syscall_mode, threads } = request;
+    let search = LibrarySearch::new(&inputs.library_folders);
+    let mut loader = Loader { resolver: Resolver::default(), search, goal, threads, files, sources };
+    let outcome = loader.add_inputs(inputs.list).and_then(|()| loader.add_runtime(syscall_mode));
+    warnings.append(&mut loader.resolver.warnings);
+    let variant = outcome?;
+    let mut program = loader.finish()?;
+    if matches!(goal, Goal::Executable | Goal::SharedLibrary | Goal::Relocatable) {
+        let has_libc = syscall_mode == SyscallMode::Libc || matches!(variant, Variant::Libc | Variant::Guest);
+        if has_libc {
+            syscalls::check(&mut program, warnings)?;
+        }
+    }
+    Ok(program)
+}
+
+impl<'a> Loader<'a, '_> {
+    fn read(&mut self, inputs: Vec<Input>) -> Result<Vec<Unit<'a>>> {
+        input::read_all(inputs, &self.search, self.threads, self.files, self.sources, &mut self.resolver.warnings)
+    }
+
+    /// Adds the inputs, and makes roots of what the goal exposes.
+    fn add_inputs(&mut self, inputs: Vec<Input>) -> Result<()> {
+        let mut units = self.read(inputs)?;
+        // With no `main` to start from, archives alone would give an empty output.
+        let is_library = matches!(self.goal, Goal::SharedLibrary | Goal::Relocatable | Goal::Merge);
+        if is_library && units.iter().all(|unit| unit.role != Role::Required || matches!(unit.body, Body::Library(_))) {
+            units.iter_mut().for_each(|unit| unit.role = Role::Required);
+        }
+        let resolver = &mut self.resolver;
+        resolver.add(units)?;
+        match self.goal {
+            Goal::Executable if resolver.has(runtime::ENTRY) => resolver.need(runtime::ENTRY),
+            Goal::Executable | Goal::Interpret { .. } if resolver.has(MAIN) => resolver.need(MAIN),
+            Goal::Executable | Goal::Interpret { .. } => return Err(no_main(resolver)),
+            Goal::Inspect { from } => {
+                // A local name needs no search, and must not look like an import.
+                let is_defined =
+                    |name: &[u8]| resolver.merger.symbols().any(|(it, _)| it.name == name && it.is_defined());
+                let wanted: Vec<_> = from.iter().filter(|name| !is_defined(name.as_slice())).collect();
+                wanted.into_iter().for_each(|name| resolver.need(name));
+            }
+            Goal::SharedLibrary | Goal::Relocatable | Goal::Merge => {}
+        }
+        resolver.join_mentioned()?;
+        resolver.merger.keep_if(|symbol| match self.goal {
+            Goal::Executable | Goal::Interpret { .. } => false,
+            Goal::SharedLibrary => symbol.binding != Binding::Local && symbol.visibility != Visibility::Hidden,
+            Goal::Relocatable => symbol.binding != Binding::Local,
+            Goal::Merge => true,
+            Goal::Inspect { from } => from.contains(&symbol.name),
+        });
+        Ok(())
+    }
+
+    /// Chooses the runtime's variant, and supplies from it and from libc what the inputs leave undefined.
+    fn add_runtime(&mut self, mode: SyscallMode) -> Result<Variant> {
+        let missing = self.resolver.follow()?;
+        let raw = Runtime::new(Variant::Raw);
+        let needs_libc = mode == SyscallMode::Libc
+            || self.resolver.imports()
+            || self.resolver.is_in_archive(b"__libc_start_main")
+            || missing.iter().any(|name| !raw.defines(name) && !link::provides(name));
+        let has_own_entry = self.resolver.has(runtime::ENTRY);
+        let variant = match self.goal {
+            Goal::Merge => return Ok(Variant::Raw),
+            Goal::Interpret { .. } => Variant::Raw,
+            Goal::Relocatable => Variant::Relocatable,
+            // Whatever loads a library has loaded libc.
+            Goal::SharedLibrary => Variant::Guest,
+            _ if !needs_libc => Variant::Raw,
+            _ if has_own_entry => Variant::Guest,
+            _ => Variant::Libc,
+        };
+        if matches!(variant, Variant::Libc | Variant::Guest) && !self.resolver.has(b"__libc_start_main") {
+            self.add_libc(&missing, &raw)?;
+        }
+
+        let runtime = if variant == Variant::Raw { raw } else { Runtime::new(variant) };
+        missing.iter().for_each(|name| self.resolver.need(name));
+        self.supply(&runtime)?;
+        if mode == SyscallMode::Libc && !matches!(self.goal, Goal::Inspect { .. }) {
+            self.resolver.need(runtime::THUNK);
+        }
+        if variant != Variant::Raw && self.resolver.has(runtime::HEAP) {
+            self.resolver.need(runtime::REGISTER_HEAP);
+        }
+        match self.goal {
+            Goal::Interpret { .. } => self.resolver.need(runtime::SET_ARGUMENTS),
+            Goal::Executable if !has_own_entry => {
+                if variant == Variant::Raw && self.has_thread_locals() {
+                    self.resolver.need(runtime::START_THREAD_LOCALS);
+                    self.supply(&runtime)?;
+                }
+                self.resolver.need(runtime::ENTRY);
+            }
+            _ => {}
+        }
+        self.supply(&runtime)?;
+        Ok(variant)
+    }
+
+    fn add_libc(&mut self, missing: &[BString], runtime: &Runtime) -> Result<()> {
+        let import = missing.iter().find(|name| !runtime.defines(name) && !link::provides(name));
+        let units = self.read(vec![Input::Library("c".into())]).map_err(|error| match import {
+            Some(name) => error.note(format!("libc is needed because no input defines `{name}`")),
+            None => error,
+        })?;
+        self.resolver.add(units)
+    }
+
+    /// Adds parts of the runtime until it has nothing more that the program needs.
+    fn supply(&mut self, runtime: &Runtime) -> Result<()> {
+        let supplies = match self.goal {
+            Goal::Interpret { supplies } => supplies,
+            _ => |_: &[u8]| false,
+        };
+        loop {
+            let missing = self.resolver.follow()?;
+            if missing.is_empty() {
+                return Ok(());
+            }
+            for name in missing.iter().filter(|name| !supplies(name)) {
+                let is_taken = |name: &[u8]| self.resolver.has(name) || supplies(name);
+                if !is_taken(name)
+                    && let Some(module) = runtime.supply(name, is_taken, self.sources)?
+                {
+                    self.resolver.add_module(module)?;
+                }
+                if self.resolver.has(name) {
+                    self.resolver.need(name);
+                }
+            }
+        }
+    }
+
+    fn has_thread_locals(&self) -> bool {
+        let mut sections = self.resolver.objects.iter().flat_map(|object| object.sections.iter());
+        self.resolver.merger.symbols().any(|(symbol, is_reached)| is_reached && symbol.is_thread_local)
+            || sections.any(|section| section.flags.contains(SHF_TLS))
+    }
+
+    fn finish(self) -> Result<Program<'a>> {
+        let Resolver { merger, objects, libraries, objects_before_module, pins, .. } = self.resolver;
+        if matches!(self.goal, Goal::Relocatable | Goal::Merge | Goal::Interpret { .. })
+            && let Some(name) = objects.first().map(|it| &it.name).or(libraries.first().map(|it| &it.name))
+        {
+            let message = format!("{name} is machine code, and only IL and LLVM IR can be used here");
+            let help = "give it to `elfsmith build` when you link an executable or a shared library";
+            return Err(Diagnostic::new(ErrorKind::Unsupported, message).help(help));
+        }
+        let mut module = merger.finish();
+
+        let is_in_runtime = |symbol: &Symbol| self.sources.file(symbol.position).is_some_and(runtime::is_part);
+        let defined = || module.symbols.entries().filter(|(_, symbol)| symbol.is_defined());
+        let runtime_symbols = defined().filter(|(_, symbol)| is_in_runtime(symbol)).map(|(id, _)| id).collect();
+        let is_thunk =
+            |symbol: &Symbol| matches!(symbol.definition, Definition::Stub(_)) && symbol.name == runtime::THUNK;
+        let syscall_thunk = defined().find(|(_, symbol)| is_thunk(symbol)).map(|(id, _)| id);
+
+        // What only this module can name is local, which lets the optimizer inline and delete it.
+        for symbol in module.symbols.iter_mut().filter(|it| it.is_defined() && it.binding != Binding::Local) {
+            let is_exposed = match self.goal {
+                Goal::Executable => [MAIN, runtime::ENTRY].contains(&symbol.name.as_slice()),
+                Goal::SharedLibrary => symbol.visibility != Visibility::Hidden,
+                _ => true,
+            };
+            if !is_exposed && !is_thunk(symbol) && !pins.holds(&symbol.name, &libraries) {
+                (symbol.binding, symbol.visibility) = (Binding::Local, Visibility::Default);
+            }
+        }
+        let module_index = objects_before_module.unwrap_or(0);
+        Ok(Program { module, objects, module_index, libraries, runtime_symbols, syscall_thunk })
+    }
+}
+
+fn no_main(resolver: &Resolver) -> Diagnostic {
+    let error = Diagnostic::new(ErrorKind::Link, "the program has no `main`");
+    match resolver.merger.symbols().find(|(symbol, _)| symbol.name == MAIN && symbol.is_defined()) {
+        Some((local, _)) => {
+            error.label(local.position, "this one is local to its file").help("write `export` before it")
+        }
+        None => error.help("define `export function w $main()`, or build with `-c` or `--shared`"),
+    }
+}

@@ -1,0 +1,18 @@
+//! The pipeline, from inputs to the bytes of an output. It never prints, writes a file or exits.
+//!
+//! [`load`] makes one program of the inputs, and is shared by every command that reads a program. [`build`] goes on to
+//! compile and link it.
+
+mod build;
+mod input;
+mod load;
+mod resolve;
+mod runtime;
+mod syscalls;
+mod threads;
+
+pub use build::{Options, Product, READ_PHASE, Report, Teardown, build};
+pub use input::{Files, Input, Inputs};
+pub use load::{Goal, Program, Request, load};
+pub use runtime::SyscallMode;
+pub use threads::Threads;

@@ -1,0 +1,141 @@
+//! Refuses the system calls that cannot go through the thunk, and warns of those that go behind a loaded libc's back.
+//!
+//! It looks at the IR as it was read, so that every level says the same.
+
+use ::syscalls::x86_64::Sysno;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Program;
+use crate::analysis::Cfg;
+use crate::base::{Diagnostic, ErrorKind, Position, Result};
+use crate::ir::{Block, Definition, Function, Inst, Route, Stub, UnaryOp, Value};
+
+const ARCH_SET_FS: u64 = 0x1002;
+
+/// Why a call cannot be made from inside the thunk's frame.
+fn obstacle(call: Sysno) -> Option<&'static str> {
+    Some(match call {
+        Sysno::rt_sigreturn => "the call would move the stack that the kernel restores from",
+        Sysno::clone | Sysno::clone3 => "the child would return from libc on a stack that has no return address",
+        Sysno::vfork => "the child would overwrite the return address that the parent needs",
+        _ => return None,
+    })
+}
+
+/// What goes wrong when libc does not know of a call, and what to do instead.
+fn hazard(call: Sysno) -> Option<(&'static str, &'static str)> {
+    Some(match call {
+        Sysno::brk => ("malloc will hand out the same memory", "use `rtl_alloc` or mmap"),
+        Sysno::fork => ("the child may deadlock in malloc, and has a stale thread id", "call `rtl_fork`"),
+        Sysno::clone | Sysno::clone3 => {
+            ("a thread made this way shares its parent's errno and malloc state", "call `rtl_spawn` or `rtl_fork`")
+        }
+        Sysno::exit | Sysno::exit_group => {
+            ("buffered output is lost and exit handlers do not run", "call `rtl_exit`, or return")
+        }
+        Sysno::arch_prctl => ("libc keeps its own state at the thread pointer", "use `thread` data"),
+        Sysno::set_tid_address => ("libc will not see the thread end", "call `rtl_spawn` and `rtl_join`"),
+        _ => return None,
+    })
+}
+
+/// Checks a program that runs with libc loaded. It also drops the thunk if nothing calls it.
+pub fn check(program: &mut Program, warnings: &mut Vec<Diagnostic>) -> Result<()> {
+    let mut first_thunk_call = None;
+    for (_, function) in program.module.functions() {
+        let is_syscall = |&value: &Value| matches!(function[value], Inst::Syscall { .. });
+        if !function.blocks.iter().any(|block| block.insts.iter().any(is_syscall)) {
+            continue;
+        }
+        let cfg = Cfg::new(function);
+        let constants = Constants::new(function, &cfg);
+        for &value in cfg.order().iter().flat_map(|&block| &function[block].insts) {
+            let Inst::Syscall { route, args } = function[value] else { continue };
+            let position = function.position_of(value);
+            let uses_thunk = route == Route::ByMode && program.syscall_thunk.is_some();
+            first_thunk_call = first_thunk_call.or(uses_thunk.then_some(position));
+            // The kernel reads only the low half of the number.
+            for call in constants.of(function[args][0]).into_iter().filter_map(|it| Sysno::new(it as u32 as usize)) {
+                let spelling = format!("`{} {}` ({call})", route.spelling(), call.id());
+                if let Some(why) = obstacle(call).filter(|_| uses_thunk) {
+                    let error = Diagnostic::new(ErrorKind::Invalid, format!("{spelling} cannot go through libc"));
+                    return Err(error.label(position, why).help("write `syscall_raw`"));
+                }
+                let sets_thread_pointer = |&code: &Value| constants.of(code).contains(&ARCH_SET_FS);
+                let is_harmless = call == Sysno::arch_prctl && !function[args].get(1).is_some_and(sets_thread_pointer);
+                if let Some((why, help)) = hazard(call).filter(|_| !is_harmless) {
+                    let message = format!("{spelling} goes behind the back of libc, which this program loads");
+                    warnings.push(Diagnostic::new(ErrorKind::Invalid, message).label(position, why).help(help));
+                }
+            }
+        }
+    }
+    match (program.syscall_thunk, first_thunk_call) {
+        (Some(thunk), None) => {
+            program.module.symbols[thunk].definition = Definition::Undefined;
+            program.syscall_thunk = None;
+            Ok(())
+        }
+        (Some(thunk), Some(call)) => check_thunk(program, thunk, call),
+        (None, _) => Ok(()),
+    }
+}
+
+/// A program's own `syscall` function would take the place of libc's, and most likely call the thunk again.
+fn check_thunk(program: &Program, thunk: crate::ir::SymbolId, call: Position) -> Result<()> {
+    let symbols = &program.module.symbols;
+    match symbols[thunk].definition {
+        Definition::Stub(Stub::SyscallThunk { syscall, .. }) if symbols[syscall].is_defined() => {
+            Err(Diagnostic::new(ErrorKind::Link, "`$syscall` hides libc's function, which `--rtl-libc` needs")
+                .label(symbols[syscall].position, "defined here")
+                .label(call, "this would call it")
+                .help("rename it, or drop its `export`"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Finds the constants that a value may be, through copies, extensions and choices.
+struct Constants<'a> {
+    function: &'a Function,
+    cfg: &'a Cfg,
+    /// Each parameter's block, and its index there.
+    params: FxHashMap<Value, (Block, usize)>,
+}
+
+impl<'a> Constants<'a> {
+    /// Keeps the whole check linear. A number is seldom more than a few steps from its use.
+    const MOST_STEPS: usize = 256;
+
+    fn new(function: &'a Function, cfg: &'a Cfg) -> Self {
+        let of_block = |&block: &Block| function[block].params.iter().zip(0..).map(move |(&it, i)| (it, (block, i)));
+        Self { function, cfg, params: cfg.order().iter().flat_map(of_block).collect() }
+    }
+
+    fn of(&self, value: Value) -> Vec<u64> {
+        let (mut found, mut seen, mut pending) = (Vec::new(), FxHashSet::default(), vec![value]);
+        for _ in 0..Self::MOST_STEPS {
+            let Some(value) = pending.pop() else { break };
+            if !seen.insert(value) {
+                continue;
+            }
+            match self.function[value] {
+                Inst::Const { bits, .. } => found.push(bits),
+                // These leave the low half alone.
+                Inst::Unary {
+                    op: UnaryOp::Copy | UnaryOp::Truncate | UnaryOp::SignExtend32 | UnaryOp::ZeroExtend32,
+                    arg,
+                    ..
+                } => pending.push(arg),
+                Inst::Select { if_true, if_false, .. } => pending.extend([if_true, if_false]),
+                Inst::Param { .. } => {
+                    let (block, index) = self.params[&value];
+                    let edges = self.cfg.predecessors(block).iter().take(Self::MOST_STEPS);
+                    pending.extend(edges.map(|edge| self.function[edge.edge(self.function).args][index]));
+                }
+                _ => {}
+            }
+        }
+        found
+    }
+}

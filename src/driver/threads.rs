@@ -1,0 +1,29 @@
+//! How many threads a phase gets. A small job gets one, without even asking the system how many cores it has.
+
+use std::num::NonZeroUsize;
+use std::sync::LazyLock;
+use std::thread;
+
+/// About half a millisecond of reading, which is ten times what starting a thread costs.
+const BYTES_PER_THREAD: usize = 64 << 10;
+/// About as long in the optimizer or the backend.
+const VALUES_PER_THREAD: usize = 2000;
+
+/// The most threads to use. Without a limit, one for each core.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Threads(pub Option<NonZeroUsize>);
+
+impl Threads {
+    pub fn for_text(self, bytes: usize) -> usize {
+        self.up_to(bytes / BYTES_PER_THREAD)
+    }
+
+    pub fn for_code(self, values: usize) -> usize {
+        self.up_to(values / VALUES_PER_THREAD)
+    }
+
+    fn up_to(self, useful: usize) -> usize {
+        static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
+        if useful <= 1 { 1 } else { useful.min(self.0.map_or_else(|| *CORES, usize::from)) }
+    }
+}
