@@ -1,6 +1,10 @@
 //! The command line's manners.
 
-use crate::support::Sandbox;
+use std::fs;
+
+use crate::support::{ELFSMITH, Finished, Sandbox, project_path};
+
+const HELLO: &str = "Hello, world!\n";
 
 #[test]
 fn a_wrong_call_exits_2() {
@@ -14,4 +18,129 @@ fn completions_name_the_commands() {
     for shell in ["bash", "zsh", "fish"] {
         Sandbox::new().elfsmith(&["completions", shell]).succeeds().mentions("completions");
     }
+}
+
+fn with_hello() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("hello.ssa", fs::read(project_path("examples/hello.ssa")).unwrap());
+    sandbox
+}
+
+/// Runs a shell command in which `$0` is elfsmith.
+fn shell(sandbox: &Sandbox, script: &str) -> Finished {
+    sandbox.run("sh", &["-c", script, ELFSMITH])
+}
+
+fn file_names(sandbox: &Sandbox) -> Vec<String> {
+    sandbox.run("ls", &["-A"]).succeeds().stdout.lines().map(String::from).collect()
+}
+
+#[test]
+fn hello_builds_with_an_empty_environment() {
+    let sandbox = with_hello();
+    sandbox.finish(sandbox.command(ELFSMITH, &["build", "hello.ssa"]).env_clear()).succeeds();
+    sandbox.run("./a.out", &[]).succeeds().prints(HELLO);
+}
+
+#[test]
+fn flags_that_contradict_or_overwrite_an_input_are_a_wrong_call() {
+    let sandbox = with_hello();
+    for flags in [&["-c", "-S"][..], &["-O7"], &["-j0"], &["--shared", "--pie"], &["--dump-after=nothing"]] {
+        sandbox.elfsmith(&[&["build", "hello.ssa"], flags].concat()).exits(2);
+    }
+    sandbox.elfsmith(&["build", "hello.ssa", "-o", "./hello.ssa"]).exits(2).complains("would overwrite an input");
+    sandbox.build_and_run(&["hello.ssa"]).prints(HELLO);
+}
+
+#[test]
+fn flags_follow_the_habits_of_cc() {
+    let sandbox = with_hello();
+    sandbox.elfsmith(&["build", "-O0", "-O2", "hello.ssa", "-olast"]).succeeds();
+    sandbox.build_and_run(&["-O", "-lm", "-L.", "-j1", "-pie", "-no-pie", "-O3", "hello.ssa"]).prints(HELLO);
+    assert_eq!(sandbox.read("last"), sandbox.read("a.out"));
+
+    sandbox.elfsmith(&["build", "-c", "hello.ssa", "-lm"]).succeeds();
+    sandbox.elfsmith(&["build", "-S", "hello.ssa"]).succeeds();
+    for unit in ["hello.o", "hello.s"] {
+        sandbox.run("cc", &[unit, "-o", "linked"]).succeeds();
+        sandbox.run("./linked", &[]).succeeds().prints(HELLO);
+    }
+}
+
+#[test]
+fn input_and_output_may_be_streams() {
+    let sandbox = with_hello();
+    sandbox.build_and_run(&["hello.ssa"]).prints(HELLO);
+    for script in [
+        "\"$0\" build - -o - < hello.ssa > copy",
+        "cat hello.ssa | \"$0\" build /dev/stdin -o /dev/stdout | cat > copy",
+        "\"$0\" build hello.ssa -o /dev/fd/3 3> copy",
+    ] {
+        shell(&sandbox, script).succeeds();
+        assert_eq!(sandbox.read("copy"), sandbox.read("a.out"), "{script}");
+    }
+}
+
+#[test]
+fn a_pipe_is_written_to_and_not_replaced() {
+    let sandbox = with_hello();
+    shell(&sandbox, "mkfifo pipe && { cat pipe > copy & \"$0\" build hello.ssa -o pipe; wait; test -p pipe; }")
+        .succeeds();
+    sandbox.build_and_run(&["hello.ssa"]).prints(HELLO);
+    assert_eq!(sandbox.read("copy"), sandbox.read("a.out"));
+}
+
+#[test]
+fn a_failed_build_leaves_the_old_file_and_no_other() {
+    let sandbox = with_hello();
+    sandbox.write("bad.ssa", "export function w $main() {\n@start\n\tret %nothing %more\n}\n");
+    sandbox.build_and_run(&["hello.ssa"]).prints(HELLO);
+    let failed = sandbox.elfsmith(&["build", "bad.ssa"]).exits(1).complains("bad.ssa:3:");
+    assert!(!failed.stderr.contains('\x1b'), "colour is for terminals");
+    shell(&sandbox, "trap '' XFSZ; ulimit -f 1; \"$0\" build hello.ssa").exits(1).complains("cannot write a.out");
+    sandbox.run("./a.out", &[]).succeeds().prints(HELLO);
+    assert_eq!(file_names(&sandbox), ["a.out", "bad.ssa", "hello.ssa"]);
+}
+
+#[test]
+fn a_file_that_cannot_be_read_or_written_is_named() {
+    let sandbox = with_hello();
+    sandbox.elfsmith(&["build", "absent.ssa"]).exits(1).complains("cannot read absent.ssa");
+    sandbox.elfsmith(&["build", "."]).exits(1).complains("cannot read .");
+    sandbox.elfsmith(&["build", "hello.ssa", "-labsent"]).exits(1).complains("-labsent");
+    sandbox.elfsmith(&["build", "hello.ssa", "-o", "absent/hello"]).exits(1).complains("cannot write absent/hello");
+    shell(&sandbox, "\"$0\" qbe hello.ssa > /dev/full").exits(1).complains("No space left");
+}
+
+#[test]
+fn a_closed_pipe_is_an_error() {
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let sandbox = with_hello();
+    let output = sandbox.command(ELFSMITH, &["qbe", "hello.ssa"]).stdout(writer).output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("cannot write to standard output"));
+}
+
+#[test]
+fn a_dump_is_a_program_and_times_are_a_table() {
+    let sandbox = with_hello();
+    let dumped = sandbox.elfsmith(&["build", "-c", "hello.ssa", "--dump-after", "read"]).succeeds();
+    sandbox.write("dump.ssa", dumped.stderr).build_and_run(&["dump.ssa"]).prints(HELLO);
+
+    let timed = sandbox.elfsmith(&["build", "hello.ssa", "--time"]).succeeds();
+    let rows: Vec<_> = timed.stderr.lines().map(|row| row.split_once(' ').unwrap()).collect();
+    assert!(rows.iter().all(|(_, time)| time.trim().parse::<f64>().is_ok()));
+    let names: Vec<_> = rows.iter().map(|&(name, _)| name).collect();
+    assert_eq!(names[..5], ["read", "optimize", "generate", "link", "write"]);
+    assert!(names[5].starts_with("optimize/"));
+}
+
+#[test]
+fn under_the_name_qbe_it_is_qbe() {
+    let sandbox = with_hello();
+    std::os::unix::fs::symlink(ELFSMITH, sandbox.path("qbe")).unwrap();
+    shell(&sandbox, "./qbe -t amd64_sysv < hello.ssa | cc -x assembler - && ./a.out").succeeds().prints(HELLO);
+    sandbox.run("./qbe", &["-t", "?"]).succeeds().prints("amd64_sysv\n");
+    sandbox.run("./qbe", &["-t", "arm64", "hello.ssa"]).exits(2).complains("unsupported target");
 }
