@@ -1,16 +1,35 @@
 //! Links objects and shared libraries into an executable or a shared library.
+//!
+//! [`link`] lists the phases. Each adds to one [`Link`] and reads what the earlier ones left there. The same inputs in
+//! the same order give the same bytes, and whatever cannot be linked correctly is an error.
 
+mod dynamic;
+mod errors;
+mod image;
+mod layout;
+mod liveness;
+mod markers;
+mod model;
+mod plan;
 mod script;
 mod search;
+mod sections;
+mod self_relocation;
+mod symbols;
+mod tables;
+mod thread_locals;
+mod unwind;
 
 use std::path::PathBuf;
 
+pub use markers::provides;
 pub use script::is_script;
 pub use search::{LibraryFile, LibrarySearch};
 
-use crate::base::{Diagnostic, ErrorKind, Result};
+use crate::base::Result;
 use crate::elf::SharedLibrary;
 use crate::obj::Object;
+use model::Link;
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -36,11 +55,28 @@ pub enum Output {
 
 /// Links all of `objects`, dropping the sections that nothing uses. A name that they leave undefined comes from the
 /// first of `libraries` that defines it; a library that gives nothing is not recorded in the output.
-pub fn link(_objects: &[Object], _libraries: &[SharedLibrary], _options: &Options) -> Result<Vec<u8>> {
-    Err(Diagnostic::new(ErrorKind::Unsupported, "linking is not implemented"))
-}
+pub fn link(objects: &[Object], libraries: &[SharedLibrary], options: &Options) -> Result<Vec<u8>> {
+    let mut link = Link::new(objects, libraries, options);
+    sections::gather(&mut link)?;
+    symbols::resolve(&mut link)?;
+    let mut frames = unwind::Frames::split(&mut link)?;
+    liveness::mark(&mut link)?;
+    frames.add_index(&mut link);
+    let tables = tables::Tables::build(&mut link)?;
+    let dynamic = dynamic::Dynamic::build(&mut link, &tables)?;
+    let stub = self_relocation::Stub::add(&mut link, &tables);
+    let layout = layout::Layout::assign(&link)?;
 
-/// Whether the linker defines `name` when no object does, so that using it imports nothing.
-pub fn provides(_name: &[u8]) -> bool {
-    false
+    let mut image = image::Image::new(&link, &layout);
+    image.relocate(&tables)?;
+    frames.write(&mut image)?;
+    tables.write(&mut image)?;
+    if let Some(dynamic) = dynamic {
+        dynamic.write(&mut image);
+    }
+    let entry = match stub {
+        Some(stub) => Some(stub.write(&mut image)?),
+        None => link.entry,
+    };
+    Ok(image.finish(entry))
 }
