@@ -14,6 +14,8 @@ pub mod limits;
 pub mod merge;
 mod module;
 mod op;
+mod operand_types;
+mod order;
 pub mod print;
 mod terminator;
 mod types;

@@ -1,8 +1,180 @@
-//! Reads QBE IL.
+//! Reads QBE IL 1.3 and the additions in `docs/il.md`.
+//!
+//! One pass reads everything outside functions and skips their bodies, which are then read in parallel. Neither the
+//! module nor the error depends on the number of threads.
 
-use crate::base::{Result, SourceFile};
-use crate::ir::Module;
+mod body;
+mod call;
+mod cursor;
+mod data;
+mod encoding;
+mod instruction;
+mod jump;
+mod number;
+mod opcode;
+mod symbols;
+#[cfg(test)]
+mod tests;
+mod types;
 
-pub fn read(_file: &SourceFile, _threads: usize) -> Result<Module> {
-    todo!()
+use bstr::BString;
+pub use call::returns_twice;
+use indexmap::IndexSet;
+use rustc_hash::FxBuildHasher;
+pub use symbols::resolve_aliases;
+
+use self::body::{Body, Scratch};
+use self::cursor::Cursor;
+use self::symbols::{Linkage, Symbols};
+use self::types::{Results, Types};
+use crate::base::{Diagnostic, ErrorKind, Position, Result, SourceFile, parallel};
+use crate::ir::{DataItem, DebugFile, Definition, LineMark, Module, SymbolId};
+
+/// Less text than this does not pay for a thread.
+const BYTES_A_THREAD: usize = 64 << 10;
+
+pub fn read(file: &SourceFile, threads: usize) -> Result<Module> {
+    read_text(file, threads).map_err(|error| encoding::explain(file).unwrap_or(error))
+}
+
+fn read_text(file: &SourceFile, threads: usize) -> Result<Module> {
+    let text = file.text();
+    let start = if text.starts_with(encoding::BYTE_ORDER_MARK) { encoding::BYTE_ORDER_MARK.len() } else { 0 };
+    let mut cursor = Cursor::new(file, start);
+    if encoding::has_bare_returns(text) {
+        return Err(cursor.expected("a newline"));
+    }
+    let mut outline = Outline::default();
+    // An error here comes after every body that was skipped, so theirs take precedence.
+    let outlined = outline.read(&mut cursor);
+    let renumbered = outline.symbols.sort();
+    let threads = threads.min(1 + text.len() / BYTES_A_THREAD);
+    let read_body = |scratch: &mut _, skipped| body::read(file, &outline, skipped, scratch);
+    let bodies = parallel::map(threads, &outline.functions, Scratch::default, read_body);
+    let (known_symbols, mut line_marks) = (outline.symbols.all.len(), Vec::new());
+    for (index, body) in bodies.into_iter().enumerate() {
+        outline.add_body(renumbered[outline.functions[index].symbol], body?, known_symbols, &mut line_marks);
+    }
+    outlined?;
+    Ok(Module {
+        symbols: outline.symbols.finish()?,
+        aggregates: outline.types.aggregates,
+        debug_files: outline.debug_files.into_iter().collect(),
+        line_marks,
+    })
+}
+
+fn invalid(message: impl Into<String>, position: Position) -> Diagnostic {
+    Diagnostic::new(ErrorKind::Invalid, message).at(position)
+}
+
+/// A function whose parameters and body are still to be read.
+struct SkippedFunction {
+    symbol: SymbolId,
+    position: Position,
+    results: Results,
+    text: std::ops::Range<usize>,
+    debug_file: Option<DebugFile>,
+}
+
+/// A file without its functions' bodies.
+#[derive(Default)]
+struct Outline<'a> {
+    symbols: Symbols<'a>,
+    types: Types<'a>,
+    functions: Vec<SkippedFunction>,
+    debug_files: IndexSet<BString, FxBuildHasher>,
+}
+
+impl<'a> Outline<'a> {
+    fn read(&mut self, cursor: &mut Cursor<'a>) -> Result<()> {
+        let mut debug_file = None;
+        while !cursor.at_end() {
+            if cursor.eat_word("type") {
+                self.types.define(cursor)?;
+            } else if cursor.eat_word("dbgfile") {
+                debug_file = Some(self.debug_file(debug_file_name(cursor)?));
+            } else {
+                self.definition(cursor, debug_file)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn debug_file(&mut self, name: BString) -> DebugFile {
+        DebugFile::new(self.debug_files.insert_full(name).0)
+    }
+
+    fn definition(&mut self, cursor: &mut Cursor<'a>, debug_file: Option<DebugFile>) -> Result<()> {
+        let start = cursor.position();
+        let linkage = Linkage::read(cursor)?;
+        let refuse = |is_wrong: bool, message: &str| if is_wrong { Err(invalid(message, start)) } else { Ok(()) };
+        if cursor.eat_word("data") {
+            let is_common = linkage.is_common;
+            let is_special = linkage.is_weak || linkage.is_thread_local || linkage.section.is_some();
+            refuse(is_common && is_special, "`common` data cannot be weak or thread-local, or have a section")?;
+            let id = self.symbols.introduce(cursor, linkage)?;
+            cursor.expect(b'=')?;
+            let mut data = data::read(cursor, &mut self.symbols)?;
+            let is_zero = |item: &DataItem| matches!(item, DataItem::Zeros(_));
+            refuse(is_common && !data.items.iter().all(is_zero), "`common` data can hold only `z` fields")?;
+            data.is_common = is_common;
+            self.symbols.all[id].definition = Definition::Data(data);
+            return Ok(());
+        }
+        refuse(linkage.is_common, "only data can be `common`")?;
+        if cursor.eat_word("function") {
+            refuse(linkage.is_thread_local, "only data can be thread-local")?;
+            let results = self.types.results(cursor)?;
+            let position = cursor.position();
+            let symbol = self.symbols.introduce(cursor, linkage)?;
+            let start = cursor.offset();
+            cursor.skip_body();
+            self.functions.push(SkippedFunction {
+                symbol,
+                position,
+                results,
+                text: start..cursor.offset(),
+                debug_file,
+            });
+        } else if cursor.eat_word("alias") {
+            let is_placed = linkage.is_thread_local || linkage.section.is_some();
+            refuse(is_placed, "an alias cannot have `thread` or `section`, because its target decides those")?;
+            let id = self.symbols.introduce(cursor, linkage)?;
+            cursor.expect(b'=')?;
+            let target = self.symbols.refer(cursor)?;
+            self.symbols.all[id].definition = Definition::Alias { target, offset: data::offset(cursor)? };
+        } else if cursor.eat_word("declare") {
+            refuse(linkage.section.is_some(), "a declaration cannot have a `section`")?;
+            self.symbols.introduce(cursor, Linkage { is_exported: true, ..linkage })?;
+        } else if cursor.position() == start {
+            return Err(cursor.expected("a definition: `function`, `data` or `type`"));
+        } else {
+            return Err(cursor.expected("`function` or `data` after the linkage"));
+        }
+        Ok(())
+    }
+
+    /// The body's numbers for symbols are the module's below `known_symbols`.
+    fn add_body(&mut self, id: SymbolId, mut body: Body<'a>, known_symbols: usize, line_marks: &mut Vec<LineMark>) {
+        let imports: Vec<SymbolId> =
+            body.imports.into_iter().map(|(name, position)| self.symbols.intern(name, position)).collect();
+        let resolve = |id: SymbolId| id.index().checked_sub(known_symbols).map_or(id, |index| imports[index]);
+        if !imports.is_empty() {
+            body.function.renumber(resolve, |aggregate| aggregate);
+        }
+        for (id, used) in body.uses {
+            self.symbols.note_use(resolve(id), used);
+        }
+        self.symbols.all[id].definition = Definition::Function(body.function);
+        let files: Vec<DebugFile> = body.debug_files.into_iter().map(|name| self.debug_file(name)).collect();
+        let resolve = |mark: LineMark| LineMark { file: mark.file.map(|file| files[file.index()]), ..mark };
+        line_marks.extend(body.line_marks.into_iter().map(resolve));
+    }
+}
+
+fn debug_file_name(cursor: &mut Cursor) -> Result<BString> {
+    let mut name = BString::default();
+    cursor.string(&mut name)?;
+    Ok(name)
 }

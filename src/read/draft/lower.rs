@@ -1,0 +1,222 @@
+//! Turns a draft's blocks and statements into the IR's.
+
+use super::{Draft, Label, Names, Operand, Statement, errors};
+use crate::base::{Position, Result};
+use crate::ir::{AbiType, Block, Extension, Inst, List, Ordering, Terminator, Type, UnaryOp, Value, limits};
+
+/// Where the instructions that read or write a variable go.
+#[derive(Clone, Copy)]
+pub struct Site<'a> {
+    pub block: Block,
+    pub position: Position,
+    pub names: &'a dyn Names,
+}
+
+impl Draft {
+    pub(super) fn lower(&mut self, names: &dyn Names) -> Result<()> {
+        if let Some((variable, ty, position)) = self.conflict {
+            return Err(self.conflict_error(names, variable, ty, position));
+        }
+        self.link_blocks(names)?;
+        self.note_phi_uses(names)?;
+        let order = self.assign_slots();
+        for index in 0..self.tables.params.len() {
+            let site = Site { block: Block::ENTRY, position: self.function.position, names };
+            self.write(self.tables.params[index], self.function[Block::ENTRY].params[index], site);
+        }
+        match order {
+            Some(order) => order.into_iter().try_for_each(|block| self.lower_block(block, names))?,
+            None => self.tables.blocks.indices().try_for_each(|block| self.lower_block(block, names))?,
+        }
+        self.pass_phi_inputs(names)
+    }
+
+    /// Makes the function's blocks and control flow.
+    fn link_blocks(&mut self, names: &dyn Names) -> Result<()> {
+        let values = self.tables.statements.len() + self.tables.phis.len();
+        self.function.reserve(values + values / 16, self.tables.blocks.len() - 1);
+        for (block, draft) in self.tables.blocks.entries_mut() {
+            let position = draft.terminator_position;
+            for edge in draft.terminator.edges_mut() {
+                let label = Label::new(edge.block.index());
+                edge.block = match self.tables.labels[label] {
+                    None => return Err(errors::undefined_label(names, label, position)),
+                    Some(Block::ENTRY) => return Err(errors::jump_to_entry(names, label, position)),
+                    Some(target) => target,
+                };
+            }
+            if block != Block::ENTRY {
+                self.function.add_block();
+            }
+            let data = &mut self.function[block];
+            (data.terminator, data.position) = (std::mem::take(&mut draft.terminator), position);
+        }
+        Ok(())
+    }
+
+    /// Gives a slot to each variable that is not SSA. If some other variable is used in an earlier block than it is
+    /// assigned in, gives an order of the blocks in which that is not so.
+    fn assign_slots(&mut self) -> Option<Vec<Block>> {
+        let super::Tables { variables, distant_uses, cfg, dominators, .. } = &mut self.tables;
+        distant_uses.retain(|&(variable, _)| !variables[variable].is_reassigned);
+        let mut has_early_use = false;
+        if !distant_uses.is_empty() {
+            cfg.compute(&self.function);
+            dominators.compute(cfg);
+        }
+        for &(variable, used_in) in distant_uses.iter().filter(|&&(_, block)| cfg.is_reachable(block)) {
+            let variable = &mut variables[variable];
+            let Some(assigned_in) = variable.assigned_in else { continue };
+            if assigned_in != used_in && dominators.dominates(assigned_in, used_in) {
+                has_early_use |= used_in < assigned_in;
+            } else {
+                variable.is_reassigned = true;
+            }
+        }
+        for variable in variables.iter_mut().filter(|variable| variable.is_reassigned && variable.is_exposed) {
+            let bytes = variable.ty.map_or(8, |ty| ty.cell().bytes());
+            variable.slot = Some(self.function.add_slot(bytes, bytes));
+            variable.assigned_in = None;
+        }
+        let unreachable = self.function.blocks.indices().filter(|&block| !cfg.is_reachable(block));
+        has_early_use.then(|| cfg.order().iter().copied().chain(unreachable).collect())
+    }
+
+    fn lower_block(&mut self, block: Block, names: &dyn Names) -> Result<()> {
+        let mut statements = self.tables.blocks[block].statements.clone();
+        self.function[block].insts.reserve_exact(statements.len());
+        if !self.tables.phis.is_empty() {
+            self.lower_phis(block, names);
+        }
+        while let Some(index) = statements.next() {
+            let Statement { inst, result, position } = self.tables.statements[index];
+            let site = Site { block, position, names };
+            let value = self.lower_inst(inst, site)?;
+            // Nothing may come between a call and its second result.
+            let mut second = None;
+            if let Inst::Call { signature, .. } = inst
+                && let [_, ty] = self.function[signature].results[..]
+            {
+                let value = self.function.append(block, Inst::SecondResult { ty: ty.ty(), call: value }, position);
+                second = statements.next().and_then(|index| self.tables.statements[index].result).zip(Some(value));
+            }
+            if let Some(variable) = result {
+                self.write(variable, value, site);
+            }
+            if let Some((variable, value)) = second {
+                self.write(variable, value, site);
+            }
+        }
+        self.lower_terminator(Site { block, position: self.function[block].position, names })
+    }
+
+    #[inline]
+    fn lower_inst(&mut self, mut inst: Inst, site: Site) -> Result<Value> {
+        if let Inst::Unary { op: op @ UnaryOp::Copy, ty: Type::I32, arg } = &mut inst
+            && self.tables.variables[*arg].ty == Some(Type::I64)
+        {
+            *op = UnaryOp::Truncate;
+        }
+        let (types, mut index, mut error) = (inst.own_operand_types(), 0, None);
+        inst.map_own_operands(|operand| {
+            index += 1;
+            self.value_of(operand, types[index - 1], site).unwrap_or_else(|fault| {
+                error.get_or_insert(fault);
+                operand
+            })
+        });
+        if let Some(error) = error {
+            return Err(error);
+        }
+        match inst {
+            Inst::Call { args, signature, .. } => {
+                self.lower_list(args, site, |draft, index| draft.function[signature].params[index])?;
+            }
+            Inst::Syscall { args, .. } => self.lower_list(args, site, |_, _| AbiType::Scalar(Type::I64))?,
+            Inst::Alloc { size, align } if site.block == Block::ENTRY => {
+                if let Some(size) = self.function.as_constant(size) {
+                    let size = limits::FRAME_SIZE.check(size).map_err(|error| error.at(site.position))?;
+                    return Ok(self.function.add_slot(size as u32, align));
+                }
+            }
+            _ => {}
+        }
+        Ok(self.function.append(site.block, inst, site.position))
+    }
+
+    fn lower_terminator(&mut self, site: Site) -> Result<()> {
+        let (operand, ty) = match self.function[site.block].terminator {
+            Terminator::Branch { condition, .. } => (condition, Type::I32),
+            Terminator::Switch(ref switch) => (switch.value, switch.ty),
+            Terminator::Return(list) => {
+                return self.lower_list(list, site, |draft, index| draft.function.signature.results[index]);
+            }
+            Terminator::Jump(_) | Terminator::Trap | Terminator::Unreachable => return Ok(()),
+        };
+        // The edges have no arguments yet, so the selector is the only operand.
+        let value = self.value_of(operand, ty, site)?;
+        self.function.map_terminator_operands(site.block, |_| value);
+        Ok(())
+    }
+
+    fn lower_list(&mut self, list: List, site: Site, type_at: impl Fn(&Self, usize) -> AbiType) -> Result<()> {
+        for index in 0..self.function[list].len() {
+            self.function[list][index] = self.value_of(self.function[list][index], type_at(self, index).ty(), site)?;
+        }
+        Ok(())
+    }
+
+    /// What an operand holds at the end of the site's block so far, as a `ty`.
+    #[inline]
+    pub(super) fn value_of(&mut self, operand: Operand, ty: Type, site: Site) -> Result<Value> {
+        let variable = &self.tables.variables[operand];
+        match variable.value {
+            Some(value) if variable.ty == Some(ty) && variable.slot.is_none() => Ok(value),
+            _ => self.fetch(operand, ty, site),
+        }
+    }
+
+    fn fetch(&mut self, operand: Operand, needed: Type, site: Site) -> Result<Value> {
+        let Some(ty) = self.tables.variables[operand].ty.filter(|&ty| fits(ty, needed)) else {
+            return Err(self.operand_error(site.names, operand, needed, site.position));
+        };
+        let variable = &mut self.tables.variables[operand];
+        if let Some(address) = variable.slot
+            && variable.assigned_in != Some(site.block)
+        {
+            let (extension, ordering) = (Extension::Zero, Ordering::Plain);
+            let load = Inst::Load { ty, cell: ty.cell(), extension, ordering, address, offset: 0 };
+            variable.value = Some(self.function.append(site.block, load, site.position));
+            variable.assigned_in = Some(site.block);
+        }
+        Ok(match variable.value {
+            Some(value) => self.narrowed(value, needed, site),
+            // Only unreachable code gets ahead of an assignment.
+            None => self.function.constant(needed, 0),
+        })
+    }
+
+    #[inline]
+    pub(super) fn write(&mut self, operand: Operand, value: Value, site: Site) {
+        let ty = self.tables.variables[operand].ty.expect("an assigned variable has a type");
+        let value = self.narrowed(value, ty, site);
+        let variable = &mut self.tables.variables[operand];
+        (variable.value, variable.assigned_in) = (Some(value), Some(site.block));
+        if let Some(address) = variable.slot {
+            let store = Inst::Store { cell: ty.cell(), ordering: Ordering::Plain, value, address, offset: 0 };
+            self.function.append(site.block, store, site.position);
+        }
+    }
+
+    #[inline]
+    fn narrowed(&mut self, value: Value, ty: Type, site: Site) -> Value {
+        if ty != Type::I32 || self.function.type_of(value) == ty {
+            return value;
+        }
+        self.function.append(site.block, Inst::Unary { op: UnaryOp::Truncate, ty, arg: value }, site.position)
+    }
+}
+
+fn fits(ty: Type, needed: Type) -> bool {
+    ty == needed || (ty, needed) == (Type::I64, Type::I32)
+}

@@ -1,0 +1,269 @@
+//! Reads one function from its parameters to its closing brace, and only borrows the rest of the file.
+
+use std::borrow::Cow;
+
+use bstr::{BString, ByteSlice};
+use indexmap::IndexMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::cursor::{Cursor, Newlines, Word, is_name_byte};
+use super::opcode::{OPCODES, Opcodes};
+use super::symbols::Use;
+use super::{Outline, SkippedFunction, debug_file_name, invalid};
+use crate::base::{Position, Result, SourceFile};
+use crate::ir::{DebugFile, Function, Inst, LineMark, SymbolId, Type};
+use crate::read::draft::{self, Draft, Label, Names, Operand};
+
+/// A function, and what it adds to its module.
+pub struct Body<'a> {
+    pub function: Box<Function>,
+    /// The symbols that the outline lacks, with their first uses. The function numbers them after the outline's.
+    pub imports: IndexMap<Cow<'a, [u8]>, Position, FxBuildHasher>,
+    pub uses: Vec<(SymbolId, Use)>,
+    /// Their files are indices into `debug_files`.
+    pub line_marks: Vec<LineMark>,
+    pub debug_files: Vec<BString>,
+}
+
+/// What one thread reuses from function to function.
+#[derive(Default)]
+pub struct Scratch<'a> {
+    temporaries: FxHashMap<Word<'a>, Operand>,
+    labels: FxHashMap<Word<'a>, Label>,
+    draft: draft::Scratch,
+}
+
+pub struct BodyReader<'a, 'outline> {
+    pub cursor: Cursor<'a>,
+    pub draft: Draft,
+    pub outline: &'outline Outline<'a>,
+    pub opcodes: &'a Opcodes,
+    names: &'outline mut Scratch<'a>,
+    imports: IndexMap<Cow<'a, [u8]>, Position, FxBuildHasher>,
+    uses: Vec<(SymbolId, Use)>,
+    line_marks: Vec<LineMark>,
+    debug_files: Vec<BString>,
+}
+
+pub fn read<'a>(
+    file: &'a SourceFile,
+    outline: &Outline<'a>,
+    skipped: &SkippedFunction,
+    scratch: &mut Scratch<'a>,
+) -> Result<Body<'a>> {
+    let mut cursor = Cursor::new(file, skipped.text.start);
+    let temporary = |cursor: &mut Cursor<'a>, _| cursor.name(b'%', "a parameter's name such as `%x`");
+    let (mut signature, params) = super::call::parameters(&mut cursor, &outline.types, temporary)?;
+    signature.results = skipped.results.clone();
+    if signature.variadic_after.is_some_and(|named| named as usize != params.len()) {
+        return Err(invalid("`...` must be a function's last parameter", skipped.position));
+    }
+    reset(&mut scratch.temporaries, skipped.text.len() / 32);
+    reset(&mut scratch.labels, skipped.text.len() / 128);
+    let mut reader = BodyReader {
+        cursor,
+        draft: Draft::new(signature, skipped.position, std::mem::take(&mut scratch.draft)),
+        outline,
+        opcodes: &OPCODES,
+        names: scratch,
+        imports: IndexMap::default(),
+        uses: Vec::new(),
+        line_marks: Vec::new(),
+        debug_files: Vec::new(),
+    };
+    for param in params {
+        let variable = reader.variable(param);
+        reader.draft.bind_param(variable);
+    }
+    reader.blocks()?;
+    let BodyReader { cursor, draft, imports, uses, mut line_marks, mut debug_files, .. } = reader;
+    if let Some(&first) = line_marks.first() {
+        // The prologue belongs to the first line.
+        line_marks.insert(0, LineMark { position: skipped.position, ..first });
+        line_marks.push(LineMark { position: cursor.position(), file: None, line: 0, column: 0 });
+        let outer = skipped.debug_file.map_or(file.name.as_bytes(), |outer| &outline.debug_files[outer.index()]);
+        debug_files.insert(0, outer.into());
+        if first.file != Some(DebugFile::new(0)) {
+            debug_files[0] = debug_files[1].clone();
+        }
+    } else {
+        debug_files.clear();
+    }
+    let function;
+    (function, scratch.draft) = draft.finish(&TextNames { file, scratch })?;
+    Ok(Body { function, imports, uses, line_marks, debug_files })
+}
+
+/// Empties a table in time that follows `expected`, however large an earlier function made it.
+fn reset<Value>(table: &mut FxHashMap<Word, Value>, expected: usize) {
+    const AMPLE: usize = 1 << 16;
+    if table.capacity() > 4096 + 64 * expected {
+        *table = FxHashMap::default();
+    }
+    table.clear();
+    table.reserve(expected.min(AMPLE));
+}
+
+impl<'a> BodyReader<'a, '_> {
+    /// Leaves the cursor on the closing brace.
+    fn blocks(&mut self) -> Result<()> {
+        let open = self.cursor.position();
+        self.cursor.expect(b'{')?;
+        self.cursor.set_newlines(Newlines::EndStatements);
+        loop {
+            match self.cursor.peek() {
+                b'@' => self.start_block()?,
+                b'}' => break,
+                _ if self.cursor.at_end() => {
+                    return Err(self.cursor.expected("`}`").label(open, "the function's body starts here"));
+                }
+                _ => self.statement()?,
+            }
+            self.cursor.next_line()?;
+        }
+        if !self.draft.has_blocks() {
+            return Err(self.cursor.expected("a label such as `@start`"));
+        }
+        if self.draft.is_open() {
+            return Err(self
+                .cursor
+                .error("the last block does not end with a jump")
+                .help("end it with `ret` or `hlt`"));
+        }
+        Ok(())
+    }
+
+    fn start_block(&mut self) -> Result<()> {
+        let (position, start) = (self.cursor.position(), self.cursor.clone());
+        let label = self.label()?;
+        self.draft.place(label, position).map_err(|first| {
+            let name = start.clone().name(b'@', "").map_or(&[][..], |word| word.text);
+            invalid(format!("duplicate definition of `@{}`", name.as_bstr()), position)
+                .label(first, "the first is here")
+        })
+    }
+
+    #[inline]
+    pub fn label(&mut self) -> Result<Label> {
+        let word = self.cursor.name(b'@', "a label such as `@next`")?;
+        Ok(*self.names.labels.entry(word).or_insert_with(|| self.draft.add_label()))
+    }
+
+    #[inline]
+    fn variable(&mut self, word: Word<'a>) -> Operand {
+        *self.names.temporaries.entry(word).or_insert_with(|| self.draft.add_variable())
+    }
+
+    #[inline]
+    pub fn temporary(&mut self) -> Result<Operand> {
+        let word = self.cursor.name(b'%', "a temporary such as `%x`")?;
+        Ok(self.variable(word))
+    }
+
+    /// A value that the statement being read uses as a `ty`.
+    #[inline]
+    pub fn operand(&mut self, ty: Type) -> Result<Operand> {
+        if self.cursor.peek() != b'%' {
+            return self.constant(ty);
+        }
+        let variable = self.temporary()?;
+        Ok(self.draft.read(variable))
+    }
+
+    /// A comma, and then an operand.
+    #[inline]
+    pub fn next_operand(&mut self, ty: Type) -> Result<Operand> {
+        self.cursor.expect(b',')?;
+        self.operand(ty)
+    }
+
+    pub fn constant(&mut self, ty: Type) -> Result<Operand> {
+        if self.cursor.at_number() {
+            let bits = self.cursor.number()?;
+            return Ok(self.draft.constant(ty, bits));
+        }
+        let position = self.cursor.position();
+        let (address, _) = self.address()?;
+        if ty.is_float() {
+            return Err(invalid(format!("type mismatch: an address where `{}` is needed", ty.letter()), position));
+        }
+        Ok(address)
+    }
+
+    /// A symbol's address, and its name.
+    pub fn address(&mut self) -> Result<(Operand, Cow<'a, [u8]>)> {
+        let (mut is_extern, mut is_thread_local) = (false, false);
+        if self.cursor.peek() != b'$' {
+            (is_extern, is_thread_local) = (self.cursor.eat_word("extern"), self.cursor.eat_word("thread"));
+            if !is_extern && !is_thread_local {
+                return Err(self.cursor.expected("a value: a temporary, a number or a symbol"));
+            }
+        }
+        let used = Use { position: self.cursor.position(), is_thread_local, is_extern };
+        let name = self.cursor.symbol_name()?;
+        let symbols = &self.outline.symbols;
+        let known = symbols.find(&name);
+        let symbol = known.unwrap_or_else(|| {
+            let import = self.imports.entry(name.clone());
+            let symbol = SymbolId::new(symbols.all.len() + import.index());
+            import.or_insert(used.position);
+            symbol
+        });
+        if !known.is_some_and(|symbol| symbols.is_routine(symbol, used)) {
+            self.uses.push((symbol, used));
+        }
+        let leaf = if is_thread_local {
+            Inst::ThreadAddress { symbol, offset: 0 }
+        } else {
+            Inst::Address { symbol, offset: 0 }
+        };
+        Ok((self.draft.leaf(leaf), name))
+    }
+
+    /// What follows `dbgloc`.
+    pub fn debug_location(&mut self, position: Position) -> Result<()> {
+        let number = |cursor: &mut Cursor| {
+            let position = cursor.position();
+            u32::try_from(cursor.count()?).map_err(|_| invalid("a line or column must be less than 2^32", position))
+        };
+        let line = number(&mut self.cursor)?;
+        let column = if self.cursor.eat(b',') { number(&mut self.cursor)? } else { 0 };
+        // The file that holds outside the function comes first.
+        let file = Some(DebugFile::new(self.debug_files.len()));
+        self.line_marks.push(LineMark { position, file, line, column });
+        Ok(())
+    }
+
+    /// What follows `dbgfile`.
+    pub fn debug_file(&mut self) -> Result<()> {
+        self.debug_files.push(debug_file_name(&mut self.cursor)?);
+        Ok(())
+    }
+}
+
+struct TextNames<'a, 'text> {
+    file: &'a SourceFile,
+    scratch: &'a Scratch<'text>,
+}
+
+fn name_of<Value: PartialEq>(table: &FxHashMap<Word, Value>, sigil: char, value: Value) -> String {
+    let word = table.iter().find(|(_, candidate)| **candidate == value).map_or(&[][..], |(word, _)| word.text);
+    format!("{sigil}{}", word.as_bstr())
+}
+
+impl Names for TextNames<'_, '_> {
+    fn variable(&self, variable: Operand) -> String {
+        name_of(&self.scratch.temporaries, '%', variable)
+    }
+
+    fn label(&self, label: Label) -> String {
+        name_of(&self.scratch.labels, '@', label)
+    }
+
+    fn locate(&self, statement: Position, name: &str) -> Position {
+        let start = (statement.0 - self.file.position(0).0) as usize;
+        let line = self.file.text()[start..].lines().next().unwrap_or_default();
+        let is_whole = |&offset: &usize| !line.get(offset + name.len()).is_some_and(|&byte| is_name_byte(byte));
+        line.find_iter(name).find(is_whole).map_or(statement, |offset| self.file.position(start + offset))
+    }
+}

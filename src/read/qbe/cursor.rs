@@ -1,0 +1,413 @@
+//! Reads tokens straight from the text. Between calls the cursor rests on the start of a token.
+
+use std::borrow::Cow;
+use std::hash::{Hash, Hasher};
+
+use bstr::ByteSlice;
+
+use super::number;
+use crate::base::{Diagnostic, ErrorKind, Position, Result, SourceFile};
+
+const BLANK: u8 = 1;
+/// A newline, or the start of a comment, which runs up to one.
+const LINE_END: u8 = 2;
+const NAME: u8 = 4;
+
+static CLASSES: [u8; 256] = {
+    let mut classes = [0; 256];
+    let mut byte = 0;
+    while byte < classes.len() {
+        classes[byte] = match byte as u8 {
+            b' ' | b'\t' | b'\r' => BLANK,
+            b'\n' | b'#' => LINE_END,
+            b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'.' | b'$' => NAME,
+            _ => 0,
+        };
+        byte += 1;
+    }
+    classes
+};
+
+#[inline]
+pub fn is_name_byte(byte: u8) -> bool {
+    CLASSES[byte as usize] & NAME != 0
+}
+
+/// A keyword, or a name without its sigil. One of up to 8 bytes, as most are, hashes and compares as an integer.
+#[derive(Clone, Copy, Eq)]
+pub struct Word<'a> {
+    pub text: &'a [u8],
+    last_bytes: u64,
+}
+
+impl<'a> Word<'a> {
+    pub fn new(text: &'a [u8]) -> Self {
+        Self { text, last_bytes: text.iter().fold(0, |last, &byte| last << 8 | u64::from(byte)) }
+    }
+}
+
+impl PartialEq for Word<'_> {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        // No word holds a zero byte, so a short one's length shows in the integer.
+        self.last_bytes == other.last_bytes && (self.text.len() < 8 || self.text == other.text)
+    }
+}
+
+impl Hash for Word<'_> {
+    #[inline]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        if self.text.len() <= 8 { hasher.write_u64(self.last_bytes) } else { hasher.write(self.text) }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Newlines {
+    /// As between definitions and in data.
+    AreBlank,
+    /// As in a function's body.
+    EndStatements,
+}
+
+#[derive(Clone)]
+pub struct Cursor<'a> {
+    file: &'a SourceFile,
+    text: &'a [u8],
+    offset: usize,
+    /// The classes of the bytes that separate tokens.
+    blanks: u8,
+}
+
+impl<'a> Cursor<'a> {
+    pub fn new(file: &'a SourceFile, offset: usize) -> Self {
+        let mut cursor = Self { file, text: file.text(), offset, blanks: 0 };
+        cursor.set_newlines(Newlines::AreBlank);
+        cursor
+    }
+
+    pub fn set_newlines(&mut self, newlines: Newlines) {
+        self.blanks = match newlines {
+            Newlines::AreBlank => BLANK | LINE_END,
+            Newlines::EndStatements => BLANK,
+        };
+        self.advance(0);
+    }
+
+    pub fn offset(&self) -> usize {
+        self.offset
+    }
+
+    #[inline]
+    pub fn position(&self) -> Position {
+        self.file.position(self.offset)
+    }
+
+    pub fn at_end(&self) -> bool {
+        self.offset == self.text.len()
+    }
+
+    /// The next byte, or zero at the end.
+    #[inline]
+    pub fn peek(&self) -> u8 {
+        self.peek_at(0)
+    }
+
+    #[inline]
+    fn peek_at(&self, distance: usize) -> u8 {
+        self.text.get(self.offset + distance).copied().unwrap_or(0)
+    }
+
+    fn rest(&self) -> &'a [u8] {
+        &self.text[self.offset..]
+    }
+
+    /// Moves past a token of `len` bytes.
+    #[inline]
+    fn advance(&mut self, len: usize) {
+        self.offset += len;
+        self.skip(self.blanks);
+    }
+
+    #[inline]
+    fn skip(&mut self, classes: u8) {
+        let mut offset = self.offset;
+        while let Some(&byte) = self.text.get(offset)
+            && CLASSES[byte as usize] & classes != 0
+        {
+            offset = if byte == b'#' { end_of_line(self.text, offset) } else { offset + 1 };
+        }
+        self.offset = offset;
+    }
+
+    #[inline]
+    pub fn eat(&mut self, byte: u8) -> bool {
+        let is_next = self.peek() == byte;
+        if is_next {
+            self.advance(1);
+        }
+        is_next
+    }
+
+    #[inline]
+    pub fn expect(&mut self, byte: u8) -> Result<()> {
+        if self.eat(byte) { Ok(()) } else { Err(self.expected_byte(byte)) }
+    }
+
+    #[cold]
+    fn expected_byte(&self, byte: u8) -> Diagnostic {
+        self.expected(&format!("`{}`", byte as char))
+    }
+
+    #[inline]
+    pub fn at_line_end(&self) -> bool {
+        matches!(self.peek(), b'\n' | b'#' | b'}') || self.at_end()
+    }
+
+    /// Moves to the first token of the next line that has one, or stays on a `}`.
+    #[inline]
+    pub fn next_line(&mut self) -> Result<()> {
+        if !self.at_line_end() {
+            return Err(self.expected("the end of the line"));
+        }
+        self.skip(BLANK | LINE_END);
+        Ok(())
+    }
+
+    /// After an item of a list that ends with `close`: moves past the comma, which the last item need not have.
+    #[inline]
+    pub fn separator(&mut self, close: u8) -> Result<()> {
+        if self.eat(b',') || self.peek() == close {
+            return Ok(());
+        }
+        Err(self.expected(&format!("`,` or `{}`", close as char)))
+    }
+
+    #[inline]
+    fn word_at(&self, start: usize) -> Word<'a> {
+        let (mut end, mut last_bytes) = (start, 0);
+        while let Some(&byte) = self.text.get(end)
+            && is_name_byte(byte)
+        {
+            last_bytes = last_bytes << 8 | u64::from(byte);
+            end += 1;
+        }
+        Word { text: &self.text[start..end], last_bytes }
+    }
+
+    /// The bare word that comes next, which is empty if none does.
+    #[inline]
+    pub fn peek_word(&self) -> Word<'a> {
+        self.word_at(self.offset)
+    }
+
+    /// Moves past what [`Self::peek_word`] gave.
+    #[inline]
+    pub fn skip_word(&mut self, word: Word) {
+        self.advance(word.text.len());
+    }
+
+    #[inline]
+    pub fn eat_word(&mut self, keyword: &str) -> bool {
+        let is_next = self.rest().starts_with(keyword.as_bytes()) && !is_name_byte(self.peek_at(keyword.len()));
+        if is_next {
+            self.advance(keyword.len());
+        }
+        is_next
+    }
+
+    /// A name after `sigil`. `what` describes it for an error.
+    #[inline]
+    pub fn name(&mut self, sigil: u8, what: &str) -> Result<Word<'a>> {
+        if self.peek() == sigil {
+            let word = self.word_at(self.offset + 1);
+            if !word.text.is_empty() {
+                self.advance(1 + word.text.len());
+                return Ok(word);
+            }
+        }
+        Err(self.expected(what))
+    }
+
+    pub fn symbol_name(&mut self) -> Result<Cow<'a, [u8]>> {
+        if self.peek() == b'$' && self.peek_at(1) == b'"' {
+            self.offset += 1;
+            return self.quoted_name().map(Cow::Owned);
+        }
+        Ok(Cow::Borrowed(self.name(b'$', "a symbol such as `$main`")?.text))
+    }
+
+    /// A string that is to be a name in an ELF file.
+    pub fn quoted_name(&mut self) -> Result<Vec<u8>> {
+        let (position, mut name) = (self.position(), Vec::new());
+        self.string(&mut name)?;
+        if name.is_empty() || name.contains(&0) {
+            return Err(Diagnostic::new(ErrorKind::Invalid, "a name cannot be empty or hold a zero byte").at(position));
+        }
+        Ok(name)
+    }
+
+    /// Appends the bytes that a string stands for.
+    pub fn string(&mut self, bytes: &mut Vec<u8>) -> Result<()> {
+        if self.peek() != b'"' {
+            return Err(self.expected("a string"));
+        }
+        let Some(end) = end_of_string(self.text, self.offset) else {
+            return Err(self.error("this string has no closing `\"` on its line").help("write a newline as `\\n`"));
+        };
+        unescape(&self.text[self.offset + 1..end - 1], bytes);
+        self.advance(end - self.offset);
+        Ok(())
+    }
+
+    #[inline]
+    pub fn at_integer(&self) -> bool {
+        matches!(self.peek(), b'0'..=b'9' | b'-')
+    }
+
+    #[inline]
+    pub fn at_number(&self) -> bool {
+        self.at_integer() || matches!(self.peek(), b's' | b'd') && self.peek_at(1) == b'_'
+    }
+
+    /// An integer modulo 2^64.
+    #[inline]
+    pub fn integer(&mut self) -> Result<u64> {
+        match number::integer(self.rest()) {
+            Some((value, len)) if !is_name_byte(self.peek_at(len)) => {
+                self.advance(len);
+                Ok(value)
+            }
+            _ => Err(self.bad_integer()),
+        }
+    }
+
+    #[cold]
+    fn bad_integer(&self) -> Diagnostic {
+        if !self.at_integer() {
+            return self.expected("an integer");
+        }
+        let token = self.token().as_bstr();
+        let error = self.error(format!("`{token}` is not an integer"));
+        match token.to_str_lossy().parse::<f64>() {
+            Ok(_) => error.help(format!("write a float as `s_{token}` or `d_{token}`")),
+            Err(_) => error,
+        }
+    }
+
+    /// An integer that counts something, so that it may neither be negative nor wrap.
+    pub fn count(&mut self) -> Result<u64> {
+        let start = self.clone();
+        let value = self.integer()?;
+        if start.peek() == b'-' && value != 0 {
+            let message = format!("expected a number that is not negative, found `{}`", start.token().as_bstr());
+            return Err(Diagnostic::new(ErrorKind::Invalid, message).at(start.position()));
+        }
+        Ok(if number::wraps(start.peek_word().text) { u64::MAX } else { value })
+    }
+
+    /// The bits of an integer or a float.
+    #[inline]
+    pub fn number(&mut self) -> Result<u64> {
+        if self.at_integer() { self.integer() } else { self.float() }
+    }
+
+    fn float(&mut self) -> Result<u64> {
+        let mut len = self.rest().iter().take_while(|&&byte| is_name_byte(byte) || b"+-".contains(&byte)).count();
+        if self.peek_at(len) == b'(' && self.rest()[len.saturating_sub(3)..len].eq_ignore_ascii_case(b"nan") {
+            len += 1 + self.word_at(self.offset + len + 1).text.len();
+            len += usize::from(self.peek_at(len) == b')');
+        }
+        let token = &self.rest()[..len];
+        let bits = number::float(token).ok_or_else(|| self.error(format!("`{}` is not a float", token.as_bstr())))?;
+        self.advance(len);
+        Ok(bits)
+    }
+
+    /// Moves past the first `}` that is in no comment or string, or else to the end.
+    pub fn skip_body(&mut self) {
+        while let Some(distance) = memchr::memchr3(b'}', b'#', b'"', self.rest()) {
+            let found = self.offset + distance;
+            self.offset = match self.text[found] {
+                b'}' => return self.advance(distance + 1),
+                b'#' => end_of_line(self.text, found),
+                _ => end_of_string(self.text, found).unwrap_or_else(|| end_of_line(self.text, found)),
+            };
+        }
+        self.offset = self.text.len();
+    }
+
+    /// Roughly the next token, for a message.
+    fn token(&self) -> &'a [u8] {
+        let rest = self.rest();
+        let first = bstr::decode_utf8(rest).1;
+        let is_word = rest.first().is_some_and(|&byte| is_name_byte(byte) || b"%@:-".contains(&byte));
+        &rest[..first + if is_word { self.word_at(self.offset + 1).text.len().min(60) } else { 0 }]
+    }
+
+    #[cold]
+    pub fn error(&self, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::new(ErrorKind::Syntax, message).at(self.position())
+    }
+
+    #[cold]
+    pub fn expected(&self, what: &str) -> Diagnostic {
+        let found = match self.peek() {
+            _ if self.at_end() => "the end of the file".into(),
+            b'\n' | b'#' => "the end of the line".into(),
+            b'"' => "a string".into(),
+            _ => format!("`{}`", self.token().escape_bytes()),
+        };
+        // The carriage return of a CRLF must not move the column.
+        let returns = usize::from(self.peek() == b'\n' && self.text[..self.offset].ends_with(b"\r"));
+        Diagnostic::new(ErrorKind::Syntax, format!("expected {what}, found {found}"))
+            .at(self.file.position(self.offset - returns))
+    }
+}
+
+fn end_of_line(text: &[u8], offset: usize) -> usize {
+    memchr::memchr(b'\n', &text[offset..]).map_or(text.len(), |distance| offset + distance)
+}
+
+/// The offset after the string whose opening quote is at `start`.
+fn end_of_string(text: &[u8], start: usize) -> Option<usize> {
+    let mut offset = start + 1;
+    loop {
+        match *text.get(offset)? {
+            b'"' => return Some(offset + 1),
+            b'\n' => return None,
+            b'\\' if text.get(offset + 1) != Some(&b'\n') => offset += 2,
+            _ => offset += 1,
+        }
+    }
+}
+
+/// Decodes GNU as's escapes.
+fn unescape(mut text: &[u8], bytes: &mut Vec<u8>) {
+    while let Some(plain) = text.iter().position(|&byte| byte == b'\\') {
+        bytes.extend_from_slice(&text[..plain]);
+        let escape = &text[plain + 1..];
+        let digits = |digits: &[u8], radix: u8, is_digit: fn(&u8) -> bool| {
+            let values =
+                digits.iter().take_while(|byte| is_digit(byte)).flat_map(|&byte| char::from(byte).to_digit(16));
+            values.fold((0u8, 0), |(low, len), digit| (low.wrapping_mul(radix).wrapping_add(digit as u8), len + 1))
+        };
+        let (byte, len) = match escape[0] {
+            b'n' => (b'\n', 1),
+            b't' => (b'\t', 1),
+            b'r' => (b'\r', 1),
+            b'b' => (8, 1),
+            b'f' => (12, 1),
+            b'v' => (11, 1),
+            // The assembler lets 8 and 9 pass as octal digits.
+            b'0'..=b'9' => digits(&escape[..escape.len().min(3)], 8, u8::is_ascii_digit),
+            b'x' | b'X' => {
+                let (byte, len) = digits(&escape[1..], 16, u8::is_ascii_hexdigit);
+                (byte, len + 1)
+            }
+            other => (other, 1),
+        };
+        bytes.push(byte);
+        text = &escape[len..];
+    }
+    bytes.extend_from_slice(text);
+}

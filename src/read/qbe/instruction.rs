@@ -1,0 +1,274 @@
+//! Reads one line of a function's body, other than a label.
+
+use bstr::ByteSlice;
+
+use super::body::BodyReader;
+use super::invalid;
+use super::opcode::{self, Opcode};
+use crate::base::{Diagnostic, Position, Result};
+use crate::ir::{AbiType, Extension, Inst, Ordering, Type, UnaryOp, Values, limits};
+use crate::read::draft::Operand;
+
+/// The number and six arguments.
+pub const MOST_SYSCALL_OPERANDS: usize = 7;
+
+/// What stands left of the operation.
+#[derive(Clone, Copy)]
+pub enum Target {
+    Nothing,
+    One(Operand, AbiType),
+    Two([Operand; 2], [Type; 2]),
+}
+
+/// An operation's word in the text.
+#[derive(Clone, Copy)]
+pub struct Operation<'a> {
+    pub opcode: Opcode,
+    pub spelling: &'a [u8],
+    pub position: Position,
+}
+
+impl Operation<'_> {
+    #[cold]
+    pub fn error(&self, complaint: &str) -> Diagnostic {
+        invalid(format!("`{}` {complaint}", self.spelling.as_bstr()), self.position)
+    }
+
+    #[cold]
+    fn cannot_give(&self, ty: Type) -> Diagnostic {
+        self.error(&format!("cannot give a result of type `{}`", ty.letter()))
+    }
+
+    /// The type of the result, which the operation must have and `accepts` must allow.
+    #[inline]
+    fn result_type(&self, result: Option<(Operand, Type)>, accepts: impl Fn(Type) -> bool) -> Result<Type> {
+        match result {
+            Some((_, ty)) if accepts(ty) => Ok(ty),
+            Some((_, ty)) => Err(self.cannot_give(ty)),
+            None => Err(self.needs_result()),
+        }
+    }
+
+    #[cold]
+    fn needs_result(&self) -> Diagnostic {
+        self.error("needs a result").help(format!("write `%name =TYPE {} ...`", self.spelling.as_bstr()))
+    }
+}
+
+impl<'a> BodyReader<'a, '_> {
+    #[inline]
+    pub fn statement(&mut self) -> Result<()> {
+        let start = self.cursor.position();
+        let target = if self.cursor.peek() == b'%' { self.target()? } else { Target::Nothing };
+        let operation = self.operation()?;
+        let is_directive = matches!(operation.opcode, Opcode::DebugLocation | Opcode::DebugFile);
+        if !self.draft.is_open() && !is_directive {
+            return Err(self.outside_block(start));
+        }
+        let result = match (operation.opcode, target) {
+            (Opcode::Call | Opcode::ReturnsTwice, _) => return self.call(operation, target),
+            (_, Target::Nothing) => None,
+            (_, Target::One(variable, AbiType::Scalar(ty))) => Some((variable, ty)),
+            (_, Target::One(..)) => return Err(operation.error("can give only a `w`, `l`, `s` or `d`")),
+            (_, Target::Two(..)) => return Err(operation.error("cannot give two results")),
+        };
+        match operation.opcode {
+            Opcode::Jump(_) | Opcode::DebugLocation | Opcode::DebugFile | Opcode::Nop if result.is_some() => {
+                Err(operation.error("gives no result"))
+            }
+            Opcode::Jump(jump) => self.jump(jump, operation),
+            Opcode::DebugLocation => self.debug_location(start),
+            Opcode::DebugFile => self.debug_file(),
+            Opcode::Nop => Ok(()),
+            Opcode::Phi => self.phi(operation, result),
+            _ => {
+                let inst = self.instruction(operation, result)?;
+                self.assign(inst, operation, result)
+            }
+        }
+    }
+
+    #[cold]
+    fn outside_block(&self, position: Position) -> Diagnostic {
+        let after = if self.draft.has_blocks() { "after a jump" } else { "before the first label" };
+        invalid(format!("an instruction {after} is in no block"), position)
+            .help("start one with a label such as `@next`")
+    }
+
+    #[inline]
+    fn target(&mut self) -> Result<Target> {
+        let first = self.temporary()?;
+        if self.cursor.eat(b',') {
+            let second = self.temporary()?;
+            self.cursor.expect(b'=')?;
+            return Ok(Target::Two([first, second], self.outline.types.pair(&mut self.cursor)?));
+        }
+        self.cursor.expect(b'=')?;
+        Ok(Target::One(first, self.outline.types.abi_type(&mut self.cursor)?))
+    }
+
+    #[inline]
+    pub fn operation(&mut self) -> Result<Operation<'a>> {
+        let (word, position) = (self.cursor.peek_word(), self.cursor.position());
+        let Some(&opcode) = self.opcodes.get(&word) else { return Err(self.unknown_operation(word.text)) };
+        self.cursor.skip_word(word);
+        Ok(Operation { opcode, spelling: word.text, position })
+    }
+
+    #[cold]
+    fn unknown_operation(&self, word: &[u8]) -> Diagnostic {
+        if !word.first().is_some_and(u8::is_ascii_alphabetic) {
+            return self.cursor.expected("an instruction");
+        }
+        if [&b"function"[..], b"export", b"data", b"type", b"section"].contains(&word) {
+            return self.cursor.expected("`}` to end the function");
+        }
+        let error = self.cursor.error(format!("unknown instruction `{}`", word.as_bstr()));
+        match &opcode::near(word)[..] {
+            _ if word.starts_with(b"alloc") => error.help("the number after `alloc` is an alignment: a power of two"),
+            [] => error,
+            near => error.help(format!("did you mean `{}`?", near.join("` or `"))),
+        }
+    }
+
+    /// Checks the result's type against what the instruction gives, and adds it.
+    #[inline]
+    fn assign(&mut self, inst: Inst, operation: Operation, result: Option<(Operand, Type)>) -> Result<()> {
+        let position = operation.position;
+        match (inst, inst.ty(), result) {
+            (_, None, None) => {}
+            (_, Some(given), Some((_, ty))) if given == ty => {}
+            (Inst::Syscall { .. }, _, None | Some((_, Type::I32))) => {}
+            (Inst::Atomic { .. } | Inst::CompareExchange { .. }, _, None) => {}
+            (Inst::Compare { .. }, _, Some((_, Type::I64))) => {
+                let arg = self.draft.add_variable();
+                self.draft.push(inst, Some((arg, Type::I32)), position);
+                self.draft.push(Inst::Unary { op: UnaryOp::ZeroExtend32, ty: Type::I64, arg }, result, position);
+                return Ok(());
+            }
+            (_, None, Some(_)) => return Err(operation.error("gives no result")),
+            (_, Some(_), None) => return Err(operation.needs_result()),
+            (_, Some(_), Some((_, ty))) => return Err(operation.cannot_give(ty)),
+        }
+        self.draft.push(inst, result, position);
+        Ok(())
+    }
+
+    #[inline]
+    fn instruction(&mut self, mut operation: Operation<'a>, result: Option<(Operand, Type)>) -> Result<Inst> {
+        use Type::{I32, I64};
+        let mut ordering = Ordering::Plain;
+        if let Opcode::Ordered(stated) = operation.opcode {
+            let prefix = std::mem::replace(&mut operation, self.operation()?);
+            if !matches!(operation.opcode, Opcode::Load | Opcode::LoadInteger(..) | Opcode::Store(_)) {
+                return Err(prefix.error("can only come before a load or a store"));
+            }
+            ordering = stated;
+        }
+        Ok(match operation.opcode {
+            Opcode::Unary(op) => {
+                let ty = operation.result_type(result, |ty| op.operand_type(ty).is_some())?;
+                Inst::Unary { op, ty, arg: self.operand(op.operand_type(ty).unwrap_or(ty))? }
+            }
+            Opcode::Binary(op) => {
+                let ty = operation.result_type(result, |ty| op.accepts(ty))?;
+                Inst::Binary { op, ty, lhs: self.operand(ty)?, rhs: self.next_operand(op.rhs_type(ty))? }
+            }
+            Opcode::Compare(condition, ty) => {
+                Inst::Compare { condition, ty, lhs: self.operand(ty)?, rhs: self.next_operand(ty)? }
+            }
+            Opcode::Select => {
+                let (ty, condition) = (operation.result_type(result, |_| true)?, self.operand(I32)?);
+                Inst::Select { ty, condition, if_true: self.next_operand(ty)?, if_false: self.next_operand(ty)? }
+            }
+            Opcode::Load => {
+                let (ty, extension) = (operation.result_type(result, |_| true)?, Extension::Zero);
+                Inst::Load { ty, cell: ty.cell(), extension, ordering, address: self.operand(I64)?, offset: 0 }
+            }
+            Opcode::LoadInteger(cell, extension) => {
+                let ty = operation.result_type(result, |ty| !ty.is_float())?;
+                let extension = if cell == ty.cell() { Extension::Zero } else { extension };
+                Inst::Load { ty, cell, extension, ordering, address: self.operand(I64)?, offset: 0 }
+            }
+            Opcode::Store(cell) => {
+                let value = self.operand(cell.ty())?;
+                Inst::Store { cell, ordering, value, address: self.next_operand(I64)?, offset: 0 }
+            }
+            Opcode::Blit => {
+                Inst::Blit { from: self.operand(I64)?, to: self.next_operand(I64)?, size: self.blit_size()? }
+            }
+            Opcode::Atomic(op, cell) => {
+                Inst::Atomic { op, cell, value: self.operand(cell.ty())?, address: self.next_operand(I64)? }
+            }
+            Opcode::CompareExchange(cell) => {
+                let (expected, new) = (self.operand(cell.ty())?, self.next_operand(cell.ty())?);
+                Inst::CompareExchange { cell, expected, new, address: self.next_operand(I64)? }
+            }
+            Opcode::Fence(kind) => Inst::Fence { kind },
+            Opcode::Alloc(log) => {
+                let align = limits::alignment(1 << log).map_err(|error| error.at(operation.position))?;
+                Inst::Alloc { size: self.operand(I64)?, align }
+            }
+            Opcode::StackSave => Inst::StackSave,
+            Opcode::StackRestore => Inst::StackRestore { saved: self.operand(I64)? },
+            Opcode::VaStart if self.draft.signature().variadic_after.is_none() => {
+                return Err(operation.error("needs a function whose parameters end with `...`"));
+            }
+            Opcode::VaStart => Inst::VaStart { list: self.operand(I64)? },
+            Opcode::VaArg => Inst::VaArg { ty: operation.result_type(result, |_| true)?, list: self.operand(I64)? },
+            Opcode::Syscall(route) => {
+                let mut args = Values::from_slice(&[self.operand(I64)?]);
+                while self.cursor.peek() == b',' {
+                    args.push(self.next_operand(I64)?);
+                }
+                if args.len() > MOST_SYSCALL_OPERANDS {
+                    return Err(operation.error("takes a number and at most six arguments"));
+                }
+                Inst::Syscall { route, args: self.draft.add_list(&args) }
+            }
+            Opcode::Check => Inst::Check {
+                offset: self.operand(I64)?,
+                size: self.next_operand(I64)?,
+                length: self.next_operand(I64)?,
+            },
+            Opcode::Cpuid(register) => {
+                Inst::Cpuid { register, leaf: self.operand(I32)?, subleaf: self.next_operand(I32)? }
+            }
+            Opcode::Xgetbv => Inst::Xgetbv { index: self.operand(I32)? },
+            Opcode::Call
+            | Opcode::ReturnsTwice
+            | Opcode::Ordered(_)
+            | Opcode::Phi
+            | Opcode::Nop
+            | Opcode::Jump(_)
+            | Opcode::DebugLocation
+            | Opcode::DebugFile => unreachable!("these are no plain instructions"),
+        })
+    }
+
+    fn blit_size(&mut self) -> Result<u32> {
+        self.cursor.expect(b',')?;
+        let position = self.cursor.position();
+        if !self.cursor.at_integer() {
+            return Err(self.cursor.expected("a constant size").help("call `memcpy` for a size that varies"));
+        }
+        Ok(limits::BLIT_SIZE.check(self.cursor.count()?).map_err(|error| error.at(position))? as u32)
+    }
+
+    fn phi(&mut self, operation: Operation, result: Option<(Operand, Type)>) -> Result<()> {
+        let Some((variable, ty)) = result else { return Err(operation.needs_result()) };
+        if self.draft.block_has_statements() {
+            return Err(operation.error("must come before the other instructions of its block"));
+        }
+        self.draft.push_phi(variable, ty, operation.position);
+        while !self.cursor.at_line_end() {
+            let (position, from) = (self.cursor.position(), self.label()?);
+            let value = if self.cursor.peek() == b'%' { self.temporary()? } else { self.constant(ty)? };
+            self.draft.push_phi_input(from, value, position);
+            if !self.cursor.at_line_end() {
+                self.cursor.expect(b',')?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,78 @@
+//! The instructions that end a block.
+
+use super::body::BodyReader;
+use super::instruction::Operation;
+use super::invalid;
+use super::opcode::Jump;
+use crate::base::Result;
+use crate::ir::{Edge, List, Switch, Terminator, Type, Values};
+
+impl BodyReader<'_, '_> {
+    pub fn jump(&mut self, jump: Jump, operation: Operation) -> Result<()> {
+        let terminator = match jump {
+            Jump::Always => Terminator::Jump(self.label()?.edge()),
+            Jump::IfNotZero => Terminator::Branch {
+                condition: self.operand(Type::I32)?,
+                edges: [self.next_edge()?, self.next_edge()?],
+            },
+            Jump::Switch(ty) => Terminator::Switch(Box::new(self.switch(ty)?)),
+            Jump::Indirect => return self.indirect_jump(operation),
+            Jump::Return => Terminator::Return(self.returned()?),
+            Jump::Halt => Terminator::Trap,
+            Jump::Unreachable => Terminator::Unreachable,
+        };
+        self.draft.terminate(terminator, operation.position);
+        Ok(())
+    }
+
+    fn next_edge(&mut self) -> Result<Edge> {
+        self.cursor.expect(b',')?;
+        Ok(self.label()?.edge())
+    }
+
+    /// Moves past a comma, and says whether the line has more after it.
+    fn has_more(&mut self) -> bool {
+        self.cursor.eat(b',') && !self.cursor.at_line_end()
+    }
+
+    fn switch(&mut self, ty: Type) -> Result<Switch> {
+        let (value, default) = (self.operand(ty)?, self.next_edge()?);
+        let mut cases = Vec::new();
+        while self.has_more() {
+            cases.push((self.cursor.position(), self.cursor.integer()? & ty.mask(), self.label()?.edge()));
+        }
+        cases.sort_by_key(|&(_, key, _)| key);
+        if let Some([(first, key, _), (second, ..)]) = cases.array_windows().find(|[a, b]| a.1 == b.1) {
+            let message = format!("a switch has two cases for {}", ty.signed(*key));
+            return Err(invalid(message, *second).label(*first, "the first is here"));
+        }
+        let keys = cases.iter().map(|&(_, key, _)| key).collect();
+        Ok(Switch { ty, value, keys, edges: cases.iter().map(|&(.., edge)| edge).chain([default]).collect() })
+    }
+
+    fn indirect_jump(&mut self, operation: Operation) -> Result<()> {
+        let index = self.operand(Type::I32)?;
+        self.cursor.expect(b',')?;
+        let mut targets = vec![self.label()?];
+        while self.has_more() {
+            targets.push(self.label()?);
+        }
+        self.draft.terminate_indirect(index, &targets, operation.position);
+        Ok(())
+    }
+
+    fn returned(&mut self) -> Result<List> {
+        if self.cursor.at_line_end() {
+            return Ok(List::EMPTY);
+        }
+        let values = match self.draft.signature().results[..] {
+            [] => {
+                return Err(invalid("a function without a return type cannot return a value", self.cursor.position())
+                    .help("give the type before the function's name, as in `function w $f()`"));
+            }
+            [only] => Values::from_slice(&[self.operand(only.ty())?]),
+            [first, second, ..] => Values::from_slice(&[self.operand(first.ty())?, self.next_operand(second.ty())?]),
+        };
+        Ok(self.draft.add_list(&values))
+    }
+}

@@ -1,0 +1,136 @@
+//! The words that can start an instruction, built from the IR's own table of spellings.
+
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashMap;
+
+use super::cursor::Word;
+use crate::ir::{
+    AtomicOp, BinaryOp, Cell, Condition, CpuidRegister, Extension, FenceKind, Ordering, Route, Type, UnaryOp,
+};
+
+#[derive(Clone, Copy)]
+pub enum Opcode {
+    Unary(UnaryOp),
+    Binary(BinaryOp),
+    Compare(Condition, Type),
+    Select,
+    /// Takes its width from its result.
+    Load,
+    LoadInteger(Cell, Extension),
+    Store(Cell),
+    Blit,
+    Atomic(AtomicOp, Cell),
+    CompareExchange(Cell),
+    Fence(FenceKind),
+    /// With its alignment's logarithm.
+    Alloc(u8),
+    StackSave,
+    StackRestore,
+    Call,
+    VaStart,
+    VaArg,
+    Syscall(Route),
+    Check,
+    Cpuid(CpuidRegister),
+    Xgetbv,
+    Phi,
+    Nop,
+    /// Comes before a load or a store.
+    Ordered(Ordering),
+    /// Comes before a call.
+    ReturnsTwice,
+    Jump(Jump),
+    DebugLocation,
+    DebugFile,
+}
+
+#[derive(Clone, Copy)]
+pub enum Jump {
+    Always,
+    IfNotZero,
+    Switch(Type),
+    Indirect,
+    Return,
+    Halt,
+    Unreachable,
+}
+
+const PLAIN: &[(&str, Opcode)] = &[
+    ("select", Opcode::Select),
+    ("load", Opcode::Load),
+    ("loadl", Opcode::Load),
+    ("loads", Opcode::Load),
+    ("loadd", Opcode::Load),
+    ("loadw", Opcode::LoadInteger(Cell::I32, Extension::Sign)),
+    ("blit", Opcode::Blit),
+    ("stacksave", Opcode::StackSave),
+    ("stackrestore", Opcode::StackRestore),
+    ("call", Opcode::Call),
+    ("vastart", Opcode::VaStart),
+    ("vaarg", Opcode::VaArg),
+    ("check", Opcode::Check),
+    ("xgetbv", Opcode::Xgetbv),
+    ("phi", Opcode::Phi),
+    ("nop", Opcode::Nop),
+    ("volatile", Opcode::Ordered(Ordering::Volatile)),
+    ("atomic", Opcode::Ordered(Ordering::Atomic)),
+    ("returns_twice", Opcode::ReturnsTwice),
+    ("jmp", Opcode::Jump(Jump::Always)),
+    ("jnz", Opcode::Jump(Jump::IfNotZero)),
+    ("switchw", Opcode::Jump(Jump::Switch(Type::I32))),
+    ("switchl", Opcode::Jump(Jump::Switch(Type::I64))),
+    ("jmpi", Opcode::Jump(Jump::Indirect)),
+    ("ret", Opcode::Jump(Jump::Return)),
+    ("hlt", Opcode::Jump(Jump::Halt)),
+    ("unreachable", Opcode::Jump(Jump::Unreachable)),
+    ("dbgloc", Opcode::DebugLocation),
+    ("dbgfile", Opcode::DebugFile),
+];
+
+static SPELLINGS: LazyLock<Vec<(String, Opcode)>> = LazyLock::new(|| {
+    let mut all = Vec::with_capacity(256);
+    let mut add = |parts: &[&str], opcode| all.push((parts.concat(), opcode));
+    PLAIN.iter().for_each(|&(spelling, opcode)| add(&[spelling], opcode));
+    for &op in UnaryOp::ALL.iter().filter(|&&op| op != UnaryOp::Truncate) {
+        add(&[op.spelling()], Opcode::Unary(op));
+    }
+    BinaryOp::ALL.iter().for_each(|&op| add(&[op.spelling()], Opcode::Binary(op)));
+    FenceKind::ALL.iter().for_each(|&kind| add(&[kind.spelling()], Opcode::Fence(kind)));
+    Route::ALL.iter().for_each(|&route| add(&[route.spelling()], Opcode::Syscall(route)));
+    CpuidRegister::ALL.iter().for_each(|&register| add(&[register.spelling()], Opcode::Cpuid(register)));
+    // Alignments above the limit are spelled too, so that they get the limit's message.
+    (0..=32).for_each(|log| add(&["alloc", &(1u64 << log).to_string()], Opcode::Alloc(log)));
+    for cell in [Cell::I8, Cell::I16, Cell::I32, Cell::I64, Cell::F32, Cell::F64] {
+        let (letter, ty) = (&cell.letter().to_string(), cell.ty());
+        add(&["store", letter], Opcode::Store(cell));
+        for &condition in Condition::ALL.iter().filter(|condition| cell == ty.cell() && condition.accepts(ty)) {
+            add(&["c", condition.spelling(), letter], Opcode::Compare(condition, ty));
+        }
+        if !ty.is_float() {
+            AtomicOp::ALL.iter().for_each(|&op| add(&[op.spelling(), letter], Opcode::Atomic(op, cell)));
+            add(&["cas", letter], Opcode::CompareExchange(cell));
+        }
+        if ty == Type::I32 {
+            add(&["loads", letter], Opcode::LoadInteger(cell, Extension::Sign));
+            add(&["loadu", letter], Opcode::LoadInteger(cell, Extension::Zero));
+        }
+    }
+    all
+});
+
+pub type Opcodes = FxHashMap<Word<'static>, Opcode>;
+
+pub static OPCODES: LazyLock<Opcodes> =
+    LazyLock::new(|| SPELLINGS.iter().map(|(spelling, opcode)| (Word::new(spelling.as_bytes()), *opcode)).collect());
+
+/// The spellings that one edit would turn `word` into.
+pub fn near(word: &[u8]) -> Vec<&'static str> {
+    let is_near = |spelling: &&str| {
+        let spelling = spelling.as_bytes();
+        let same = word.iter().zip(spelling).take_while(|(a, b)| a == b).count();
+        let (word, spelling) = (&word[same..], &spelling[same..]);
+        word.get(1..) == Some(spelling) || spelling.get(1..) == Some(word) || word.get(1..) == spelling.get(1..)
+    };
+    SPELLINGS.iter().map(|(spelling, _)| spelling.as_str()).filter(is_near).collect()
+}
