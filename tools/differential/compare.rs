@@ -1,0 +1,111 @@
+//! Runs one file of IL in the interpreter and as native code, and says how they differ.
+
+use std::ffi::OsStr;
+use std::fmt::{self, Display};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+use std::{fs, io};
+
+use tempfile::TempDir;
+
+/// Seconds of CPU, which turn a hang into a failure however busy the machine is.
+const COMPILER_SECONDS: u32 = 60;
+const PROGRAM_SECONDS: u32 = 1;
+
+pub type Flags = Vec<&'static str>;
+
+/// Every level in both syscall modes. Each level and each mode goes with and without scheduled checks, and the next
+/// seed pairs them the other way.
+pub fn configurations(seed: u64) -> Vec<Flags> {
+    let mut all = Vec::new();
+    for (level, turn) in ["-O0", "-O1", "-O2"].into_iter().zip(seed % 2..) {
+        for (mode, turn) in [None, Some("--rtl-libc")].into_iter().zip(turn..) {
+            let checks = (turn % 2 == 0).then_some("--checks=schedule");
+            let placement = (seed % 4 > 1).then_some(if mode.is_some() { "--no-pie" } else { "--pie" });
+            all.push([Some(level), mode, checks, placement].into_iter().flatten().collect());
+        }
+    }
+    all
+}
+
+#[derive(Clone, Debug)]
+pub struct Failure {
+    /// Empty if the interpreter refused.
+    pub flags: Flags,
+    pub symptom: Symptom,
+}
+
+#[derive(Clone, Debug)]
+pub enum Symptom {
+    /// With the error.
+    Refused(String),
+    /// With how.
+    Differs(String),
+}
+
+impl Failure {
+    /// Whether a smaller file probably shows the same fault.
+    pub fn resembles(&self, other: &Failure) -> bool {
+        let gist = |error: &str| error.lines().next().unwrap_or_default().replace(|it: char| it.is_ascii_digit(), "");
+        self.flags == other.flags
+            && match (&self.symptom, &other.symptom) {
+                (Symptom::Refused(error), Symptom::Refused(other)) => gist(error) == gist(other),
+                (Symptom::Differs(_), Symptom::Differs(_)) => true,
+                _ => false,
+            }
+    }
+}
+
+impl Display for Failure {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Symptom::Refused(text) | Symptom::Differs(text)) = &self.symptom;
+        let command = if self.flags.is_empty() { "run" } else { "build --verify " };
+        write!(formatter, "{command}{}: {}", self.flags.join(" "), text.trim_end())
+    }
+}
+
+pub struct Tester {
+    compiler: PathBuf,
+    folder: TempDir,
+}
+
+impl Tester {
+    pub fn new(compiler: &Path) -> io::Result<Self> {
+        Ok(Self { compiler: compiler.canonicalize()?, folder: TempDir::new()? })
+    }
+
+    /// The first configuration in which native code does not do as the interpreter does.
+    pub fn compare(&self, text: &str, configurations: &[Flags]) -> io::Result<Option<Failure>> {
+        fs::write(self.folder.path().join("input.ssa"), text)?;
+        let expected = self.run(COMPILER_SECONDS, &self.compiler, &["run", "--checks=schedule", "input.ssa"])?;
+        let error = String::from_utf8_lossy(&expected.stderr);
+        if !error.is_empty() && !error.starts_with("error: check failed") {
+            return Ok(Some(Failure { flags: Flags::new(), symptom: Symptom::Refused(error.into()) }));
+        }
+        for flags in configurations {
+            if let Some(symptom) = self.symptom(flags, &expected)? {
+                return Ok(Some(Failure { flags: flags.clone(), symptom }));
+            }
+        }
+        Ok(None)
+    }
+
+    fn symptom(&self, flags: &[&str], expected: &Output) -> io::Result<Option<Symptom>> {
+        let build = self.run(COMPILER_SECONDS, &self.compiler, &[&["build", "-j1", "--verify", "input.ssa"], flags].concat())?;
+        if !build.status.success() {
+            return Ok(Some(Symptom::Refused(format!("{}{}", String::from_utf8_lossy(&build.stderr), build.status))));
+        }
+        let actual = self.run(PROGRAM_SECONDS, "./a.out", &[])?;
+        let agreed = actual.stdout.iter().zip(&expected.stdout).take_while(|(a, b)| a == b).count();
+        Ok((actual.stdout != expected.stdout || actual.status != expected.status).then(|| {
+            let [actual, expected] = [&actual, expected].map(|it| format!("{} bytes and {}", it.stdout.len(), it.status));
+            Symptom::Differs(format!("native code gives {actual}, the interpreter {expected}; {agreed} bytes agree"))
+        }))
+    }
+
+    fn run(&self, seconds: u32, program: impl AsRef<OsStr>, arguments: &[&str]) -> io::Result<Output> {
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", &format!("ulimit -c 0; ulimit -t {seconds}; exec \"$0\" \"$@\"")]).arg(program);
+        command.args(arguments).current_dir(self.folder.path()).stdin(Stdio::null()).output()
+    }
+}

@@ -1,0 +1,350 @@
+//! Regions of memory, addresses in them, and the statements that read and write them.
+
+use super::types::Type::{self, L, W};
+use super::types::{Cell, Passed};
+use super::variables::{Home, Variable};
+use super::{Generator, MEMORY_SIZE, Operand};
+
+/// Bytes whose contents are all defined, at `offset` from `base`.
+#[derive(Clone)]
+pub struct Region {
+    pub base: Operand,
+    pub offset: usize,
+    pub size: usize,
+    pub align: usize,
+    pub kind: RegionKind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum RegionKind {
+    /// An object of its own that lasts as long as the function runs.
+    Lasting,
+    /// An object of its own that ends with its scope.
+    Passing,
+    ReadOnly,
+    /// It may overlap any other region.
+    Pointee,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Use {
+    Read,
+    Write,
+    /// The address is kept in a variable.
+    Keep,
+}
+
+impl Region {
+    pub fn new(base: Operand, size: usize, align: usize, kind: RegionKind) -> Self {
+        Self { base, offset: 0, size, align, kind }
+    }
+}
+
+impl Generator {
+    pub(super) fn data_items(&mut self, size: usize) -> String {
+        let items = (0..size / 8).map(|_| match self.random.below(6) {
+            0 => format!("l {}", self.random.integer()),
+            1 => format!("d {}", self.constant(Type::D)),
+            2 => format!("w {} {}", self.random.integer(), self.random.integer()),
+            _ => format!("l {}", self.random.bits() as i64),
+        });
+        items.collect::<Vec<_>>().join(", ")
+    }
+
+    /// Gives the operand that is its address.
+    fn data(&mut self, linkage: &str, align: usize, size: usize) -> Operand {
+        let name = self.name("$g");
+        let is_zero = size < MEMORY_SIZE && self.random.one_in(4);
+        let items = if is_zero { format!("z {size}") } else { self.data_items(size) };
+        self.definition(&name, |generator| generator.top_line(&format!("{linkage}data {name} = align {align} {{ {items} }}")));
+        if linkage.contains("thread") { format!("thread {name}") } else { name }
+    }
+
+    pub(super) fn globals(&mut self) {
+        let base = self.data("", 32, MEMORY_SIZE);
+        self.program.regions.push(Region::new(base, MEMORY_SIZE, 32, RegionKind::Lasting));
+        for _ in 0..self.random.below(4) {
+            let linkage = self.random.pick(&["", "", "export ", "thread ", "export thread "]);
+            let (size, align) = (self.random.pick(&[8, 16, 40]), self.random.pick(&[8, 16, 64]));
+            match self.random.below(3) {
+                0 => {
+                    let base = self.data("section \".rodata\" ", align, size);
+                    self.program.regions.push(Region::new(base, size, align, RegionKind::ReadOnly));
+                }
+                1 => {
+                    let base = self.data(linkage, align, size);
+                    self.program.regions.push(Region::new(base, size, align, RegionKind::Lasting));
+                }
+                _ => {
+                    let (name, ty) = (self.data(linkage, 8, 8), self.any_type());
+                    let cell = self.cell(ty);
+                    self.program.variables.push(Variable { cell, name, home: Home::Memory });
+                }
+            }
+        }
+    }
+
+    /// Gives fresh memory its first contents.
+    pub(super) fn initialize(&mut self, base: &str, size: usize) {
+        match self.random.below(4) {
+            0 => emit!(self, "call $memset(l {base}, w {}, l {size})", self.random.pick(&[0, 0, 1, 255])),
+            1 if size <= 32 => {
+                let ty = self.random.pick(&[W, L]);
+                for offset in (0..size).step_by(ty.bits() / 8) {
+                    emit!(self, "store{ty} {}, {}", self.constant(ty), self.displace(base, offset as i64));
+                }
+            }
+            _ => emit!(self, "blit $noise, {base}, {size}"),
+        }
+    }
+
+    pub(super) fn displace(&mut self, base: &str, offset: i64) -> Operand {
+        match self.random.below(24) {
+            4.. if offset == 0 => base.into(),
+            0 => {
+                // Out to the edge of a displacement, and back.
+                let detour = self.random.pick(&[128, -129, 0x7fff_ffff, 1 << 31, -(1 << 31), 1 << 32]);
+                value!(self, L, "sub {}, {}", value!(self, L, "add {base}, {detour}"), detour - offset)
+            }
+            1 => value!(self, L, "add {offset}, {base}"),
+            _ => value!(self, L, "add {base}, {offset}"),
+        }
+    }
+
+    pub(super) fn region(&mut self, size: usize, align: usize, purpose: Use) -> Region {
+        if purpose != Use::Keep && align == 1 && size <= Passed::POINTEE && !self.body.pointers.is_empty() && self.random.one_in(3) {
+            let pointer = self.random.pick(&self.body.pointers);
+            return Region::new(value!(self, L, "copy {}", self.read(&pointer)), Passed::POINTEE, 1, RegionKind::Pointee);
+        }
+        let fits = |region: &Region| {
+            let is_allowed = match region.kind {
+                RegionKind::ReadOnly => purpose == Use::Read,
+                RegionKind::Passing => purpose != Use::Keep,
+                RegionKind::Lasting | RegionKind::Pointee => true,
+            };
+            is_allowed && region.size >= size && region.align >= align
+        };
+        let recent = self.body.last_region.clone().filter(|region| fits(region) && self.random.one_in(2));
+        let regions = &self.body.scope.regions;
+        let recent = recent.filter(|recent| regions.iter().any(|region| region.base == recent.base));
+        let region = recent.or_else(|| self.random.pick_where(regions, fits)).expect("the program's memory fits");
+        self.body.last_region.insert(region).clone()
+    }
+
+    /// A constant offset, mostly among the first few, so that accesses meet.
+    fn offset(&mut self, room: usize, size: usize, align: usize) -> usize {
+        let step = if self.random.one_in(4) { align } else { align.max(size.next_power_of_two().min(8)) };
+        let room = if self.random.one_in(4) { room } else { room.min(16) };
+        self.random.within(0..=room / step) * step
+    }
+
+    /// The address of `size` bytes that are aligned to `align`.
+    pub(super) fn address(&mut self, size: usize, align: usize, purpose: Use, depth: usize) -> Operand {
+        let region = self.region(size, align, purpose);
+        let (room, scale) = (region.size - size, self.random.pick(&[1, 2, 4, 8, 12]).max(align) / align * align);
+        let counter = self.random.pick_where(&self.body.scope.counters, |&(_, _, most)| most * scale <= room);
+        let (ty, index, most) = match counter {
+            Some(counter) if self.random.one_in(2) => counter,
+            _ if room >= scale && self.random.one_in(4) => {
+                let (ty, most) = (self.integer_type(), (1 << (room / scale + 1).ilog2().min(3)) - 1);
+                (ty, value!(self, ty, "and {}, {most}", self.expression(ty, depth)), most)
+            }
+            _ => {
+                let offset = region.offset + self.offset(room, size, align);
+                return self.displace(&region.base, offset as i64);
+            }
+        };
+        let mut offset = (region.offset + self.offset(room - most * scale, size, align)) as i64;
+        // A negative index needs its sign extended.
+        let bias = self.random.pick(&[0, 0, 0, 1, most as i64 + 1]);
+        let mut index = if bias == 0 { index } else { value!(self, ty, "sub {index}, {bias}") };
+        offset += bias * scale as i64;
+        if ty == W {
+            index = value!(self, L, "{} {index}", if bias == 0 && self.random.one_in(2) { "extuw" } else { "extsw" });
+        }
+        let scaled = match scale.is_power_of_two() && self.random.one_in(2) {
+            true => value!(self, L, "shl {index}, {}", scale.ilog2()),
+            false => value!(self, L, "mul {index}, {scale}"),
+        };
+        if self.random.one_in(2) {
+            return value!(self, L, "add {}, {scaled}", self.displace(&region.base, offset));
+        }
+        let element = value!(self, L, "add {scaled}, {}", region.base);
+        self.displace(&element, offset)
+    }
+
+    fn qualifier(&mut self) -> &'static str {
+        if self.random.one_in(30) { "volatile " } else { "" }
+    }
+
+    pub(super) fn load_spelling(&mut self, cell: Cell) -> String {
+        format!("load{}{cell}", if cell.is_narrow() { self.random.pick(&["s", "u"]) } else { "" })
+    }
+
+    pub(super) fn load(&mut self, cell: Cell, address: &str) -> Operand {
+        value!(self, cell.ty, "{}{} {address}", self.qualifier(), self.load_spelling(cell))
+    }
+
+    pub(super) fn load_anywhere(&mut self, ty: Type, depth: usize) -> Operand {
+        if depth > 0 && !ty.is_float() && self.random.one_in(12) {
+            return self.load_bytewise(ty);
+        }
+        let cell = self.cell(ty);
+        let address = self.address(cell.size, 1, Use::Read, depth);
+        if depth == 0 || !self.random.one_in(10) {
+            return self.load(cell, &address);
+        }
+        // The load must stay behind its branch.
+        let pointer = value!(self, L, "select {}, {address}, 0", self.condition(0));
+        let is_valid = value!(self, W, "cnel {pointer}, 0");
+        self.choose(ty, &is_valid, |generator| generator.load(cell, &pointer), |generator| generator.leaf(ty))
+    }
+
+    /// An integer put together from its bytes, in either order.
+    fn load_bytewise(&mut self, ty: Type) -> Operand {
+        let (size, is_big_endian) = (self.random.pick(&[2, 3, 4, 4]), self.random.one_in(2));
+        let address = self.address(size, 1, Use::Read, 0);
+        (0..size).fold("0".into(), |sum, index| {
+            let byte = value!(self, ty, "loadub {}", self.displace(&address, index as i64));
+            let shift = 8 * if is_big_endian { size - 1 - index } else { index };
+            value!(self, ty, "or {sum}, {}", value!(self, ty, "shl {byte}, {shift}"))
+        })
+    }
+
+    pub(super) fn store_at(&mut self, cell: Cell, operand: &str, address: &str) {
+        emit!(self, "{}store{cell} {}, {address}", self.qualifier(), self.without_nan(cell.ty, operand));
+    }
+
+    pub(super) fn store(&mut self) {
+        let ty = self.any_type();
+        let cell = self.cell(ty);
+        let operand = if self.random.one_in(4) { self.constant(ty) } else { self.expression(ty, 1) };
+        let address = self.address(cell.size, 1, Use::Write, 1);
+        self.store_at(cell, &operand, &address);
+    }
+
+    /// A load, perhaps something else, and a store to the same place.
+    pub(super) fn modify(&mut self) {
+        let ty = self.any_type();
+        let cell = self.cell(ty);
+        let address = self.address(cell.size, 1, Use::Write, 1);
+        let old = self.load(cell, &address);
+        if self.random.one_in(3) {
+            self.statement();
+        }
+        let mut operands = [old.clone(), if self.random.one_in(2) { self.constant(ty) } else { self.leaf(ty) }];
+        operands.rotate_left(self.random.one_in(4).into());
+        let new = value!(self, ty, "{} {}", self.operator(ty), operands.join(", "));
+        self.store_at(cell, &new, &address);
+        if self.random.one_in(3) {
+            self.body.scope.values.push((ty, self.random.pick(&[old, new])));
+        }
+    }
+
+    pub(super) fn copy_memory(&mut self) {
+        let size = if self.random.one_in(8) { self.random.within(0..=MEMORY_SIZE) } else { self.random.pick(&[1, 2, 3, 4, 7, 8, 8, 12, 16, 16, 17, 24, 32]) };
+        let regions = [Use::Read, Use::Write].map(|purpose| self.region(size, 1, purpose));
+        let offsets = regions.each_ref().map(|region| region.offset + self.offset(region.size - size, size, 1));
+        let may_overlap = match regions[0].base == regions[1].base {
+            true => offsets[0].abs_diff(offsets[1]) < size,
+            false => regions.iter().any(|region| region.kind == RegionKind::Pointee),
+        };
+        let [from, to] = [0, 1].map(|side| self.displace(&regions[side].base, offsets[side] as i64));
+        let length = match self.random.one_in(6) {
+            true => value!(self, L, "and {}, {size}", self.leaf(L)),
+            false => size.to_string(),
+        };
+        let call = match self.random.below(8) {
+            0 => {
+                let order = value!(self, W, "call $memcmp(l {from}, l {to}, l {length})");
+                let sign = value!(self, W, "{} {order}, 0", self.random.pick(&["ceqw", "cnew", "csltw", "csgtw"]));
+                return self.consume(W, &sign);
+            }
+            1 | 2 => format!("$memset(l {to}, w {}, l {length})", if self.random.one_in(2) { self.constant(W) } else { self.leaf(W) }),
+            3.. if may_overlap => format!("$memmove(l {to}, l {from}, l {length})"),
+            3 | 4 => format!("$memcpy(l {to}, l {from}, l {length})"),
+            _ => return emit!(self, "blit {from}, {to}, {size}"),
+        };
+        let result = value!(self, L, "call {call}");
+        if self.random.one_in(3) {
+            // It is too small for a pointer variable, which could outlive it.
+            self.body.scope.regions.push(Region::new(result, size.min(Passed::POINTEE - 1), 1, RegionKind::Pointee));
+        }
+    }
+
+    /// Points a pointer variable somewhere else.
+    pub(super) fn redirect(&mut self) {
+        let Some(pointer) = self.random.pick_where(&self.body.pointers, |_| true) else { return self.store() };
+        let target = self.address(Passed::POINTEE, 1, Use::Keep, 1);
+        let instruction = match self.random.one_in(2) {
+            true => format!("select {}, {target}, {}", self.condition(0), self.read(&pointer)),
+            false => format!("copy {target}"),
+        };
+        self.write(&pointer, &instruction);
+    }
+
+    /// Lets a callee write through an address that it finds in a global.
+    pub(super) fn escape(&mut self) {
+        emit!(self, "storel {}, $escaped", self.address(8, 1, Use::Write, 0));
+        self.removable(Self::store);
+        emit!(self, "call $poke()");
+    }
+
+    pub(super) fn compare_pointers(&mut self) {
+        let region = self.region(1, 1, Use::Read);
+        let [left, right] = [(); 2].map(|()| match self.random.one_in(2) {
+            true => value!(self, L, "add {}, {}", region.base, value!(self, L, "and {}, {}", self.leaf(L), region.size - 1)),
+            false => value!(self, L, "add {}, {}", region.base, self.random.within(0..=region.size)),
+        });
+        let result = value!(self, L, "{} {left}, {right}", self.random.pick(&["sub", "ceql", "cnel", "cultl", "cugel"]));
+        self.consume(L, &result);
+    }
+
+    /// Memory from the stack that is fresh each time.
+    pub(super) fn allocate(&mut self) {
+        let saved = self.random.one_in(2).then(|| value!(self, L, "stacksave"));
+        let (align, least) = (self.random.pick(&[4, 8, 16, 16, 32, 64, 256]), self.random.pick(&[8, 16, 32]));
+        let size = match self.random.one_in(3) {
+            true => least.to_string(),
+            false => value!(self, L, "add {}, {least}", value!(self, L, "and {}, {}", self.leaf(L), self.random.pick(&[7, 63, 8191]))),
+        };
+        let base = value!(self, L, "alloc{align} {size}");
+        emit!(self, "storeb 1, {}", value!(self, L, "add {base}, {}", value!(self, L, "sub {size}, 1")));
+        self.initialize(&base, least);
+        let region = Region::new(base, least, align, RegionKind::Passing);
+        self.scoped(|generator| {
+            generator.body.scope.regions.push(region.clone());
+            generator.body.last_region = Some(region.clone());
+            generator.block();
+        });
+        self.observe_alignment(&region);
+        self.observe_region(&region);
+        saved.into_iter().for_each(|saved| emit!(self, "stackrestore {saved}"));
+    }
+
+    pub(super) fn observe_alignment(&mut self, region: &Region) {
+        self.removable(|generator| {
+            let misalignment = value!(generator, L, "and {}, {}", region.base, region.align - 1);
+            generator.observe(L, &misalignment);
+        });
+    }
+
+    /// Sees all of a small region, and a part of a large one unless it lets the address escape.
+    pub(super) fn observe_region(&mut self, region: &Region) {
+        if region.size >= 16 && self.random.one_in(if region.size > 32 { 2 } else { 6 }) {
+            let size = region.size / 8 * 8;
+            return self.removable(|it| emit!(it, "call $digest(l {}, l {size})", it.displace(&region.base, region.offset as i64)));
+        }
+        let mut done = region.size.saturating_sub(24) * self.random.below(2);
+        for _ in 0..4 {
+            let Some(left) = (region.size - done).checked_ilog2() else { break };
+            let cell = Cell { ty: L, size: 1 << left.min(3) };
+            self.removable(|generator| {
+                let address = generator.displace(&region.base, (region.offset + done) as i64);
+                let bits = generator.load(cell, &address);
+                generator.observe(L, &bits);
+            });
+            done += cell.size;
+        }
+    }
+}
