@@ -11,6 +11,7 @@ mod inputs;
 mod link;
 mod output;
 mod qbe;
+mod run;
 mod scan;
 
 use std::ffi::OsString;
@@ -33,6 +34,7 @@ struct CommandLine {
 #[derive(Subcommand)]
 enum Command {
     Build(build::Arguments),
+    Run(run::Arguments),
     Scan(scan::Arguments),
     Link(link::Arguments),
     Qbe(qbe::Arguments),

@@ -276,6 +276,10 @@ impl Generator {
 
     /// Ends the block with a many-way branch, as an instruction or as compares.
     fn dispatch(&mut self, targets: &[Label], default: &str) {
+        if self.random.one_in(8) {
+            let index = value!(self, W, "urem {}, {}", self.expression(W, 1), targets.len());
+            return emit!(self, "jmpi {index}, {}", targets.join(", "));
+        }
         let (ty, span) = (self.integer_type(), self.random.pick(&[4, 8, 8, 16, 32]));
         let first = if self.random.one_in(2) { self.random.pick(&[0, 0, 1, -2]) } else { self.random.integer().wrapping_sub(2) };
         let stride = self.random.pick(&[1, 1, 1, 1, 2, 100, 1 << (ty.bits() - 6)]);
