@@ -85,6 +85,7 @@ impl Command {
     fn run(self, sources: &mut Sources) -> Outcome {
         match self {
             Command::Build(arguments) => arguments.run(sources),
+            Command::Run(arguments) => arguments.run(sources),
             Command::Scan(arguments) => arguments.run(sources),
             Command::Link(arguments) => arguments.run(sources),
             Command::Qbe(arguments) => arguments.run(sources),

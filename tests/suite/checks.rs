@@ -114,7 +114,10 @@ fn the_interpreter_traps_on_the_same_runs() {
     let sandbox = Sandbox::new();
     for (shape, base, length) in SHAPES.iter().flat_map(|shape| [(shape, 2, 7), (shape, 2, 99), (shape, -4, -1)]) {
         let call = format!("call $shape(l {base}, l {length})\ncall $putchar(w 10)");
-        sandbox.write("one.ssa", function("$shape", shape) + &format!("export function w $main() {{\n@start\n{call}\nret 0\n}}\n"));
+        sandbox.write(
+            "one.ssa",
+            function("$shape", shape) + &format!("export function w $main() {{\n@start\n{call}\nret 0\n}}\n"),
+        );
         let (run, output) = (sandbox.elfsmith(&["run", "--checks=schedule", "one.ssa"]), expected(shape, base, length));
         match output.strip_suffix('!') {
             Some(shown) => run.dies_of(SIGILL).prints(shown).complains("check failed"),
@@ -128,7 +131,8 @@ fn scheduling_leaves_one_check_of_neighbours_at_every_level() {
     let sandbox = Sandbox::new();
     sandbox.write("one.ssa", format!("export {}", function("$shape", SHAPES[0])));
     for level in LEVELS {
-        let dump = sandbox.elfsmith(&["build", "-c", level, "--checks=schedule", "--dump-after=schedule-checks", "one.ssa"]);
+        let dump =
+            sandbox.elfsmith(&["build", "-c", level, "--checks=schedule", "--dump-after=schedule-checks", "one.ssa"]);
         assert_eq!(dump.succeeds().stderr.matches("\tcheck ").count(), 1);
     }
 }

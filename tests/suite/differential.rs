@@ -17,7 +17,13 @@ use crate::support::{ELFSMITH, Sandbox};
 
 /// A nearby seed gives no simpler program, so shrinking is ours.
 fn seeded(cases: u32) -> ProptestConfig {
-    ProptestConfig { cases, rng_seed: RngSeed::Fixed(1), max_shrink_iters: 0, failure_persistence: None, ..Default::default() }
+    ProptestConfig {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        max_shrink_iters: 0,
+        failure_persistence: None,
+        ..Default::default()
+    }
 }
 
 proptest! {

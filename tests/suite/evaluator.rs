@@ -37,7 +37,11 @@ fn edges(ty: char) -> [u64; COUNT] {
 fn operations(ty: char) -> Vec<Operation> {
     let mut all = Vec::new();
     let mut add = |names: &str, result, operands| {
-        all.extend(names.split(' ').map(|name| Operation { name: name.replace('T', &ty.to_string()), result, operands }));
+        all.extend(names.split(' ').map(|name| Operation {
+            name: name.replace('T', &ty.to_string()),
+            result,
+            operands,
+        }));
     };
     let twin = |ty| [('w', 's'), ('s', 'w'), ('l', 'd'), ('d', 'l')].into_iter().find(|pair| pair.0 == ty).unwrap().1;
     add("neg copy", ty, (None, ty));
@@ -70,7 +74,10 @@ fn function(index: usize, Operation { name, result, operands: (first, last) }: &
         writeln!(text, "%p =l add ${ty}, %at\n%x ={ty} volatile load %p").unwrap();
     }
     for (place, bits) in edges(*last).into_iter().enumerate() {
-        let (is_integer_division, mask) = (matches!(result, 'w' | 'l') && (name.ends_with("div") || name.ends_with("rem")), if *last == 'w' { u32::MAX.into() } else { u64::MAX });
+        let (is_integer_division, mask) = (
+            matches!(result, 'w' | 'l') && (name.ends_with("div") || name.ends_with("rem")),
+            if *last == 'w' { u32::MAX.into() } else { u64::MAX },
+        );
         let mut x = if first.is_some() { "%x, " } else { "" };
         writeln!(text, "%p =l add ${last}, {}\n%y ={last} volatile load %p", 8 * place).unwrap();
         if is_integer_division && bits & mask == mask {
@@ -79,12 +86,17 @@ fn function(index: usize, Operation { name, result, operands: (first, last) }: &
             x = "%odd, ";
         }
         for (half, y) in ["%y".into(), bits.to_string()].into_iter().enumerate() {
-            let operation = if is_integer_division && bits & mask == 0 { "copy 0".into() } else { format!("{name} {x}{y}") };
-            writeln!(text, "%r ={result} {operation}\n%p =l add $row, {}\nstore{result} %r, %p", 16 * place + 8 * half).unwrap();
+            let operation =
+                if is_integer_division && bits & mask == 0 { "copy 0".into() } else { format!("{name} {x}{y}") };
+            writeln!(text, "%r ={result} {operation}\n%p =l add $row, {}\nstore{result} %r, %p", 16 * place + 8 * half)
+                .unwrap();
         }
     }
     let end = if first.is_some() { 8 * COUNT } else { 8 };
-    text + &format!("syscall 1, 1, $row, {}\n%at =l add %at, 8\n%more =w cultl %at, {end}\njnz %more, @next, @done\n@done\nret\n}}\n", 16 * COUNT)
+    text + &format!(
+        "syscall 1, 1, $row, {}\n%at =l add %at, 8\n%more =w cultl %at, {end}\njnz %more, @next, @done\n@done\nret\n}}\n",
+        16 * COUNT
+    )
 }
 
 /// Which NaN an operation gives is not defined.

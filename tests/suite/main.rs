@@ -1,7 +1,11 @@
 //! The tests that use elfsmith from outside. They are one binary, so that they link once; each module is a topic.
 
+mod checks;
 mod command_line;
+mod differential;
+mod evaluator;
 mod inputs;
+mod interpreter;
 mod layers;
 mod programs;
 mod runtime;

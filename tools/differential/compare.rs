@@ -91,14 +91,16 @@ impl Tester {
     }
 
     fn symptom(&self, flags: &[&str], expected: &Output) -> io::Result<Option<Symptom>> {
-        let build = self.run(COMPILER_SECONDS, &self.compiler, &[&["build", "-j1", "--verify", "input.ssa"], flags].concat())?;
+        let build =
+            self.run(COMPILER_SECONDS, &self.compiler, &[&["build", "-j1", "--verify", "input.ssa"], flags].concat())?;
         if !build.status.success() {
             return Ok(Some(Symptom::Refused(format!("{}{}", String::from_utf8_lossy(&build.stderr), build.status))));
         }
         let actual = self.run(PROGRAM_SECONDS, "./a.out", &[])?;
         let agreed = actual.stdout.iter().zip(&expected.stdout).take_while(|(a, b)| a == b).count();
         Ok((actual.stdout != expected.stdout || actual.status != expected.status).then(|| {
-            let [actual, expected] = [&actual, expected].map(|it| format!("{} bytes and {}", it.stdout.len(), it.status));
+            let [actual, expected] =
+                [&actual, expected].map(|it| format!("{} bytes and {}", it.stdout.len(), it.status));
             Symptom::Differs(format!("native code gives {actual}, the interpreter {expected}; {agreed} bytes agree"))
         }))
     }

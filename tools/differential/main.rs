@@ -50,7 +50,8 @@ struct Arguments {
 }
 
 fn main() -> anyhow::Result<ExitCode> {
-    let Arguments { compiler, programs, seed: first, per_file, failures: most_failures, folder, print } = Arguments::parse();
+    let Arguments { compiler, programs, seed: first, per_file, failures: most_failures, folder, print } =
+        Arguments::parse();
     let mut output = io::stdout();
     let Some(compiler) = compiler.filter(|_| !print) else {
         output.write_all(generator::generate(first, per_file as usize).text.as_bytes())?;
@@ -65,10 +66,12 @@ fn main() -> anyhow::Result<ExitCode> {
             continue;
         };
         writeln!(output, "seed {seed}: {}", failure.to_string().lines().next().unwrap_or_default())?;
-        if matches!(failure.symptom, Symptom::Refused(_)) && failures.iter().any(|earlier| earlier.resembles(&failure)) {
+        if matches!(failure.symptom, Symptom::Refused(_)) && failures.iter().any(|earlier| earlier.resembles(&failure))
+        {
             continue;
         }
-        let (path, text) = (folder.join(format!("failure-{seed}.ssa")), shrink::shrink(&tester, &listing, failure.clone())?);
+        let (path, text) =
+            (folder.join(format!("failure-{seed}.ssa")), shrink::shrink(&tester, &listing, failure.clone())?);
         fs::create_dir_all(&folder).and_then(|()| fs::write(&path, &text))?;
         writeln!(output, "  shrunk to {} lines in {}", text.lines().count(), path.display())?;
         failures.push(failure);

@@ -52,7 +52,11 @@ impl Shrinker<'_> {
             if made.len() == before {
                 return Ok(listing.without(&made));
             }
-            waiting.extend(kept.into_iter().rev().filter(|cut| cut.spans.iter().any(|span| is_gone[span.clone()].contains(&false))));
+            waiting.extend(
+                kept.into_iter()
+                    .rev()
+                    .filter(|cut| cut.spans.iter().any(|span| is_gone[span.clone()].contains(&false))),
+            );
         }
     }
 
@@ -61,7 +65,8 @@ impl Shrinker<'_> {
         let mut lines: Vec<&str> = text.split_inclusive('\n').collect();
         for index in (0..lines.len()).rev() {
             let name = lines[index].split_whitespace().next().unwrap_or_default();
-            let is_plain = name.starts_with(['@', '%']) && !lines[index].contains("vaarg") && !lines[index].contains("call");
+            let is_plain =
+                name.starts_with(['@', '%']) && !lines[index].contains("vaarg") && !lines[index].contains("call");
             let line = std::mem::take(&mut lines[index]);
             let rest = lines.concat();
             if !(is_plain && !mentions(&rest, name) && self.still_fails(&rest)?) {

@@ -43,7 +43,11 @@ fn after_free() {
 
 #[test]
 fn after_return() {
-    stops("function l $leak() {; @start; %p =l alloc8 8; ret %p; }", "%p =l call $leak(); storeb 0, %p", "after return");
+    stops(
+        "function l $leak() {; @start; %p =l alloc8 8; ret %p; }",
+        "%p =l call $leak(); storeb 0, %p",
+        "after return",
+    );
     stops("", "%s =l stacksave; %n =l extuw %count; %p =l alloc8 %n; stackrestore %s; storeb 0, %p", "stackrestore");
     let arm = "data $buffer = { z 256 }; function $arm() {; @start; call $_setjmp(l $buffer); ret; }";
     stops(arm, "call $arm(); call $longjmp(l $buffer, w 1)", "after return");

@@ -27,8 +27,11 @@ fn both_ways(definitions: &str, body: &str) -> Finished {
 #[test]
 fn main_returns_what_a_preloaded_archive_stored_on_the_heap() {
     let sandbox = Sandbox::new();
-    let make = "export function l $make() {\n@start\n%cell =l call $rtl_alloc(l 4)\ncall $fill(l %cell)\nret %cell\n}\n";
-    sandbox.write("make.ssa", make).write("fill.ssa", "export function $fill(l %cell) {\n@start\nstorew 42, %cell\nret\n}\n");
+    let make =
+        "export function l $make() {\n@start\n%cell =l call $rtl_alloc(l 4)\ncall $fill(l %cell)\nret %cell\n}\n";
+    sandbox
+        .write("make.ssa", make)
+        .write("fill.ssa", "export function $fill(l %cell) {\n@start\nstorew 42, %cell\nret\n}\n");
     sandbox.write("main.ssa", program("", "%cell =l call $make(); %value =w loadw %cell; ret %value"));
     sandbox.run("ar", &["rcS", "libcell.a", "fill.ssa", "make.ssa"]).succeeds();
     sandbox.elfsmith(&["run", "main.ssa", "--preload", "libcell.a"]).exits(42);
@@ -72,8 +75,13 @@ fn constructors_exit_handlers_and_destructors_run_in_order() {
 
 #[test]
 fn longjmp_returns_to_its_setjmp() {
-    let definitions = "data $buffer = align 16 { z 256 }; function $throw() {; @start; call $longjmp(l $buffer, w 9); hlt; }";
-    both_ways(definitions, "%r =w call $_setjmp(l $buffer); jnz %r, @back, @go; @go; call $throw(); hlt; @back; ret %r").exits(9);
+    let definitions =
+        "data $buffer = align 16 { z 256 }; function $throw() {; @start; call $longjmp(l $buffer, w 9); hlt; }";
+    both_ways(
+        definitions,
+        "%r =w call $_setjmp(l $buffer); jnz %r, @back, @go; @go; call $throw(); hlt; @back; ret %r",
+    )
+    .exits(9);
 }
 
 #[test]

@@ -33,7 +33,8 @@ fn printf_converts_as_libc_does() {
 
 #[test]
 fn strings_and_the_heap() {
-    let definitions = "data $a = { b \"banana\", b 0 }; data $b = { b \"nan\", b 0 }; data $format = { b \"%s-%d\", b 0 }";
+    let definitions =
+        "data $a = { b \"banana\", b 0 }; data $b = { b \"nan\", b 0 }; data $format = { b \"%s-%d\", b 0 }";
     let texts = [
         "strcpy(l %p, l $a)",
         "strcat(l %p, l $b)",

@@ -40,7 +40,8 @@ impl Generator {
     pub(super) fn receive_aggregate(&mut self, aggregate: &Aggregate, base: &str) {
         let skipped = self.random.below(aggregate.fields.len().saturating_sub(3) + 1);
         for field in aggregate.fields.iter().skip(skipped).take(3) {
-            let region = Region { offset: field.start, ..Region::new(base.into(), field.len(), 1, RegionKind::Passing) };
+            let region =
+                Region { offset: field.start, ..Region::new(base.into(), field.len(), 1, RegionKind::Passing) };
             self.observe_region(&region);
             self.body.scope.regions.push(region);
         }

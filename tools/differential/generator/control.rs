@@ -142,14 +142,18 @@ impl Generator {
     fn counted_loop(&mut self) {
         let (ty, trips, [test, body, latch, exit]) = (self.integer_type(), self.trips(), self.labels());
         let (counter, is_plain) = (self.name("%i"), !self.random.one_in(3));
-        let (start, step) = if is_plain { (0, 1) } else { (self.random.integer(), self.random.pick(&[1, -1, -1, 2, -3, 8, 1 << 27])) };
+        let (start, step) =
+            if is_plain { (0, 1) } else { (self.random.integer(), self.random.pick(&[1, -1, -1, 2, -3, 8, 1 << 27])) };
         let is_tested_first = self.random.one_in(2);
         let (head, go_on) = self.spanned(|generator| {
             let limit = match is_plain && generator.random.one_in(2) {
                 true => value!(generator, ty, "urem {}, {}", generator.leaf(ty), trips + 1),
                 false => start.wrapping_add(step * trips as i64).to_string(),
             };
-            let go_on = format!("c{}{ty} {counter}, {limit}", if is_plain { generator.random.pick(&["slt", "ult"]) } else { "ne" });
+            let go_on = format!(
+                "c{}{ty} {counter}, {limit}",
+                if is_plain { generator.random.pick(&["slt", "ult"]) } else { "ne" }
+            );
             emit!(generator, "{counter} ={ty} copy {start}");
             if is_tested_first {
                 generator.top_line(&test);
@@ -189,7 +193,8 @@ impl Generator {
         emit!(self, "{counter} =w phi {before} {trips}, {back} {next_count}");
         let mut computed = Vec::new();
         for (index, ((ty, phi), initial)) in phis.iter().zip(initial).enumerate() {
-            let following = phis[index + 1..].iter().chain(&phis).find(|other| other.0 == *ty).expect("it has its own type");
+            let following =
+                phis[index + 1..].iter().chain(&phis).find(|other| other.0 == *ty).expect("it has its own type");
             let next = match self.random.below(6) {
                 0 => self.constant(*ty),
                 1 | 2 => computed.push_mut((*ty, phi, self.name("%n"))).2.clone(),
@@ -281,7 +286,11 @@ impl Generator {
             return emit!(self, "jmpi {index}, {}", targets.join(", "));
         }
         let (ty, span) = (self.integer_type(), self.random.pick(&[4, 8, 8, 16, 32]));
-        let first = if self.random.one_in(2) { self.random.pick(&[0, 0, 1, -2]) } else { self.random.integer().wrapping_sub(2) };
+        let first = if self.random.one_in(2) {
+            self.random.pick(&[0, 0, 1, -2])
+        } else {
+            self.random.integer().wrapping_sub(2)
+        };
         let stride = self.random.pick(&[1, 1, 1, 1, 2, 100, 1 << (ty.bits() - 6)]);
         let mut selector = self.expression(ty, 1);
         if !self.random.one_in(8) {

@@ -24,7 +24,10 @@ impl Generator {
                 let expected = if self.random.one_in(3) { self.leaf(ty) } else { self.load(cell, &address) };
                 (result_type, value!(self, result_type, "cas{cell} {expected}, {operand}, {address}"))
             }
-            _ => (result_type, value!(self, result_type, "{}{cell} {operand}, {address}", self.random.pick(&["xchg", "xadd"]))),
+            _ => (
+                result_type,
+                value!(self, result_type, "{}{cell} {operand}, {address}", self.random.pick(&["xchg", "xadd"])),
+            ),
         };
         if !self.random.one_in(4) {
             self.consume(ty, &old);
@@ -39,9 +42,19 @@ impl Generator {
             let ones = value!(self, L, "volatile loadl $ones");
             (value!(self, L, "sub {ones}, 7"), ones)
         } else {
-            let base = if self.random.one_in(6) { self.random.below(16).to_string() } else { value!(self, L, "and {}, 15", self.leaf(L)) };
+            let base = if self.random.one_in(6) {
+                self.random.below(16).to_string()
+            } else {
+                value!(self, L, "and {}, 15", self.leaf(L))
+            };
             let length = match self.random.below(4) {
-                _ if self.program.may_trap => value!(self, L, "add {}, {}", value!(self, L, "and {}, 31", self.leaf(L)), self.random.within(8..=40)),
+                _ if self.program.may_trap => value!(
+                    self,
+                    L,
+                    "add {}, {}",
+                    value!(self, L, "and {}, 31", self.leaf(L)),
+                    self.random.within(8..=40)
+                ),
                 0 => self.random.pick(&[64, 1 << 31, -1i64]).to_string(),
                 1 => value!(self, L, "extuw {}", value!(self, W, "or {}, 64", self.leaf(W))),
                 _ => value!(self, L, "or {}, 64", self.leaf(L)),
@@ -50,7 +63,10 @@ impl Generator {
         };
         let mut next = 0;
         for _ in 0..self.random.within(1..=6) {
-            let (mut start, size) = (if self.random.one_in(2) { next } else { self.random.below(24) }, self.random.pick(&[0, 1, 1, 2, 4, 8]));
+            let (mut start, size) = (
+                if self.random.one_in(2) { next } else { self.random.below(24) },
+                self.random.pick(&[0, 1, 1, 2, 4, 8]),
+            );
             if wraps && start < 8 && start + size >= 8 && !(self.program.may_trap && self.random.one_in(2)) {
                 start = 8;
             }
@@ -71,7 +87,9 @@ impl Generator {
             match self.random.below(10) {
                 0 => self.statement(),
                 1 => _ = self.fresh_block(),
-                2 | 3 if self.program.may_trap => self.removable(|generator| emit!(generator, "syscall {WRITE}, 1, $noise, 1")),
+                2 | 3 if self.program.may_trap => {
+                    self.removable(|generator| emit!(generator, "syscall {WRITE}, 1, $noise, 1"))
+                }
                 _ => {}
             }
         }
@@ -93,7 +111,11 @@ impl Generator {
                 value!(self, L, "{route} {MUNMAP}, {page}, 4096")
             }
             _ => {
-                let number = if self.random.one_in(4) { value!(self, L, "neg {}", value!(self, L, "loadl $ones")) } else { WRITE.to_string() };
+                let number = if self.random.one_in(4) {
+                    value!(self, L, "neg {}", value!(self, L, "loadl $ones"))
+                } else {
+                    WRITE.to_string()
+                };
                 let (address, size) = (self.address(8, 1, Use::Read, 0), value!(self, L, "and {}, 7", self.leaf(L)));
                 value!(self, L, "{route} {number}, 1, {address}, {size}")
             }

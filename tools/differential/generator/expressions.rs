@@ -33,7 +33,9 @@ impl Generator {
         let (span, result) = self.spanned(|generator| kind(generator, ty, depth - 1));
         // An operand that was only passed through has other users.
         if self.listing.text[span.clone()].contains(&format!("\t{result} =")) {
-            for source in ["load $noise".into(), format!("copy {}", if ty.is_float() { format!("{ty}_1") } else { "1".into() })] {
+            for source in
+                ["load $noise".into(), format!("copy {}", if ty.is_float() { format!("{ty}_1") } else { "1".into() })]
+            {
                 self.cut(vec![span.clone()], CutKind::Expression(format!("\t{result} ={ty} {source}\n")));
             }
         }
@@ -85,7 +87,8 @@ impl Generator {
             return self.arithmetic(ty, depth);
         }
         let op = self.random.pick(&["shl", "shl", "shr", "shr", "sar", "sar", "rotl", "rotr"]);
-        let count = if self.random.one_in(2) { self.random.below(ty.bits() + 2).to_string() } else { self.second(W, depth) };
+        let count =
+            if self.random.one_in(2) { self.random.below(ty.bits() + 2).to_string() } else { self.second(W, depth) };
         value!(self, ty, "{op} {}, {count}", self.expression(ty, depth))
     }
 
@@ -105,7 +108,8 @@ impl Generator {
         }
         let mut divisor = self.expression(ty, depth);
         if self.random.one_in(2) {
-            divisor = value!(self, ty, "{} {divisor}, {}", self.random.pick(&["and", "sar"]), self.random.pick(&[3, 31, 63]));
+            divisor =
+                value!(self, ty, "{} {divisor}, {}", self.random.pick(&["and", "sar"]), self.random.pick(&[3, 31, 63]));
         }
         let is_safe = match op {
             "div" | "rem" => value!(self, W, "cugt{ty} {}, 1", value!(self, ty, "add {divisor}, 1")),
@@ -120,7 +124,8 @@ impl Generator {
     }
 
     fn unary(&mut self, ty: Type, depth: usize) -> Operand {
-        let ops: &[_] = if ty.is_float() { &["neg", "abs", "sqrt"] } else { &["neg", "neg", "clz", "ctz", "popcnt", "bswap"] };
+        let ops: &[_] =
+            if ty.is_float() { &["neg", "abs", "sqrt"] } else { &["neg", "neg", "clz", "ctz", "popcnt", "bswap"] };
         value!(self, ty, "{} {}", self.random.pick(ops), self.expression(ty, depth))
     }
 
@@ -131,7 +136,9 @@ impl Generator {
             (W, L) if !self.random.one_in(3) => value!(self, ty, "ext{sign}w {operand}"),
             (L, W) if self.random.one_in(2) => value!(self, ty, "copy {operand}"),
             (W | L, W | L) => value!(self, ty, "ext{sign}{} {operand}", self.random.pick(&["b", "h"])),
-            _ if from == ty.twin() && self.random.one_in(3) => value!(self, ty, "cast {}", self.without_nan(from, &operand)),
+            _ if from == ty.twin() && self.random.one_in(3) => {
+                value!(self, ty, "cast {}", self.without_nan(from, &operand))
+            }
             (W | L, S | D) => value!(self, ty, "{sign}{from}tof {operand}"),
             (S | D, W | L) => {
                 let (size, limit) = match sign {
@@ -162,17 +169,42 @@ impl Generator {
         let ty = self.any_type();
         match self.random.below(10) {
             0 => self.expression(W, depth),
-            1 | 2 => value!(self, W, "and {}, {}", self.expression(W, depth), self.random.pick(&[1, 1, 2, 3, 128, 256, i32::MIN])),
-            3 if depth > 0 => value!(self, W, "{} {}, {}", self.random.pick(&["and", "or", "xor"]), self.condition(0), self.condition(0)),
+            1 | 2 => value!(
+                self,
+                W,
+                "and {}, {}",
+                self.expression(W, depth),
+                self.random.pick(&[1, 1, 2, 3, 128, 256, i32::MIN])
+            ),
+            3 if depth > 0 => value!(
+                self,
+                W,
+                "{} {}, {}",
+                self.random.pick(&["and", "or", "xor"]),
+                self.condition(0),
+                self.condition(0)
+            ),
             4 if !ty.is_float() => {
                 // Small operands are often equal, which tells < from <=.
-                let [lhs, rhs] = [(); 2].map(|()| value!(self, ty, "{} {}, {}", self.random.pick(&["and", "rem"]), self.leaf(ty), self.random.pick(&[1, 3])));
+                let [lhs, rhs] = [(); 2].map(|()| {
+                    value!(
+                        self,
+                        ty,
+                        "{} {}, {}",
+                        self.random.pick(&["and", "rem"]),
+                        self.leaf(ty),
+                        self.random.pick(&[1, 3])
+                    )
+                });
                 value!(self, W, "{} {lhs}, {rhs}", self.comparison(ty))
             }
-            5 if let Some((_, text)) = self.random.pick_where(&self.body.scope.computed, |(_, text)| text.starts_with('c')) => {
+            5 if let Some((_, text)) =
+                self.random.pick_where(&self.body.scope.computed, |(_, text)| text.starts_with('c')) =>
+            {
                 // The same operands as an earlier test, whose outcome may be known here.
                 let (op, operands) = text.split_once(' ').expect("a comparison has operands");
-                let ty = [W, L, S, D].into_iter().find(|ty| op.ends_with(&ty.to_string())).expect("it ends in its type");
+                let ty =
+                    [W, L, S, D].into_iter().find(|ty| op.ends_with(&ty.to_string())).expect("it ends in its type");
                 let op = if self.random.one_in(2) { op.into() } else { self.comparison(ty) };
                 value!(self, W, "{op} {operands}")
             }
@@ -189,7 +221,14 @@ impl Generator {
             _ if ty.is_float() => value!(self, ty, "swtof {}", self.condition(depth)),
             0 => {
                 let operands = self.any_type();
-                value!(self, ty, "{} {}, {}", self.comparison(operands), self.expression(operands, depth), self.second(operands, 0))
+                value!(
+                    self,
+                    ty,
+                    "{} {}, {}",
+                    self.comparison(operands),
+                    self.expression(operands, depth),
+                    self.second(operands, 0)
+                )
             }
             1 => value!(self, ty, "extub {}", self.condition(depth)),
             _ => value!(self, ty, "extub {}", self.short_circuit(depth)),

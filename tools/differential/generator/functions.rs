@@ -69,7 +69,8 @@ impl Generator {
     pub(super) fn helper_function(&mut self) {
         let twin = self.random.pick_where(&self.program.functions, |_| true).filter(|_| self.random.one_in(3));
         let signature = twin.as_ref().map_or_else(|| self.signature(), |twin| twin.signature.clone());
-        let size = Size { statements: self.random.pick(&[0, 0, 1, 1, 2, 5]), variables: self.random.pick(&[0, 0, 1, 3]) };
+        let size =
+            Size { statements: self.random.pick(&[0, 0, 1, 1, 2, 5]), variables: self.random.pick(&[0, 0, 1, 3]) };
         let name = self.name("$f");
         let own = Callee { name: name.clone(), signature, twin: twin.as_ref().map(|twin| twin.name.clone()), cost: 0 };
         self.definition(&name, |generator| generator.function(own, size, Vec::new()));
@@ -83,8 +84,15 @@ impl Generator {
     /// Gives its name.
     pub(super) fn entry_function(&mut self) -> Operand {
         let [params, results] = [&[L, W, D][..], &[L]].map(|types| types.iter().copied().map(Passed::Scalar).collect());
-        let own = Callee { name: self.name("$program"), signature: Signature { params, results, variable: None }, ..Callee::default() };
-        let size = Size { statements: self.random.pick(&[3, 5, 8, 12, 20]), variables: self.random.pick(&[1, 2, 3, 5, 8, 14, 20]) };
+        let own = Callee {
+            name: self.name("$program"),
+            signature: Signature { params, results, variable: None },
+            ..Callee::default()
+        };
+        let size = Size {
+            statements: self.random.pick(&[3, 5, 8, 12, 20]),
+            variables: self.random.pick(&[1, 2, 3, 5, 8, 14, 20]),
+        };
         let globals = self.program.regions[1..].iter().filter(|region| region.kind == RegionKind::Lasting).cloned();
         self.function(own, size, globals.collect());
         self.body.own.name.clone()
@@ -100,18 +108,29 @@ impl Generator {
         let params = signature.params.iter().zip(&names).map(|(passed, name)| format!("{passed} {name}"));
         let params: Vec<_> = params.chain(signature.variable.as_ref().map(|_| "...".into())).collect();
         let linkage = self.random.pick(&["", "", "export "]);
-        let header = format!("{linkage}function {} {}({}) {{\n@start", signature.spell_results(), self.body.own.name, params.join(", "));
+        let header = format!(
+            "{linkage}function {} {}({}) {{\n@start",
+            signature.spell_results(),
+            self.body.own.name,
+            params.join(", ")
+        );
         self.top_line(&header);
         emit!(self, "%hash =l copy 0");
 
         // Nothing may branch before the last slot, which would then be outside the first block.
-        observed.extend((0..self.random.pick(&[0, 0, 1, 1, 2, 3]).min(size.statements)).map(|_| self.slot()).collect::<Vec<_>>());
+        observed.extend(
+            (0..self.random.pick(&[0, 0, 1, 1, 2, 3]).min(size.statements)).map(|_| self.slot()).collect::<Vec<_>>(),
+        );
         signature.variable.iter().for_each(|types| self.variable_arguments(types));
         signature.params.iter().zip(names).for_each(|(passed, name)| self.parameter(passed, name));
         self.locals(size.variables);
 
         self.scoped(|generator| {
-            let mut uncalled = if size.variables > 0 && generator.body.own.name.starts_with("$program") { generator.program.functions.clone() } else { Vec::new() };
+            let mut uncalled = if size.variables > 0 && generator.body.own.name.starts_with("$program") {
+                generator.program.functions.clone()
+            } else {
+                Vec::new()
+            };
             while generator.body.statements_left > 0 || !uncalled.is_empty() {
                 match uncalled.pop_if(|_| generator.body.statements_left == 0 || generator.random.one_in(4)) {
                     Some(callee) => generator.removable(|generator| generator.call_and_consume(&callee)),
@@ -147,7 +166,9 @@ impl Generator {
     fn parameter(&mut self, passed: &Passed, name: Operand) {
         let (ty, name) = match passed {
             Passed::Aggregate(aggregate) => return self.receive_aggregate(aggregate, &name),
-            Passed::Pointer => return self.body.scope.regions.push(Region::new(name, Passed::POINTEE, 1, RegionKind::Pointee)),
+            Passed::Pointer => {
+                return self.body.scope.regions.push(Region::new(name, Passed::POINTEE, 1, RegionKind::Pointee));
+            }
             Passed::Depth => return self.body.scope.values.push((W, name)),
             Passed::Narrow(spelling) => (W, value!(self, W, "ext{spelling} {name}")),
             Passed::Environment => (L, name),
@@ -160,16 +181,29 @@ impl Generator {
     }
 
     fn locals(&mut self, count: usize) {
-        let homes = self.random.pick(&[[Home::Temporary; 2], [Home::Temporary; 2], [Home::Memory; 2], [Home::Temporary, Home::Memory]]);
+        let homes = self.random.pick(&[
+            [Home::Temporary; 2],
+            [Home::Temporary; 2],
+            [Home::Memory; 2],
+            [Home::Temporary, Home::Memory],
+        ]);
         // Many variables press on one class of registers.
         let crowded = (count > 10).then(|| self.any_type()).map(|ty| if ty.is_float() { [S, D] } else { [W, L] });
         for _ in 0..count {
-            let (ty, home) = (crowded.map(|types| self.random.pick(&types)).unwrap_or_else(|| self.any_type()), self.random.pick(&homes));
+            let (ty, home) = (
+                crowded.map(|types| self.random.pick(&types)).unwrap_or_else(|| self.any_type()),
+                self.random.pick(&homes),
+            );
             let variable = self.variable(ty, home);
             self.declare(&variable, |generator| match generator.random.below(4) {
                 0 => format!("copy {}", generator.constant(ty)),
                 1 if !ty.is_float() => format!("load {}", generator.address(8, 8, Use::Read, 0)),
-                _ => format!("{} {}, {}", generator.random.pick(&["add", "sub", "mul"]), generator.leaf(ty), generator.constant(ty)),
+                _ => format!(
+                    "{} {}, {}",
+                    generator.random.pick(&["add", "sub", "mul"]),
+                    generator.leaf(ty),
+                    generator.constant(ty)
+                ),
             });
             self.body.variables.push(variable);
         }
@@ -212,7 +246,8 @@ impl Generator {
     pub(super) fn finish(&mut self) {
         let results = self.body.own.signature.results.clone();
         let spelling = self.body.own.signature.spell_results();
-        let alike = self.random.pick_where(&self.program.functions, |callee| callee.signature.spell_results() == spelling);
+        let alike =
+            self.random.pick_where(&self.program.functions, |callee| callee.signature.spell_results() == spelling);
         if let Some(callee) = alike.filter(|_| self.random.one_in(2)) {
             return self.tail_call(&callee);
         }

@@ -73,7 +73,13 @@ impl Generator {
                 "n" => (ty.bits() - 1).to_string(),
                 "p" => power.to_string(),
                 "m" => (power - 1).to_string(),
-                _ if token.parse::<f64>().is_ok() => if ty.is_float() { format!("{ty}_{token}") } else { token.into() },
+                _ if token.parse::<f64>().is_ok() => {
+                    if ty.is_float() {
+                        format!("{ty}_{token}")
+                    } else {
+                        token.into()
+                    }
+                }
                 _ => {
                     let result = self.apply(token, ty, &mut stack);
                     stack.push(result);

@@ -56,7 +56,9 @@ impl Generator {
         let name = self.name("$g");
         let is_zero = size < MEMORY_SIZE && self.random.one_in(4);
         let items = if is_zero { format!("z {size}") } else { self.data_items(size) };
-        self.definition(&name, |generator| generator.top_line(&format!("{linkage}data {name} = align {align} {{ {items} }}")));
+        self.definition(&name, |generator| {
+            generator.top_line(&format!("{linkage}data {name} = align {align} {{ {items} }}"))
+        });
         if linkage.contains("thread") { format!("thread {name}") } else { name }
     }
 
@@ -112,9 +114,19 @@ impl Generator {
     }
 
     pub(super) fn region(&mut self, size: usize, align: usize, purpose: Use) -> Region {
-        if purpose != Use::Keep && align == 1 && size <= Passed::POINTEE && !self.body.pointers.is_empty() && self.random.one_in(3) {
+        if purpose != Use::Keep
+            && align == 1
+            && size <= Passed::POINTEE
+            && !self.body.pointers.is_empty()
+            && self.random.one_in(3)
+        {
             let pointer = self.random.pick(&self.body.pointers);
-            return Region::new(value!(self, L, "copy {}", self.read(&pointer)), Passed::POINTEE, 1, RegionKind::Pointee);
+            return Region::new(
+                value!(self, L, "copy {}", self.read(&pointer)),
+                Passed::POINTEE,
+                1,
+                RegionKind::Pointee,
+            );
         }
         let fits = |region: &Region| {
             let is_allowed = match region.kind {
@@ -242,7 +254,11 @@ impl Generator {
     }
 
     pub(super) fn copy_memory(&mut self) {
-        let size = if self.random.one_in(8) { self.random.within(0..=MEMORY_SIZE) } else { self.random.pick(&[1, 2, 3, 4, 7, 8, 8, 12, 16, 16, 17, 24, 32]) };
+        let size = if self.random.one_in(8) {
+            self.random.within(0..=MEMORY_SIZE)
+        } else {
+            self.random.pick(&[1, 2, 3, 4, 7, 8, 8, 12, 16, 16, 17, 24, 32])
+        };
         let regions = [Use::Read, Use::Write].map(|purpose| self.region(size, 1, purpose));
         let offsets = regions.each_ref().map(|region| region.offset + self.offset(region.size - size, size, 1));
         let may_overlap = match regions[0].base == regions[1].base {
@@ -260,7 +276,10 @@ impl Generator {
                 let sign = value!(self, W, "{} {order}, 0", self.random.pick(&["ceqw", "cnew", "csltw", "csgtw"]));
                 return self.consume(W, &sign);
             }
-            1 | 2 => format!("$memset(l {to}, w {}, l {length})", if self.random.one_in(2) { self.constant(W) } else { self.leaf(W) }),
+            1 | 2 => format!(
+                "$memset(l {to}, w {}, l {length})",
+                if self.random.one_in(2) { self.constant(W) } else { self.leaf(W) }
+            ),
             3.. if may_overlap => format!("$memmove(l {to}, l {from}, l {length})"),
             3 | 4 => format!("$memcpy(l {to}, l {from}, l {length})"),
             _ => return emit!(self, "blit {from}, {to}, {size}"),
@@ -293,10 +312,13 @@ impl Generator {
     pub(super) fn compare_pointers(&mut self) {
         let region = self.region(1, 1, Use::Read);
         let [left, right] = [(); 2].map(|()| match self.random.one_in(2) {
-            true => value!(self, L, "add {}, {}", region.base, value!(self, L, "and {}, {}", self.leaf(L), region.size - 1)),
+            true => {
+                value!(self, L, "add {}, {}", region.base, value!(self, L, "and {}, {}", self.leaf(L), region.size - 1))
+            }
             false => value!(self, L, "add {}, {}", region.base, self.random.within(0..=region.size)),
         });
-        let result = value!(self, L, "{} {left}, {right}", self.random.pick(&["sub", "ceql", "cnel", "cultl", "cugel"]));
+        let result =
+            value!(self, L, "{} {left}, {right}", self.random.pick(&["sub", "ceql", "cnel", "cultl", "cugel"]));
         self.consume(L, &result);
     }
 
@@ -306,7 +328,12 @@ impl Generator {
         let (align, least) = (self.random.pick(&[4, 8, 16, 16, 32, 64, 256]), self.random.pick(&[8, 16, 32]));
         let size = match self.random.one_in(3) {
             true => least.to_string(),
-            false => value!(self, L, "add {}, {least}", value!(self, L, "and {}, {}", self.leaf(L), self.random.pick(&[7, 63, 8191]))),
+            false => value!(
+                self,
+                L,
+                "add {}, {least}",
+                value!(self, L, "and {}, {}", self.leaf(L), self.random.pick(&[7, 63, 8191]))
+            ),
         };
         let base = value!(self, L, "alloc{align} {size}");
         emit!(self, "storeb 1, {}", value!(self, L, "add {base}, {}", value!(self, L, "sub {size}, 1")));
@@ -333,7 +360,9 @@ impl Generator {
     pub(super) fn observe_region(&mut self, region: &Region) {
         if region.size >= 16 && self.random.one_in(if region.size > 32 { 2 } else { 6 }) {
             let size = region.size / 8 * 8;
-            return self.removable(|it| emit!(it, "call $digest(l {}, l {size})", it.displace(&region.base, region.offset as i64)));
+            return self.removable(|it| {
+                emit!(it, "call $digest(l {}, l {size})", it.displace(&region.base, region.offset as i64))
+            });
         }
         let mut done = region.size.saturating_sub(24) * self.random.below(2);
         for _ in 0..4 {

@@ -168,7 +168,8 @@ impl Generator {
     fn variant(&mut self, aggregate: &mut Aggregate) -> String {
         let (mut end, mut members) = (0usize, Vec::new());
         for _ in 0..self.random.pick(&[1, 1, 2, 2, 2, 3, 3, 4, 6]) {
-            let (name, size) = self.random.pick(&[("b", 1), ("h", 2), ("w", 4), ("l", 8), ("s", 4), ("s", 4), ("d", 8)]);
+            let (name, size) =
+                self.random.pick(&[("b", 1), ("h", 2), ("w", 4), ("l", 8), ("s", 4), ("s", 4), ("d", 8)]);
             let nested = self.random.pick_where(&self.program.aggregates, |_| true).filter(|_| self.random.one_in(5));
             let whole = std::iter::once(0..size).collect();
             let member = nested.unwrap_or(Aggregate { name: name.into(), size, align: size, fields: whole });
@@ -195,7 +196,9 @@ impl Generator {
     fn passed(&mut self) -> Passed {
         match self.random.below(10) {
             0 => Passed::Narrow(self.random.pick(&["sb", "ub", "sh", "uh"])),
-            1..4 if !self.program.aggregates.is_empty() => Passed::Aggregate(self.random.pick(&self.program.aggregates)),
+            1..4 if !self.program.aggregates.is_empty() => {
+                Passed::Aggregate(self.random.pick(&self.program.aggregates))
+            }
             _ => Passed::Scalar(self.any_type()),
         }
     }

@@ -61,7 +61,8 @@ impl Generator {
         match self.any_variable(ty) {
             Some(variable) if self.random.one_in(3) => self.write(&variable, &format!("copy {operand}")),
             Some(variable) if !self.random.one_in(5) => {
-                let (old, op) = (self.read(&variable), self.random.pick(&["add", "sub", "xor"][..3 - ty.is_float() as usize]));
+                let (old, op) =
+                    (self.read(&variable), self.random.pick(&["add", "sub", "xor"][..3 - ty.is_float() as usize]));
                 self.write(&variable, &format!("{op} {old}, {operand}"));
             }
             _ => self.observe(ty, operand),
