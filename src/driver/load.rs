@@ -156,6 +156,9 @@ impl<'a> Loader<'a, '_> {
         }
 
         let runtime = if variant == Variant::Raw { raw } else { Runtime::new(variant) };
+        if missing.iter().any(|name| is_for_libgcc(name) && !self.resolver.has(name) && !runtime.defines(name)) {
+            self.add_libgcc()?;
+        }
         missing.iter().for_each(|name| self.resolver.need(name));
         self.supply(&runtime)?;
         if mode == SyscallMode::Libc && !matches!(self.goal, Goal::Inspect { .. }) {
@@ -185,6 +188,16 @@ impl<'a> Loader<'a, '_> {
             Some(name) => error.note(format!("libc is needed because no input defines `{name}`")),
             None => error,
         })?;
+        self.resolver.add(units)
+    }
+
+    /// C compilers link their helpers without being asked. Those for glibc are in a library that comes with it.
+    fn add_libgcc(&mut self) -> Result<()> {
+        if !self.resolver.has(b"gnu_get_libc_version") {
+            return Ok(());
+        }
+        // Without the library, the error about the undefined name says more than one about the library would.
+        let units = self.read(vec![Input::Library(":libgcc_s.so.1".into())]).unwrap_or_default();
         self.resolver.add(units)
     }
 
@@ -251,6 +264,11 @@ impl<'a> Loader<'a, '_> {
         let module_index = objects_before_module.unwrap_or(0);
         Ok(Program { module, objects, module_index, libraries, runtime_symbols, syscall_thunk })
     }
+}
+
+/// Whether the name is like `__divti3` or `_Unwind_Resume`.
+fn is_for_libgcc(name: &[u8]) -> bool {
+    (name.starts_with(b"__") || name.starts_with(b"_Unwind_")) && !link::provides(name)
 }
 
 fn no_main(resolver: &Resolver) -> Diagnostic {

@@ -216,3 +216,15 @@ fn the_bytes_do_not_depend_on_the_threads() {
     });
     assert!(outputs[0] == outputs[1]);
 }
+
+#[test]
+fn the_helpers_that_c_compilers_call_need_no_flag() {
+    let sandbox = Sandbox::new();
+    compile_c(
+        &sandbox,
+        "wide.o",
+        "__int128 a = (__int128)21 << 70, b = (__int128)1 << 70; int main() { return a / b; }",
+    );
+    sandbox.run("nm", &["wide.o"]).mentions("U __divti3");
+    sandbox.build_and_run(&["wide.o"]).exits(21);
+}
