@@ -5,6 +5,7 @@ mod boundary;
 mod checks;
 mod compare;
 mod growth;
+mod inspect;
 mod measure;
 mod peers;
 
@@ -58,6 +59,8 @@ enum Benchmark {
     Thunk,
     /// What --checks=schedule saves in a parsing loop
     Checks,
+    /// scan and reach on the system's libc, beside objdump
+    Inspect,
 }
 
 #[derive(clap::Args)]
@@ -97,6 +100,7 @@ impl Bench {
             Benchmark::Growth { shapes } => growth::run(self, &shapes),
             Benchmark::Thunk => boundary::run(self),
             Benchmark::Checks => checks::run(self),
+            Benchmark::Inspect => inspect::run(self),
         }
     }
 }
@@ -107,11 +111,15 @@ fn main() -> Result<()> {
     let bench = Bench { compiler, rounds, levels, scratch: TempDir::new()? };
     match benchmark {
         Some(benchmark) => bench.run(benchmark),
-        None if is_wanted => {
-            [Benchmark::Hello, Benchmark::Thunk, Benchmark::Checks, Benchmark::Growth { shapes: vec![] }]
-                .into_iter()
-                .try_for_each(|benchmark| bench.run(benchmark))
-        }
+        None if is_wanted => [
+            Benchmark::Hello,
+            Benchmark::Thunk,
+            Benchmark::Checks,
+            Benchmark::Inspect,
+            Benchmark::Growth { shapes: vec![] },
+        ]
+        .into_iter()
+        .try_for_each(|benchmark| bench.run(benchmark)),
         None => Ok(()),
     }
 }

@@ -29,7 +29,7 @@ mod link;
 
 mod scan;
 
-// reach
+mod reach;
 
 mod driver;
 

@@ -11,6 +11,7 @@ mod inputs;
 mod link;
 mod output;
 mod qbe;
+mod reach;
 mod run;
 mod scan;
 
@@ -36,6 +37,7 @@ enum Command {
     Build(build::Arguments),
     Run(run::Arguments),
     Scan(scan::Arguments),
+    Reach(reach::Arguments),
     Link(link::Arguments),
     Qbe(qbe::Arguments),
     Completions(completions::Arguments),
@@ -86,6 +88,7 @@ impl Command {
         match self {
             Command::Build(arguments) => arguments.run(sources),
             Command::Run(arguments) => arguments.run(sources),
+            Command::Reach(arguments) => arguments.run(sources),
             Command::Scan(arguments) => arguments.run(sources),
             Command::Link(arguments) => arguments.run(sources),
             Command::Qbe(arguments) => arguments.run(sources),

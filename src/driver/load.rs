@@ -59,6 +59,8 @@ pub struct Program<'a> {
     /// What the runtime defines.
     pub runtime_symbols: Vec<SymbolId>,
     pub syscall_thunk: Option<SymbolId>,
+    /// Under [`Goal::Inspect`], every name in the inputs, even in what was left out.
+    pub input_names: Vec<BString>,
 }
 
 struct Loader<'a, 'b> {
@@ -233,6 +235,8 @@ impl<'a> Loader<'a, '_> {
     }
 
     fn finish(self) -> Result<Program<'a>> {
+        let is_inspected = matches!(self.goal, Goal::Inspect { .. });
+        let input_names = if is_inspected { self.resolver.names().map(BString::from).collect() } else { Vec::new() };
         let Resolver { merger, objects, libraries, objects_before_module, pins, .. } = self.resolver;
         if matches!(self.goal, Goal::Relocatable | Goal::Merge | Goal::Interpret { .. })
             && let Some(name) = objects.first().map(|it| &it.name).or(libraries.first().map(|it| &it.name))
@@ -262,7 +266,7 @@ impl<'a> Loader<'a, '_> {
             }
         }
         let module_index = objects_before_module.unwrap_or(0);
-        Ok(Program { module, objects, module_index, libraries, runtime_symbols, syscall_thunk })
+        Ok(Program { module, objects, module_index, libraries, runtime_symbols, syscall_thunk, input_names })
     }
 }
 

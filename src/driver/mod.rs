@@ -14,5 +14,5 @@ mod threads;
 pub use build::{Options, Product, READ_PHASE, Report, Teardown, build};
 pub use input::{Files, Input, Inputs};
 pub use load::{Goal, Program, Request, load};
-pub use runtime::SyscallMode;
+pub use runtime::{SyscallMode, THUNK};
 pub use threads::Threads;

@@ -113,6 +113,13 @@ impl<'a> Resolver<'a> {
         self.offers.contains_key(name)
     }
 
+    /// Every name in the units that have joined, and those that the others offer.
+    pub fn names(&self) -> impl Iterator<Item = &[u8]> {
+        let in_objects = self.objects.iter().flat_map(|object| object.symbols.iter()).map(|symbol| &*symbol.name);
+        let in_il = self.merger.symbols().map(|(symbol, _)| symbol.name.as_slice());
+        in_il.chain(in_objects).chain(self.offers.keys().map(|name| &**name))
+    }
+
     /// Whether the roots have led to a shared library.
     pub fn imports(&self) -> bool {
         !self.used_libraries.is_empty()

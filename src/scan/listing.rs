@@ -174,7 +174,7 @@ impl<'a> Listing<'a> {
     }
 
     /// The positions of the instructions that control can fall from into `position`.
-    pub fn falls_into(&self, position: usize) -> impl Iterator<Item = usize> {
+    pub(super) fn falls_into(&self, position: usize) -> impl Iterator<Item = usize> {
         (position.saturating_sub(LONGEST_INSTRUCTION)..position.min(self.marks.len()))
             .filter(move |&from| self.has(from, mark::FALLS) && from + self.length(from) == position)
     }

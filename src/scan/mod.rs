@@ -17,7 +17,6 @@ use crate::elf::{Format, Member, identify, read_archive};
 use image::{Image, Space};
 pub use listing::{Listing, Reference, Region, Starts, decode};
 pub use machine::{Entry, Machine, Use, x86};
-pub use origins::Origins;
 
 /// A place where the bytes of a kernel entry lie.
 pub struct Site<'a> {
@@ -74,7 +73,7 @@ fn sites_of<'a>(machine: Machine, space: &Space<'a>, member: Option<&'a [u8]>) -
     let listings = if sites.is_empty() { Vec::new() } else { decode(machine, &space.regions, &space.starts) };
     for mut listing in listings {
         for (position, entry) in listing.entries() {
-            let origins = listing.origins(position, machine.number_register());
+            let origins = listing.origins(position, machine.number_register(), 0..usize::MAX);
             if origins.constants.is_empty() && !listing.is_surely_code(position) {
                 continue;
             }

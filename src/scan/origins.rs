@@ -2,6 +2,8 @@
 //!
 //! It trusts the calling convention and follows no memory. Whatever else it cannot see makes the answer open.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashSet;
 
 use super::listing::{Listing, mark};
@@ -27,7 +29,8 @@ impl Origins {
 }
 
 impl Listing<'_> {
-    pub fn origins(&mut self, position: usize, register: u8) -> Origins {
+    /// The walk stays `within` some positions: what comes from outside them is incoming.
+    pub fn origins(&mut self, position: usize, register: u8, within: Range<usize>) -> Origins {
         let mut origins = Origins::default();
         let mut seen = FxHashSet::default();
         let mut pending = vec![(position, register)];
@@ -42,13 +45,13 @@ impl Listing<'_> {
                 break;
             };
             self.budget = budget;
-            if self.has(position, mark::ENTERED) {
+            if self.has(position, mark::ENTERED) || !predecessors.iter().all(|from| within.contains(from)) {
                 origins.incoming.push((position, register));
             } else if predecessors.is_empty() && !self.has(position, mark::PADDING) {
                 // Only a computed jump can lead here.
                 origins.is_open = true;
             }
-            for from in predecessors {
+            for from in predecessors.into_iter().filter(|from| within.contains(from)) {
                 match self.write(from, register) {
                     Write::Nothing => pending.push((from, register)),
                     Write::Constant(constant) => origins.constants.push(constant),
@@ -62,6 +65,18 @@ impl Listing<'_> {
         origins.constants.dedup();
         origins.is_open |= origins.constants.is_empty() && origins.incoming.is_empty();
         origins
+    }
+
+    /// Whether control can run on into `position` from the bytes before it. Padding that nothing leads to does not.
+    pub fn is_fallen_into(&self, position: usize) -> bool {
+        let mut pending: Vec<_> = self.falls_into(position).collect();
+        while let Some(from) = pending.pop() {
+            if !self.has(from, mark::PADDING) || self.has(from, mark::ENTERED) || self.jumps_to(from).next().is_some() {
+                return true;
+            }
+            pending.extend(self.falls_into(from));
+        }
+        false
     }
 
     /// The constant that a register has if control falls straight through the few instructions before `position`.
@@ -87,9 +102,13 @@ impl Listing<'_> {
     }
 
     fn predecessors(&self, position: usize) -> Vec<usize> {
+        self.falls_into(position).chain(self.jumps_to(position).take(self.budget)).collect()
+    }
+
+    fn jumps_to(&self, position: usize) -> impl Iterator<Item = usize> {
         let key = (self.address + position as u64, Use::Jump);
         let first = self.references.partition_point(|reference| (reference.target, reference.usage) < key);
-        let jumps = self.references[first..].iter().take_while(|reference| (reference.target, reference.usage) == key);
-        self.falls_into(position).chain(jumps.map(|jump| jump.position).take(self.budget)).collect()
+        let jumps = self.references[first..].iter().take_while(move |jump| (jump.target, jump.usage) == key);
+        jumps.map(|jump| jump.position)
     }
 }

@@ -1,0 +1,128 @@
+//! What a piece of an object refers to, and which numbers its syscalls can have.
+//!
+//! Relocations give most references. The assembler resolves those within a section, so code is decoded too.
+
+use std::slice;
+
+use rustc_hash::FxHashMap;
+
+use super::layout::{Layout, UNWIND_SECTION, is_code};
+use super::{Contents, How, Link, Numbers, Piece, Site, Target};
+use crate::obj::SectionId;
+use crate::scan::x86::RAX;
+use crate::scan::{self, Entry, Listing, Machine, Reference, Use};
+
+pub(super) struct MachineCode<'a> {
+    layouts: &'a [Layout<'a>],
+    /// The sections that have been reached, by object.
+    decoded: FxHashMap<(usize, SectionId), Decoded<'a>>,
+    /// For each object that has been reached, the routines that an unwinder calls for its functions.
+    personalities: FxHashMap<usize, Vec<Link>>,
+}
+
+struct Decoded<'a> {
+    listing: Listing<'a>,
+    /// Both in order of position.
+    references: Vec<Reference>,
+    entries: Vec<(usize, Entry)>,
+}
+
+impl<'a> MachineCode<'a> {
+    pub fn new(layouts: &'a [Layout<'a>]) -> Self {
+        Self { layouts, decoded: FxHashMap::default(), personalities: FxHashMap::default() }
+    }
+
+    pub fn contents(&mut self, piece: Piece) -> Contents {
+        let layout = &self.layouts[piece.object];
+        let section = &layout.object.sections[piece.section];
+        let mut contents = if is_code(section) { self.unrelocated(piece) } else { Contents::default() };
+        for relocation in layout.relocations(piece) {
+            let call = is_code(section).then(|| self.call_before(piece, relocation.offset as usize)).flatten();
+            let how = call.map_or(How::Hold, How::CallAt);
+            let targets = layout.targets(piece.section, relocation).into_iter();
+            contents.links.extend(targets.map(|(target, offset)| Link { target, offset, how }));
+        }
+        if is_code(section) {
+            contents.links.extend(&*self.personalities.entry(piece.object).or_insert_with(|| personalities(layout)));
+        }
+        contents
+    }
+
+    /// What a register holds before an instruction.
+    pub fn register(&mut self, piece: Piece, site: Site, register: u8) -> Numbers {
+        let origins = self.decoded(piece).listing.origins(site, register, piece.start as usize..piece.end as usize);
+        let incoming = origins.incoming.into_iter().map(|(position, register)| (position as u64, register)).collect();
+        Numbers { constants: origins.constants, incoming, is_open: origins.is_open }
+    }
+
+    fn decoded(&mut self, piece: Piece) -> &mut Decoded<'a> {
+        let section = &self.layouts[piece.object].sections[piece.section];
+        self.decoded.entry((piece.object, piece.section)).or_insert_with(|| {
+            let listing = scan::decode(Machine::X86_64, slice::from_ref(&section.region), &section.starts).remove(0);
+            let (mut references, mut entries) = (listing.references().to_vec(), listing.entries());
+            references.sort_by_key(|reference| reference.position);
+            entries.sort_by_key(|&(position, _)| position);
+            Decoded { listing, references, entries }
+        })
+    }
+
+    /// What only decoding shows of a function.
+    fn unrelocated(&mut self, piece: Piece) -> Contents {
+        let size = self.layouts[piece.object].object.sections[piece.section].data.len() as u64;
+        let Decoded { listing, references, entries } = self.decoded(piece);
+        let target = Target::Section { object: piece.object, section: piece.section };
+        let mut contents = Contents::default();
+        for &Reference { target: offset, usage, position } in within(piece, references, |it| it.position) {
+            let how = match usage {
+                _ if offset >= size => continue,
+                Use::Jump if (piece.start..piece.end).contains(&offset) => continue,
+                Use::Jump | Use::Call => How::CallAt(position),
+                Use::Take | Use::Access => How::Hold,
+            };
+            contents.links.push(Link { target, offset: offset as i64, how });
+        }
+        if piece.end < size && listing.is_fallen_into(piece.end as usize) {
+            contents.links.push(Link { target, offset: piece.end as i64, how: How::Call });
+        }
+        for (position, entry) in within(piece, entries, |&(position, _)| position).to_vec() {
+            // The other entries take the i386 numbers, some of which stand for whole families of calls.
+            let numbers = if entry == Entry::Syscall { self.register(piece, position, RAX) } else { Numbers::open() };
+            contents.numbers.add(numbers);
+        }
+        contents
+    }
+
+    /// The call or jump whose target is the field at an offset, directly or through the GOT.
+    fn call_before(&mut self, piece: Piece, field: usize) -> Option<Site> {
+        let bytes = &self.layouts[piece.object].object.sections[piece.section].data;
+        let position = match bytes.get(..field)? {
+            [.., 0xE8 | 0xE9] => field - 1,
+            [.., 0x0F, 0x80..=0x8F] | [.., 0xFF, 0x15 | 0x25] => field - 2,
+            _ => return None,
+        };
+        (self.decoded(piece).listing.span(position).end == field as u64 + 4).then_some(position)
+    }
+}
+
+fn within<T>(piece: Piece, sorted: &[T], position: impl Fn(&T) -> usize) -> &[T] {
+    let [first, end] = [piece.start, piece.end].map(|at| sorted.partition_point(|item| (position(item) as u64) < at));
+    &sorted[first..end]
+}
+
+/// What the common entries of an object's unwind tables name. The other entries only describe functions.
+fn personalities(layout: &Layout) -> Vec<Link> {
+    let mut links = Vec::new();
+    for tables in layout.object.sections.iter().filter(|section| *section.name == *UNWIND_SECTION) {
+        let mut relocations = tables.relocations.iter().peekable();
+        let mut start = 0;
+        // Each entry starts with its length, and then a word that is zero for a common one.
+        while let Some(&[a, b, c, d, ref kind @ ..]) = tables.data.get(start..start + 8) {
+            start += 4 + u32::from_le_bytes([a, b, c, d]) as usize;
+            while let Some(relocation) = relocations.next_if(|relocation| relocation.offset < start as u64) {
+                let target = Target::Symbol { object: layout.index, symbol: relocation.symbol };
+                links.extend((kind == [0; 4]).then_some(Link { target, offset: relocation.addend, how: How::Hold }));
+            }
+        }
+    }
+    links
+}

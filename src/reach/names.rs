@@ -1,0 +1,203 @@
+//! Resolves references to the items that a linker would bind them to.
+
+use object::elf::{self, STB_LOCAL, STB_WEAK};
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+
+use super::layout::{Layout, is_code};
+use super::{Item, Piece, Subject, Target};
+use crate::elf::SharedLibrary;
+use crate::ir::{Binding, Definition};
+use crate::link;
+use crate::obj::SymbolPlace;
+
+/// Sections whose contents run before or after `main`. Each may have a priority after its name.
+const RUN_UNASKED: [&[u8]; 7] =
+    [b".init_array", b".fini_array", b".preinit_array", b".ctors", b".dtors", b".init", b".fini"];
+
+/// The functions that libc lets a program replace for libc's own use too.
+const ALLOCATOR: [&[u8]; 10] = [
+    b"malloc",
+    b"calloc",
+    b"realloc",
+    b"free",
+    b"aligned_alloc",
+    b"memalign",
+    b"posix_memalign",
+    b"pvalloc",
+    b"valloc",
+    b"malloc_usable_size",
+];
+
+/// Where a reference arrives.
+#[derive(Clone, Copy)]
+pub(super) struct Arrival<'a> {
+    pub item: Item<'a>,
+    /// The offset into the item's section or function. `None` if a call would not go straight there.
+    pub entry: Option<u64>,
+    /// The name that the reference used.
+    pub name: Option<&'a [u8]>,
+}
+
+type Arrivals<'a> = SmallVec<[Arrival<'a>; 2]>;
+
+pub(super) struct Names<'a> {
+    subject: Subject<'a>,
+    layouts: &'a [Layout<'a>],
+    /// The definition that is not weak, or else all the weak ones: the order of a link would choose among those.
+    globals: FxHashMap<&'a [u8], SmallVec<[Defined<'a>; 1]>>,
+}
+
+#[derive(Clone, Copy)]
+struct Defined<'a> {
+    name: &'a [u8],
+    target: Target,
+    binding: Binding,
+}
+
+impl<'a> Names<'a> {
+    pub fn new(subject: Subject<'a>, layouts: &'a [Layout<'a>]) -> Self {
+        let mut globals: FxHashMap<_, SmallVec<[Defined; 1]>> = FxHashMap::default();
+        for defined in definitions(subject).filter(|defined| defined.binding != Binding::Local) {
+            globals.entry(defined.name).or_default().push(defined);
+        }
+        for rivals in globals.values_mut().filter(|rivals| rivals.iter().any(|it| it.binding == Binding::Global)) {
+            rivals.retain(|defined| defined.binding == Binding::Global);
+        }
+        Self { subject, layouts, globals }
+    }
+
+    /// The global of a name, or else every local one.
+    pub fn defined(&self, name: &[u8]) -> Vec<Arrival<'a>> {
+        let locals = || definitions(self.subject).filter(|defined| defined.name == name).collect();
+        let found = self.globals.get(name).map_or_else(locals, Clone::clone);
+        found.into_iter().flat_map(|defined| self.at(defined.target, 0)).collect()
+    }
+
+    pub fn library_of(&self, name: &[u8]) -> Option<&'a SharedLibrary<'a>> {
+        self.subject.libraries.iter().find(|library| library.defines(name))
+    }
+
+    /// The program's definitions that a library may call by name.
+    pub fn exported_to(&self, library: &SharedLibrary<'a>) -> Vec<Arrival<'a>> {
+        let is_libc = library.defines(b"__libc_start_main");
+        let replaces = |name: &&[u8]| (!is_libc || ALLOCATOR.contains(name)) && library.defines(name);
+        let mut names: Vec<_> = library.references().chain(self.globals.keys().copied().filter(replaces)).collect();
+        names.sort_unstable();
+        names.iter().filter(|name| self.globals.contains_key(*name)).flat_map(|name| self.defined(name)).collect()
+    }
+
+    pub fn run_unasked(&self) -> Vec<Arrival<'a>> {
+        self.in_sections(|name| {
+            RUN_UNASKED.iter().any(|&family| matches!(name.strip_prefix(family), Some([] | [b'.', ..])))
+        })
+    }
+
+    fn in_sections(&self, wanted: impl Fn(&[u8]) -> bool) -> Vec<Arrival<'a>> {
+        let symbols = self.subject.module.symbols.entries();
+        let symbols =
+            symbols.filter(|(_, symbol)| symbol.section.as_ref().is_some_and(|section| wanted(&section.name)));
+        let mut items: Vec<_> = symbols.map(|(id, _)| Item::Il(id)).collect();
+        for layout in self.layouts {
+            for (id, _) in layout.object.sections.entries().filter(|(_, section)| wanted(&section.name)) {
+                items.extend(layout.pieces(id).map(Item::Piece));
+            }
+        }
+        items.into_iter().map(|item| Arrival { item, entry: None, name: None }).collect()
+    }
+
+    pub fn resolve(&self, target: Target, offset: i64) -> Arrivals<'a> {
+        let (name, binding) = match target {
+            Target::Il(id) => {
+                (self.subject.module.symbols[id].name.as_slice(), self.subject.module.symbols[id].binding)
+            }
+            Target::Symbol { object, symbol } => {
+                let symbol = &self.subject.objects[object].symbols[symbol];
+                (&*symbol.name, binding(symbol.binding))
+            }
+            Target::Section { .. } => return self.at(target, offset),
+        };
+        let arrival = |item| smallvec![Arrival { item, entry: (offset == 0).then_some(0), name: Some(name) }];
+        if binding == Binding::Local {
+            self.at(target, offset)
+        } else if name == self.subject.syscall_thunk {
+            arrival(Item::SyscallThunk)
+        } else if let Some(rivals) = self.globals.get(name) {
+            rivals.iter().flat_map(|defined| self.at(defined.target, offset)).collect()
+        } else if let Some(section) = name.strip_prefix(b"__start_").or(name.strip_prefix(b"__stop_")) {
+            self.in_sections(|name| name == section).into()
+        } else if link::provides(name) || (binding == Binding::Weak && self.library_of(name).is_none()) {
+            Arrivals::new()
+        } else {
+            arrival(Item::Import(name))
+        }
+    }
+
+    /// The items at an offset from a definition.
+    fn at(&self, target: Target, distance: i64) -> Arrivals<'a> {
+        let (object, section, base, symbol) = match target {
+            Target::Il(id) => {
+                let symbols = &self.subject.module.symbols;
+                let item = match symbols[id].definition {
+                    Definition::Alias { target, offset: 0 } => Item::Il(target),
+                    _ => Item::Il(id),
+                };
+                return smallvec![Arrival { item, entry: (distance == 0).then_some(0), name: Some(&symbols[id].name) }];
+            }
+            Target::Section { object, section } => (object, section, 0, None),
+            Target::Symbol { object, symbol } => {
+                let symbol = &self.subject.objects[object].symbols[symbol];
+                let SymbolPlace::Section { section, offset } = symbol.place else { return Arrivals::new() };
+                (object, section, offset, Some(symbol).filter(|symbol| symbol.kind != elf::STT_SECTION))
+            }
+        };
+        let layout = &self.layouts[object];
+        let arrival = |piece, entry, name| Arrival { item: Item::Piece(piece), entry, name };
+        let name = symbol.map(|symbol| &*symbol.name).filter(|name| !name.starts_with(b".L"));
+        if !is_code(&layout.object.sections[section]) {
+            return smallvec![match symbol.filter(|symbol| symbol.size != 0) {
+                Some(symbol) =>
+                    arrival(Piece { object, section, start: base, end: base.saturating_add(symbol.size) }, None, name),
+                None => arrival(layout.piece_at(section, 0), None, name),
+            }];
+        }
+        let offset = base.saturating_add_signed(distance);
+        match symbol {
+            // The symbol is a resolver, which the loader calls, and what it returns is called in its place.
+            Some(symbol) if symbol.kind == elf::STT_GNU_IFUNC => {
+                smallvec![arrival(layout.piece_at(section, base), None, name)]
+            }
+            Some(_) if offset != base => {
+                smallvec![
+                    arrival(layout.piece_at(section, base), None, name),
+                    arrival(layout.piece_at(section, offset), None, None)
+                ]
+            }
+            _ => smallvec![arrival(layout.piece_at(section, offset), Some(offset), name)],
+        }
+    }
+}
+
+fn binding(binding: elf::SymbolBind) -> Binding {
+    match binding {
+        STB_LOCAL => Binding::Local,
+        STB_WEAK => Binding::Weak,
+        _ => Binding::Global,
+    }
+}
+
+fn definitions(subject: Subject<'_>) -> impl Iterator<Item = Defined<'_>> {
+    let in_il = subject.module.symbols.entries().filter(|(_, symbol)| symbol.is_defined());
+    let in_il =
+        in_il.map(|(id, symbol)| Defined { name: &symbol.name, target: Target::Il(id), binding: symbol.binding });
+    let in_objects = subject.objects.iter().enumerate().flat_map(|(object, file)| {
+        let symbols = file.symbols.entries().filter(|(_, symbol)| symbol.place != SymbolPlace::Undefined);
+        symbols.map(move |(id, symbol)| {
+            // A common symbol gives way to a real definition.
+            let is_common = matches!(symbol.place, SymbolPlace::Common { .. });
+            let binding = if is_common { Binding::Weak } else { binding(symbol.binding) };
+            Defined { name: &symbol.name, target: Target::Symbol { object, symbol: id }, binding }
+        })
+    });
+    in_il.chain(in_objects)
+}
