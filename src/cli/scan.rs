@@ -1,7 +1,8 @@
 //! `elfsmith scan`: counts and lists the instructions by which files enter the kernel.
 
 use std::fmt::Write;
-use std::fs;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow};
@@ -10,6 +11,7 @@ use serde::Serialize;
 
 use super::{Outcome, Status, console};
 use crate::base::Sources;
+use crate::elf;
 use crate::scan::{self, Site};
 
 /// Count the instructions by which ELF files enter the kernel
@@ -113,8 +115,15 @@ impl Arguments {
     }
 }
 
-fn read(path: &Path) -> std::io::Result<Vec<u8>> {
-    fs::read(if path == "-" { "/dev/stdin".as_ref() } else { path })
+/// Stops after a few bytes of anything but ELF or an archive, because a device may never end.
+fn read(path: &Path) -> io::Result<Vec<u8>> {
+    let mut input: Box<dyn Read> = if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
+    let mut bytes = Vec::new();
+    input.by_ref().take(8).read_to_end(&mut bytes)?;
+    if elf::identify(&bytes).is_some() {
+        input.read_to_end(&mut bytes)?;
+    }
+    Ok(bytes)
 }
 
 fn entries(count: usize) -> String {

@@ -16,6 +16,18 @@ use crate::scan::{Region, Starts};
 
 pub(super) const UNWIND_SECTION: &[u8] = b".eh_frame";
 
+/// What follows a call to one of these is some other path, whose registers the call has not changed. The names are
+/// reserved, so no program can mean something else by them.
+const NEVER_RETURN: [&[u8]; 7] = [
+    b"__assert_fail",
+    b"__chk_fail",
+    b"__cxa_throw",
+    b"__fortify_fail",
+    b"__libc_fatal",
+    b"__stack_chk_fail",
+    b"_Unwind_Resume",
+];
+
 pub(super) struct Layout<'a> {
     pub object: &'a Object<'a>,
     pub index: usize,
@@ -75,6 +87,9 @@ impl<'a> Layout<'a> {
     fn note_targets(&mut self, from: SectionId) {
         let sections = &self.object.sections;
         for relocation in &sections[from].relocations {
+            if NEVER_RETURN.contains(&&*self.object.symbols[relocation.symbol].name) {
+                self.sections[from].region.boundaries.push(relocation.offset as usize + 4);
+            }
             for (section, offset) in self.places(from, relocation) {
                 if is_code(&sections[section]) {
                     self.sections[section].starts.held.push(offset);

@@ -248,6 +248,7 @@ impl<'a> Listing<'a> {
         let mut step = self.decoder.step(position);
         if self.is_relocated(position, step.length) {
             step.target = None;
+            self.decoder.forget_operand();
         }
         if step.flow == Flow::Invalid || self.has(position, mark::LENGTH) {
             return step;
@@ -313,8 +314,8 @@ impl<'a> Listing<'a> {
 
     /// Whether the instructions just before a kernel entry give it a number that never returns.
     fn exits(&mut self, position: usize, entry: Entry) -> bool {
-        let Some(number) = self.straight_constant(position, self.machine.number_register()) else { return false };
-        matches!(&*self.machine.syscall_name(entry, number), "exit" | "exit_group" | "rt_sigreturn" | "sigreturn")
+        let number = self.straight_constant(position, self.machine.number_register());
+        number.is_some_and(|number| self.machine.never_returns(entry, number))
     }
 
     fn sweep(&mut self) {

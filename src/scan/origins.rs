@@ -7,7 +7,7 @@ use std::ops::Range;
 use rustc_hash::FxHashSet;
 
 use super::listing::{Listing, mark};
-use super::machine::{Use, Write};
+use super::machine::{Flow, Use, Write};
 
 #[derive(Debug, Default)]
 pub struct Origins {
@@ -67,14 +67,23 @@ impl Listing<'_> {
         origins
     }
 
-    /// Whether control can run on into `position` from the bytes before it. Padding that nothing leads to does not.
-    pub fn is_fallen_into(&self, position: usize) -> bool {
+    /// Whether control can run on into `position` from the bytes before it. It does not from padding that nothing
+    /// leads to, or from a syscall that never returns.
+    pub fn is_fallen_into(&mut self, position: usize) -> bool {
         let mut pending: Vec<_> = self.falls_into(position).collect();
         while let Some(from) = pending.pop() {
-            if !self.has(from, mark::PADDING) || self.has(from, mark::ENTERED) || self.jumps_to(from).next().is_some() {
-                return true;
+            match self.decoder.step(from).flow {
+                Flow::Padding if !self.has(from, mark::ENTERED) && self.jumps_to(from).next().is_none() => {
+                    pending.extend(self.falls_into(from));
+                }
+                Flow::Enter(entry) => {
+                    let number = self.origins(from, self.machine.number_register(), 0..usize::MAX).only_constant();
+                    if !number.is_some_and(|number| self.machine.never_returns(entry, number)) {
+                        return true;
+                    }
+                }
+                _ => return true,
             }
-            pending.extend(self.falls_into(from));
         }
         false
     }

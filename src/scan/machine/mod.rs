@@ -98,6 +98,8 @@ impl Write {
 
 pub trait Decoder {
     fn step(&mut self, position: usize) -> Step;
+    /// Says that the last step's operand is a placeholder, so that the next step must not rely on it.
+    fn forget_operand(&mut self) {}
     /// Only for a position whose step is valid. It errs towards `Unknown`.
     fn write(&mut self, position: usize, register: u8) -> Write;
 }
@@ -152,6 +154,10 @@ impl Machine {
     /// The bit of a position or an address that selects the instruction set, if there is a choice.
     pub fn mode_mask(self) -> usize {
         usize::from(self == Machine::Arm)
+    }
+
+    pub fn never_returns(self, entry: Entry, number: u32) -> bool {
+        matches!(&*self.syscall_name(entry, number), "exit" | "exit_group" | "rt_sigreturn" | "sigreturn")
     }
 
     /// The kernel's name for a number, or `syscall_N`.

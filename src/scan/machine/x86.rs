@@ -140,6 +140,10 @@ impl Decoder for X86<'_> {
         Step { length, flow, target }
     }
 
+    fn forget_operand(&mut self) {
+        self.taken = None;
+    }
+
     fn write(&mut self, position: usize, register: u8) -> Write {
         self.decode(position);
         let instruction = self.instruction;

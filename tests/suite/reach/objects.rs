@@ -82,6 +82,9 @@ fn control_flow_between_symbols() {
     check_assembly(&format!("ret; .p2align 4; {other}"), "");
     check_assembly(&format!("call abort; .size main, . - main; .p2align 4; {other}"), "");
     check_assembly(&format!("call abort; {other}"), "getpid");
+    check_assembly(&format!("jmp far; .section .far, \"ax\"; {other}; far: movabs $abort, %rax; jmp *%rax"), "");
+    check_assembly(&format!("mov $60, %eax; syscall; {other}"), "exit");
+    check_assembly(&format!("mov $110, %eax; jz 1f; mov $60, %eax; 1: syscall; {other}"), "exit getpid getppid");
     check_assembly("mov $110, %eax; jmp 1f; other: mov $39, %eax; 1: syscall; ret", "getpid getppid");
     check_assembly("mov $39, %eax; jmp 1f; .byte 0xb8; 1: syscall; nop; nop; ret", "getpid");
     check_assembly(
@@ -95,6 +98,7 @@ fn numbers_in_registers() {
     check_assembly("mov $39, %ebx; 1: call abort; mov %ebx, %eax; syscall; jmp 1b", "getpid");
     check_assembly("mov $39, %edx; call abort; mov %edx, %eax; syscall; ret", "any");
     check_assembly("mov $39, %eax; mov $110, %ecx; cmovz %ecx, %eax; syscall; ret", "getpid getppid");
+    check_assembly("mov $39, %eax; jz 1f; call __stack_chk_fail; 1: syscall; ret", "getpid");
     check_assembly("mov $39, %eax; syscall; syscall; ret", "getpid any");
     check_assembly("mov $39, %eax; 1: syscall; ret; .section .init_array; .quad 1b", "getpid any");
     check_assembly("mov $elsewhere, %eax; syscall; ret", "any");
@@ -121,6 +125,20 @@ fn our_own_objects_say_what_their_il_says() {
         sandbox.elfsmith(&[&["build", "-c", "a.ssa"], mode].concat()).succeeds();
         assert_eq!(syscalls(&sandbox, &["a.o"]), "getpid getppid", "{mode:?}");
     }
+}
+
+#[test]
+fn an_unwinder_calls_the_personality() {
+    let text = ".cfi_startproc; .cfi_personality 0x1b, handle; ret; .cfi_endproc
+        handle: mov $39, %eax; syscall; ret
+        unused: .cfi_startproc; mov $59, %eax; syscall; ret; .cfi_endproc";
+    check_assembly(text, "getpid");
+}
+
+#[test]
+fn a_resolver_stands_for_what_it_chooses() {
+    let text = "jmp choose; .globl choose; .type choose, @gnu_indirect_function; choose: lea chosen(%rip), %rax; ret";
+    check_assembly(&format!("{text}; chosen: mov $39, %eax; syscall; ret"), "getpid");
 }
 
 /// Each step of the path must be one that objdump shows in the member that it is said to be in.
