@@ -15,7 +15,7 @@ mod opt;
 
 mod interp;
 
-// regalloc
+mod regalloc;
 
 mod x64;
 

@@ -6,9 +6,11 @@
 mod cfg;
 mod dominators;
 mod loops;
+mod profile;
 #[cfg(test)]
 mod tests;
 
 pub use cfg::{Cfg, Predecessor};
 pub use dominators::Dominators;
 pub use loops::{Loop, LoopId, Loops};
+pub use profile::Profile;

@@ -75,6 +75,10 @@ impl AssemblyFile for FunctionView<'_> {
         self.names.operand(symbol)
     }
 
+    fn definition(&self, symbol: SymbolId) -> &[u8] {
+        self.names.label(symbol)
+    }
+
     fn label_prefix(&self, function: SymbolId) -> String {
         self.names.local_label_prefix(function)
     }

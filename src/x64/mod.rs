@@ -1,8 +1,26 @@
 //! The x86-64 backend: from an IR function to machine code or assembly text.
+//!
+//! [`select`] turns the IR into [`machine`] operations on virtual registers, and `regalloc` places those. [`frame`] lays
+//! out the stack, [`placement`] orders the blocks, and [`expand`] hands the instructions to the [`assembler`].
 
-use crate::base::{IndexVec, Result};
-use crate::ir::{Module, SymbolId};
+mod abi;
+mod assembler;
+mod expand;
+mod frame;
+mod kernel;
+mod machine;
+mod placement;
+mod registers;
+mod select;
+mod shrink_wrap;
+mod stubs;
+
+use assembler::{Assembler, Listing};
+
+use crate::base::{Diagnostic, ErrorKind, Position, Result};
+use crate::ir::{Definition, Module, SymbolId};
 use crate::obj::Code;
+use crate::regalloc::{self, Allocator};
 
 /// What code generation needs to know beyond the module.
 #[derive(Clone, Copy, Debug, Default)]
@@ -23,35 +41,87 @@ pub struct Settings {
     pub check_allocation: bool,
 }
 
+impl Settings {
+    /// C++ keeps a flag in the low bit of a pointer to a member function, so even the least is 2.
+    fn function_align(&self) -> u32 {
+        if self.favor_speed { 16 } else { 2 }
+    }
+}
+
 /// The backend's working memory. A thread reuses one for all its functions.
 #[derive(Default)]
-pub struct Backend {}
+pub struct Backend {
+    selection: select::Workspace,
+    machine: machine::Machine,
+    allocator: Allocator,
+    frame: frame::Frame,
+    placement: placement::Placement,
+    buffers: assembler::Buffers,
+}
 
 /// What the text of a function needs from the file around it.
 pub trait AssemblyFile {
     /// A symbol as GNU as must see it: unique, and quoted if need be.
     fn symbol(&self, symbol: SymbolId) -> &[u8];
+    /// The same, where it is defined as a label.
+    fn definition(&self, symbol: SymbolId) -> &[u8];
     /// A prefix for the function's local labels that starts no symbol's name and no other function's labels.
     fn label_prefix(&self, function: SymbolId) -> String;
     /// Appends the `.loc` line for a position, if it has one.
-    fn location(&self, position: crate::base::Position, text: &mut Vec<u8>);
+    fn location(&self, position: Position, text: &mut Vec<u8>);
 }
 
 impl Backend {
     /// Compiles a symbol that is defined as a function or a stub.
-    pub fn compile(&mut self, _module: &Module, _symbol: SymbolId, _settings: &Settings) -> Result<Code> {
-        unimplemented!()
+    pub fn compile(&mut self, module: &Module, symbol: SymbolId, settings: &Settings) -> Result<Code> {
+        let assembler = self.generate(module, symbol, settings, None)?;
+        assembler.into_code(settings.function_align()).map_err(|error| error.at(module.symbols[symbol].position))
     }
 
     /// As `compile`, but gives GNU assembly: from the function's alignment and label to `.cfi_endproc`, and then its
     /// constants and tables between `.pushsection` and `.popsection`.
     pub fn assembly(
         &mut self,
-        _module: &Module,
-        _symbol: SymbolId,
-        _settings: &Settings,
-        _file: &dyn AssemblyFile,
+        module: &Module,
+        symbol: SymbolId,
+        settings: &Settings,
+        file: &dyn AssemblyFile,
     ) -> Result<Vec<u8>> {
-        unimplemented!()
+        let listing = Listing::new(file, symbol, settings.function_align());
+        Ok(self.generate(module, symbol, settings, Some(listing))?.into_text())
+    }
+
+    fn generate<'a>(
+        &'a mut self,
+        module: &Module,
+        symbol: SymbolId,
+        settings: &Settings,
+        listing: Option<Listing<'a>>,
+    ) -> Result<Assembler<'a>> {
+        let Self { selection, machine, allocator, frame, placement, buffers } = self;
+        let (symbol, mut assembler) = (&module.symbols[symbol], Assembler::new(buffers, listing));
+        let function = match &symbol.definition {
+            Definition::Function(function) => function,
+            &Definition::Stub(stub) => {
+                stubs::write(&mut assembler, stub);
+                return Ok(assembler);
+            }
+            _ => unreachable!("only functions and stubs have code"),
+        };
+        select::select(module, function, settings, selection, machine).map_err(|error| error.at(function.position))?;
+        let allocation = allocator.allocate(&machine.program);
+        if settings.check_allocation {
+            regalloc::check(&machine.program, allocation).map_err(|why| {
+                let message = format!("the registers of `{}` were allocated wrongly: {why}", symbol.name);
+                Diagnostic::new(ErrorKind::Internal, message).at(function.position)
+            })?;
+        }
+        frame.lay_out(machine, allocation, settings).map_err(|error| error.at(function.position))?;
+        placement.compute(machine, allocation, frame, settings);
+        if settings.positions {
+            assembler.locate(function.position);
+        }
+        expand::expand(machine, allocation, frame, placement, settings, &mut assembler);
+        Ok(assembler)
     }
 }

@@ -1,0 +1,195 @@
+//! A guess at how often each block and edge runs, and an order of the blocks that keeps each loop together.
+
+use super::{Cfg, LoopId, Loops};
+use crate::base::IndexVec;
+use crate::ir::{Block, Condition, Function, Inst, Terminator, Type, Value};
+
+/// How often a loop is taken to go round.
+const TRIPS: f32 = 8.0;
+/// The weight of an edge that can only end in a trap, where an ordinary edge weighs 1.
+const DOOMED: f32 = 1.0 / 2048.0;
+/// Frequencies stay in this range, however deep the nesting.
+const LEAST: f32 = 1e-6;
+const MOST: f32 = 1e9;
+/// An edge that leaves more loops than this at once is taken to leave only the innermost ones.
+const MOST_LOOPS_LEFT: usize = 8;
+
+#[derive(Clone, Copy, Default)]
+struct BlockProfile {
+    frequency: f32,
+    first_edge: u32,
+    is_doomed: bool,
+    has_call: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+struct LoopProfile {
+    size: u32,
+    /// Where its next block goes in the order, and in the end where it stops.
+    cursor: u32,
+    height: u32,
+    entries: f32,
+    exits: f32,
+}
+
+#[derive(Default)]
+pub struct Profile {
+    order: Vec<Block>,
+    blocks: IndexVec<Block, BlockProfile>,
+    loops: IndexVec<LoopId, LoopProfile>,
+    edges: Vec<f32>,
+}
+
+impl Profile {
+    pub fn compute(&mut self, function: &Function, cfg: &Cfg, loops: &Loops) {
+        self.blocks.reset(BlockProfile::default(), function.blocks.len());
+        self.loops.reset(LoopProfile::default(), loops.len());
+        self.edges.clear();
+        self.arrange(cfg, loops);
+        for &block in self.order.iter().rev() {
+            let data = &function[block];
+            self.blocks[block].has_call = data.insts.iter().any(|&inst| matches!(function[inst], Inst::Call { .. }));
+            self.blocks[block].is_doomed = !matches!(data.terminator, Terminator::Return(_))
+                && data.terminator.edges().iter().all(|edge| self.blocks[edge.block].is_doomed);
+        }
+        for index in 0..self.order.len() {
+            let block = self.order[index];
+            self.blocks[block].frequency = self.arrivals(cfg, loops, block);
+            self.share_out(function, cfg, loops, block);
+        }
+    }
+
+    /// The reachable blocks. Only an edge that closes a cycle leads to an earlier one, and each loop is one stretch.
+    pub fn order(&self) -> &[Block] {
+        &self.order
+    }
+
+    /// The index in [`Self::order`] after a loop's last block.
+    pub fn loop_end(&self, id: LoopId) -> usize {
+        self.loops[id].cursor as usize
+    }
+
+    /// How many levels of loops lie inside this one.
+    pub fn loop_height(&self, id: LoopId) -> u32 {
+        self.loops[id].height
+    }
+
+    /// Runs for each call of the function.
+    pub fn frequency(&self, block: Block) -> f32 {
+        self.blocks[block].frequency
+    }
+
+    pub fn edge_frequency(&self, block: Block, edge: usize) -> f32 {
+        self.edges[self.blocks[block].first_edge as usize + edge]
+    }
+
+    /// Keeps reverse postorder, except that a loop's header sets aside room for the whole loop.
+    fn arrange(&mut self, cfg: &Cfg, loops: &Loops) {
+        self.order.clear();
+        self.order.extend_from_slice(cfg.order());
+        if loops.is_empty() {
+            return;
+        }
+        for id in cfg.order().iter().filter_map(|&block| loops.innermost(block)) {
+            self.loops[id].size += 1;
+        }
+        for id in loops.ids() {
+            if let Some(parent) = loops[id].parent {
+                let LoopProfile { size, height, .. } = self.loops[id];
+                self.loops[parent].size += size;
+                self.loops[parent].height = self.loops[parent].height.max(height + 1);
+            }
+        }
+        let mut outside = 0;
+        for &block in cfg.order() {
+            let mut claim = |all: &mut IndexVec<LoopId, LoopProfile>, within: Option<LoopId>, count: u32| {
+                let cursor = within.map_or(&mut outside, |id| &mut all[id].cursor);
+                *cursor += count;
+                *cursor - count
+            };
+            if let Some(id) = loops.headed_by(block) {
+                let size = self.loops[id].size;
+                self.loops[id].cursor = claim(&mut self.loops, loops[id].parent, size);
+            }
+            self.order[claim(&mut self.loops, loops.innermost(block), 1) as usize] = block;
+        }
+    }
+
+    fn arrivals(&mut self, cfg: &Cfg, loops: &Loops, block: Block) -> f32 {
+        let mut total = if block == Block::ENTRY { 1.0 } else { 0.0 };
+        for from in cfg.predecessors(block).iter().take_while(|from| cfg.rank(from.block) < cfg.rank(block)) {
+            let edge = &mut self.edges[(self.blocks[from.block].first_edge + from.edge) as usize];
+            // A loop is left as often as it is entered.
+            if let Some(left) = outermost_left(loops, from.block, block) {
+                *edge *= self.loops[left].entries / self.loops[left].exits;
+            }
+            total += *edge;
+        }
+        if let Some(id) = loops.headed_by(block) {
+            self.loops[id].entries = total;
+            total *= TRIPS;
+        }
+        total.clamp(LEAST, MOST)
+    }
+
+    /// Divides a block's frequency among its edges.
+    fn share_out(&mut self, function: &Function, cfg: &Cfg, loops: &Loops, block: Block) {
+        let terminator = &function[block].terminator;
+        let first = self.edges.len();
+        self.blocks[block].first_edge = first as u32;
+        if let Terminator::Jump(_) = terminator {
+            self.edges.push(1.0);
+        } else {
+            for edge in terminator.edges() {
+                self.edges.push(self.weight(function, cfg, loops, block, edge.block));
+            }
+        }
+        if let Terminator::Branch { condition, .. } = *terminator {
+            self.edges[first] *= odds(function, condition);
+        }
+        let scale = self.blocks[block].frequency / self.edges[first..].iter().sum::<f32>();
+        for (frequency, edge) in self.edges[first..].iter_mut().zip(terminator.edges()) {
+            *frequency *= scale;
+            if let Some(left) = outermost_left(loops, block, edge.block) {
+                self.loops[left].exits += *frequency;
+            }
+        }
+    }
+
+    fn weight(&self, function: &Function, cfg: &Cfg, loops: &Loops, from: Block, to: Block) -> f32 {
+        let is_alone = cfg.predecessors(to).len() == 1;
+        if self.blocks[to].is_doomed {
+            DOOMED
+        } else if loops.innermost(from).is_some_and(|id| !loops.contains(id, to)) {
+            1.0 / (TRIPS - 1.0)
+        } else if is_alone && self.blocks[to].has_call {
+            0.45
+        } else if is_alone && matches!(function[to].terminator, Terminator::Return(_)) {
+            0.6
+        } else {
+            1.0
+        }
+    }
+}
+
+/// The outermost loop that an edge leaves.
+fn outermost_left(loops: &Loops, from: Block, to: Block) -> Option<LoopId> {
+    let around = std::iter::successors(loops.innermost(from), |&id| loops[id].parent);
+    around.take(MOST_LOOPS_LEFT).take_while(|&id| !loops.contains(id, to)).last()
+}
+
+/// How much likelier a condition is to hold than to fail: pointers differ, numbers are not negative and do not overflow.
+fn odds(function: &Function, condition: Value) -> f32 {
+    use Condition::*;
+    let Inst::Compare { condition, ty, rhs, .. } = function[condition] else { return 1.0 };
+    let with_zero = function.as_constant(rhs) == Some(0);
+    match condition {
+        Equal if ty != Type::I32 => 0.55,
+        NotEqual if ty != Type::I32 => 1.0 / 0.55,
+        SignedLess | SignedLessEqual if with_zero => 0.5,
+        SignedGreater | SignedGreaterEqual if with_zero => 2.0,
+        SignedAddOverflows | UnsignedAddOverflows | SignedSubOverflows | SignedMulOverflows | UnsignedMulOverflows
+        | Unordered => 0.05,
+        _ => 1.0,
+    }
+}

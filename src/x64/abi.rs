@@ -1,0 +1,129 @@
+//! Where arguments and results travel, by section 3.2.3 of the System V psABI.
+
+use smallvec::SmallVec;
+
+use super::registers::{FLOAT_ARGUMENTS, FLOAT_RESULTS, INTEGER_ARGUMENTS, INTEGER_RESULTS, RAX};
+use crate::base::Result;
+use crate::ir::{AbiType, Aggregate, Content, Module, Signature, limits};
+use crate::regalloc::{Class, Reg};
+
+/// A variadic function saves the argument registers: the integer ones, and from here on the float ones, 16 bytes apart.
+pub const SAVED_FLOATS: i32 = 48;
+pub const SAVE_AREA_SIZE: i32 = 176;
+
+/// The fields of a `va_list`.
+pub mod va_list {
+    pub const INTEGER_OFFSET: i32 = 0;
+    pub const FLOAT_OFFSET: i32 = 4;
+    pub const STACK: i32 = 8;
+    pub const SAVE_AREA: i32 = 16;
+}
+
+/// Up to eight bytes of an aggregate, in a register.
+#[derive(Clone, Copy, Debug)]
+pub struct Piece {
+    pub register: Reg,
+    pub offset: u8,
+    pub size: u8,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Passing {
+    /// A scalar.
+    Register(Reg),
+    /// An aggregate. Eight bytes of nothing but padding take no register.
+    Pieces([Option<Piece>; 2]),
+    /// At this offset among the stack arguments.
+    Stack(u32),
+    /// A result that is written where a hidden first argument points. That address is returned too.
+    Hidden,
+}
+
+#[derive(Debug)]
+pub struct Convention {
+    pub params: SmallVec<[Passing; 8]>,
+    pub results: SmallVec<[Passing; 2]>,
+    pub integer_count: usize,
+    pub float_count: usize,
+    pub stack_size: u32,
+    pub stack_align: u32,
+}
+
+/// The registers that are not taken yet.
+#[derive(Clone, Copy)]
+struct Supply {
+    integers: &'static [Reg],
+    floats: &'static [Reg],
+}
+
+impl Supply {
+    fn take(&mut self, class: Class) -> Option<Reg> {
+        match class {
+            Class::Integer => self.integers.split_off_first().copied(),
+            Class::Float => self.floats.split_off_first().copied(),
+        }
+    }
+
+    /// Takes registers for all of a value, or none.
+    fn place(&mut self, module: &Module, ty: AbiType) -> Option<Passing> {
+        match ty {
+            AbiType::Environment => Some(Passing::Register(RAX)),
+            AbiType::Aggregate(id) => self.place_pieces(&module.aggregates[id]),
+            _ => self.take(if ty.ty().is_float() { Class::Float } else { Class::Integer }).map(Passing::Register),
+        }
+    }
+
+    fn place_pieces(&mut self, aggregate: &Aggregate) -> Option<Passing> {
+        let (mut rest, mut pieces) = (*self, [None; 2]);
+        for (index, bytes) in aggregate.head.get(..usize::try_from(aggregate.size).ok()?)?.chunks(8).enumerate() {
+            let class = match bytes.iter().max()? {
+                Content::Padding => continue,
+                Content::Float => Class::Float,
+                Content::Integer => Class::Integer,
+                Content::Opaque => return None,
+            };
+            pieces[index] =
+                Some(Piece { register: rest.take(class)?, offset: 8 * index as u8, size: bytes.len() as u8 });
+        }
+        *self = rest;
+        Some(Passing::Pieces(pieces))
+    }
+}
+
+impl Convention {
+    pub fn new(module: &Module, signature: &Signature) -> Result<Self> {
+        let mut supply = Supply { integers: &INTEGER_RESULTS, floats: &FLOAT_RESULTS };
+        let results: SmallVec<_> =
+            signature.results.iter().map(|&ty| supply.place(module, ty).unwrap_or(Passing::Hidden)).collect();
+        let hidden = usize::from(matches!(results[..], [Passing::Hidden]));
+
+        let mut supply = Supply { integers: &INTEGER_ARGUMENTS[hidden..], floats: &FLOAT_ARGUMENTS };
+        let (mut params, mut stack_size, mut stack_align) = (SmallVec::new(), 0u64, 16);
+        for &ty in &signature.params {
+            if let Some(passing) = supply.place(module, ty) {
+                params.push(passing);
+                continue;
+            }
+            let (size, align) = match ty {
+                AbiType::Aggregate(id) => (module.aggregates[id].size, module.aggregates[id].align.max(8)),
+                _ => (8, 8),
+            };
+            let offset = stack_size.next_multiple_of(align.into());
+            stack_size = limits::FRAME_SIZE.check(offset + size.next_multiple_of(8))?;
+            stack_align = stack_align.max(align);
+            params.push(Passing::Stack(offset as u32));
+        }
+        Ok(Self {
+            params,
+            results,
+            integer_count: INTEGER_ARGUMENTS.len() - supply.integers.len(),
+            float_count: FLOAT_ARGUMENTS.len() - supply.floats.len(),
+            stack_size: stack_size as u32,
+            stack_align,
+        })
+    }
+
+    pub fn has_hidden_result(&self) -> bool {
+        matches!(self.results[..], [Passing::Hidden])
+    }
+}

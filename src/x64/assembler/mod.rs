@@ -1,0 +1,300 @@
+//! Turns instructions into bytes or into GNU assembly. Both come from one [`Instruction`], so they cannot disagree.
+
+mod encode;
+mod instruction;
+pub mod opcodes;
+mod relax;
+mod text;
+
+use rustc_hash::FxHashMap;
+
+pub use instruction::{Alu, Cc, Memory, Origin, Rm, Shift, Size};
+use instruction::{Form, Instruction, Opcode};
+use relax::{Layout, Mark};
+pub use text::Listing;
+
+use super::registers::RAX;
+use crate::base::{Position, Result, define_index};
+use crate::ir::SymbolId;
+use crate::obj::{Code, CodeRelocation, Unwind};
+use crate::regalloc::{Class, Reg};
+
+define_index!(Label, "label");
+
+/// The assembler's memory, reused from function to function.
+#[derive(Default)]
+pub struct Buffers {
+    /// Without jumps and padding, whose sizes `layout` decides at the end.
+    bytes: Vec<u8>,
+    layout: Layout,
+    relocations: Vec<(Mark, CodeRelocation)>,
+    unwind: Vec<(Mark, Unwind)>,
+    positions: Vec<(Mark, Position)>,
+    constants: Vec<u64>,
+    constant_offsets: FxHashMap<u64, i32>,
+    jump_tables: Vec<Label>,
+}
+
+pub struct Assembler<'a> {
+    buffers: &'a mut Buffers,
+    /// If there is one, it gets the instructions instead.
+    listing: Option<Listing<'a>>,
+    position: Position,
+}
+
+impl<'a> Assembler<'a> {
+    pub fn new(buffers: &'a mut Buffers, listing: Option<Listing<'a>>) -> Self {
+        buffers.bytes.clear();
+        buffers.layout.clear();
+        buffers.relocations.clear();
+        buffers.unwind.clear();
+        buffers.positions.clear();
+        buffers.constants.clear();
+        buffers.constant_offsets.clear();
+        buffers.jump_tables.clear();
+        Self { buffers, listing, position: Position::NONE }
+    }
+
+    pub fn into_code(self, align: u32) -> Result<Code> {
+        let Buffers { bytes, layout, relocations, unwind, positions, constants, jump_tables, .. } = self.buffers;
+        let bytes = layout.relax(bytes)?;
+        let inside = |&(offset, _): &(u32, _)| (offset as usize) < bytes.len();
+        Ok(Code {
+            align,
+            relocations: relocations
+                .iter()
+                .map(|&(at, rest)| CodeRelocation { offset: layout.offset(at), ..rest })
+                .collect(),
+            constants: constants.iter().flat_map(|bits| bits.to_le_bytes()).collect(),
+            constants_align: 8,
+            jump_tables: jump_tables.iter().map(|&label| layout.label_offset(label)).collect(),
+            unwind: unwind.iter().map(|&(at, step)| (layout.offset(at), step)).filter(inside).collect(),
+            positions: positions.iter().map(|&(at, position)| (layout.offset(at), position)).collect(),
+            bytes,
+        })
+    }
+
+    pub fn into_text(self) -> Vec<u8> {
+        self.listing.map_or(Vec::new(), |listing| listing.finish(&self.buffers.constants, &self.buffers.jump_tables))
+    }
+
+    #[inline]
+    fn mark(&self) -> Mark {
+        self.buffers.layout.mark(self.buffers.bytes.len())
+    }
+
+    #[inline]
+    fn put(&mut self, opcode: &'static Opcode, size: Size, form: Form, immediate: Option<(i64, Size)>) {
+        let instruction = Instruction { opcode, size, form, immediate };
+        match &mut self.listing {
+            None => self.buffers.encode(&instruction),
+            Some(listing) => listing.instruction(&instruction),
+        }
+    }
+
+    /// An instruction without operands.
+    pub fn bare(&mut self, opcode: &'static Opcode) {
+        self.put(opcode, Size::Dword, Form::Bare, None);
+    }
+
+    /// `opcode from, to`
+    #[inline]
+    pub fn read(&mut self, opcode: &'static Opcode, size: Size, to: Reg, from: impl Into<Rm>) {
+        self.put(opcode, size, Form::ToRegister(to, from.into()), None);
+    }
+
+    /// `opcode from, to`, where it is the destination that may be memory.
+    #[inline]
+    pub fn write(&mut self, opcode: &'static Opcode, size: Size, to: impl Into<Rm>, from: Reg) {
+        self.put(opcode, size, Form::FromRegister(from, to.into()), None);
+    }
+
+    /// `opcode operand`
+    pub fn unary(&mut self, opcode: &'static Opcode, size: Size, operand: impl Into<Rm>) {
+        self.put(opcode, size, Form::Digit(opcode.digit, operand.into()), None);
+    }
+
+    /// `opcode register`, with the register in the opcode's low bits.
+    pub fn short(&mut self, opcode: &'static Opcode, size: Size, register: Reg) {
+        self.put(opcode, size, Form::InOpcode(register), None);
+    }
+
+    /// Copies within a class or between the two, where `size` is the integer's or the memory's.
+    #[inline]
+    pub fn load(&mut self, size: Size, to: Reg, from: impl Into<Rm>) {
+        match (to.class(), from.into()) {
+            (Class::Integer, Rm::Register(from)) => self.store(size, to, from),
+            (Class::Integer, from) => self.read(&opcodes::LOAD, size, to, from),
+            (Class::Float, Rm::Register(from)) if from.class() == Class::Float => {
+                self.read(&opcodes::MOVAPS, Size::Dword, to, from);
+            }
+            (Class::Float, from @ Rm::Register(_)) => self.read(opcodes::TO_FLOAT_BITS.of(size), size, to, from),
+            (Class::Float, from) => self.read(opcodes::LOAD_FLOAT.of(size), size, to, from),
+        }
+    }
+
+    /// Copies to memory or to an integer register.
+    #[inline]
+    pub fn store(&mut self, size: Size, to: impl Into<Rm>, from: Reg) {
+        match (from.class(), to.into()) {
+            (Class::Integer, to) => self.write(&opcodes::STORE, size, to, from),
+            (Class::Float, to @ Rm::Register(_)) => self.write(opcodes::FROM_FLOAT_BITS.of(size), size, to, from),
+            (Class::Float, to) => self.write(opcodes::STORE_FLOAT.of(size), size, to, from),
+        }
+    }
+
+    pub fn lea(&mut self, size: Size, to: Reg, address: Memory) {
+        self.read(&opcodes::LEA, size, to, address);
+    }
+
+    /// Sets all 64 bits by the shortest instruction. It may change the flags.
+    pub fn load_integer(&mut self, to: Reg, bits: u64) {
+        if bits == 0 {
+            self.alu(Alu::Xor, Size::Dword, to, to);
+        } else if u32::try_from(bits).is_ok() {
+            self.put(&opcodes::LOAD_IMMEDIATE, Size::Dword, Form::InOpcode(to), Some((bits as i64, Size::Dword)));
+        } else if let Ok(value) = i32::try_from(bits as i64) {
+            self.store_immediate(Size::Qword, to, value);
+        } else {
+            self.put(&opcodes::MOVABS, Size::Qword, Form::InOpcode(to), Some((bits as i64, Size::Qword)));
+        }
+    }
+
+    pub fn store_immediate(&mut self, size: Size, to: impl Into<Rm>, value: i32) {
+        self.put(&opcodes::STORE_IMMEDIATE, size, Form::Digit(0, to.into()), Some(size.immediate(value)));
+    }
+
+    #[inline]
+    pub fn alu(&mut self, op: Alu, size: Size, to: Reg, from: impl Into<Rm>) {
+        match from.into() {
+            Rm::Register(from) => self.write(&op.opcodes().write, size, to, from),
+            from => self.read(&op.opcodes().read, size, to, from),
+        }
+    }
+
+    pub fn alu_immediate(&mut self, op: Alu, size: Size, to: impl Into<Rm>, value: i32) {
+        let (opcodes, to, immediate) = (op.opcodes(), to.into(), size.immediate(value));
+        if size != Size::Byte && i8::try_from(immediate.0).is_ok() {
+            self.put(&opcodes.short_immediate, size, Form::Digit(op as u8, to), Some((immediate.0, Size::Byte)));
+        } else if to == Rm::Register(RAX) {
+            self.put(&opcodes.accumulator, size, Form::Accumulator, Some(immediate));
+        } else {
+            self.put(&opcodes.immediate, size, Form::Digit(op as u8, to), Some(immediate));
+        }
+    }
+
+    pub fn test_immediate(&mut self, size: Size, operand: Rm, value: i32) {
+        if operand == Rm::Register(RAX) {
+            self.put(&opcodes::TEST_ACCUMULATOR, size, Form::Accumulator, Some(size.immediate(value)));
+        } else {
+            self.put(&opcodes::TEST_IMMEDIATE, size, Form::Digit(0, operand), Some(size.immediate(value)));
+        }
+    }
+
+    pub fn multiply_immediate(&mut self, size: Size, to: Reg, from: Rm, factor: i32) {
+        let (opcode, width) = if i8::try_from(factor).is_ok() {
+            (&opcodes::IMUL_SHORT, Size::Byte)
+        } else {
+            (&opcodes::IMUL_LONG, Size::Dword)
+        };
+        self.put(opcode, size, Form::ToRegister(to, from), Some((factor.into(), width)));
+    }
+
+    /// Without a count, by `cl`.
+    pub fn shift(&mut self, op: Shift, size: Size, register: Reg, count: Option<u8>) {
+        let ([by_one, by_count, by_cl], operand) = (op.opcodes(), Rm::Register(register));
+        match count {
+            Some(1) => self.unary(by_one, size, operand),
+            Some(count) => self.put(by_count, size, Form::Digit(op as u8, operand), Some((count.into(), Size::Byte))),
+            None => self.unary(by_cl, size, operand),
+        }
+    }
+
+    pub fn swap(&mut self, a: Reg, b: Reg) {
+        match (a, b) {
+            (RAX, other) | (other, RAX) => self.short(&opcodes::XCHG_ACCUMULATOR, Size::Qword, other),
+            _ => self.write(&opcodes::XCHG, Size::Qword, a, b),
+        }
+    }
+
+    pub fn set(&mut self, cc: Cc, to: Reg) {
+        self.unary(&opcodes::SET[cc as usize], Size::Byte, to);
+    }
+
+    pub fn move_if(&mut self, cc: Cc, size: Size, to: Reg, from: impl Into<Rm>) {
+        self.read(&opcodes::CMOV[cc as usize], size, to, from);
+    }
+
+    /// A call or a jump to a function.
+    pub fn transfer(&mut self, opcode: &'static Opcode, symbol: SymbolId) {
+        self.put(opcode, Size::Dword, Form::Function(symbol), None);
+    }
+
+    pub fn new_label(&mut self) -> Label {
+        self.buffers.layout.new_label()
+    }
+
+    pub fn bind(&mut self, label: Label) {
+        match &mut self.listing {
+            None => self.buffers.layout.bind(label, self.buffers.bytes.len()),
+            Some(listing) => listing.label(label),
+        }
+    }
+
+    pub fn jump(&mut self, label: Label) {
+        self.branch(None, label);
+    }
+
+    pub fn jump_if(&mut self, cc: Cc, label: Label) {
+        self.branch(Some(cc), label);
+    }
+
+    fn branch(&mut self, cc: Option<Cc>, label: Label) {
+        match &mut self.listing {
+            None => self.buffers.layout.jump(self.buffers.bytes.len(), cc, label),
+            Some(listing) => listing.jump(cc, label),
+        }
+    }
+
+    /// Pads to a multiple of 16, unless that takes more than `most` bytes.
+    pub fn align(&mut self, most: u8) {
+        match &mut self.listing {
+            None => self.buffers.layout.align(self.buffers.bytes.len(), most),
+            Some(listing) => listing.align(most),
+        }
+    }
+
+    pub fn unwind(&mut self, step: Unwind) {
+        let mark = self.mark();
+        match &mut self.listing {
+            None => self.buffers.unwind.push((mark, step)),
+            Some(listing) => listing.unwind(step),
+        }
+    }
+
+    /// Says where the next instructions come from.
+    pub fn locate(&mut self, position: Position) {
+        if position == Position::NONE || position == std::mem::replace(&mut self.position, position) {
+            return;
+        }
+        let mark = self.mark();
+        match &mut self.listing {
+            None => self.buffers.positions.push((mark, position)),
+            Some(listing) => listing.locate(position),
+        }
+    }
+
+    /// Read-only memory that holds these bits.
+    pub fn constant(&mut self, bits: u64) -> Memory {
+        let Buffers { constants, constant_offsets, .. } = self.buffers;
+        let offset = *constant_offsets.entry(bits).or_insert_with(|| {
+            constants.push(bits);
+            8 * (constants.len() as i32 - 1)
+        });
+        Memory::new(Origin::Constants, offset)
+    }
+
+    pub fn jump_tables(&mut self) -> &mut Vec<Label> {
+        &mut self.buffers.jump_tables
+    }
+}

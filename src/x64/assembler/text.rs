@@ -1,0 +1,191 @@
+//! A function as GNU assembly, in AT&T syntax.
+
+use std::fmt::Arguments;
+use std::io::Write;
+
+use super::Label;
+use super::instruction::{Cc, Form, Instruction, Memory, Origin, Rm, Size, Sizing};
+use super::opcodes::{JCC, JMP};
+use crate::base::Position;
+use crate::ir::SymbolId;
+use crate::obj::Unwind;
+use crate::regalloc::{Class, Reg};
+use crate::x64::AssemblyFile;
+use crate::x64::registers::RAX;
+
+const INTEGER_NAMES: [[&str; 16]; 4] = [
+    ["al", "cl", "dl", "bl", "spl", "bpl", "sil", "dil", "r8b", "r9b", "r10b", "r11b", "r12b", "r13b", "r14b", "r15b"],
+    ["ax", "cx", "dx", "bx", "sp", "bp", "si", "di", "r8w", "r9w", "r10w", "r11w", "r12w", "r13w", "r14w", "r15w"],
+    [
+        "eax", "ecx", "edx", "ebx", "esp", "ebp", "esi", "edi", "r8d", "r9d", "r10d", "r11d", "r12d", "r13d", "r14d",
+        "r15d",
+    ],
+    ["rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi", "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15"],
+];
+
+pub struct Listing<'a> {
+    text: Vec<u8>,
+    file: &'a dyn AssemblyFile,
+    prefix: String,
+}
+
+impl<'a> Listing<'a> {
+    pub fn new(file: &'a dyn AssemblyFile, function: SymbolId, align: u32) -> Self {
+        let mut listing = Self { text: Vec::new(), file, prefix: file.label_prefix(function) };
+        listing.print(format_args!("\t.balign {align}, 0xcc\n"));
+        listing.text.extend_from_slice(file.definition(function));
+        listing.push(":\n\t.cfi_startproc\n");
+        listing
+    }
+
+    pub(super) fn finish(mut self, constants: &[u64], jump_tables: &[Label]) -> Vec<u8> {
+        self.push("\t.cfi_endproc\n");
+        if !constants.is_empty() {
+            self.open_table(".rodata", "constants");
+            constants.iter().for_each(|bits| self.print(format_args!("\t.quad {bits:#x}\n")));
+            self.push("\t.popsection\n");
+        }
+        if !jump_tables.is_empty() {
+            self.open_table(".data.rel.ro,\"aw\"", "tables");
+            jump_tables.iter().for_each(|&label| self.line_with_label(".quad", label));
+            self.push("\t.popsection\n");
+        }
+        self.text
+    }
+
+    fn open_table(&mut self, section: &str, name: &str) {
+        self.print(format_args!("\t.pushsection {section}\n\t.balign 8\n"));
+        self.local(format_args!("{name}:\n"));
+    }
+
+    fn push(&mut self, text: &str) {
+        self.text.extend_from_slice(text.as_bytes());
+    }
+
+    fn print(&mut self, text: Arguments) {
+        self.text.write_fmt(text).expect("a vector takes any text");
+    }
+
+    fn local(&mut self, rest: Arguments) {
+        self.text.extend_from_slice(self.prefix.as_bytes());
+        self.print(rest);
+    }
+
+    fn line_with_label(&mut self, word: &str, label: Label) {
+        self.print(format_args!("\t{word} "));
+        self.local(format_args!("{}\n", label.index()));
+    }
+
+    pub(super) fn label(&mut self, label: Label) {
+        self.local(format_args!("{}:\n", label.index()));
+    }
+
+    pub(super) fn jump(&mut self, cc: Option<Cc>, label: Label) {
+        self.line_with_label(cc.map_or(JMP.name, |cc| JCC[cc as usize].name), label);
+    }
+
+    pub(super) fn align(&mut self, most: u8) {
+        self.print(format_args!("\t.p2align 4,,{most}\n"));
+    }
+
+    pub(super) fn locate(&mut self, position: Position) {
+        self.file.location(position, &mut self.text);
+    }
+
+    pub(super) fn unwind(&mut self, step: Unwind) {
+        match step {
+            Unwind::Cfa { register, offset } => self.print(format_args!("\t.cfi_def_cfa {register}, {offset}\n")),
+            Unwind::CfaOffset(offset) => self.print(format_args!("\t.cfi_def_cfa_offset {offset}\n")),
+            Unwind::Saved { register, offset } => self.print(format_args!("\t.cfi_offset {register}, {offset}\n")),
+            Unwind::Restored { register } => self.print(format_args!("\t.cfi_restore {register}\n")),
+            Unwind::RememberState => self.push("\t.cfi_remember_state\n"),
+            Unwind::RestoreState => self.push("\t.cfi_restore_state\n"),
+            Unwind::Outermost => self.push("\t.cfi_undefined %rip\n"),
+        }
+    }
+
+    #[cold]
+    pub(super) fn instruction(&mut self, instruction: &Instruction) {
+        let &Instruction { opcode, size, form, immediate } = instruction;
+        let operand_size = opcode.source_size.unwrap_or(size);
+        self.push("\t");
+        self.push(opcode.name);
+        if opcode.sizing == Sizing::Integer {
+            self.push(["b", "w", "l", "q"][size as usize]);
+        }
+        if !matches!(form, Form::Bare) {
+            self.push(" ");
+        }
+        self.push(opcode.lead);
+        if let Some((value, _)) = immediate {
+            self.print(format_args!("${value}, "));
+        }
+        match form {
+            Form::Bare => {}
+            Form::Accumulator => self.register(RAX, size),
+            Form::InOpcode(register) => self.register(register, size),
+            Form::Digit(_, operand) => self.operand(operand, operand_size),
+            Form::ToRegister(register, operand) => {
+                self.operand(operand, operand_size);
+                self.push(", ");
+                self.register(register, size);
+            }
+            Form::FromRegister(register, operand) => {
+                self.register(register, size);
+                self.push(", ");
+                self.operand(operand, operand_size);
+            }
+            Form::Function(symbol) => self.symbol(symbol, "@PLT"),
+        }
+        self.push("\n");
+    }
+
+    fn register(&mut self, register: Reg, size: Size) {
+        match register.class() {
+            Class::Integer => {
+                self.push("%");
+                self.push(INTEGER_NAMES[size as usize][usize::from(register.number())]);
+            }
+            Class::Float => self.print(format_args!("%xmm{}", register.number())),
+        }
+    }
+
+    fn symbol(&mut self, symbol: SymbolId, suffix: &str) {
+        self.text.extend_from_slice(self.file.symbol(symbol));
+        self.push(suffix);
+    }
+
+    fn operand(&mut self, operand: Rm, size: Size) {
+        let Memory { origin, index, offset } = match operand {
+            Rm::Register(register) => return self.register(register, size),
+            Rm::Memory(memory) => memory,
+        };
+        match origin {
+            Origin::Register(_) | Origin::Zero => {}
+            Origin::Symbol(symbol) => self.symbol(symbol, ""),
+            Origin::Got(symbol) => self.symbol(symbol, "@GOTPCREL"),
+            Origin::ThreadGot(symbol) => self.symbol(symbol, "@GOTTPOFF"),
+            Origin::ThreadOffset(_, symbol) => self.symbol(symbol, "@TPOFF"),
+            Origin::ThreadPointer => return self.print(format_args!("%fs:{offset}")),
+            Origin::Constants => self.local(format_args!("constants")),
+            Origin::JumpTables => self.local(format_args!("tables")),
+        }
+        match origin {
+            _ if offset == 0 => {}
+            Origin::Register(_) | Origin::Zero => self.print(format_args!("{offset}")),
+            _ => self.print(format_args!("{offset:+}")),
+        }
+        self.push("(");
+        match origin {
+            Origin::Register(base) | Origin::ThreadOffset(base, _) => self.register(base, Size::Qword),
+            Origin::Zero => {}
+            _ => self.push("%rip"),
+        }
+        if let Some((index, scale)) = index {
+            self.push(",");
+            self.register(index, Size::Qword);
+            self.push([",1", ",2", ",4", ",8"][usize::from(scale)]);
+        }
+        self.push(")");
+    }
+}

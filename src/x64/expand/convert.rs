@@ -1,0 +1,97 @@
+//! The instructions for operations on one operand.
+
+use super::Expander;
+use crate::ir::{Type, UnaryOp};
+use crate::regalloc::Reg;
+use crate::x64::assembler::{Alu, Cc, Rm, Shift, Size, opcodes};
+use crate::x64::registers::SCRATCH;
+
+impl Expander<'_, '_> {
+    pub(super) fn unary(&mut self, op: UnaryOp, ty: Type) {
+        use UnaryOp::*;
+        let size = Size::from(ty);
+        if let Negate | ByteSwap = op {
+            let result = self.result_in_place(size);
+            return match op {
+                Negate => self.assembler.unary(&opcodes::NEG, size, result),
+                _ => self.assembler.short(&opcodes::BSWAP, size, result),
+            };
+        }
+        let from = op.operand_type(ty).expect("the operation gives this type");
+        let (result, arg) = (self.register(), self.rm());
+        match op {
+            LeadingZeros | TrailingZeros => self.count_zeros(op, ty, result, arg),
+            Sqrt | FloatExtend | FloatTruncate => {
+                self.break_dependency(result, arg);
+                let opcodes = if op == Sqrt { &opcodes::SQRT } else { &opcodes::CHANGE_PRECISION };
+                self.assembler.read(opcodes.of(from), Size::Dword, result, arg);
+            }
+            F32ToSigned | F64ToSigned => self.assembler.read(opcodes::TO_INTEGER.of(from), size, result, arg),
+            F32ToUnsigned | F64ToUnsigned if ty == Type::I32 => {
+                self.assembler.read(opcodes::TO_INTEGER.of(from), Size::Qword, result, arg);
+                self.assembler.load(Size::Dword, result, result);
+            }
+            F32ToUnsigned | F64ToUnsigned => self.float_to_unsigned(from, result, arg),
+            Signed32ToFloat | Signed64ToFloat => {
+                self.break_dependency(result, arg);
+                self.assembler.read(opcodes::FROM_INTEGER.of(ty), from.into(), result, arg);
+            }
+            Unsigned64ToFloat => self.unsigned_to_float(ty, result, arg),
+            _ => unreachable!("{op:?} is selected as something else"),
+        }
+    }
+
+    /// A scalar instruction keeps the rest of its register, and so would wait for whatever wrote that last.
+    fn break_dependency(&mut self, result: Reg, arg: Rm) {
+        if arg != result.into() {
+            self.assembler.read(&opcodes::XORPS, Size::Dword, result, result);
+        }
+    }
+
+    /// The bit scans leave their result undefined for zero. `bsr` gives the bit's number, which `xor` turns into a count.
+    fn count_zeros(&mut self, op: UnaryOp, ty: Type, result: Reg, arg: Rm) {
+        let (for_zero, width, is_leading) = (self.register(), ty.bits(), op == UnaryOp::LeadingZeros);
+        self.assembler.load_integer(for_zero, if is_leading { 2 * width - 1 } else { width }.into());
+        self.assembler.read(if is_leading { &opcodes::BSR } else { &opcodes::BSF }, ty.into(), result, arg);
+        self.assembler.move_if(Cc::Equal, Size::Dword, result, for_zero);
+        if is_leading {
+            self.assembler.alu_immediate(Alu::Xor, Size::Dword, result, width as i32 - 1);
+        }
+    }
+
+    /// From 2^63 on, the signed conversion gives just the top bit, and converting the excess gives the others.
+    fn float_to_unsigned(&mut self, from: Type, result: Reg, arg: Rm) {
+        const HALF_RANGE: f32 = (1u64 << 63) as f32;
+        let (excess, mask) = (self.register(), self.register());
+        let half_range = if from == Type::F32 { HALF_RANGE.to_bits().into() } else { f64::from(HALF_RANGE).to_bits() };
+        let half_range = self.assembler.constant(half_range);
+        self.assembler.load(from.into(), SCRATCH, arg);
+        self.assembler.read(opcodes::FLOAT_SUB.of(from), Size::Dword, SCRATCH, half_range);
+        self.assembler.read(opcodes::TO_INTEGER.of(from), Size::Qword, excess, SCRATCH);
+        self.assembler.read(opcodes::TO_INTEGER.of(from), Size::Qword, result, arg);
+        self.assembler.load(Size::Qword, mask, result);
+        self.assembler.shift(Shift::RightSigned, Size::Qword, mask, Some(63));
+        self.assembler.alu(Alu::And, Size::Qword, excess, mask);
+        self.assembler.alu(Alu::Or, Size::Qword, result, excess);
+    }
+
+    /// A number with its top bit set is halved and then doubled. The lost bit is folded in, so that it still rounds right.
+    fn unsigned_to_float(&mut self, ty: Type, result: Reg, arg: Rm) {
+        let (half, odd) = (self.register(), self.register());
+        let [large, done] = [(); 2].map(|()| self.assembler.new_label());
+        self.break_dependency(result, arg);
+        self.assembler.load(Size::Qword, half, arg);
+        self.assembler.write(&opcodes::TEST, Size::Qword, half, half);
+        self.assembler.jump_if(Cc::Sign, large);
+        self.assembler.read(opcodes::FROM_INTEGER.of(ty), Size::Qword, result, half);
+        self.assembler.jump(done);
+        self.assembler.bind(large);
+        self.assembler.load(Size::Dword, odd, half);
+        self.assembler.alu_immediate(Alu::And, Size::Dword, odd, 1);
+        self.assembler.shift(Shift::Right, Size::Qword, half, Some(1));
+        self.assembler.alu(Alu::Or, Size::Qword, half, odd);
+        self.assembler.read(opcodes::FROM_INTEGER.of(ty), Size::Qword, result, half);
+        self.assembler.read(opcodes::FLOAT_ADD.of(ty), Size::Dword, result, result);
+        self.assembler.bind(done);
+    }
+}

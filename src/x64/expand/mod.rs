@@ -1,0 +1,269 @@
+//! Writes allocated machine operations as instructions, node by node, and the jumps between the nodes.
+//!
+//! Where a jump would lead to a loop's test, a return or a dispatch through a table, that code is repeated instead.
+
+mod convert;
+mod moves;
+mod operations;
+
+use super::Settings;
+use super::assembler::{Alu, Assembler, Cc, Label, Memory, Size, opcodes};
+use super::frame::Frame;
+use super::machine::{Callee, Flags, Machine, Op};
+use super::placement::{Content, NodeId, Placement};
+use super::registers::R11;
+use crate::base::Position;
+use crate::obj::Unwind;
+use crate::regalloc::{Allocation, Reg};
+
+/// The longest way to a dispatch that is repeated, in nodes and in operations.
+const DISPATCH_NODES: usize = 3;
+const DISPATCH_SIZE: u32 = 16;
+/// The most padding before a loop.
+const LOOP_PADDING: u8 = 10;
+
+struct Expander<'a, 'b> {
+    machine: &'a Machine,
+    allocation: &'a Allocation,
+    frame: &'a Frame,
+    placement: &'a Placement,
+    settings: &'a Settings,
+    assembler: &'a mut Assembler<'b>,
+    /// The next operand of the operation being written.
+    operand: usize,
+    /// Whether the frame exists here.
+    is_framed: bool,
+    /// The register that the last instruction computed, if it set the zero flag by it.
+    zero_flag: Option<(Reg, Size)>,
+    shared_epilogue: Option<Label>,
+    /// Failed checks, written after everything else.
+    traps: Vec<(Label, Position, bool)>,
+    /// How many more operations may be repeated for the sake of dispatches.
+    budget: usize,
+}
+
+/// Each node has two labels: one for its code, and one for the prologue before that.
+fn label(node: NodeId, is_before_prologue: bool) -> Label {
+    Label::new(2 * node.index() + usize::from(is_before_prologue))
+}
+
+pub fn expand(
+    machine: &Machine,
+    allocation: &Allocation,
+    frame: &Frame,
+    placement: &Placement,
+    settings: &Settings,
+    assembler: &mut Assembler,
+) {
+    for _ in 0..2 * placement.nodes.len() {
+        assembler.new_label();
+    }
+    assembler.jump_tables().resize(machine.jump_tables.len(), label(NodeId::ENTRY, false));
+    let mut expander = Expander {
+        machine,
+        allocation,
+        frame,
+        placement,
+        settings,
+        assembler,
+        operand: 0,
+        is_framed: false,
+        zero_flag: None,
+        shared_epilogue: None,
+        traps: Vec::new(),
+        budget: machine.ops.len(),
+    };
+    for (index, &node) in placement.order.iter().enumerate() {
+        expander.open(node);
+        expander.trace(node, placement.order.get(index + 1).copied());
+    }
+    for (trap, position, is_framed) in std::mem::take(&mut expander.traps) {
+        expander.switch_frame(is_framed);
+        expander.assembler.bind(trap);
+        expander.locate(position);
+        expander.assembler.bare(&opcodes::UD2);
+    }
+}
+
+impl Expander<'_, '_> {
+    fn locate(&mut self, position: Position) {
+        if self.settings.positions {
+            self.assembler.locate(position);
+        }
+    }
+
+    fn switch_frame(&mut self, is_framed: bool) {
+        if std::mem::replace(&mut self.is_framed, is_framed) != is_framed {
+            self.frame.describe(self.assembler, is_framed);
+        }
+    }
+
+    fn open(&mut self, id: NodeId) {
+        let node = &self.placement.nodes[id];
+        self.switch_frame(node.is_framed && !node.has_prologue);
+        if node.has_prologue {
+            self.assembler.bind(label(id, true));
+            self.frame.prologue(self.assembler);
+            self.is_framed = true;
+        }
+        if node.is_aligned {
+            self.assembler.align(LOOP_PADDING);
+        }
+        self.assembler.bind(label(id, false));
+        self.zero_flag = None;
+    }
+
+    fn label_of(&self, target: NodeId) -> Label {
+        label(target, self.placement.nodes[target].is_framed && !self.is_framed)
+    }
+
+    /// Writes a node, and whatever is repeated after it. `next` is the node that comes after that.
+    fn trace(&mut self, first: NodeId, next: Option<NodeId>) {
+        let next = next.filter(|&next| !(self.is_framed && self.placement.nodes[next].has_prologue));
+        let (mut node, mut to_repeat) = (first, 0);
+        loop {
+            let is_jump = matches!(self.placement.terminator(self.machine, node), Op::Jump);
+            let Some(target) = self.write_node(node, next, to_repeat > 0) else { return };
+            if Some(target) == next {
+                return;
+            }
+            if node == first && to_repeat == 0 && is_jump {
+                to_repeat = self.worth_repeating(first, target);
+            } else {
+                to_repeat = to_repeat.saturating_sub(1);
+            }
+            if to_repeat == 0 || self.placement.nodes[target].is_framed != self.is_framed {
+                return self.assembler.jump(self.label_of(target));
+            }
+            node = target;
+        }
+    }
+
+    /// How many nodes, from `target` on along the likeliest links, should stand in for a jump.
+    fn worth_repeating(&mut self, from: NodeId, target: NodeId) -> usize {
+        let (placement, machine, settings) = (self.placement, self.machine, self.settings);
+        let (frequency, size) = (placement.nodes[from].frequency, placement.nodes[target].size);
+        if settings.favor_speed && frequency * 1000.0 > placement.nodes[target].frequency {
+            let mut total = 0;
+            let way = std::iter::successors(Some(target), |&node| placement.likeliest(node));
+            for (count, node) in way.take(DISPATCH_NODES).enumerate() {
+                total += placement.nodes[node].size + 1;
+                if total <= DISPATCH_SIZE
+                    && self.budget >= total as usize
+                    && matches!(placement.terminator(machine, node), Op::JumpTable { .. })
+                {
+                    self.budget -= total as usize;
+                    return count + 1;
+                }
+            }
+        }
+        let is_worth_it = match placement.terminator(machine, target) {
+            Op::Return if settings.favor_speed && frequency > 0.1 => size <= 3,
+            Op::Return => settings.optimize && size == 0 && (!self.is_framed || self.frame.epilogue_size() <= 2),
+            _ => {
+                placement.is_short_test(machine, target, settings)
+                    && frequency * 4.0 > placement.nodes[target].frequency
+            }
+        };
+        usize::from(is_worth_it)
+    }
+
+    /// Writes a node up to its last, unconditional jump, and gives that jump's target.
+    fn write_node(&mut self, node: NodeId, next: Option<NodeId>, is_repeat: bool) -> Option<NodeId> {
+        let (program, links) = (&self.machine.program, self.placement.links_of(node));
+        let block = match self.placement.nodes[node].content {
+            Content::Edge(edge) => {
+                self.edits(self.allocation.edits_on(edge as usize));
+                return Some(links[0].to);
+            }
+            Content::Block(block) => &program.blocks[block],
+        };
+        let last = block.insts.end as usize - 1;
+        for inst in block.insts.start as usize + 1..=last {
+            self.locate(self.machine.positions[inst]);
+            self.edits(self.allocation.edits_before(inst..inst + 1));
+            self.operand = program.insts[inst].operands.start as usize;
+            if inst < last {
+                self.operation(&self.machine.ops[inst], self.machine.positions[inst]);
+            }
+        }
+        match self.machine.ops[last] {
+            Op::Jump => {
+                self.edits(self.allocation.edits_on(block.edges.start as usize));
+                return Some(links[0].to);
+            }
+            Op::Branch { test } => {
+                self.test(&test);
+                let likeliest = usize::from(self.placement.likeliest(node) != Some(links[0].to));
+                let is_test = self.placement.is_short_test(self.machine, node, self.settings);
+                let falls_to = links.iter().position(|link| Some(link.to) == next);
+                let onward = falls_to.unwrap_or(if is_repeat && !is_test { likeliest } else { 1 - likeliest });
+                self.jump_if(
+                    if onward == 1 { test.flags } else { test.flags.negated() },
+                    self.label_of(links[1 - onward].to),
+                );
+                return Some(links[onward].to);
+            }
+            Op::JumpTable { first, len, is_checked } => {
+                let (index, table) = (self.register(), self.register());
+                if is_checked {
+                    self.assembler.alu_immediate(Alu::Compare, Size::Qword, index, len as i32);
+                    self.assembler.jump_if(Cc::AboveEqual, self.label_of(links[0].to));
+                }
+                self.assembler.unary(&opcodes::JMP_INDIRECT, Size::Qword, Memory::indexed(table, index, 3));
+                for entry in (first as usize..(first + len) as usize).filter(|_| !is_repeat) {
+                    self.assembler.jump_tables()[entry] =
+                        self.label_of(links[self.machine.jump_tables[entry] as usize].to);
+                }
+            }
+            Op::Return => self.write_return(self.placement.nodes[node].frequency),
+            Op::TailCall { callee } => self.leave(|assembler| match callee {
+                Callee::Symbol(symbol) => assembler.transfer(&opcodes::JMP, symbol),
+                Callee::Indirect => assembler.unary(&opcodes::JMP_INDIRECT, Size::Qword, R11),
+            }),
+            Op::Trap => self.assembler.bare(&opcodes::UD2),
+            ref op => unreachable!("{op:?} ends no block"),
+        }
+        None
+    }
+
+    fn jump_if(&mut self, flags: Flags, target: Label) {
+        match flags {
+            Flags::One(cc) => self.assembler.jump_if(cc, target),
+            Flags::FloatNotEqual => {
+                [Cc::NotEqual, Cc::Parity].into_iter().for_each(|cc| self.assembler.jump_if(cc, target))
+            }
+            Flags::FloatEqual => {
+                let unordered = self.assembler.new_label();
+                self.assembler.jump_if(Cc::Parity, unordered);
+                self.assembler.jump_if(Cc::Equal, target);
+                self.assembler.bind(unordered);
+            }
+        }
+    }
+
+    fn write_return(&mut self, frequency: f32) {
+        let is_hot = frequency > if self.settings.favor_speed { 0.1 } else { 0.4 };
+        if self.is_framed && self.settings.optimize && self.frame.epilogue_size() > 5 {
+            match self.shared_epilogue {
+                Some(shared) if !is_hot => return self.assembler.jump(shared),
+                _ => {
+                    let shared = *self.shared_epilogue.insert(self.assembler.new_label());
+                    self.assembler.bind(shared);
+                }
+            }
+        }
+        self.leave(|assembler| assembler.bare(&opcodes::RET));
+    }
+
+    /// Takes down the frame, if there is one, for the sake of one last instruction.
+    fn leave(&mut self, last: impl FnOnce(&mut Assembler)) {
+        if !self.is_framed || self.frame.epilogue_size() == 1 {
+            return last(self.assembler);
+        }
+        self.assembler.unwind(Unwind::RememberState);
+        self.frame.epilogue(self.assembler);
+        last(self.assembler);
+        self.assembler.unwind(Unwind::RestoreState);
+    }
+}

@@ -1,0 +1,342 @@
+//! The instructions for each operation within a block.
+
+use super::Expander;
+use super::moves::Placed;
+use crate::base::Position;
+use crate::ir::{AtomicOp, BinaryOp, Cell, Extension, Route};
+use crate::regalloc::{Class, Location, Reg};
+use crate::x64::abi::{SAVE_AREA_SIZE, SAVED_FLOATS, va_list};
+use crate::x64::assembler::{Alu, Cc, Memory, Rm, Shift, Size, opcodes};
+use crate::x64::frame::{PAGE, STACK_ALIGN, probe};
+use crate::x64::kernel;
+use crate::x64::machine::{Callee, Flags, Input, Op, Test, TestKind};
+use crate::x64::registers::{R11, RAX, RDX, RSP, SCRATCH};
+
+impl Expander<'_, '_> {
+    pub(super) fn operation(&mut self, op: &Op, position: Position) {
+        if !matches!(op, Op::Set { .. } | Op::Select { .. } | Op::TrapIf { .. }) {
+            self.zero_flag = None;
+        }
+        match *op {
+            Op::Load { size, cell, extension, from } => {
+                let (result, from) = (self.register(), self.input(from).rm());
+                self.extend(size, cell, extension, result, from);
+            }
+            Op::LoadAddress { size, address } => {
+                let (result, address) = (self.register(), self.memory(address));
+                self.assembler.lea(size, result, address);
+            }
+            Op::Store { size, value, address } => match (self.input(value), self.memory(address)) {
+                (Placed::Immediate(value), to) => self.assembler.store_immediate(size, to, value),
+                (value, to) => self.assembler.store(size, to, value.register()),
+            },
+            Op::Modify { op, size, value, address } => {
+                let (value, cell) = (self.input(value), self.memory(address));
+                self.alu(op, size, cell.into(), value);
+            }
+            Op::CopyChunk { from, to } => {
+                let (from, to) = (self.memory(from), self.memory(to));
+                self.assembler.read(&opcodes::LOAD_VECTOR, Size::Dword, SCRATCH, from);
+                self.assembler.write(&opcodes::STORE_VECTOR, Size::Dword, to, SCRATCH);
+            }
+            Op::CopyBytes => self.assembler.bare(&opcodes::REP_MOVSB),
+
+            Op::Alu { op, size, rhs } => self.arithmetic(op, size, rhs),
+            Op::Multiply { size, rhs } => {
+                let (result, lhs, rhs) = (self.register(), self.location(), self.input(rhs));
+                let other = self.tie(size, result, lhs, rhs).rm();
+                self.assembler.read(&opcodes::IMUL, size, result, other);
+            }
+            Op::Scale { size, lhs, factor } => {
+                let (result, lhs) = (self.register(), self.input(lhs).rm());
+                self.assembler.multiply_immediate(size, result, lhs, factor);
+            }
+            Op::Shift { op, size, count } => match (self.register(), self.location()) {
+                (result, Location::Register(lhs)) if op == Shift::Left && count == Some(1) && result != lhs => {
+                    self.assembler.lea(size, result, Memory::indexed(lhs, lhs, 0));
+                }
+                (result, lhs) => {
+                    self.fetch(size, result, lhs);
+                    self.assembler.shift(op, size, result, count);
+                }
+            },
+            Op::Not { size } => {
+                let result = self.result_in_place(size);
+                self.assembler.unary(&opcodes::NOT, size, result);
+            }
+            Op::Unary { op, ty } => self.unary(op, ty),
+            Op::WideMultiply { size, extension } => {
+                let opcode = if extension == Extension::Sign { &opcodes::IMUL_WIDE } else { &opcodes::MUL_WIDE };
+                let rhs = self.rm();
+                self.assembler.unary(opcode, size, rhs);
+            }
+            Op::Divide { size, extension } => self.divide(size, extension),
+            Op::Float { op, ty, rhs } => {
+                let (result, lhs, rhs) = (self.register(), self.location(), self.input(rhs));
+                let other = self.tie(ty.into(), result, lhs, rhs).rm();
+                let opcode = match op {
+                    BinaryOp::Add => opcodes::FLOAT_ADD.of(ty),
+                    BinaryOp::Sub => opcodes::FLOAT_SUB.of(ty),
+                    BinaryOp::Mul => opcodes::FLOAT_MUL.of(ty),
+                    BinaryOp::Div => opcodes::FLOAT_DIV.of(ty),
+                    BinaryOp::And => &opcodes::ANDPS,
+                    BinaryOp::Xor => &opcodes::XORPS,
+                    _ => unreachable!("{op:?} takes no floats"),
+                };
+                self.assembler.read(opcode, Size::Dword, result, other);
+            }
+
+            Op::Set { ref test } => self.set(test),
+            Op::Select { size, ref test } => self.select(size, test),
+            Op::TrapIf { ref test } => {
+                let trap = self.assembler.new_label();
+                self.test(test);
+                self.jump_if(test.flags, trap);
+                self.traps.push((trap, position, self.is_framed));
+            }
+
+            Op::Atomic { op, size } => {
+                let (result, cell) = (self.result_in_place(Size::Qword), Memory::at(self.register(), 0));
+                self.assembler.write(
+                    if op == AtomicOp::Add { &opcodes::LOCK_XADD } else { &opcodes::XCHG },
+                    size,
+                    cell,
+                    result,
+                );
+            }
+            Op::CompareExchange { size } => {
+                let (new, cell) = (self.register(), Memory::at(self.register(), 0));
+                self.assembler.write(&opcodes::LOCK_CMPXCHG, size, cell, new);
+            }
+            Op::Fence => self.assembler.bare(&opcodes::MFENCE),
+            Op::Pause => self.assembler.bare(&opcodes::PAUSE),
+            Op::Cpuid => self.assembler.bare(&opcodes::CPUID),
+            Op::Xgetbv => {
+                self.assembler.bare(&opcodes::XGETBV);
+                self.assembler.shift(Shift::Left, Size::Qword, RDX, Some(32));
+                self.assembler.alu(Alu::Or, Size::Qword, RAX, RDX);
+            }
+
+            Op::Allocate { align } => self.allocate(align),
+            Op::ReadStack => {
+                let result = self.register();
+                self.assembler.load(Size::Qword, result, RSP);
+            }
+            Op::WriteStack => {
+                let saved = self.rm();
+                self.assembler.load(Size::Qword, RSP, saved);
+            }
+            Op::AlignStack { align } => self.assembler.alu_immediate(Alu::And, Size::Qword, RSP, -(align as i32)),
+            Op::NextArgument { is_float } => self.next_argument(is_float),
+            Op::Call { callee: Callee::Symbol(symbol) } => self.assembler.transfer(&opcodes::CALL, symbol),
+            Op::Call { callee: Callee::Indirect } => self.assembler.unary(&opcodes::CALL_INDIRECT, Size::Qword, R11),
+            Op::EnterKernel { route } => {
+                kernel::enter(self.assembler, self.settings.syscall_thunk.filter(|_| route == Route::ByMode))
+            }
+            Op::Label
+            | Op::Jump
+            | Op::Branch { .. }
+            | Op::JumpTable { .. }
+            | Op::Return
+            | Op::TailCall { .. }
+            | Op::Trap => {
+                unreachable!("{op:?} starts or ends a block")
+            }
+        }
+    }
+
+    fn extend(&mut self, size: Size, cell: Cell, extension: Extension, result: Reg, from: Rm) {
+        match (cell, extension) {
+            (Cell::I8, Extension::Zero) => self.assembler.read(&opcodes::MOVZB, Size::Dword, result, from),
+            (Cell::I16, Extension::Zero) => self.assembler.read(&opcodes::MOVZW, Size::Dword, result, from),
+            (Cell::I8, Extension::Sign) => self.assembler.read(&opcodes::MOVSB, size, result, from),
+            (Cell::I16, Extension::Sign) => self.assembler.read(&opcodes::MOVSW, size, result, from),
+            (Cell::I32, Extension::Sign) if size == Size::Qword => {
+                self.assembler.read(&opcodes::MOVSL, size, result, from)
+            }
+            // Even onto itself, this move clears the upper half.
+            (Cell::I32, _) => self.assembler.load(Size::Dword, result, from),
+            _ => self.copy(cell.into(), result, from),
+        }
+    }
+
+    /// Takes a result and the operand that it starts as.
+    pub(super) fn result_in_place(&mut self, size: Size) -> Reg {
+        let (result, from) = (self.register(), self.location());
+        self.fetch(size, result, from);
+        result
+    }
+
+    /// Puts one operand into the result's register, and gives the other. They change places only where the right one
+    /// depends on that register, which its role rules out unless the operation is commutative.
+    fn tie(&mut self, size: Size, result: Reg, lhs: Location, rhs: Placed) -> Placed {
+        match rhs {
+            Placed::Rm(rhs) if rhs.involves(result) && lhs != Location::Register(result) => {
+                self.copy(size, result, rhs);
+                Placed::Rm(self.as_rm(lhs).expect("a commuted operand is a register or memory"))
+            }
+            _ => {
+                self.fetch(size, result, lhs);
+                rhs
+            }
+        }
+    }
+
+    fn arithmetic(&mut self, op: Alu, size: Size, rhs: Input) {
+        let (result, lhs, rhs) = (self.register(), self.location(), self.input(rhs));
+        let sum = match (op, lhs.register().filter(|&lhs| lhs != result), rhs) {
+            (Alu::Add, Some(lhs), Placed::Immediate(amount)) => Some(Memory::at(lhs, amount)),
+            (Alu::Sub, Some(lhs), Placed::Immediate(amount)) => {
+                amount.checked_neg().map(|amount| Memory::at(lhs, amount))
+            }
+            (Alu::Add, Some(lhs), Placed::Rm(Rm::Register(rhs))) if rhs != result => Some(Memory::indexed(lhs, rhs, 0)),
+            _ => None,
+        };
+        if let Some(sum) = sum {
+            return self.assembler.lea(size, result, sum);
+        }
+        // A mask without high bits clears the upper half anyway, and the 32-bit form is shorter.
+        let size = if matches!((op, rhs), (Alu::And, Placed::Immediate(0..))) { Size::Dword } else { size };
+        let other = self.tie(size, result, lhs, rhs);
+        self.alu(op, size, result.into(), other);
+        self.zero_flag = Some((result, size));
+    }
+
+    fn alu(&mut self, op: Alu, size: Size, lhs: Rm, rhs: Placed) {
+        match (lhs, rhs) {
+            (_, Placed::Immediate(value)) => self.assembler.alu_immediate(op, size, lhs, value),
+            (Rm::Register(lhs), Placed::Rm(rhs)) => self.assembler.alu(op, size, lhs, rhs),
+            (Rm::Memory(_), _) => self.assembler.write(&op.opcodes().write, size, lhs, rhs.register()),
+        }
+    }
+
+    fn divide(&mut self, size: Size, extension: Extension) {
+        let divisor = self.rm();
+        // Before Ice Lake a 64-bit division takes three times as long, whatever its operands.
+        let shortcut = (size == Size::Qword && self.settings.favor_speed).then(|| {
+            let [wide, done] = [(); 2].map(|()| self.assembler.new_label());
+            self.assembler.load(size, RDX, RAX);
+            self.assembler.alu(Alu::Or, size, RDX, divisor);
+            self.assembler.shift(Shift::Right, size, RDX, Some(32));
+            self.assembler.jump_if(Cc::NotEqual, wide);
+            self.assembler.unary(&opcodes::DIV, Size::Dword, divisor);
+            self.assembler.jump(done);
+            self.assembler.bind(wide);
+            done
+        });
+        if extension == Extension::Sign {
+            self.assembler.bare(if size == Size::Qword { &opcodes::CQTO } else { &opcodes::CLTD });
+            self.assembler.unary(&opcodes::IDIV, size, divisor);
+        } else {
+            self.assembler.load_integer(RDX, 0);
+            self.assembler.unary(&opcodes::DIV, size, divisor);
+        }
+        shortcut.into_iter().for_each(|done| self.assembler.bind(done));
+    }
+
+    /// Takes a test's operands and sets the flags.
+    pub(super) fn test(&mut self, test: &Test) {
+        let (size, zero_flag) = (test.size, self.zero_flag.take());
+        let temporary = matches!(test.kind, TestKind::Add | TestKind::Multiply).then(|| self.register());
+        let (mut lhs, rhs) = (self.input(test.lhs).rm(), self.input(test.rhs));
+        if let Some(temporary) = temporary {
+            self.copy(size, temporary, std::mem::replace(&mut lhs, temporary.into()));
+        }
+        let left = || Placed::Rm(lhs).register();
+        match (test.kind, lhs, rhs) {
+            (TestKind::Compare, Rm::Register(lhs), Placed::Immediate(0)) => {
+                if zero_flag != Some((lhs, size)) || !matches!(test.flags, Flags::One(Cc::Equal | Cc::NotEqual)) {
+                    self.assembler.write(&opcodes::TEST, size, lhs, lhs);
+                }
+            }
+            (TestKind::Compare, ..) => self.alu(Alu::Compare, size, lhs, rhs),
+            (TestKind::Add, ..) => self.alu(Alu::Add, size, lhs, rhs),
+            (TestKind::And, _, Placed::Immediate(mask)) => self.assembler.test_immediate(size, lhs, mask),
+            (TestKind::And, ..) => self.assembler.write(&opcodes::TEST, size, lhs, rhs.register()),
+            (TestKind::Bit, ..) => self.assembler.write(&opcodes::BT, size, left(), rhs.register()),
+            (TestKind::Multiply, _, Placed::Immediate(factor)) => {
+                self.assembler.multiply_immediate(size, left(), lhs, factor)
+            }
+            (TestKind::Multiply, ..) => self.assembler.read(&opcodes::IMUL, size, left(), rhs.rm()),
+            (TestKind::Float, ..) => {
+                self.assembler.read(opcodes::FLOAT_COMPARE.of(size), Size::Dword, left(), rhs.rm())
+            }
+        }
+    }
+
+    fn set(&mut self, test: &Test) {
+        let result = self.register();
+        let (cc, second) = match test.flags {
+            Flags::One(cc) => (cc, None),
+            Flags::FloatEqual => (Cc::Equal, Some((Cc::NoParity, Alu::And, self.register()))),
+            Flags::FloatNotEqual => (Cc::NotEqual, Some((Cc::Parity, Alu::Or, self.register()))),
+        };
+        self.test(test);
+        self.assembler.set(cc, result);
+        if let Some((cc, op, temporary)) = second {
+            self.assembler.set(cc, temporary);
+            self.assembler.alu(op, Size::Byte, result, temporary);
+        }
+        self.assembler.read(&opcodes::MOVZB, Size::Dword, result, result);
+    }
+
+    fn select(&mut self, size: Size, test: &Test) {
+        let Flags::One(cc) = test.flags else { unreachable!("selection lets one flag decide") };
+        let result = self.register();
+        self.test(test);
+        let (if_true, if_false) = (self.rm(), self.rm());
+        let (cc, first, second) =
+            if if_true == result.into() { (cc.negated(), if_true, if_false) } else { (cc, if_false, if_true) };
+        self.copy(size, result, first);
+        if result.class() == Class::Integer {
+            return self.assembler.move_if(cc, size, result, second);
+        }
+        let done = self.assembler.new_label();
+        self.assembler.jump_if(cc.negated(), done);
+        self.copy(size, result, second);
+        self.assembler.bind(done);
+    }
+
+    /// The new block takes over the room for outgoing arguments, which moves below it.
+    fn allocate(&mut self, align: u32) {
+        let (result, size, outgoing) = (self.register(), self.rm(), self.frame.outgoing_size);
+        let again = self.assembler.new_label();
+        self.assembler.lea(Size::Qword, result, Memory::at(RSP, outgoing));
+        self.assembler.alu(Alu::Sub, Size::Qword, result, size);
+        self.assembler.alu_immediate(Alu::And, Size::Qword, result, -(align.max(STACK_ALIGN) as i32));
+        if outgoing > 0 {
+            self.assembler.alu_immediate(Alu::Sub, Size::Qword, result, outgoing);
+        }
+        self.assembler.bind(again);
+        probe(self.assembler);
+        self.assembler.alu_immediate(Alu::Sub, Size::Qword, RSP, PAGE);
+        self.assembler.alu(Alu::Compare, Size::Qword, RSP, result);
+        self.assembler.jump_if(Cc::Above, again);
+        self.assembler.load(Size::Qword, RSP, result);
+        probe(self.assembler);
+        if outgoing > 0 {
+            self.assembler.alu_immediate(Alu::Add, Size::Qword, result, outgoing);
+        }
+    }
+
+    fn next_argument(&mut self, is_float: bool) {
+        let (address, offset, list) = (self.register(), self.register(), self.register());
+        let (field, end, step) = if is_float {
+            (va_list::FLOAT_OFFSET, SAVE_AREA_SIZE, 16)
+        } else {
+            (va_list::INTEGER_OFFSET, SAVED_FLOATS, 8)
+        };
+        let [on_stack, done] = [(); 2].map(|()| self.assembler.new_label());
+        self.assembler.load(Size::Dword, offset, Memory::at(list, field));
+        self.assembler.alu_immediate(Alu::Compare, Size::Dword, offset, end);
+        self.assembler.jump_if(Cc::AboveEqual, on_stack);
+        self.assembler.load(Size::Qword, address, Memory::at(list, va_list::SAVE_AREA));
+        self.assembler.alu(Alu::Add, Size::Qword, address, offset);
+        self.assembler.alu_immediate(Alu::Add, Size::Dword, Memory::at(list, field), step);
+        self.assembler.jump(done);
+        self.assembler.bind(on_stack);
+        self.assembler.load(Size::Qword, address, Memory::at(list, va_list::STACK));
+        self.assembler.alu_immediate(Alu::Add, Size::Qword, Memory::at(list, va_list::STACK), 8);
+        self.assembler.bind(done);
+    }
+}

@@ -1,0 +1,137 @@
+//! Selects loads, stores and copies.
+
+use super::arithmetic::alu_op;
+use super::operands::Place;
+use super::{Operands, Selector, class_of, operand};
+use crate::ir::{Cell, Extension, Inst, Ordering, Value};
+use crate::regalloc::{Class, RegSet, Role, VReg};
+use crate::x64::abi::Piece;
+use crate::x64::assembler::{Alu, Shift, Size};
+use crate::x64::machine::{Input, Op};
+use crate::x64::registers::{RCX, RDI, RSI};
+
+/// Above this size, `rep movsb` has made up for its slow start.
+const LONGEST_UNROLLED_COPY: u32 = 256;
+
+/// The widest integer cell that is no larger than `size`.
+fn widest_cell(size: u32) -> Cell {
+    [Cell::I8, Cell::I16, Cell::I32, Cell::I64][size.ilog2().min(3) as usize]
+}
+
+/// The offsets of chunks that cover `size` bytes. The last one overlaps the one before rather than pass the end.
+fn chunks(size: u32, chunk: u32) -> impl Iterator<Item = u32> {
+    (0..size).step_by(chunk as usize).map(move |offset| offset.min(size - chunk))
+}
+
+impl Selector<'_> {
+    pub(super) fn load(&mut self, result: VReg, size: Size, cell: Cell, extension: Extension, from: &Place) {
+        let mut operands = Operands::from_slice(&[operand(result, Role::Def)]);
+        let from = Input::Memory(from.list(Role::Use, &mut operands));
+        self.emit(Op::Load { size, cell, extension, from }, &operands);
+    }
+
+    pub(super) fn load_cell(&mut self, cell: Cell, from: &Place) -> VReg {
+        let result = self.temporary(class_of(cell.ty()));
+        self.load(result, cell.ty().into(), cell, Extension::Zero, from);
+        result
+    }
+
+    pub(super) fn store(&mut self, size: Size, value: VReg, to: &Place) {
+        let mut operands = Operands::from_slice(&[operand(value, Role::Use)]);
+        let address = to.list(Role::Use, &mut operands);
+        self.emit(Op::Store { size, value: Input::Operand, address }, &operands);
+    }
+
+    pub(super) fn store_immediate(&mut self, size: Size, value: i32, to: &Place) {
+        let mut operands = Operands::new();
+        let address = to.list(Role::Use, &mut operands);
+        self.emit(Op::Store { size, value: Input::Immediate(value), address }, &operands);
+    }
+
+    pub(super) fn store_value(&mut self, cell: Cell, value: Value, to: &Place) {
+        let bits = self.function.as_constant(value);
+        if let Some(immediate) = bits.and_then(|bits| i32::try_from(cell.extend(bits, Extension::Sign) as i64).ok()) {
+            return self.store_immediate(cell.into(), immediate, to);
+        }
+        let value = self.vreg(value);
+        self.store(cell.into(), value, to);
+    }
+
+    pub(super) fn select_store(
+        &mut self,
+        cell: Cell,
+        ordering: Ordering,
+        mut value: Value,
+        address: Value,
+        offset: i32,
+    ) {
+        // The store drops whatever an extension adds.
+        let mut is_private = self.is_private(value);
+        if let Inst::Unary { op, arg, .. } = self.function[value]
+            && op.extension().is_some_and(|(from, _)| from.bytes() >= cell.bytes())
+        {
+            (value, is_private) = (arg, is_private && self.is_private(arg));
+        }
+        let to = self.address(address, offset);
+        let is_old_contents = |operand: Value| {
+            self.foldable(operand).is_some_and(|load| (load.cell, load.address, load.offset) == (cell, address, offset))
+        };
+        if let Inst::Binary { op, ty, lhs, rhs } = self.function[value]
+            && is_private
+            && !ty.is_float()
+            && ordering == Ordering::Plain
+            && let Some(alu) = alu_op(op)
+            && let Some(other) =
+                is_old_contents(lhs).then_some(rhs).or((op.is_commutative() && is_old_contents(rhs)).then_some(lhs))
+        {
+            let mut operands = Operands::new();
+            let value = self.direct_input(other, &mut operands);
+            let address = to.list(Role::Use, &mut operands);
+            return self.emit(Op::Modify { op: alu, size: cell.into(), value, address }, &operands);
+        }
+        self.store_value(cell, value, &to);
+    }
+
+    pub(super) fn copy_memory(&mut self, from: &Place, to: &Place, size: u32) {
+        match size {
+            0 => {}
+            1..16 => {
+                let cell = widest_cell(size);
+                for offset in chunks(size, cell.bytes()) {
+                    let value = self.load_cell(cell, &from.plus(offset));
+                    self.store(cell.into(), value, &to.plus(offset));
+                }
+            }
+            16..=LONGEST_UNROLLED_COPY => {
+                for offset in chunks(size, 16) {
+                    let mut operands = Operands::new();
+                    let [from, to] = [from, to].map(|place| place.plus(offset).list(Role::Use, &mut operands));
+                    self.emit(Op::CopyChunk { from, to }, &operands);
+                }
+            }
+            _ => {
+                let operands = [(self.pointer(from), RSI), (self.pointer(to), RDI), (self.integer(size.into()), RCX)];
+                let operands = operands.map(|(vreg, register)| operand(vreg, Role::FixedUse(register)));
+                self.emit_fixed(Op::CopyBytes, &operands, RegSet::of(&[RSI, RDI, RCX]));
+            }
+        }
+    }
+
+    /// Loads a piece of an aggregate without reading past it.
+    pub(super) fn load_piece(&mut self, piece: Piece, aggregate: &Place) -> VReg {
+        let (from, size) = (aggregate.plus(piece.offset.into()), u32::from(piece.size));
+        if piece.register.class() == Class::Float {
+            return self.load_cell(if size == 8 { Cell::F64 } else { Cell::F32 }, &from);
+        }
+        let cell = widest_cell(size);
+        let low = self.load_cell(cell, &from);
+        let rest = size - cell.bytes();
+        if rest == 0 {
+            return low;
+        }
+        // The bytes that both loads cover are the same, so `or` leaves them alone.
+        let high = self.load_cell(cell, &from.plus(rest));
+        let high = self.shifted(Shift::Left, Size::Qword, high, 8 * rest as u8);
+        self.combine(Alu::Or, Size::Qword, low, high)
+    }
+}

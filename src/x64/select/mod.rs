@@ -1,0 +1,370 @@
+//! Instruction selection: from IR to machine operations on virtual registers.
+//!
+//! Blocks and instructions are visited last to first, so every use is seen before its definition. A use either absorbs
+//! the definition (as an address, a memory operand or a test) or asks for it in a virtual register, and an instruction
+//! without effects that nobody asked for is skipped.
+//!
+//! The upper half of a register that holds an `I32` is unspecified, except where [`survey`] knows it to be zero.
+
+mod arithmetic;
+mod call;
+mod condition;
+mod memory;
+mod operands;
+mod special;
+mod survey;
+mod switch;
+
+use smallvec::SmallVec;
+
+use super::Settings;
+use super::abi::Convention;
+use super::machine::{Constant, FrameNeeds, Machine, Op};
+use super::registers::{ALLOCATABLE, CALLEE_SAVED, CYCLE_SCRATCH, RBP};
+use crate::analysis::{Cfg, Dominators, Loops, Predecessor, Profile};
+use crate::base::{IndexVec, Position, Result};
+use crate::ir::{self, Effect, Function, Inst, Module, Terminator, Value};
+use crate::regalloc::{self, BlockId, Class, LoopSpan, Operand, Origin, RegSet, Role, Span, VReg, VRegInfo};
+use survey::Survey;
+
+type Operands = SmallVec<[Operand; 8]>;
+
+/// A block that an edge leads to: one of the function's, or with a greater index, one that selection adds.
+type Target = ir::Block;
+
+#[derive(Clone, Copy)]
+struct Selected {
+    op: Op,
+    inst: regalloc::Inst,
+    position: Position,
+}
+
+/// An edge whose target has no number yet.
+#[derive(Clone, Copy)]
+struct Exit {
+    target: Target,
+    args: Span,
+    frequency: f32,
+}
+
+/// What is known of a block before it has its number.
+#[derive(Clone, Copy, Default)]
+struct Plan {
+    frequency: f32,
+    exits: Span,
+    id: Option<BlockId>,
+}
+
+/// Selection's memory, reused from function to function.
+#[derive(Default)]
+pub struct Workspace {
+    cfg: Cfg,
+    dominators: Dominators,
+    loops: Loops,
+    profile: Profile,
+    survey: Survey,
+    vregs: IndexVec<Value, Option<VReg>>,
+    /// Last to first, once each IR instruction's share has been turned round. So are the labels.
+    selected: Vec<Selected>,
+    labels: Vec<Target>,
+    plans: IndexVec<Target, Plan>,
+    exits: Vec<Exit>,
+}
+
+struct Selector<'a> {
+    module: &'a Module,
+    function: &'a Function,
+    settings: &'a Settings,
+    convention: Convention,
+    work: &'a mut Workspace,
+    machine: &'a mut Machine,
+    /// The block being selected, and the one within it that gets the next terminator.
+    block: ir::Block,
+    open: Target,
+    /// How many effects come before the instruction being selected.
+    epoch: u32,
+    position: Position,
+    /// Where the caller wants an aggregate result.
+    hidden_result: Option<VReg>,
+}
+
+pub fn select(
+    module: &Module,
+    function: &Function,
+    settings: &Settings,
+    work: &mut Workspace,
+    machine: &mut Machine,
+) -> Result<()> {
+    work.prepare(function);
+    machine.program.clear();
+    machine.constants.as_vec_mut().clear();
+    machine.jump_tables.clear();
+    machine.slots.reset(None, function.slots.len());
+    machine.needs = FrameNeeds::default();
+    let convention = Convention::new(module, &function.signature)?;
+    let (block, position) = (ir::Block::ENTRY, function.position);
+    let mut selector = Selector {
+        module,
+        function,
+        settings,
+        convention,
+        work,
+        machine,
+        block,
+        open: block,
+        epoch: 0,
+        position,
+        hidden_result: None,
+    };
+    selector.prepare_parameters();
+    for index in (0..selector.work.profile.order().len()).rev() {
+        selector.select_block(selector.work.profile.order()[index])?;
+    }
+    work.assemble(machine);
+
+    let program = &mut machine.program;
+    let has_frame_pointer = settings.keep_frame_pointer || machine.needs.is_dynamic;
+    program.allocatable = ALLOCATABLE - RegSet::from_iter(has_frame_pointer.then_some(RBP));
+    program.callee_saved = CALLEE_SAVED & program.allocatable;
+    program.scratch = Some(CYCLE_SCRATCH);
+    program.calls_setjmp = function.calls_setjmp();
+    Ok(())
+}
+
+impl Workspace {
+    fn prepare(&mut self, function: &Function) {
+        self.cfg.compute(function);
+        self.dominators.compute(&self.cfg);
+        self.loops.compute(&self.cfg, &self.dominators);
+        self.profile.compute(function, &self.cfg, &self.loops);
+        self.survey.compute(function, self.profile.order());
+        self.vregs.reset(None, function.value_count());
+        self.plans.reset(Plan::default(), function.blocks.len());
+        self.selected.clear();
+        self.labels.clear();
+        self.exits.clear();
+    }
+
+    /// Puts everything first to last, and numbers the blocks.
+    fn assemble(&mut self, machine: &mut Machine) {
+        let program = &mut machine.program;
+        for (index, &label) in self.labels.iter().rev().enumerate() {
+            self.plans[label].id = Some(BlockId::new(index));
+        }
+        machine.ops.clear();
+        machine.ops.extend(self.selected.iter().rev().map(|selected| selected.op));
+        machine.positions.clear();
+        machine.positions.extend(self.selected.iter().rev().map(|selected| selected.position));
+        program.insts.extend(self.selected.iter().rev().map(|selected| selected.inst));
+
+        let id = |target: Target| self.plans[target].id.expect("an edge leads to a selected block");
+        let mut start = 0;
+        for &label in self.labels.iter().rev() {
+            let len = 1 + machine.ops[start + 1..].iter().take_while(|op| !matches!(op, Op::Label)).count();
+            let (plan, from, first_edge) = (self.plans[label], id(label), program.edges.len());
+            let edge =
+                |exit: &Exit| regalloc::Edge { from, to: id(exit.target), args: exit.args, frequency: exit.frequency };
+            program.edges.extend(self.exits[plan.exits.range()].iter().map(edge));
+            program.blocks.push(regalloc::Block {
+                insts: Span::new(start, start + len),
+                edges: Span::new(first_edge, program.edges.len()),
+                incoming: Span::default(),
+                frequency: plan.frequency,
+                heads: None,
+            });
+            start += len;
+        }
+        for cycle in self.loops.ids() {
+            let after =
+                self.profile.order()[self.profile.loop_end(cycle)..].iter().find_map(|&block| self.plans[block].id);
+            let end = after.map_or(self.labels.len(), BlockId::index) as u32;
+            program.blocks[id(self.loops[cycle].header)].heads =
+                Some(LoopSpan { end, height: self.profile.loop_height(cycle) });
+        }
+        program.index_edges();
+    }
+}
+
+impl Selector<'_> {
+    fn select_block(&mut self, block: ir::Block) -> Result<()> {
+        let data = &self.function[block];
+        let is_tail_call = |from: &Predecessor| self.tail_call(self.function, from.block).is_some();
+        if block != ir::Block::ENTRY
+            && data.insts.is_empty()
+            && self.work.cfg.predecessors(block).iter().all(is_tail_call)
+        {
+            return Ok(());
+        }
+        (self.block, self.open) = (block, block);
+        self.work.plans[block].frequency = self.work.profile.frequency(block);
+        (self.epoch, self.position) = (self.work.survey.last_epoch(block), data.position);
+
+        let (start, first_label) = (self.work.selected.len(), self.work.labels.len());
+        let mut insts = &data.insts[..];
+        if let Some((rest, call)) = self.tail_call(self.function, block) {
+            (insts, self.position) = (rest, self.function.position_of(call));
+            self.select_call(call, call::Exit::Jump)?;
+        } else {
+            self.select_terminator(&data.terminator);
+        }
+        self.work.selected[start..].reverse();
+        self.work.labels[first_label..].reverse();
+
+        for &value in insts.iter().rev() {
+            let inst = self.function[value];
+            if self.work.vregs[value].is_none() && inst.effect() != Effect::Acts || self.is_alias(value) {
+                continue;
+            }
+            (self.epoch, self.position) = (self.work.survey.epoch(value), self.function.position_of(value));
+            let start = self.work.selected.len();
+            self.select_inst(value, inst)?;
+            self.work.selected[start..].reverse();
+        }
+
+        let start = self.work.selected.len();
+        self.position = Position::NONE;
+        if block == ir::Block::ENTRY {
+            self.receive_parameters();
+        } else {
+            let mut params = Operands::new();
+            for &param in &data.params {
+                if self.work.survey.uses(param) > 0 {
+                    params.push(Operand { vreg: self.vreg(param), role: Role::Param });
+                }
+            }
+            self.emit(Op::Label, &params);
+        }
+        self.work.selected[start..].reverse();
+        self.work.labels.push(block);
+        Ok(())
+    }
+
+    fn select_inst(&mut self, value: Value, inst: Inst) -> Result<()> {
+        match inst {
+            Inst::Unary { op, ty, arg } => self.select_unary(value, op, ty, arg),
+            Inst::Binary { op, ty, lhs, rhs } if ty.is_float() => self.select_float(value, op, ty, lhs, rhs),
+            Inst::Binary { op, ty, lhs, rhs } => self.select_integer(value, op, ty, lhs, rhs),
+            Inst::Compare { .. } => self.select_compare(value),
+            Inst::Select { ty, condition, if_true, if_false } => {
+                self.select_select(value, ty, condition, [if_true, if_false])
+            }
+            Inst::Load { ty, cell, extension, address, offset, .. } => {
+                let (result, from) = (self.vreg(value), self.address(address, offset));
+                self.load(result, ty.into(), cell, extension, &from);
+            }
+            Inst::Store { cell, ordering, value, address, offset } => {
+                self.select_store(cell, ordering, value, address, offset)
+            }
+            Inst::Blit { from, to, size } => {
+                let (from, to) = (self.base_address(from), self.base_address(to));
+                self.copy_memory(&from, &to, size);
+            }
+            Inst::Call { .. } => self.select_call(value, call::Exit::Return)?,
+            Inst::Check { offset, size, length, .. } => self.select_check(offset, size, length),
+            _ => self.select_special(value, inst),
+        }
+        Ok(())
+    }
+
+    fn select_terminator(&mut self, terminator: &Terminator) {
+        let exit = |index: usize| self.exit(index);
+        match *terminator {
+            Terminator::Jump(_) => self.terminate(Op::Jump, Operands::new(), &[exit(0)]),
+            Terminator::Branch { condition, .. } => {
+                let (exits, mut operands) = ([exit(0), exit(1)], Operands::new());
+                let test = self.test(condition, &mut operands);
+                self.terminate(Op::Branch { test }, operands, &exits);
+            }
+            Terminator::Switch(ref switch) => self.select_switch(switch),
+            Terminator::Return(results) => self.select_return(&self.function[results]),
+            Terminator::Trap | Terminator::Unreachable => self.emit(Op::Trap, &[]),
+        }
+    }
+
+    /// One of the current block's edges, and its frequency.
+    fn exit(&self, index: usize) -> (ir::Edge, f32) {
+        (self.function[self.block].terminator.edges()[index], self.work.profile.edge_frequency(self.block, index))
+    }
+
+    /// Ends the open block.
+    fn terminate(&mut self, op: Op, mut operands: Operands, exits: &[(ir::Edge, f32)]) {
+        let first = self.work.exits.len();
+        for &(edge, frequency) in exits {
+            let start = operands.len();
+            for (index, &arg) in self.function[edge.args].iter().enumerate() {
+                if self.work.survey.uses(self.function[edge.block].params[index]) > 0 {
+                    operands.push(Operand { vreg: self.vreg(arg), role: Role::Pass });
+                }
+            }
+            self.work.exits.push(Exit { target: edge.block, args: Span::new(start, operands.len()), frequency });
+        }
+        let base = self.machine.program.operands.len() as u32;
+        for exit in &mut self.work.exits[first..] {
+            exit.args = Span { start: base + exit.args.start, end: base + exit.args.end };
+        }
+        self.work.plans[self.open].exits = Span::new(first, self.work.exits.len());
+        self.emit(op, &operands);
+    }
+
+    /// An edge to a block that [`Self::open_block`] must start later.
+    fn new_block(&mut self, frequency: f32) -> (ir::Edge, f32) {
+        (ir::Edge::to(self.work.plans.push(Plan { frequency, ..Plan::default() })), frequency)
+    }
+
+    fn open_block(&mut self, block: Target) {
+        self.open = block;
+        self.work.labels.push(block);
+        self.emit(Op::Label, &[]);
+    }
+
+    #[inline]
+    fn emit(&mut self, op: Op, operands: &[Operand]) {
+        self.push(op, operands, RegSet::EMPTY, RegSet::EMPTY);
+    }
+
+    /// Emits an operation that has fixed operands or destroys registers.
+    fn emit_fixed(&mut self, op: Op, operands: &[Operand], mut clobbers: RegSet) {
+        clobbers |= operands
+            .iter()
+            .filter(|operand| operand.role.is_def())
+            .filter_map(|operand| operand.role.fixed())
+            .collect();
+        let claims = clobbers | operands.iter().filter_map(|operand| operand.role.fixed()).collect();
+        self.push(op, operands, clobbers, claims);
+    }
+
+    #[inline]
+    fn push(&mut self, op: Op, operands: &[Operand], clobbers: RegSet, claims: RegSet) {
+        let all = &mut self.machine.program.operands;
+        let operands_span = Span::new(all.len(), all.len() + operands.len());
+        all.extend_from_slice(operands);
+        let inst = regalloc::Inst { operands: operands_span, clobbers, claims };
+        self.work.selected.push(Selected { op, inst, position: self.position });
+    }
+
+    fn temporary(&mut self, class: Class) -> VReg {
+        self.machine.constants.push(None);
+        self.machine.program.vregs.push(VRegInfo { class, origin: Origin::Computed })
+    }
+
+    fn constant(&mut self, class: Class, constant: Constant) -> VReg {
+        let origin = match constant {
+            Constant::Float(1..) | Constant::Argument(_) => Origin::Stored,
+            _ => Origin::Constant,
+        };
+        self.machine.constants.push(Some(constant));
+        self.machine.program.vregs.push(VRegInfo { class, origin })
+    }
+
+    fn integer(&mut self, bits: u64) -> VReg {
+        self.constant(Class::Integer, Constant::Integer(bits))
+    }
+}
+
+fn class_of(ty: ir::Type) -> Class {
+    if ty.is_float() { Class::Float } else { Class::Integer }
+}
+
+fn operand(vreg: VReg, role: Role) -> Operand {
+    Operand { vreg, role }
+}

@@ -1,0 +1,327 @@
+//! Turns values into operands: virtual registers, immediates, addresses and memory.
+
+use smallvec::SmallVec;
+
+use super::{Operands, Selector, class_of, operand};
+use crate::ir::{
+    BinaryOp, Binding, Cell, Extension, Inst, Ordering, Slot, SlotId, SymbolId, Type, UnaryOp, Value, Visibility,
+};
+use crate::regalloc::{Class, Role, VReg};
+use crate::x64::assembler::{Alu, Size};
+use crate::x64::frame::STACK_ALIGN;
+use crate::x64::machine::{Address, Base, Constant, Input, Op};
+
+/// How far an address may stray from a symbol or a slot and still leave room in 32 bits for the distance to it.
+const NEAR: i64 = 1 << 28;
+
+fn near(offset: i64) -> Option<i32> {
+    (-NEAR..NEAR).contains(&offset).then_some(offset as i32)
+}
+
+/// An address with its registers.
+#[derive(Clone, Copy)]
+pub struct Place {
+    pub address: Address,
+    base: Option<VReg>,
+    index: Option<VReg>,
+}
+
+impl Place {
+    pub fn at(base: Base, offset: i32) -> Self {
+        Self { address: Address::at(base, offset), base: None, index: None }
+    }
+
+    pub fn behind(pointer: VReg) -> Self {
+        Self { base: Some(pointer), ..Self::at(Base::Operand, 0) }
+    }
+
+    /// `offset` must be small.
+    pub fn plus(mut self, offset: u32) -> Self {
+        self.address.offset += offset as i32;
+        self
+    }
+
+    pub fn list(&self, role: Role, operands: &mut Operands) -> Address {
+        operands.extend(self.base.into_iter().chain(self.index).map(|vreg| operand(vreg, role)));
+        self.address
+    }
+}
+
+/// A load that its only user may perform.
+#[derive(Clone, Copy)]
+pub struct Foldable {
+    pub cell: Cell,
+    pub extension: Extension,
+    pub address: Value,
+    pub offset: i32,
+}
+
+impl Selector<'_> {
+    /// The value whose register serves for this one too.
+    #[inline]
+    fn alias_of(&self, value: Value) -> Option<Value> {
+        match self.function[value] {
+            Inst::Unary { op: UnaryOp::Copy | UnaryOp::Truncate, arg, .. } => Some(arg),
+            Inst::Unary { op: UnaryOp::ZeroExtend32, arg, .. }
+                if self.work.survey.is_zero_extended(self.function, arg) =>
+            {
+                Some(arg)
+            }
+            _ => None,
+        }
+    }
+
+    pub(super) fn is_alias(&self, value: Value) -> bool {
+        self.alias_of(value).is_some()
+    }
+
+    /// Asks for a value in a virtual register. It may emit operations, so call it before emitting the user.
+    #[inline]
+    pub(super) fn vreg(&mut self, value: Value) -> VReg {
+        self.work.vregs[value].unwrap_or_else(|| self.new_vreg(value))
+    }
+
+    fn new_vreg(&mut self, mut value: Value) -> VReg {
+        let mut aliases: SmallVec<[Value; 4]> = SmallVec::new();
+        while self.work.vregs[value].is_none()
+            && let Some(original) = self.alias_of(value)
+        {
+            aliases.push(value);
+            value = original;
+        }
+        let vreg = match (self.work.vregs[value], self.function[value]) {
+            (Some(vreg), _) => vreg,
+            (_, Inst::Const { ty: Type::F32 | Type::F64, bits }) => self.constant(Class::Float, Constant::Float(bits)),
+            (_, Inst::Const { bits, .. }) => self.integer(bits),
+            (_, leaf @ (Inst::Address { offset, .. } | Inst::ThreadAddress { offset, .. }))
+                if near(offset).is_none() =>
+            {
+                return self.far_address(leaf, offset);
+            }
+            (_, leaf @ Inst::SlotAddress { offset, .. }) if near(offset.into()).is_none() => {
+                return self.far_address(leaf, offset.into());
+            }
+            (_, leaf @ (Inst::Address { offset, .. } | Inst::ThreadAddress { offset, .. })) => {
+                self.leaf_address(leaf, offset as i32)
+            }
+            (_, leaf @ Inst::SlotAddress { offset, .. }) => self.leaf_address(leaf, offset),
+            (_, inst) => self.temporary(class_of(inst.ty().unwrap_or(Type::I64))),
+        };
+        self.work.vregs[value] = Some(vreg);
+        aliases.into_iter().for_each(|alias| self.work.vregs[alias] = Some(vreg));
+        vreg
+    }
+
+    /// The address of what a leaf names, plus `offset` instead of the leaf's own.
+    fn leaf_address(&mut self, leaf: Inst, offset: i32) -> VReg {
+        let constant = match leaf {
+            Inst::SlotAddress { slot, .. } => {
+                self.machine.slots[slot] = Some(self.function.slots[slot]);
+                return self.slot_address(slot, offset);
+            }
+            Inst::Address { symbol, .. } if self.is_direct(symbol) => {
+                Constant::Address(Address::at(Base::Symbol(symbol), offset))
+            }
+            Inst::Address { symbol, .. } => Constant::Imported { symbol, offset },
+            Inst::ThreadAddress { symbol, .. } if self.is_direct(symbol) && !self.settings.shared => {
+                Constant::ThreadLocal { symbol, offset }
+            }
+            Inst::ThreadAddress { symbol, .. } => Constant::ThreadImported { symbol, offset },
+            _ => unreachable!("{leaf:?} is no address"),
+        };
+        self.constant(Class::Integer, constant)
+    }
+
+    fn far_address(&mut self, leaf: Inst, offset: i64) -> VReg {
+        let (start, offset) = (self.leaf_address(leaf, 0), self.integer(offset as u64));
+        self.combine(Alu::Add, Size::Qword, start, offset)
+    }
+
+    /// Whether a symbol is sure to end up in the same file as this code.
+    fn is_direct(&self, symbol: SymbolId) -> bool {
+        let symbol = &self.module.symbols[symbol];
+        match (symbol.binding, symbol.visibility) {
+            (Binding::Local, _) => true,
+            (_, Visibility::Interposable) => false,
+            (_, Visibility::Hidden) => symbol.is_defined(),
+            (_, Visibility::Default) => symbol.is_defined() && !self.settings.shared,
+        }
+    }
+
+    pub(super) fn slot_address(&mut self, slot: SlotId, offset: i32) -> VReg {
+        let constant = match self.machine.slots[slot] {
+            Some(Slot { align, .. }) if align > STACK_ALIGN => Constant::Realigned { slot, offset },
+            _ => Constant::Address(Address::at(Base::Slot(slot), offset)),
+        };
+        self.constant(Class::Integer, constant)
+    }
+
+    /// An integer constant that fits an instruction.
+    #[inline]
+    pub(super) fn immediate(&self, value: Value) -> Option<i32> {
+        match self.function[value] {
+            Inst::Const { ty: Type::I32, bits } => Some(bits as i32),
+            Inst::Const { ty: Type::I64, bits } => i32::try_from(bits as i64).ok(),
+            _ => None,
+        }
+    }
+
+    /// Whether nothing but the instruction being selected needs a value, and it is computed in this block.
+    #[inline]
+    pub(super) fn is_private(&self, value: Value) -> bool {
+        self.work.survey.uses(value) == 1 && self.work.survey.is_in(value, self.block)
+    }
+
+    #[inline]
+    pub(super) fn foldable(&self, value: Value) -> Option<Foldable> {
+        let Inst::Load { cell, extension, ordering: Ordering::Plain, address, offset, .. } = self.function[value]
+        else {
+            return None;
+        };
+        let survey = &self.work.survey;
+        (survey.uses(value) == 1 && survey.epoch(value) == self.epoch).then_some(Foldable {
+            cell,
+            extension,
+            address,
+            offset,
+        })
+    }
+
+    /// As [`Self::foldable`], for a load that does not extend.
+    #[inline]
+    pub(super) fn foldable_whole(&self, value: Value) -> Option<Foldable> {
+        self.foldable(value).filter(|load| load.cell == self.function.type_of(value).cell())
+    }
+
+    /// A value as a register or as memory. `role` is for the register, and decides whether an address is read late.
+    pub(super) fn input(&mut self, value: Value, role: Role, operands: &mut Operands) -> Input {
+        match self.foldable_whole(value) {
+            Some(load) => self.memory_input(load, if role.is_late() { Role::LateUse } else { Role::Use }, operands),
+            None => self.register_input(value, role, operands),
+        }
+    }
+
+    pub(super) fn memory_input(&mut self, load: Foldable, role: Role, operands: &mut Operands) -> Input {
+        Input::Memory(self.address(load.address, load.offset).list(role, operands))
+    }
+
+    pub(super) fn register_input(&mut self, value: Value, role: Role, operands: &mut Operands) -> Input {
+        operands.push(operand(self.vreg(value), role));
+        Input::Operand
+    }
+
+    /// As [`Self::input`], or as an immediate.
+    pub(super) fn any_input(&mut self, value: Value, role: Role, operands: &mut Operands) -> Input {
+        self.immediate(value).map_or_else(|| self.input(value, role, operands), Input::Immediate)
+    }
+
+    /// A value as an immediate or in a register.
+    pub(super) fn direct_input(&mut self, value: Value, operands: &mut Operands) -> Input {
+        self.immediate(value).map_or_else(|| self.register_input(value, Role::Use, operands), Input::Immediate)
+    }
+
+    /// The operands of an addition that an address may absorb without keeping both alive for long.
+    fn summands(&self, value: Value) -> Option<(Value, Value)> {
+        let Inst::Binary { op: BinaryOp::Add, lhs, rhs, .. } = self.function[value] else { return None };
+        (self.work.survey.is_in(value, self.block) && self.work.vregs[value].is_none()).then_some((lhs, rhs))
+    }
+
+    /// A value as an index and a scale.
+    pub(super) fn scaled(&self, value: Value) -> Option<(Value, u8)> {
+        let Inst::Binary { op, lhs, rhs, .. } = self.function[value] else { return None };
+        match (op, self.function.as_constant(rhs)?) {
+            _ if self.work.vregs[value].is_some() => None,
+            (BinaryOp::ShiftLeft, count @ 1..=3) => Some((lhs, count as u8)),
+            (BinaryOp::Mul, factor @ (2 | 4 | 8)) => Some((lhs, factor.ilog2() as u8)),
+            _ => None,
+        }
+    }
+
+    /// Moves a constant that is added to `value`, shifted left by `scale`, into `offset`.
+    fn strip_constant(&self, value: Value, scale: u8, offset: &mut i32) -> Value {
+        if let Inst::Binary { op: BinaryOp::Add, lhs, rhs, .. } = self.function[value]
+            && self.work.vregs[value].is_none()
+            && let Some(sum) =
+                self.immediate(rhs).and_then(|amount| near(i64::from(*offset) + (i64::from(amount) << scale)))
+        {
+            *offset = sum;
+            return lhs;
+        }
+        value
+    }
+
+    /// The address `value + offset`. For `lea`, the value may also be an `I32`.
+    pub(super) fn address(&mut self, value: Value, mut offset: i32) -> Place {
+        let value = self.strip_constant(value, 0, &mut offset);
+        match self.summands(value) {
+            Some((lhs, rhs)) if self.immediate(rhs).is_none() => self.sum(lhs, rhs, offset),
+            _ => self.unindexed(value, offset, true),
+        }
+    }
+
+    /// The address `lhs + rhs + offset`.
+    pub(super) fn sum(&mut self, lhs: Value, rhs: Value, mut offset: i32) -> Place {
+        let is_index = |value: Value| self.scaled(value).is_some();
+        let is_base = |value: Value| matches!(self.function[value], Inst::SlotAddress { .. });
+        let (base, index) = if is_index(lhs) && !is_index(rhs) || is_base(rhs) { (rhs, lhs) } else { (lhs, rhs) };
+        let (index, scale) = self.scaled(index).unwrap_or((index, 0));
+        let base = self.strip_constant(base, 0, &mut offset);
+        let index = self.strip_constant(index, scale, &mut offset);
+        let mut place = self.unindexed(base, offset, false);
+        (place.index, place.address.scale) = (Some(self.vreg(index)), Some(scale));
+        place
+    }
+
+    /// The address `index << scale`.
+    pub(super) fn index_alone(&mut self, index: Value, scale: u8, offset: i32) -> Place {
+        Place {
+            address: Address { base: Base::None, scale: Some(scale), offset },
+            base: None,
+            index: Some(self.vreg(index)),
+        }
+    }
+
+    /// An address to which small offsets can be added.
+    pub(super) fn base_address(&mut self, value: Value) -> Place {
+        let mut offset = 0;
+        let value = self.strip_constant(value, 0, &mut offset);
+        self.unindexed(value, offset, true)
+    }
+
+    fn unindexed(&mut self, value: Value, offset: i32, allows_symbol: bool) -> Place {
+        match self.function[value] {
+            Inst::SlotAddress { slot, offset: own } if self.function.slots[slot].align <= STACK_ALIGN => {
+                if let Some(offset) = near(i64::from(own) + i64::from(offset)) {
+                    self.machine.slots[slot] = Some(self.function.slots[slot]);
+                    return Place::at(Base::Slot(slot), offset);
+                }
+            }
+            Inst::Address { symbol, offset: own } if allows_symbol && self.is_direct(symbol) => {
+                if let Some(offset) = near(own.wrapping_add(offset.into())) {
+                    return Place::at(Base::Symbol(symbol), offset);
+                }
+            }
+            _ => {}
+        }
+        Place { base: Some(self.vreg(value)), ..Place::at(Base::Operand, offset) }
+    }
+
+    /// A place's address in a virtual register.
+    pub(super) fn pointer(&mut self, place: &Place) -> VReg {
+        match (place.base, place.index) {
+            (Some(base), None) if place.address.offset == 0 => base,
+            (None, None) => self.constant(Class::Integer, Constant::Address(place.address)),
+            _ => {
+                let result = self.temporary(Class::Integer);
+                self.load_address(result, Size::Qword, place);
+                result
+            }
+        }
+    }
+
+    pub(super) fn load_address(&mut self, result: VReg, size: Size, place: &Place) {
+        let mut operands = Operands::from_slice(&[operand(result, Role::Def)]);
+        let address = place.list(Role::Use, &mut operands);
+        self.emit(Op::LoadAddress { size, address }, &operands);
+    }
+}

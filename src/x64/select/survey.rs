@@ -1,0 +1,119 @@
+//! What selection must know of values before it meets their definitions.
+
+use crate::base::IndexVec;
+use crate::ir::{AbiType, Block, Effect, Function, Inst, Type, UnaryOp, Value};
+
+/// If parameters are still losing their zero upper half after this many sweeps, none is taken to have one.
+const MOST_SWEEPS: usize = 4;
+
+#[derive(Clone, Copy, Default)]
+struct Facts {
+    uses: u32,
+    /// How many effects and blocks come before it. Memory is the same for two instructions of one epoch.
+    epoch: u32,
+    /// For a parameter: some argument may have bits set in its upper half.
+    is_tainted: bool,
+    second_result: Option<Value>,
+}
+
+#[derive(Default)]
+pub struct Survey {
+    facts: IndexVec<Value, Facts>,
+    /// Each block's first and last epoch.
+    epochs: IndexVec<Block, (u32, u32)>,
+    knows_params: bool,
+    /// Whether some pointer may lead into the frame.
+    pub has_frame_memory: bool,
+}
+
+impl Survey {
+    pub fn compute(&mut self, function: &Function, order: &[Block]) {
+        self.facts.reset(Facts::default(), function.value_count());
+        self.epochs.reset((0, 0), function.blocks.len());
+        let (mut epoch, mut extends_param, mut allocates) = (0, false, false);
+        for &block in order {
+            epoch += 1;
+            let first = epoch;
+            for &value in &function[block].insts {
+                function.for_each_operand(value, |operand| self.facts[operand].uses += 1);
+                self.facts[value].epoch = epoch;
+                epoch += u32::from(function[value].effect() == Effect::Acts);
+                match function[value] {
+                    Inst::Unary { op: UnaryOp::ZeroExtend32, arg, .. } => {
+                        extends_param |= matches!(function[arg], Inst::Param { .. })
+                    }
+                    Inst::SecondResult { call, .. } => self.facts[call].second_result = Some(value),
+                    Inst::Alloc { .. } => allocates = true,
+                    Inst::Call { signature, .. } => {
+                        allocates |= matches!(function[signature].results[..], [AbiType::Aggregate(_)])
+                    }
+                    _ => {}
+                }
+            }
+            function.for_each_terminator_operand(block, |operand| self.facts[operand].uses += 1);
+            self.epochs[block] = (first, epoch);
+        }
+        let is_used_slot = |leaf: Value| self.uses(leaf) > 0 && matches!(function[leaf], Inst::SlotAddress { .. });
+        self.has_frame_memory = allocates || !function.slots.is_empty() && function.leaves().any(is_used_slot);
+        self.knows_params = extends_param;
+        if extends_param {
+            self.knows_params = (0..MOST_SWEEPS).any(|_| !self.taint_params(function, order));
+        }
+    }
+
+    /// Says whether it found another.
+    fn taint_params(&mut self, function: &Function, order: &[Block]) -> bool {
+        function[Block::ENTRY].params.iter().for_each(|&param| self.facts[param].is_tainted = true);
+        let mut found = false;
+        for edge in order.iter().flat_map(|&block| function[block].terminator.edges()) {
+            for (&param, &arg) in function[edge.block].params.iter().zip(&function[edge.args]) {
+                if function.type_of(param) == Type::I32
+                    && !self.facts[param].is_tainted
+                    && !self.is_zero_extended(function, arg)
+                {
+                    self.facts[param].is_tainted = true;
+                    found = true;
+                }
+            }
+        }
+        found
+    }
+
+    /// Whether an `I32`'s register is sure to be zero in its upper half. Every 32-bit instruction leaves it so.
+    pub fn is_zero_extended(&self, function: &Function, value: Value) -> bool {
+        match function[value] {
+            Inst::Unary { op, .. } => !matches!(op, UnaryOp::Copy | UnaryOp::Truncate),
+            Inst::Const { .. }
+            | Inst::Binary { .. }
+            | Inst::Compare { .. }
+            | Inst::Select { .. }
+            | Inst::Load { .. } => true,
+            Inst::Param { .. } => self.knows_params && !self.facts[value].is_tainted,
+            _ => false,
+        }
+    }
+
+    #[inline]
+    pub fn uses(&self, value: Value) -> u32 {
+        self.facts[value].uses
+    }
+
+    #[inline]
+    pub fn epoch(&self, value: Value) -> u32 {
+        self.facts[value].epoch
+    }
+
+    pub fn second_result(&self, call: Value) -> Option<Value> {
+        self.facts[call].second_result
+    }
+
+    pub fn last_epoch(&self, block: Block) -> u32 {
+        self.epochs[block].1
+    }
+
+    /// Whether an instruction that dominates `block`'s end is in that block.
+    #[inline]
+    pub fn is_in(&self, value: Value, block: Block) -> bool {
+        self.epoch(value) >= self.epochs[block].0
+    }
+}

@@ -1,0 +1,49 @@
+//! The few routines that IL cannot express. [`Stub`] says what each must do.
+
+use syscalls::x86_64::Sysno;
+
+use super::assembler::{Alu, Assembler, Cc, Size, opcodes};
+use super::kernel;
+use super::registers::{R10, RAX, RBP, RCX, RDI, RDX, RSI, RSP};
+use crate::ir::Stub;
+use crate::obj::Unwind;
+
+pub fn write(assembler: &mut Assembler, stub: Stub) {
+    match stub {
+        Stub::Entry { start } => {
+            end_backtraces(assembler);
+            assembler.load(Size::Qword, RDI, RSP);
+            assembler.load(Size::Qword, RSI, RDX);
+            assembler.alu_immediate(Alu::And, Size::Qword, RSP, -16);
+            assembler.transfer(&opcodes::CALL, start);
+            assembler.bare(&opcodes::UD2);
+        }
+        Stub::SyscallThunk { syscall, errno_location } => kernel::write_thunk(assembler, syscall, errno_location),
+        Stub::Clone => {
+            let child = assembler.new_label();
+            assembler.load(Size::Qword, R10, RCX);
+            assembler.load_integer(RAX, Sysno::clone as u64);
+            kernel::enter(assembler, None);
+            assembler.write(&opcodes::TEST, Size::Qword, RAX, RAX);
+            assembler.jump_if(Cc::Equal, child);
+            assembler.bare(&opcodes::RET);
+            assembler.bind(child);
+            end_backtraces(assembler);
+            assembler.short(&opcodes::POP, Size::Qword, RAX);
+            assembler.short(&opcodes::POP, Size::Qword, RDI);
+            assembler.unary(&opcodes::CALL_INDIRECT, Size::Qword, RAX);
+            assembler.bare(&opcodes::UD2);
+        }
+        Stub::SignalReturn => {
+            // Debuggers know a signal frame by this very encoding of the move.
+            assembler.store_immediate(Size::Qword, RAX, Sysno::rt_sigreturn as i32);
+            kernel::enter(assembler, None);
+        }
+    }
+}
+
+/// Marks the outermost frame, both for unwind tables and for those who follow `rbp`.
+fn end_backtraces(assembler: &mut Assembler) {
+    assembler.unwind(Unwind::Outermost);
+    assembler.load_integer(RBP, 0);
+}
