@@ -33,9 +33,10 @@ impl Listing<'_> {
     pub fn origins(&mut self, position: usize, register: u8, within: Range<usize>) -> Origins {
         let mut origins = Origins::default();
         let mut seen = FxHashSet::default();
-        let mut pending = vec![(position, register)];
-        while let Some((position, register)) = pending.pop() {
-            if !seen.insert((position, register)) {
+        // The third part is what a later instruction puts in the low byte.
+        let mut pending = vec![(position, register, None)];
+        while let Some(question @ (position, register, low_byte)) = pending.pop() {
+            if !seen.insert(question) {
                 continue;
             }
             let predecessors = self.predecessors(position);
@@ -46,17 +47,23 @@ impl Listing<'_> {
             };
             self.budget = budget;
             if self.has(position, mark::ENTERED) || !predecessors.iter().all(|from| within.contains(from)) {
-                origins.incoming.push((position, register));
+                match low_byte {
+                    None => origins.incoming.push((position, register)),
+                    Some(_) => origins.is_open = true,
+                }
             } else if predecessors.is_empty() && !self.has(position, mark::PADDING) {
                 // Only a computed jump can lead here.
                 origins.is_open = true;
             }
             for from in predecessors.into_iter().filter(|from| within.contains(from)) {
                 match self.write(from, register) {
-                    Write::Nothing => pending.push((from, register)),
-                    Write::Constant(constant) => origins.constants.push(constant),
-                    Write::Copy(source) => pending.push((from, source)),
-                    Write::ConditionalCopy(source) => pending.extend([(from, register), (from, source)]),
+                    Write::Nothing => pending.push((from, register, low_byte)),
+                    Write::Constant(constant) => {
+                        origins.constants.push(low_byte.map_or(constant, |byte| constant & !0xFF | u32::from(byte)));
+                    }
+                    Write::LowByte(byte) => pending.push((from, register, low_byte.or(Some(byte)))),
+                    Write::Copy(source) => pending.push((from, source, low_byte)),
+                    Write::ConditionalCopy(source) => pending.extend([register, source].map(|it| (from, it, low_byte))),
                     Write::Unknown => origins.is_open = true,
                 }
             }
@@ -97,7 +104,7 @@ impl Listing<'_> {
                 Write::Nothing => {}
                 Write::Constant(constant) => return Some(constant),
                 Write::Copy(source) => register = source,
-                Write::ConditionalCopy(_) | Write::Unknown => return None,
+                Write::LowByte(_) | Write::ConditionalCopy(_) | Write::Unknown => return None,
             }
         }
         None
@@ -105,7 +112,9 @@ impl Listing<'_> {
 
     fn write(&mut self, position: usize, register: u8) -> Write {
         match self.decoder.write(position, register) {
-            Write::Constant(_) if self.is_relocated(position, self.length(position)) => Write::Unknown,
+            Write::Constant(_) | Write::LowByte(_) if self.is_relocated(position, self.length(position)) => {
+                Write::Unknown
+            }
             write => write,
         }
     }

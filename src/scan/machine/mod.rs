@@ -84,6 +84,8 @@ pub enum Use {
 pub enum Write {
     Nothing,
     Constant(u32),
+    /// Leaves the other bytes alone.
+    LowByte(u8),
     Copy(u8),
     /// `Copy` or `Nothing`.
     ConditionalCopy(u8),

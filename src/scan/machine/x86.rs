@@ -158,6 +158,9 @@ impl Decoder for X86<'_> {
         if !self.changes(register) {
             return Write::Nothing;
         }
+        if instruction.code() == Opcode::Mov_r8_imm8 && instruction.op0_register() == Register::AL {
+            return Write::LowByte(instruction.immediate8());
+        }
         let whole = |operand: Register| number(operand).filter(|_| operand.size() >= 4);
         if whole(instruction.op0_register()) != Some(register) {
             return Write::Unknown;

@@ -99,11 +99,12 @@ fn names_a_number_only_if_every_path_agrees() {
         1: mov %ebx, %eax; syscall; dec %r12d; jnz 1b
         push $110; pop %rax; syscall
         mov $39, %eax; test %esp, %esp; jz 2f; mov $110, %eax; 2: syscall
-        mov $0x100, %eax; mov $39, %al; syscall
+        mov $0x100, %eax; mov $62, %al; syscall
+        mov $39, %al; syscall
         mov $39, %eax; call 3f; syscall
         mov $9999, %eax; syscall";
     let sandbox = assembled(&format!("{text}\n{EXIT} 3: mov $110, %eax; ret"), &[]);
-    assert_eq!(syscalls(&sandbox, "a.out"), ["getpid", "getppid", "?", "?", "?", "syscall_9999", "exit"]);
+    assert_eq!(syscalls(&sandbox, "a.out"), ["getpid", "getppid", "?", "getrandom", "?", "?", "syscall_9999", "exit"]);
 }
 
 #[test]
