@@ -2,6 +2,7 @@
 
 use super::memory::{Region, RegionKind, Use};
 use super::types::Type::{self, L, W};
+use super::variables::Home;
 use super::{CutKind, Generator, Label, Operand};
 
 pub type Statement = fn(&mut Generator);
@@ -29,6 +30,8 @@ pub const STATEMENTS: &[(usize, Statement)] = &[
     (1, Generator::pointer_loop),
     (2, Generator::tangle),
     (3, Generator::switch),
+    (1, Generator::define_on_one_path),
+    (1, Generator::unreachable_block),
 ];
 const SIMPLE: usize = 12;
 const DEEPEST: usize = 4;
@@ -91,6 +94,51 @@ impl Generator {
         has_else.then(|| self.block());
         let (tail, _) = self.spanned(|generator| has_else.then(|| generator.top_line(&join)));
         self.cut(vec![head, middle, tail], CutKind::Statement);
+    }
+
+    /// A temporary that only the path which uses it has set.
+    fn define_on_one_path(&mut self) {
+        let (ty, [set, between, used, done]) = (self.any_type(), self.labels());
+        let condition = value!(self, W, "copy {}", self.condition(1));
+        emit!(self, "jnz {condition}, {set}, {between}");
+        self.top_line(&set);
+        let name = self.scoped(|generator| value!(generator, ty, "copy {}", generator.expression(ty, 1)));
+        self.top_line(&between);
+        self.block();
+        emit!(self, "jnz {condition}, {used}, {done}");
+        self.top_line(&used);
+        self.consume(ty, &name);
+        self.top_line(&done);
+    }
+
+    fn unreachable_block(&mut self) {
+        let [dead, on] = self.labels();
+        emit!(self, "jmp {on}");
+        self.top_line(&dead);
+        self.block();
+        self.top_line(&on);
+    }
+
+    /// `setjmp`, some statements that assign no temporary that outlives them, and `longjmp`.
+    pub(super) fn long_jump(&mut self) {
+        let ([first, again], buffer) = (self.labels(), value!(self, L, "alloc16 256"));
+        let hash = value!(self, L, "copy %hash");
+        let result = value!(self, W, "call $_setjmp(l {buffer})");
+        emit!(self, "jnz {result}, {again}, {first}");
+        self.top_line(&first);
+        let outer = (self.body.variables.clone(), std::mem::take(&mut self.body.pointers));
+        self.body.variables.retain(|variable| variable.home == Home::Memory);
+        self.scoped(|generator| {
+            generator.statement();
+            generator.block();
+            emit!(generator, "call $mix(l %hash)");
+            emit!(generator, "call $longjmp(l {buffer}, w {})", generator.leaf(W));
+            emit!(generator, "hlt");
+        });
+        (self.body.variables, self.body.pointers) = outer;
+        self.top_line(&again);
+        emit!(self, "%hash =l copy {hash}");
+        self.observe(W, &result);
     }
 
     /// `break`, `continue`, an early return, or an end that is never reached.

@@ -90,7 +90,7 @@ impl Generator {
             ..Callee::default()
         };
         let size = Size {
-            statements: self.random.pick(&[3, 5, 8, 12, 20]),
+            statements: self.random.weighted(&[(8, 3), (8, 5), (8, 8), (8, 12), (6, 20), (1, 100)]),
             variables: self.random.pick(&[1, 2, 3, 5, 8, 14, 20]),
         };
         let globals = self.program.regions[1..].iter().filter(|region| region.kind == RegionKind::Lasting).cloned();

@@ -54,6 +54,8 @@ struct Generator {
     listing: Listing,
     /// Every name in a listing is unique.
     names: usize,
+    /// Most files import nothing, so that they make static executables.
+    imports_libc: bool,
     program: Program,
     body: Body,
 }
@@ -76,7 +78,8 @@ struct Program {
 /// A file of `count` programs, whose `main` runs them in turn.
 pub fn generate(seed: u64, count: usize) -> Listing {
     let (listing, program, body) = Default::default();
-    let mut generator = Generator { random: Random(seed), listing, names: 0, program, body };
+    let mut generator =
+        Generator { random: Random(seed), listing, names: 0, imports_libc: seed % 7 == 6, program, body };
     generator.file(count);
     generator.listing
 }
@@ -112,6 +115,9 @@ impl Generator {
         };
         if self.program.may_trap {
             self.program.statements.push((20, Self::checks));
+        }
+        if self.imports_libc && self.random.one_in(2) {
+            self.program.statements.push((8, Self::long_jump));
         }
         self.globals();
         for _ in 0..self.random.pick(&[0, 0, 1, 2, 3]) {
