@@ -1,7 +1,10 @@
 //! The tests that use elfsmith from outside. They are one binary, so that they link once; each module is a topic.
 
+mod abi;
+mod assembly;
 mod checks;
 mod command_line;
+mod debug_info;
 mod differential;
 mod evaluator;
 mod inputs;
@@ -10,6 +13,8 @@ mod layers;
 mod network_examples;
 mod programs;
 mod reach;
+mod routes;
 mod runtime;
 mod scan;
+mod sections;
 mod support;
