@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::registers::{FLOAT_ARGUMENTS, FLOAT_RESULTS, INTEGER_ARGUMENTS, INTEGER_RESULTS, RAX};
 use crate::base::Result;
-use crate::ir::{AbiType, Aggregate, Content, Module, Signature, limits};
+use crate::ir::{AbiType, Aggregate, Content, Module, Shape, Signature, limits};
 use crate::regalloc::{Class, Reg};
 
 /// A variadic function saves the argument registers: the integer ones, and from here on the float ones, 16 bytes apart.
@@ -74,6 +74,9 @@ impl Supply {
     }
 
     fn place_pieces(&mut self, aggregate: &Aggregate) -> Option<Passing> {
+        if let Shape::Opaque { .. } = aggregate.shape {
+            return None;
+        }
         let (mut rest, mut pieces) = (*self, [None; 2]);
         for (index, bytes) in aggregate.head.get(..usize::try_from(aggregate.size).ok()?)?.chunks(8).enumerate() {
             let class = match bytes.iter().max()? {
