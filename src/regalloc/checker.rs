@@ -119,3 +119,55 @@ fn step(program: &Program, allocation: &Allocation, inst: usize, facts: &mut Fac
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::{Allocator, Block, Class, Inst, Operand, Origin, Reg, Span, VRegInfo};
+    use super::*;
+
+    const fn register(number: u8) -> Reg {
+        Reg::new(Class::Integer, number)
+    }
+
+    /// One block that defines three values on three registers, loses two of those to a call, and then uses each value.
+    fn program() -> Program {
+        let mut program = Program::default();
+        program.allocatable = RegSet::of(&[register(0), register(1), register(2)]);
+        program.callee_saved = RegSet::of(&[register(2)]);
+        program.scratch = Some(Reg::new(Class::Float, 0));
+        let values = [(); 3].map(|()| program.vregs.push(VRegInfo { class: Class::Integer, origin: Origin::Computed }));
+        let mut add = |operands: &[Operand], clobbers: RegSet| {
+            let start = program.operands.len();
+            program.operands.extend(operands);
+            program.insts.push(Inst { operands: Span::new(start, program.operands.len()), clobbers, claims: clobbers });
+        };
+        add(&[], RegSet::EMPTY);
+        values.iter().for_each(|&vreg| add(&[Operand { vreg, role: Role::Def }], RegSet::EMPTY));
+        add(&[], RegSet::of(&[register(0), register(1)]));
+        values.iter().for_each(|&vreg| add(&[Operand { vreg, role: Role::Use }], RegSet::EMPTY));
+        let (insts, none) = (Span::new(0, program.insts.len()), Span::default());
+        program.blocks.push(Block { insts, edges: none, incoming: none, frequency: 1.0, heads: None });
+        program
+    }
+
+    #[test]
+    fn any_wrong_register_or_lost_move_is_found() {
+        let (program, mut allocator) = (program(), Allocator::default());
+        assert_eq!(check(&program, allocator.allocate(&program)), Ok(()));
+        let allocation = &mut allocator.allocation;
+        assert_eq!(allocation.slot_count, 2);
+        for operand in 0..allocation.registers.len() {
+            let right = allocation.registers[operand];
+            for wrong in program.allocatable.iter().map(Some).chain([None]).filter(|&wrong| wrong != right) {
+                allocation.registers[operand] = wrong;
+                assert!(check(&program, allocation).is_err(), "operand {operand} in {wrong:?}");
+            }
+            allocation.registers[operand] = right;
+        }
+        for index in 0..allocation.edits.len() {
+            let right = std::mem::replace(&mut allocation.edits[index], Edit::Swap(register(0), register(0)));
+            assert!(check(&program, allocation).is_err(), "without {right:?}");
+            allocation.edits[index] = right;
+        }
+    }
+}
