@@ -29,4 +29,4 @@ pub use module::{
 };
 pub use op::{AtomicOp, BinaryOp, Condition, CpuidRegister, FenceKind, Ordering, Route, UnaryOp};
 pub use terminator::{Edge, Switch, Terminator};
-pub use types::{AbiType, Cell, Extension, Signature, SignatureId, Type};
+pub use types::{AbiType, Cell, Extension, Signature, SignatureId, Type, returns_twice};

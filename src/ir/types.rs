@@ -150,3 +150,9 @@ pub struct Signature {
     /// The call may return again later, as `setjmp` does.
     pub returns_twice: bool,
 }
+
+/// Whether a function of this name is one of those that may return a second time.
+pub fn returns_twice(name: &[u8]) -> bool {
+    let bare = &name[name.iter().take_while(|&&byte| byte == b'_').count()..];
+    name.ends_with(b"setjmp") || matches!(bare, b"vfork" | b"getcontext" | b"savectx" | b"swapcontext")
+}

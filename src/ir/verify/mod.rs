@@ -1,13 +1,42 @@
-//! Checks the IR's invariants.
+//! Checks the IR's invariants, in near-linear time and without the analyses that passes rely on.
+//!
+//! A broken invariant is a fault of a reader or of a pass, so each error is internal. It names values and blocks by
+//! their indices, which a dump does not show, and points at the input that they came from.
+
+mod body;
+mod dominance;
+mod shapes;
+mod symbols;
+#[cfg(test)]
+mod tests;
 
 use super::{Function, Module};
-use crate::base::Result;
+use crate::base::{Diagnostic, ErrorKind, Result};
 
-pub fn module(_module: &Module) -> Result<()> {
+/// What is wrong, before it has a place.
+type Verdict = std::result::Result<(), &'static str>;
+
+pub fn module(module: &Module) -> Result<()> {
+    symbols::check_tables(module)?;
+    for symbol in module.symbols.iter() {
+        let in_symbol = |error: Diagnostic| error.note(format!("in `${}`", symbol.name));
+        symbols::check(module, symbol).map_err(|fault| in_symbol(broken(fault).at(symbol.position)))?;
+        if let Some(function) = symbol.function() {
+            body::check(module, function, body::Locals::AreDefined).map_err(in_symbol)?;
+        }
+    }
     Ok(())
 }
 
 /// `function` need not be in `module` at the time.
-pub fn function(_module: &Module, _function: &Function) -> Result<()> {
-    Ok(())
+pub fn function(module: &Module, function: &Function) -> Result<()> {
+    body::check(module, function, body::Locals::MayBeAway)
+}
+
+fn require(holds: bool, fault: &'static str) -> Verdict {
+    if holds { Ok(()) } else { Err(fault) }
+}
+
+fn broken(fault: &str) -> Diagnostic {
+    Diagnostic::new(ErrorKind::Internal, format!("the IR is broken: {fault}")).help("this is a bug in elfsmith")
 }

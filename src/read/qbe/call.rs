@@ -8,13 +8,7 @@ use super::instruction::{Operation, Target};
 use super::opcode::Opcode;
 use super::types::Types;
 use crate::base::Result;
-use crate::ir::{AbiType, Inst, Signature, Type};
-
-/// Whether a function of this name is one of those that may return a second time.
-pub fn returns_twice(name: &[u8]) -> bool {
-    let bare = &name[name.iter().take_while(|&&byte| byte == b'_').count()..];
-    name.ends_with(b"setjmp") || matches!(bare, b"vfork" | b"getcontext" | b"savectx" | b"swapcontext")
-}
+use crate::ir::{AbiType, Inst, Signature, Type, returns_twice};
 
 /// What reads through a cursor of its own.
 pub trait Reader<'a> {

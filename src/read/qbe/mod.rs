@@ -18,7 +18,6 @@ mod tests;
 mod types;
 
 use bstr::BString;
-pub use call::returns_twice;
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 pub use symbols::resolve_aliases;
@@ -28,6 +27,7 @@ use self::cursor::Cursor;
 use self::symbols::{Linkage, Symbols};
 use self::types::{Results, Types};
 use crate::base::{Diagnostic, ErrorKind, Position, Result, SourceFile, parallel};
+pub use crate::ir::returns_twice;
 use crate::ir::{DataItem, DebugFile, Definition, LineMark, Module, SymbolId};
 
 /// Less text than this does not pay for a thread.

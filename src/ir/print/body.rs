@@ -1,0 +1,314 @@
+//! A function: its names for values and blocks, its phis, and its jumps.
+//!
+//! IL has no operand for a slot or for a leaf with an offset, so the first block starts by giving each a temporary.
+
+use std::cell::Cell;
+use std::fmt::{self, Display, Write};
+
+use super::Printer;
+use super::names::{Names, Quoted};
+use crate::base::{IndexVec, Position};
+use crate::ir::{
+    Block, DebugFile, Function, Inst, LineMark, List, Module, Signature, SlotId, SymbolId, Terminator, Type, Value,
+    Visibility,
+};
+
+/// A block's own label, or that of the detour which one of its edges takes.
+#[derive(Clone, Copy)]
+struct Label {
+    block: usize,
+    detour: Option<usize>,
+}
+
+impl Display for Label {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self.block {
+            0 => out.write_str("@start")?,
+            block => write!(out, "@b{block}")?,
+        }
+        self.detour.map_or(Ok(()), |edge| write!(out, ".{edge}"))
+    }
+}
+
+/// All that is settled before the first line is written.
+pub struct Body<'a> {
+    pub function: &'a Function,
+    pub names: &'a Names<'a>,
+    module: &'a Module,
+    order: Vec<Block>,
+    ranks: IndexVec<Block, usize>,
+    /// For each value that gets a temporary, its number among those of its kind.
+    numbers: IndexVec<Value, Option<usize>>,
+    slot_numbers: IndexVec<SlotId, Option<usize>>,
+    slots: Vec<SlotId>,
+    offset_leaves: Vec<Value>,
+    /// The entries of each block's phis.
+    sources: IndexVec<Block, Vec<(Label, List)>>,
+    /// A phi has one entry for a block, so a further edge with other arguments passes through a block of its own.
+    detours: IndexVec<Block, Vec<usize>>,
+    helper_count: Cell<usize>,
+}
+
+/// The frontend's place that the text so far has set.
+struct Lines {
+    file: Option<DebugFile>,
+    line_and_column: Option<(u32, u32)>,
+}
+
+pub fn print(printer: &mut Printer, symbol: SymbolId, function: &Function) {
+    let body = Body::new(printer.module, printer.names, function);
+    if let Some(file) = body.first_mark().and_then(|mark| mark.file)
+        && printer.debug_file.replace(file) != Some(file)
+    {
+        put!(&mut printer.out, "dbgfile {}\n", Quoted(&printer.module.debug_files[file]));
+    }
+    printer.linkage(&printer.module.symbols[symbol]);
+    let (out, signature) = (&mut printer.out, &function.signature);
+    put!(out, "function ");
+    if !signature.results.is_empty() {
+        put!(out, "{} ", body.results(signature));
+    }
+    put!(out, "{}{} {{\n", body.names.symbol(symbol), body.arguments(signature, &function[Block::ENTRY].params));
+    let mut lines = Lines { file: printer.debug_file, line_and_column: None };
+    body.order.iter().for_each(|&block| body.block(out, block, &mut lines));
+    put!(out, "}}\n");
+}
+
+impl<'a> Body<'a> {
+    fn new(module: &'a Module, names: &'a Names, function: &'a Function) -> Self {
+        let block_count = function.blocks.len();
+        let mut body = Self {
+            function,
+            names,
+            module,
+            order: function.reverse_postorder(),
+            ranks: IndexVec::filled(0, block_count),
+            numbers: IndexVec::filled(None, function.value_count()),
+            slot_numbers: IndexVec::filled(None, function.slots.len()),
+            slots: Vec::new(),
+            offset_leaves: Vec::new(),
+            sources: IndexVec::filled(Vec::new(), block_count),
+            detours: IndexVec::filled(Vec::new(), block_count),
+            helper_count: Cell::new(0),
+        };
+        let mut numbers = 0..;
+        let mut direct_edges: IndexVec<Block, Option<(Block, List)>> = IndexVec::filled(None, block_count);
+        for rank in 0..body.order.len() {
+            let block = body.order[rank];
+            body.ranks[block] = rank;
+            for &value in function[block].params.iter().chain(&function[block].insts) {
+                body.numbers[value] = function[value].ty().and_then(|_| numbers.next());
+                function.for_each_operand(value, |operand| body.note_operand(operand));
+            }
+            function.for_each_terminator_operand(block, |operand| body.note_operand(operand));
+            for (index, edge) in function[block].terminator.edges().iter().enumerate() {
+                let detour = match direct_edges[edge.block] {
+                    Some((from, args)) if from == block && function[args] == function[edge.args] => continue,
+                    Some((from, _)) if from == block => Some(index),
+                    _ => {
+                        direct_edges[edge.block] = Some((block, edge.args));
+                        None
+                    }
+                };
+                body.detours[block].extend(detour);
+                body.sources[edge.block].push((Label { block: rank, detour }, edge.args));
+            }
+        }
+        body
+    }
+
+    fn note_operand(&mut self, operand: Value) {
+        let offset = match self.function[operand] {
+            Inst::SlotAddress { slot, offset } => {
+                self.slot_numbers[slot].get_or_insert_with(|| {
+                    self.slots.push(slot);
+                    self.slots.len() - 1
+                });
+                offset.into()
+            }
+            Inst::Address { offset, .. } | Inst::ThreadAddress { offset, .. } => offset,
+            _ => 0,
+        };
+        if offset != 0 && self.numbers[operand].is_none() {
+            self.numbers[operand] = Some(self.offset_leaves.len());
+            self.offset_leaves.push(operand);
+        }
+    }
+
+    fn first_mark(&self) -> Option<&LineMark> {
+        let function = self.function;
+        let positions = self.order.iter().flat_map(|&block| {
+            function[block].insts.iter().map(|&value| function.position_of(value)).chain([function[block].position])
+        });
+        std::iter::once(function.position).chain(positions).find_map(|position| self.module.line_mark(position))
+    }
+
+    fn block(&self, out: &mut Vec<u8>, block: Block, lines: &mut Lines) {
+        let data = &self.function[block];
+        put!(out, "{}\n", self.label(block));
+        if block == Block::ENTRY {
+            self.locate(out, self.function.position, lines);
+            self.leaves(out);
+        } else {
+            data.params.iter().enumerate().for_each(|(index, &param)| self.phi(out, block, index, param));
+        }
+        for (index, &value) in data.insts.iter().enumerate() {
+            self.locate(out, self.function.position_of(value), lines);
+            self.instruction(out, block, value, data.insts.get(index + 1).copied());
+        }
+        self.locate(out, data.position, lines);
+        self.terminator(out, block);
+        for &edge in &self.detours[block] {
+            let label = Label { block: self.ranks[block], detour: Some(edge) };
+            put!(out, "{label}\n\tjmp {}\n", self.label(data.terminator.edges()[edge].block));
+        }
+    }
+
+    fn leaves(&self, out: &mut Vec<u8>) {
+        for (number, &slot) in self.slots.iter().enumerate() {
+            let slot = self.function.slots[slot];
+            put!(out, "\t%s{number} =l alloc{} {}\n", slot.align, slot.size);
+        }
+        for &leaf in &self.offset_leaves {
+            let offset = match self.function[leaf] {
+                Inst::SlotAddress { offset, .. } => offset.into(),
+                Inst::Address { offset, .. } | Inst::ThreadAddress { offset, .. } => offset,
+                _ => unreachable!("only an address has an offset"),
+            };
+            put!(out, "\t{} =l add {}, {offset}\n", self.operand(leaf), self.base(leaf));
+        }
+    }
+
+    fn phi(&self, out: &mut Vec<u8>, block: Block, index: usize, param: Value) {
+        put!(out, "\t{} ={} phi", self.operand(param), self.function.type_of(param).letter());
+        for (place, &(label, args)) in self.sources[block].iter().enumerate() {
+            put!(out, "{} {label} {}", if place == 0 { "" } else { "," }, self.operand(self.function[args][index]));
+        }
+        put!(out, "\n");
+    }
+
+    fn locate(&self, out: &mut Vec<u8>, position: Position, lines: &mut Lines) {
+        let Some(&LineMark { file: Some(file), line, column, .. }) = self.module.line_mark(position) else { return };
+        if lines.file.replace(file) != Some(file) {
+            put!(out, "\tdbgfile {}\n", Quoted(&self.module.debug_files[file]));
+            lines.line_and_column = None;
+        }
+        match column {
+            _ if lines.line_and_column.replace((line, column)) == Some((line, column)) => {}
+            0 => put!(out, "\tdbgloc {line}\n"),
+            _ => put!(out, "\tdbgloc {line}, {column}\n"),
+        }
+    }
+
+    fn terminator(&self, out: &mut Vec<u8>, block: Block) {
+        let terminator = &self.function[block].terminator;
+        let target = |edge: usize| match self.detours[block].binary_search(&edge) {
+            Ok(_) => Label { block: self.ranks[block], detour: Some(edge) },
+            Err(_) => self.label(terminator.edges()[edge].block),
+        };
+        match terminator {
+            Terminator::Jump(_) => put!(out, "\tjmp {}", target(0)),
+            Terminator::Branch { condition, .. } => {
+                put!(out, "\tjnz {}, {}, {}", self.operand(*condition), target(0), target(1));
+            }
+            Terminator::Switch(switch) => {
+                put!(
+                    out,
+                    "\tswitch{} {}, {}",
+                    switch.ty.letter(),
+                    self.operand(switch.value),
+                    target(switch.keys.len())
+                );
+                for (edge, &key) in switch.keys.iter().enumerate() {
+                    put!(out, ", {} {}", switch.ty.signed(key), target(edge));
+                }
+            }
+            Terminator::Return(results) => put!(out, "\tret{}", self.operands(&self.function[*results])),
+            Terminator::Trap => put!(out, "\thlt"),
+            Terminator::Unreachable => put!(out, "\tunreachable"),
+        }
+        put!(out, "\n");
+    }
+
+    fn label(&self, block: Block) -> Label {
+        Label { block: self.ranks[block], detour: None }
+    }
+
+    /// The number of a new temporary that stands for no value.
+    pub fn next_helper(&self) -> usize {
+        self.helper_count.replace(self.helper_count.get() + 1)
+    }
+
+    pub fn operand(&self, value: Value) -> impl Display {
+        fmt::from_fn(move |out| match (self.function[value], self.numbers[value]) {
+            (Inst::Const { ty, bits }, _) => constant(out, ty, bits),
+            (Inst::SlotAddress { offset: offset @ 1.., .. }, _) => write!(out, "{}.{offset}", self.base(value)),
+            (inst, Some(number)) => write!(out, "%{}{number}", if inst.is_leaf() { 'a' } else { 'v' }),
+            (inst, None) if inst.is_leaf() => self.base(value).fmt(out),
+            // A dump must show a broken function too.
+            (_, None) => write!(out, "%undefined{}", value.index()),
+        })
+    }
+
+    /// Each after a space, with commas between.
+    pub fn operands(&self, values: &[Value]) -> impl Display {
+        fmt::from_fn(move |out| {
+            let mut entries = values.iter().enumerate();
+            entries
+                .try_for_each(|(index, &it)| write!(out, "{} {}", if index == 0 { "" } else { "," }, self.operand(it)))
+        })
+    }
+
+    /// An address without its offset.
+    fn base(&self, leaf: Value) -> impl Display {
+        fmt::from_fn(move |out| match self.function[leaf] {
+            Inst::SlotAddress { slot, .. } => write!(out, "%s{}", self.slot_numbers[slot].expect("its use was noted")),
+            inst @ (Inst::Address { symbol, .. } | Inst::ThreadAddress { symbol, .. }) => {
+                if self.module.symbols[symbol].visibility == Visibility::Interposable {
+                    out.write_str("extern ")?;
+                }
+                if let Inst::ThreadAddress { .. } = inst {
+                    out.write_str("thread ")?;
+                }
+                self.names.symbol(symbol).fmt(out)
+            }
+            _ => unreachable!("only an address has a base"),
+        })
+    }
+
+    /// The list in parentheses of a definition or a call.
+    pub fn arguments(&self, signature: &Signature, values: &[Value]) -> impl Display {
+        fmt::from_fn(move |out| {
+            let mut separator = "";
+            out.write_char('(')?;
+            for index in 0..=values.len() {
+                if signature.variadic_after == Some(index as u32) {
+                    write!(out, "{}...", std::mem::replace(&mut separator, ", "))?;
+                }
+                if let (Some(&ty), Some(&value)) = (signature.params.get(index), values.get(index)) {
+                    let separator = std::mem::replace(&mut separator, ", ");
+                    write!(out, "{separator}{} {}", self.names.abi_type(ty), self.operand(value))?;
+                }
+            }
+            out.write_char(')')
+        })
+    }
+
+    pub fn results(&self, signature: &Signature) -> impl Display {
+        fmt::from_fn(move |out| match signature.results[..] {
+            [] => Ok(()),
+            [only] => self.names.abi_type(only).fmt(out),
+            [first, second, ..] => write!(out, "({}, {})", self.names.abi_type(first), self.names.abi_type(second)),
+        })
+    }
+}
+
+/// An integer stands for a float's bits, which is the only way to spell every NaN.
+fn constant(out: &mut fmt::Formatter, ty: Type, bits: u64) -> fmt::Result {
+    let (single, double) = (f32::from_bits(bits as u32), f64::from_bits(bits));
+    match ty {
+        Type::F32 if !single.is_nan() => write!(out, "s_{single:?}"),
+        Type::F64 if !double.is_nan() => write!(out, "d_{double:?}"),
+        _ => write!(out, "{}", ty.signed(bits)),
+    }
+}

@@ -1,0 +1,105 @@
+//! One instruction, and the temporary that it needs first if IL cannot spell one of its operands.
+
+use super::body::Body;
+use super::names::extension_letter;
+use crate::ir::{Block, Inst, Ordering, Value, Values, returns_twice};
+
+impl Body<'_> {
+    /// `next` is the instruction that follows in the block.
+    pub fn instruction(&self, out: &mut Vec<u8>, block: Block, value: Value, next: Option<Value>) {
+        let (function, inst) = (self.function, self.function[value]);
+        let mut operands = Values::new();
+        function.for_each_operand(value, |operand| operands.push(operand));
+        // The number of a temporary that replaces the last operand.
+        let mut helper = None;
+        match inst {
+            Inst::Call { .. } => return self.call(out, value, next),
+            Inst::SecondResult { .. } => return,
+            Inst::Load { address, offset, .. } | Inst::Store { address, offset, .. } if offset != 0 => {
+                let name = helper.insert(self.next_helper());
+                put!(out, "\t%t{name} =l add {}, {offset}\n", self.operand(address));
+            }
+            // It would read back as a slot.
+            Inst::Alloc { size, .. } if block == Block::ENTRY && function.as_constant(size).is_some() => {
+                let name = helper.insert(self.next_helper());
+                put!(out, "\t%t{name} =l copy {}\n", self.operand(size));
+            }
+            _ => {}
+        }
+        put!(out, "\t");
+        if let Some(ty) = inst.ty() {
+            put!(out, "{} ={} ", self.operand(value), ty.letter());
+        }
+        operation(out, inst);
+        match (helper, inst) {
+            (Some(name), Inst::Store { value, .. }) => put!(out, " {}, %t{name}\n", self.operand(value)),
+            (Some(name), _) => put!(out, " %t{name}\n"),
+            (None, Inst::Blit { size, .. }) => put!(out, "{}, {size}\n", self.operands(&operands)),
+            (None, _) => put!(out, "{}\n", self.operands(&operands)),
+        }
+    }
+
+    fn call(&self, out: &mut Vec<u8>, value: Value, next: Option<Value>) {
+        let function = self.function;
+        let Inst::Call { callee, args, signature, .. } = function[value] else { unreachable!("it is a call") };
+        let signature = &function[signature];
+        put!(out, "\t");
+        if !signature.results.is_empty() {
+            put!(out, "{}", self.operand(value));
+            match next.filter(|&next| matches!(function[next], Inst::SecondResult { .. })) {
+                Some(second) => put!(out, ", {}", self.operand(second)),
+                None if signature.results.len() == 2 => put!(out, ", %t{}", self.next_helper()),
+                None => {}
+            }
+            put!(out, " ={} ", self.results(signature));
+        }
+        let is_implied = match function[callee] {
+            Inst::Address { symbol, offset: 0 } => returns_twice(self.names.symbol(symbol).0),
+            _ => false,
+        };
+        if signature.returns_twice && !is_implied {
+            put!(out, "returns_twice ");
+        }
+        put!(out, "call {}{}\n", self.operand(callee), self.arguments(signature, &function[args]));
+    }
+}
+
+fn operation(out: &mut Vec<u8>, inst: Inst) {
+    if let Inst::Load { ordering, .. } | Inst::Store { ordering, .. } = inst {
+        match ordering {
+            Ordering::Plain => {}
+            Ordering::Volatile => put!(out, "volatile "),
+            Ordering::Atomic => put!(out, "atomic "),
+        }
+    }
+    match inst {
+        Inst::Unary { op, .. } => put!(out, "{}", op.spelling()),
+        Inst::Binary { op, .. } => put!(out, "{}", op.spelling()),
+        Inst::Compare { condition, ty, .. } => put!(out, "c{}{}", condition.spelling(), ty.letter()),
+        Inst::Select { .. } => put!(out, "select"),
+        Inst::Load { ty, cell, .. } if cell == ty.cell() => put!(out, "load{}", ty.letter()),
+        Inst::Load { cell, extension, .. } => put!(out, "load{}{}", extension_letter(extension), cell.letter()),
+        Inst::Store { cell, .. } => put!(out, "store{}", cell.letter()),
+        Inst::Blit { .. } => put!(out, "blit"),
+        Inst::Atomic { op, cell, .. } => put!(out, "{}{}", op.spelling(), cell.letter()),
+        Inst::CompareExchange { cell, .. } => put!(out, "cas{}", cell.letter()),
+        Inst::Fence { kind } => put!(out, "{}", kind.spelling()),
+        Inst::Alloc { align, .. } => put!(out, "alloc{align}"),
+        Inst::StackSave => put!(out, "stacksave"),
+        Inst::StackRestore { .. } => put!(out, "stackrestore"),
+        Inst::VaStart { .. } => put!(out, "vastart"),
+        Inst::VaArg { .. } => put!(out, "vaarg"),
+        Inst::Syscall { route, .. } => put!(out, "{}", route.spelling()),
+        Inst::Check { .. } => put!(out, "check"),
+        Inst::Cpuid { register, .. } => put!(out, "{}", register.spelling()),
+        Inst::Xgetbv { .. } => put!(out, "xgetbv"),
+        // Only a broken function has one of these here, and a dump must show that too.
+        Inst::Const { .. }
+        | Inst::Address { .. }
+        | Inst::ThreadAddress { .. }
+        | Inst::SlotAddress { .. }
+        | Inst::Param { .. }
+        | Inst::Call { .. }
+        | Inst::SecondResult { .. } => put!(out, "{inst:?}"),
+    }
+}

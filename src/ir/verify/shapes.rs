@@ -1,0 +1,92 @@
+//! What must hold of an instruction, a switch or a signature, whatever its operands are.
+
+use super::{Verdict, require};
+use crate::ir::{AbiType, Cell, Extension, Function, Inst, Module, Signature, Switch, SymbolId, limits};
+
+pub fn instruction(module: &Module, function: &Function, inst: Inst) -> Verdict {
+    const WRONG_TYPE: &str = "an operation does not exist for its type";
+    match inst {
+        Inst::Const { .. } | Inst::Address { .. } | Inst::ThreadAddress { .. } | Inst::SlotAddress { .. } => {
+            Err("a leaf is in a block")
+        }
+        Inst::Param { .. } => Err("a parameter is among the instructions"),
+        Inst::Unary { op, ty, .. } => require(op.operand_type(ty).is_some(), WRONG_TYPE),
+        Inst::Binary { op, ty, .. } => require(op.accepts(ty), WRONG_TYPE),
+        Inst::Compare { condition, ty, .. } => require(condition.accepts(ty), WRONG_TYPE),
+        Inst::Atomic { cell, .. } | Inst::CompareExchange { cell, .. } => require(!cell.ty().is_float(), WRONG_TYPE),
+        Inst::Load { ty, cell, extension, .. } => {
+            let widens = !ty.is_float() && !cell.ty().is_float() && cell.bytes() < ty.cell().bytes();
+            let is_exact = cell == ty.cell() && extension == Extension::Zero;
+            require(widens || is_exact, "a load's cell or extension does not suit its type")
+        }
+        Inst::Blit { size, .. } => require(u64::from(size) <= limits::BLIT_SIZE.most, "a blit is too large"),
+        Inst::Alloc { align, .. } => alignment(align),
+        Inst::Call { ty, args, signature: id, .. } => {
+            let called = &function[id];
+            signature(module, called)?;
+            let has_environment = called.params.first() == Some(&AbiType::Environment);
+            require(!has_environment || called.variadic_after.is_none(), "a variadic call has an environment")?;
+            require(function[args].len() == called.params.len(), "a call's arguments do not match its signature")?;
+            require(ty == called.results.first().map(|it| it.ty()), "a call's type is not its first result's")
+        }
+        Inst::VaStart { .. } => {
+            require(function.signature.variadic_after.is_some(), "`vastart` is in a function that is not variadic")
+        }
+        Inst::Syscall { args, .. } => {
+            require((1..=7).contains(&function[args].len()), "a syscall needs a number and at most six arguments")
+        }
+        Inst::Select { .. }
+        | Inst::Store { .. }
+        | Inst::Fence { .. }
+        | Inst::StackSave
+        | Inst::StackRestore { .. }
+        | Inst::SecondResult { .. }
+        | Inst::VaArg { .. }
+        | Inst::Check { .. }
+        | Inst::Cpuid { .. }
+        | Inst::Xgetbv { .. } => Ok(()),
+    }
+}
+
+pub fn leaf(module: &Module, function: &Function, leaf: Inst) -> Verdict {
+    let address = |symbol: SymbolId, is_thread_local| {
+        let symbol = module.symbols.get(symbol.index()).ok_or("an address names no symbol")?;
+        require(symbol.is_thread_local == is_thread_local, "an address and its symbol disagree on being thread-local")
+    };
+    match leaf {
+        Inst::Const { ty, bits } => require(bits & !ty.mask() == 0, "a constant has bits above its width"),
+        Inst::Address { symbol, .. } => address(symbol, false),
+        Inst::ThreadAddress { symbol, .. } => address(symbol, true),
+        Inst::SlotAddress { slot, .. } => {
+            alignment(function.slots.get(slot.index()).ok_or("an address names no slot")?.align)
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn alignment(bytes: u32) -> Verdict {
+    require(limits::alignment(bytes.into()).is_ok(), "an alignment is not a power of two within the limit")
+}
+
+pub fn switch(switch: &Switch) -> Verdict {
+    require(!switch.ty.is_float(), "a switch is on a float")?;
+    require(switch.edges.len() == switch.keys.len() + 1, "a switch needs one edge for each key, and a default")?;
+    require(switch.keys.is_sorted_by(|a, b| a < b), "a switch's keys do not increase")?;
+    require(switch.keys.last().is_none_or(|&key| key <= switch.ty.mask()), "a switch's key has bits above its width")
+}
+
+pub fn signature(module: &Module, signature: &Signature) -> Verdict {
+    let Signature { params, results, variadic_after, .. } = signature;
+    for ty in params.iter().chain(results) {
+        match *ty {
+            AbiType::Narrow(cell, _) => require(matches!(cell, Cell::I8 | Cell::I16), "a narrow type is not narrow")?,
+            AbiType::Aggregate(id) => require(id.index() < module.aggregates.len(), "a type names no aggregate")?,
+            AbiType::Scalar(_) | AbiType::Environment => {}
+        }
+    }
+    let mut after_the_first = params.iter().skip(1).chain(results);
+    require(after_the_first.all(|&ty| ty != AbiType::Environment), "an environment is not the first parameter")?;
+    let are_returnable = matches!(results[..], [] | [_] | [AbiType::Scalar(_), AbiType::Scalar(_)]);
+    require(are_returnable, "several results are not two scalars")?;
+    require(variadic_after.is_none_or(|named| named as usize <= params.len()), "`...` comes after the end")
+}
