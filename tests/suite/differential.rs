@@ -12,7 +12,7 @@ use std::os::unix::fs::PermissionsExt;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use self::compare::{Tester, configurations};
+use self::compare::{Pairs, Tester, configurations};
 use crate::support::{ELFSMITH, Sandbox};
 
 /// A nearby seed gives no simpler program, so shrinking is ours.
@@ -32,7 +32,7 @@ proptest! {
     #[test]
     fn native_code_does_as_the_interpreter_does(seed: u64) {
         let (tester, listing) = (Tester::new(ELFSMITH.as_ref())?, generator::generate(seed, 12));
-        if let Some(failure) = tester.compare(&listing.text, &configurations(seed))? {
+        if let Some(failure) = tester.compare(&listing.text, &configurations(seed, Pairs::All))? {
             prop_assert!(false, "{}", shrink::shrink(&tester, &listing, failure)?);
         }
     }

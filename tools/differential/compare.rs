@@ -4,25 +4,36 @@ use std::ffi::OsStr;
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
-use std::{fs, io};
+use std::{fs, io, ptr};
 
 use tempfile::TempDir;
 
 /// Seconds of CPU, which turn a hang into a failure however busy the machine is.
-const COMPILER_SECONDS: u32 = 60;
-const PROGRAM_SECONDS: u32 = 1;
+const COMPILER_SECONDS: u64 = 60;
+const PROGRAM_SECONDS: u64 = 1;
 
 pub type Flags = Vec<&'static str>;
 
-/// Every level in both syscall modes. Each level and each mode goes with and without scheduled checks, and the next
-/// seed pairs them the other way.
-pub fn configurations(seed: u64) -> Vec<Flags> {
+/// Which pairs of a level and a syscall mode a file is built with.
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Pairs {
+    /// Each level once, with the modes in turn. The next seed starts with the other mode
+    Alternate,
+    /// Each level in both modes, which takes twice as long
+    All,
+}
+
+/// Every level and both syscall modes. The other flags follow the seed's bits, so that all combinations come up.
+pub fn configurations(seed: u64, pairs: Pairs) -> Vec<Flags> {
     let mut all = Vec::new();
-    for (level, turn) in ["-O0", "-O1", "-O2"].into_iter().zip(seed % 2..) {
-        for (mode, turn) in [None, Some("--rtl-libc")].into_iter().zip(turn..) {
-            let checks = (turn % 2 == 0).then_some("--checks=schedule");
-            let placement = (seed % 4 > 1).then_some(if mode.is_some() { "--no-pie" } else { "--pie" });
-            all.push([Some(level), mode, checks, placement].into_iter().flatten().collect());
+    for (index, level) in (0..).zip(["-O0", "-O1", "-O2"]) {
+        for turn in index..=index + u64::from(pairs == Pairs::All) {
+            let is_on = |bit: u32| (seed >> bit).wrapping_add(turn) % 2 == 1;
+            let mode = is_on(0).then_some("--rtl-libc");
+            let checks = is_on(1).then_some("--checks=schedule");
+            let placement = (seed & 4 != 0).then_some(if mode.is_some() { "--no-pie" } else { "--pie" });
+            let debug = (seed % 11 == 10).then_some("-g");
+            all.push([Some(level), mode, checks, placement, debug].into_iter().flatten().collect());
         }
     }
     all
@@ -44,10 +55,10 @@ pub enum Symptom {
 }
 
 impl Failure {
-    /// Whether a smaller file probably shows the same fault.
-    pub fn resembles(&self, other: &Failure) -> bool {
+    /// Whether two failures probably show the same fault.
+    pub fn has_symptom_of(&self, other: &Failure) -> bool {
         let gist = |error: &str| error.lines().next().unwrap_or_default().replace(|it: char| it.is_ascii_digit(), "");
-        self.flags == other.flags
+        self.flags.is_empty() == other.flags.is_empty()
             && match (&self.symptom, &other.symptom) {
                 (Symptom::Refused(error), Symptom::Refused(other)) => gist(error) == gist(other),
                 (Symptom::Differs(_), Symptom::Differs(_)) => true,
@@ -96,7 +107,7 @@ impl Tester {
         if !build.status.success() {
             return Ok(Some(Symptom::Refused(format!("{}{}", String::from_utf8_lossy(&build.stderr), build.status))));
         }
-        let actual = self.run(PROGRAM_SECONDS, "./a.out", &[])?;
+        let actual = self.run(PROGRAM_SECONDS, self.folder.path().join("a.out"), &[])?;
         let agreed = actual.stdout.iter().zip(&expected.stdout).take_while(|(a, b)| a == b).count();
         Ok((actual.stdout != expected.stdout || actual.status != expected.status).then(|| {
             let [actual, expected] =
@@ -105,9 +116,15 @@ impl Tester {
         }))
     }
 
-    fn run(&self, seconds: u32, program: impl AsRef<OsStr>, arguments: &[&str]) -> io::Result<Output> {
-        let mut command = Command::new("/bin/sh");
-        command.args(["-c", &format!("ulimit -c 0; ulimit -t {seconds}; exec \"$0\" \"$@\"")]).arg(program);
-        command.args(arguments).current_dir(self.folder.path()).stdin(Stdio::null()).output()
+    fn run(&self, seconds: u64, program: impl AsRef<OsStr>, arguments: &[&str]) -> io::Result<Output> {
+        let mut command = Command::new(program);
+        command.args(arguments).current_dir(self.folder.path());
+        let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        for (resource, most) in [(libc::RLIMIT_CORE, 0), (libc::RLIMIT_CPU, seconds)] {
+            let limit = libc::rlimit { rlim_cur: most, rlim_max: most };
+            // SAFETY: it only reads `limit`. The child has not been waited for, so its id is still its own.
+            unsafe { libc::prlimit(child.id() as libc::pid_t, resource, &limit, ptr::null_mut()) };
+        }
+        child.wait_with_output()
     }
 }

@@ -6,12 +6,15 @@ mod shrink;
 
 use std::fs;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Mutex;
+use std::thread;
 
 use clap::Parser;
 
-use self::compare::{Failure, Symptom, Tester, configurations};
+use self::compare::{Failure, Pairs, Symptom, Tester, configurations};
 
 /// Compare `elfsmith run` with native code at every level and in both syscall modes, on random programs
 ///
@@ -36,6 +39,14 @@ struct Arguments {
     #[arg(long, value_name = "N", default_value_t = 50, value_parser = clap::value_parser!(u64).range(1..))]
     per_file: u64,
 
+    /// Which pairs of a level and a syscall mode each file is built with
+    #[arg(long, value_enum, default_value_t = Pairs::Alternate)]
+    pairs: Pairs,
+
+    /// How many files to work on at a time
+    #[arg(short, long, value_name = "N", default_value = "1")]
+    jobs: NonZero<usize>,
+
     /// Stop after this many failures. An error that has been seen before does not count
     #[arg(long, value_name = "N", default_value_t = 1)]
     failures: usize,
@@ -49,36 +60,62 @@ struct Arguments {
     print: bool,
 }
 
+#[derive(Default)]
+struct Progress {
+    files_started: u64,
+    programs_agreed: u64,
+    lines_agreed: usize,
+    failures: Vec<Failure>,
+}
+
 fn main() -> anyhow::Result<ExitCode> {
-    let Arguments { compiler, programs, seed: first, per_file, failures: most_failures, folder, print } =
-        Arguments::parse();
-    let mut output = io::stdout();
-    let Some(compiler) = compiler.filter(|_| !print) else {
-        output.write_all(generator::generate(first, per_file as usize).text.as_bytes())?;
+    let arguments = Arguments::parse();
+    let Some(compiler) = arguments.compiler.as_ref().filter(|_| !arguments.print) else {
+        io::stdout().write_all(generator::generate(arguments.seed, arguments.per_file as usize).text.as_bytes())?;
         return Ok(ExitCode::SUCCESS);
     };
-    let tester = Tester::new(&compiler)?;
-    let (mut failures, mut agreed, mut lines) = (Vec::<Failure>::new(), 0, 0);
-    for seed in (0..programs.div_ceil(per_file)).map(|index| first.wrapping_add(index)) {
-        let listing = generator::generate(seed, per_file as usize);
-        let Some(failure) = tester.compare(&listing.text, &configurations(seed))? else {
-            (agreed, lines) = (agreed + per_file, lines + listing.text.lines().count());
+    let progress = Mutex::default();
+    thread::scope(|scope| {
+        let jobs = (0..arguments.jobs.get()).map(|_| scope.spawn(|| work(&arguments, compiler, &progress)));
+        Vec::from_iter(jobs).into_iter().try_for_each(|job| job.join().expect("a job does not panic"))
+    })?;
+    let Progress { programs_agreed, lines_agreed, failures, .. } = progress.into_inner()?;
+    writeln!(io::stdout(), "{programs_agreed} programs agree ({lines_agreed} lines of IL)")?;
+    Ok(if failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// Tests the next file, until there are enough programs or enough failures.
+fn work(arguments: &Arguments, compiler: &Path, progress: &Mutex<Progress>) -> io::Result<()> {
+    let (tester, lock) = (Tester::new(compiler)?, || progress.lock().expect("a job does not panic"));
+    loop {
+        let mut state = lock();
+        if state.files_started * arguments.per_file >= arguments.programs || state.failures.len() >= arguments.failures
+        {
+            return Ok(());
+        }
+        let seed = arguments.seed.wrapping_add(state.files_started);
+        state.files_started += 1;
+        drop(state);
+
+        let listing = generator::generate(seed, arguments.per_file as usize);
+        let outcome = tester.compare(&listing.text, &configurations(seed, arguments.pairs))?;
+        let mut state = lock();
+        let Some(failure) = outcome else {
+            state.programs_agreed += arguments.per_file;
+            state.lines_agreed += listing.text.lines().count();
             continue;
         };
-        writeln!(output, "seed {seed}: {}", failure.to_string().lines().next().unwrap_or_default())?;
-        if matches!(failure.symptom, Symptom::Refused(_)) && failures.iter().any(|earlier| earlier.resembles(&failure))
-        {
+        writeln!(io::stdout(), "seed {seed}: {}", failure.to_string().lines().next().unwrap_or_default())?;
+        let is_error = matches!(failure.symptom, Symptom::Refused(_));
+        if is_error && state.failures.iter().any(|earlier| earlier.has_symptom_of(&failure)) {
             continue;
         }
-        let (path, text) =
-            (folder.join(format!("failure-{seed}.ssa")), shrink::shrink(&tester, &listing, failure.clone())?);
-        fs::create_dir_all(&folder).and_then(|()| fs::write(&path, &text))?;
-        writeln!(output, "  shrunk to {} lines in {}", text.lines().count(), path.display())?;
-        failures.push(failure);
-        if failures.len() >= most_failures {
-            break;
-        }
+        state.failures.push(failure.clone());
+        drop(state);
+
+        let text = shrink::shrink(&tester, &listing, failure)?;
+        let path = arguments.folder.join(format!("failure-{seed}.ssa"));
+        fs::create_dir_all(&arguments.folder).and_then(|()| fs::write(&path, &text))?;
+        writeln!(io::stdout(), "  shrunk to {} lines in {}", text.lines().count(), path.display())?;
     }
-    writeln!(output, "{agreed} programs agree ({lines} lines of IL)")?;
-    Ok(if failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -21,7 +21,8 @@ pub fn shrink(tester: &Tester, listing: &Listing, failure: Failure) -> io::Resul
 impl Shrinker<'_> {
     fn still_fails(&mut self, text: &str) -> io::Result<bool> {
         let configurations = Vec::from_iter(Some(self.failure.flags.clone()).filter(|flags| !flags.is_empty()));
-        let failure = self.tester.compare(text, &configurations)?.filter(|failure| failure.resembles(&self.failure));
+        let failure =
+            self.tester.compare(text, &configurations)?.filter(|failure| failure.has_symptom_of(&self.failure));
         Ok(failure.map(|failure| self.failure = failure).is_some())
     }
 

@@ -19,6 +19,7 @@ impl Generator {
     }
 
     pub(super) fn call_and_consume(&mut self, callee: &Callee) {
+        let callee = &self.misremember(callee);
         let results = self.invoke(callee);
         if self.random.one_in(10) {
             return;
@@ -34,6 +35,20 @@ impl Generator {
                 _ => unreachable!("only a parameter"),
             }
         }
+    }
+
+    /// Sometimes with other results, which the registers of the true ones still define.
+    fn misremember(&mut self, callee: &Callee) -> Callee {
+        let mut callee = callee.clone();
+        let results = &mut callee.signature.results;
+        match results[..] {
+            _ if !self.random.one_in(8) => {}
+            [Passed::Scalar(L) | Passed::Narrow(_)] if self.random.one_in(2) => results[0] = Passed::Scalar(W),
+            [Passed::Scalar(W | L)] => results[0] = Passed::Narrow(self.random.pick(&["sb", "ub", "sh", "uh"])),
+            [Passed::Aggregate(_)] => {}
+            _ => _ = results.pop(),
+        }
+        callee
     }
 
     /// Makes an aggregate's fields, but not its padding, memory like any other.
@@ -66,6 +81,13 @@ impl Generator {
                 Passed::Depth if callee.name == self.body.own.name => format!("w {}", value!(self, W, "sub %depth, 1")),
                 // The callee reads the half of the register that it expects.
                 Passed::Scalar(W) if self.random.one_in(30) => format!("l {}", self.leaf(L)),
+                // The caller extends what it sends as narrow, and a callee what it receives as narrow.
+                Passed::Scalar(W) | Passed::Narrow(_) if self.random.one_in(15) => {
+                    format!("{} {}", self.random.pick(&["sb", "ub", "sh", "uh", "w"]), self.leaf(W))
+                }
+                Passed::Scalar(L) if self.random.one_in(30) && callee.signature.params.len() < 3 => {
+                    format!(":boxed {}", self.address(8, 1, Use::Read, 0))
+                }
                 _ => format!("{passed} {}", self.argument(passed)),
             });
         }
@@ -91,7 +113,7 @@ impl Generator {
             (0, _) => value!(self, L, "loadl {}.address", callee.name),
             (1, _) => value!(self, L, "copy {}", callee.name),
             (2..6, Some(twin)) => value!(self, L, "select {}, {}, {twin}", self.condition(0), callee.name),
-            _ => callee.name.clone(),
+            _ => callee.alias.clone().filter(|_| self.random.one_in(2)).unwrap_or(callee.name.clone()),
         }
     }
 

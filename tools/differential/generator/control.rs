@@ -1,9 +1,8 @@
 //! Statements, and the control flow between them.
 
-use super::memory::{Region, RegionKind, Use};
-use super::types::Type::{self, L, W};
+use super::types::Type::{L, W};
 use super::variables::Home;
-use super::{CutKind, Generator, Label, Operand};
+use super::{CutKind, Generator, Label};
 
 pub type Statement = fn(&mut Generator);
 
@@ -26,6 +25,7 @@ pub const STATEMENTS: &[(usize, Statement)] = &[
     (1, Generator::allocate),
     (7, Generator::conditionally),
     (4, Generator::counted_loop),
+    (2, Generator::ranged_loop),
     (2, Generator::phi_loop),
     (1, Generator::pointer_loop),
     (2, Generator::tangle),
@@ -35,8 +35,6 @@ pub const STATEMENTS: &[(usize, Statement)] = &[
 ];
 const SIMPLE: usize = 12;
 const DEEPEST: usize = 4;
-/// How often one statement may run in one call of its function.
-const MOST_REPEATS: usize = 64;
 
 impl Generator {
     pub(super) fn statement(&mut self) {
@@ -167,122 +165,6 @@ impl Generator {
         let target = self.random.pick(&targets[targets.len().saturating_sub(3)..]);
         emit!(self, "jnz {condition}, {target}, {on}");
         self.top_line(on);
-    }
-
-    /// How many times a new loop may run.
-    fn trips(&mut self) -> usize {
-        self.random.pick(&[1, 2, 3, 3, 4, 5, 7, 8, 12]).min(MOST_REPEATS / self.body.repeats).max(1)
-    }
-
-    /// The body of a loop, which may jump to `exits`.
-    fn repeat(&mut self, trips: usize, exits: &[&Label], prepare: impl FnOnce(&mut Self)) {
-        self.body.repeats *= trips;
-        self.scoped(|generator| {
-            generator.body.scope.exits.extend(exits.iter().copied().cloned());
-            prepare(generator);
-            generator.statement();
-            generator.block();
-        });
-        self.body.repeats /= trips;
-    }
-
-    /// A loop whose counter may start anywhere, step either way, and wrap.
-    fn counted_loop(&mut self) {
-        let (ty, trips, [test, body, latch, exit]) = (self.integer_type(), self.trips(), self.labels());
-        let (counter, is_plain) = (self.name("%i"), !self.random.one_in(3));
-        let (start, step) =
-            if is_plain { (0, 1) } else { (self.random.integer(), self.random.pick(&[1, -1, -1, 2, -3, 8, 1 << 27])) };
-        let is_tested_first = self.random.one_in(2);
-        let (head, go_on) = self.spanned(|generator| {
-            let limit = match is_plain && generator.random.one_in(2) {
-                true => value!(generator, ty, "urem {}, {}", generator.leaf(ty), trips + 1),
-                false => start.wrapping_add(step * trips as i64).to_string(),
-            };
-            let go_on = format!(
-                "c{}{ty} {counter}, {limit}",
-                if is_plain { generator.random.pick(&["slt", "ult"]) } else { "ne" }
-            );
-            emit!(generator, "{counter} ={ty} copy {start}");
-            if is_tested_first {
-                generator.top_line(&test);
-                emit!(generator, "jnz {}, {body}, {exit}", generator.define(W, &go_on));
-            }
-            generator.top_line(&body);
-            go_on
-        });
-        self.repeat(trips, &[&latch, &exit], |generator| {
-            generator.body.scope.values.extend([(ty, counter.clone()), (ty, counter.clone())]);
-            if is_plain {
-                generator.body.scope.counters.push((ty, counter.clone(), trips - 1));
-            }
-        });
-        let (tail, ()) = self.spanned(|generator| {
-            generator.top_line(&latch);
-            emit!(generator, "{counter} ={ty} add {counter}, {step}");
-            match is_tested_first {
-                true => emit!(generator, "jmp {test}"),
-                false => emit!(generator, "jnz {}, {body}, {exit}", generator.define(W, &go_on)),
-            }
-            generator.top_line(&exit);
-        });
-        self.cut(vec![head, tail], CutKind::Statement);
-        self.body.scope.values.push((ty, counter));
-    }
-
-    /// A loop in SSA form, whose phis take each other's values and are still used after it.
-    fn phi_loop(&mut self) {
-        let (trips, [header, latch, back, exit]) = (self.trips(), self.labels());
-        let types = [self.any_type(), self.any_type()];
-        let count = self.random.pick(&[2, 2, 3, 4, 6, 16]);
-        let phis: Vec<(Type, Operand)> = (0..count).map(|_| (self.random.pick(&types), self.name("%p"))).collect();
-        let initial: Vec<Operand> = phis.iter().map(|&(ty, _)| self.leaf(ty)).collect();
-        let (before, counter, next_count) = (self.fresh_block(), self.name("%p"), self.name("%n"));
-        self.top_line(&header);
-        emit!(self, "{counter} =w phi {before} {trips}, {back} {next_count}");
-        let mut computed = Vec::new();
-        for (index, ((ty, phi), initial)) in phis.iter().zip(initial).enumerate() {
-            let following =
-                phis[index + 1..].iter().chain(&phis).find(|other| other.0 == *ty).expect("it has its own type");
-            let next = match self.random.below(6) {
-                0 => self.constant(*ty),
-                1 | 2 => computed.push_mut((*ty, phi, self.name("%n"))).2.clone(),
-                _ => following.1.clone(),
-            };
-            emit!(self, "{phi} ={ty} phi {before} {initial}, {back} {next}");
-        }
-        self.body.scope.values.extend(phis.iter().cloned());
-        self.repeat(trips, &[&latch, &exit], |_| {});
-        self.top_line(&latch);
-        self.scoped(|generator| {
-            for (ty, phi, next) in computed {
-                emit!(generator, "{next} ={ty} {} {phi}, {}", generator.operator(ty), generator.leaf(ty));
-            }
-        });
-        self.top_line(&back);
-        emit!(self, "{next_count} =w sub {counter}, 1");
-        emit!(self, "jnz {next_count}, {header}, {exit}");
-        self.top_line(&exit);
-        phis.iter().for_each(|(ty, phi)| self.removable(|generator| generator.consume(*ty, phi)));
-    }
-
-    fn pointer_loop(&mut self) {
-        let (stride, [body, latch, exit]) = (self.random.pick(&[1, 2, 4, 8]), self.labels());
-        let trips = self.trips();
-        let start = self.address(stride * trips, 1, Use::Write, 0);
-        let (pointer, end) = (self.name("%i"), value!(self, L, "add {start}, {}", stride * trips));
-        emit!(self, "{pointer} =l copy {start}");
-        self.top_line(&body);
-        self.repeat(trips, &[&latch, &exit], |generator| {
-            let element = Region::new(pointer.clone(), stride, 1, RegionKind::Pointee);
-            generator.body.last_region = Some(element.clone());
-            generator.body.scope.regions.push(element);
-            generator.removable(Self::modify);
-        });
-        self.top_line(&latch);
-        emit!(self, "{pointer} =l add {pointer}, {stride}");
-        let more = value!(self, W, "{} {pointer}, {end}", self.random.pick(&["cnel", "cultl"]));
-        emit!(self, "jnz {more}, {body}, {exit}");
-        self.top_line(&exit);
     }
 
     /// Blocks that jump to each other at will, and so are mostly irreducible. Each one burns fuel.

@@ -12,6 +12,7 @@ pub struct Callee {
     pub signature: Signature,
     /// An earlier function with the same signature.
     pub twin: Option<Operand>,
+    pub alias: Option<Operand>,
     /// About the most instructions that a call runs.
     pub cost: usize,
 }
@@ -72,10 +73,16 @@ impl Generator {
         let size =
             Size { statements: self.random.pick(&[0, 0, 1, 1, 2, 5]), variables: self.random.pick(&[0, 0, 1, 3]) };
         let name = self.name("$f");
-        let own = Callee { name: name.clone(), signature, twin: twin.as_ref().map(|twin| twin.name.clone()), cost: 0 };
+        let own = Callee {
+            name: name.clone(),
+            signature,
+            twin: twin.as_ref().map(|twin| twin.name.clone()),
+            ..Callee::default()
+        };
         self.definition(&name, |generator| generator.function(own, size, Vec::new()));
         let address = format!("{name}.address");
         self.definition(&address, |generator| generator.top_line(&format!("data {address} = {{ l {name} }}")));
+        self.body.own.alias = self.random.one_in(8).then(|| self.alias(&name, 0));
         let calls_of_itself = if matches!(self.body.own.signature.params.first(), Some(Passed::Depth)) { 4 } else { 1 };
         let cost = self.body.cost * calls_of_itself + twin.map_or(0, |twin| twin.cost);
         self.program.functions.push(Callee { cost, ..self.body.own.clone() });
@@ -107,7 +114,7 @@ impl Generator {
         let names: Vec<Operand> = signature.params.iter().map(name).collect();
         let params = signature.params.iter().zip(&names).map(|(passed, name)| format!("{passed} {name}"));
         let params: Vec<_> = params.chain(signature.variable.as_ref().map(|_| "...".into())).collect();
-        let linkage = self.random.pick(&["", "", "export "]);
+        let linkage = self.linkage();
         let header = format!(
             "{linkage}function {} {}({}) {{\n@start",
             signature.spell_results(),
@@ -158,7 +165,7 @@ impl Generator {
             generator.initialize(&base, size);
         });
         let region = Region::new(base, size, align, RegionKind::Lasting);
-        (align > 16).then(|| self.observe_alignment(&region));
+        (align > 16 || align == 16 && self.random.one_in(4)).then(|| self.observe_alignment(&region));
         self.body.scope.regions.push(region.clone());
         region
     }

@@ -2,7 +2,6 @@
 
 use super::types::Type::{self, L, W};
 use super::types::{Cell, Passed};
-use super::variables::{Home, Variable};
 use super::{Generator, MEMORY_SIZE, Operand};
 
 /// Bytes whose contents are all defined, at `offset` from `base`.
@@ -41,51 +40,6 @@ impl Region {
 }
 
 impl Generator {
-    pub(super) fn data_items(&mut self, size: usize) -> String {
-        let items = (0..size / 8).map(|_| match self.random.below(6) {
-            0 => format!("l {}", self.random.integer()),
-            1 => format!("d {}", self.constant(Type::D)),
-            2 => format!("w {} {}", self.random.integer(), self.random.integer()),
-            _ => format!("l {}", self.random.bits() as i64),
-        });
-        items.collect::<Vec<_>>().join(", ")
-    }
-
-    /// Gives the operand that is its address.
-    fn data(&mut self, linkage: &str, align: usize, size: usize) -> Operand {
-        let name = self.name("$g");
-        let is_zero = size < MEMORY_SIZE && self.random.one_in(4);
-        let items = if is_zero { format!("z {size}") } else { self.data_items(size) };
-        self.definition(&name, |generator| {
-            generator.top_line(&format!("{linkage}data {name} = align {align} {{ {items} }}"))
-        });
-        if linkage.contains("thread") { format!("thread {name}") } else { name }
-    }
-
-    pub(super) fn globals(&mut self) {
-        let base = self.data("", 32, MEMORY_SIZE);
-        self.program.regions.push(Region::new(base, MEMORY_SIZE, 32, RegionKind::Lasting));
-        for _ in 0..self.random.below(4) {
-            let linkage = self.random.pick(&["", "", "export ", "thread ", "export thread "]);
-            let (size, align) = (self.random.pick(&[8, 16, 40]), self.random.pick(&[8, 16, 64]));
-            match self.random.below(3) {
-                0 => {
-                    let base = self.data("section \".rodata\" ", align, size);
-                    self.program.regions.push(Region::new(base, size, align, RegionKind::ReadOnly));
-                }
-                1 => {
-                    let base = self.data(linkage, align, size);
-                    self.program.regions.push(Region::new(base, size, align, RegionKind::Lasting));
-                }
-                _ => {
-                    let (name, ty) = (self.data(linkage, 8, 8), self.any_type());
-                    let cell = self.cell(ty);
-                    self.program.variables.push(Variable { cell, name, home: Home::Memory });
-                }
-            }
-        }
-    }
-
     /// Gives fresh memory its first contents.
     pub(super) fn initialize(&mut self, base: &str, size: usize) {
         match self.random.below(4) {
@@ -145,19 +99,27 @@ impl Generator {
 
     /// A constant offset, mostly among the first few, so that accesses meet.
     fn offset(&mut self, room: usize, size: usize, align: usize) -> usize {
-        let step = if self.random.one_in(4) { align } else { align.max(size.next_power_of_two().min(8)) };
+        let is_stray = !self.program.is_orderly && self.random.one_in(4);
+        let step = if is_stray { align } else { align.max(size.next_power_of_two().min(8)) };
         let room = if self.random.one_in(4) { room } else { room.min(16) };
         self.random.within(0..=room / step) * step
     }
 
     /// The address of `size` bytes that are aligned to `align`.
     pub(super) fn address(&mut self, size: usize, align: usize, purpose: Use, depth: usize) -> Operand {
+        let address = self.plain_address(size, align, purpose, depth);
+        // Where slots are still being made, nothing may branch.
+        let may_branch = self.body.depth > 0;
+        if may_branch && self.random.below(100) < self.program.disguises { self.disguise(&address) } else { address }
+    }
+
+    fn plain_address(&mut self, size: usize, align: usize, purpose: Use, depth: usize) -> Operand {
         let region = self.region(size, align, purpose);
         let (room, scale) = (region.size - size, self.random.pick(&[1, 2, 4, 8, 12]).max(align) / align * align);
         let counter = self.random.pick_where(&self.body.scope.counters, |&(_, _, most)| most * scale <= room);
         let (ty, index, most) = match counter {
             Some(counter) if self.random.one_in(2) => counter,
-            _ if room >= scale && self.random.one_in(4) => {
+            _ if room >= scale && !self.program.is_orderly && self.random.one_in(4) => {
                 let (ty, most) = (self.integer_type(), (1 << (room / scale + 1).ilog2().min(3)) - 1);
                 (ty, value!(self, ty, "and {}, {most}", self.expression(ty, depth)), most)
             }
@@ -214,7 +176,7 @@ impl Generator {
 
     /// An integer put together from its bytes, in either order.
     fn load_bytewise(&mut self, ty: Type) -> Operand {
-        let (size, is_big_endian) = (self.random.pick(&[2, 3, 4, 4]), self.random.one_in(2));
+        let (size, is_big_endian) = (self.random.pick(&[2, 3, 4, ty.bits() / 8]), self.random.one_in(2));
         let address = self.address(size, 1, Use::Read, 0);
         (0..size).fold("0".into(), |sum, index| {
             let byte = value!(self, ty, "loadub {}", self.displace(&address, index as i64));
@@ -223,12 +185,25 @@ impl Generator {
         })
     }
 
+    /// An integer stored byte by byte, in either order.
+    fn store_bytewise(&mut self, ty: Type) {
+        let (size, is_big_endian) = (self.random.pick(&[2, 3, 4, ty.bits() / 8]), self.random.one_in(2));
+        let (whole, address) = (self.leaf(ty), self.address(size, 1, Use::Write, 0));
+        for index in 0..size {
+            let byte = value!(self, ty, "shr {whole}, {}", 8 * if is_big_endian { size - 1 - index } else { index });
+            emit!(self, "storeb {byte}, {}", self.displace(&address, index as i64));
+        }
+    }
+
     pub(super) fn store_at(&mut self, cell: Cell, operand: &str, address: &str) {
         emit!(self, "{}store{cell} {}, {address}", self.qualifier(), self.without_nan(cell.ty, operand));
     }
 
     pub(super) fn store(&mut self) {
         let ty = self.any_type();
+        if !ty.is_float() && self.random.one_in(16) {
+            return self.store_bytewise(ty);
+        }
         let cell = self.cell(ty);
         let operand = if self.random.one_in(4) { self.constant(ty) } else { self.expression(ty, 1) };
         let address = self.address(cell.size, 1, Use::Write, 1);
@@ -289,37 +264,6 @@ impl Generator {
             // It is too small for a pointer variable, which could outlive it.
             self.body.scope.regions.push(Region::new(result, size.min(Passed::POINTEE - 1), 1, RegionKind::Pointee));
         }
-    }
-
-    /// Points a pointer variable somewhere else.
-    pub(super) fn redirect(&mut self) {
-        let Some(pointer) = self.random.pick_where(&self.body.pointers, |_| true) else { return self.store() };
-        let target = self.address(Passed::POINTEE, 1, Use::Keep, 1);
-        let instruction = match self.random.one_in(2) {
-            true => format!("select {}, {target}, {}", self.condition(0), self.read(&pointer)),
-            false => format!("copy {target}"),
-        };
-        self.write(&pointer, &instruction);
-    }
-
-    /// Lets a callee write through an address that it finds in a global.
-    pub(super) fn escape(&mut self) {
-        emit!(self, "storel {}, $escaped", self.address(8, 1, Use::Write, 0));
-        self.removable(Self::store);
-        emit!(self, "call $poke()");
-    }
-
-    pub(super) fn compare_pointers(&mut self) {
-        let region = self.region(1, 1, Use::Read);
-        let [left, right] = [(); 2].map(|()| match self.random.one_in(2) {
-            true => {
-                value!(self, L, "add {}, {}", region.base, value!(self, L, "and {}, {}", self.leaf(L), region.size - 1))
-            }
-            false => value!(self, L, "add {}, {}", region.base, self.random.within(0..=region.size)),
-        });
-        let result =
-            value!(self, L, "{} {left}, {right}", self.random.pick(&["sub", "ceql", "cnel", "cultl", "cugel"]));
-        self.consume(L, &result);
     }
 
     /// Memory from the stack that is fresh each time.

@@ -27,8 +27,11 @@ mod expressions;
 mod functions;
 mod idioms;
 mod listing;
+mod loops;
 mod memory;
+mod pointers;
 mod random;
+mod symbols;
 mod types;
 mod variables;
 
@@ -71,6 +74,10 @@ struct Program {
     regions: Vec<Region>,
     variables: Vec<Variable>,
     functions: Vec<Callee>,
+    /// It uses memory as a frontend uses structs: whole, aligned cells at constant offsets.
+    is_orderly: bool,
+    /// How many addresses in a hundred take a detour.
+    disguises: usize,
     /// Its checks may fail, so no program can follow it.
     may_trap: bool,
 }
@@ -87,7 +94,8 @@ pub fn generate(seed: u64, count: usize) -> Listing {
 impl Generator {
     fn file(&mut self, count: usize) {
         for paragraph in include_str!("prelude.ssa").split("\n\n").skip(1) {
-            let name = paragraph.split([' ', '(']).find(|word| word.starts_with('$')).expect("it defines a name");
+            let name =
+                paragraph.split([' ', '(', '\n']).find(|word| word.starts_with(['$', ':'])).expect("it defines a name");
             self.definition(name, |generator| generator.top_line(paragraph.trim_end()));
         }
         let noise = self.data_items(MEMORY_SIZE);
@@ -110,6 +118,8 @@ impl Generator {
             statements: self.random.skew(control::STATEMENTS),
             expressions: self.random.skew(expressions::EXPRESSIONS),
             types: vec![(words, Type::W), (4, Type::L), (floats, Type::S), (floats, Type::D)],
+            is_orderly: self.random.one_in(4),
+            disguises: self.random.pick(&[0, 0, 0, 3, 15]),
             may_trap: is_last && !self.random.one_in(3),
             ..Program::default()
         };

@@ -131,7 +131,8 @@ impl Generator {
     }
 
     pub(super) fn cell(&mut self, ty: Type) -> Cell {
-        let size = if ty.is_float() || self.random.one_in(2) { 8 } else { self.random.pick(&[1, 2, 4]) };
+        let is_whole = ty.is_float() || self.program.is_orderly || self.random.one_in(2);
+        let size = if is_whole { 8 } else { self.random.pick(&[1, 2, 4]) };
         Cell { ty, size: size.min(ty.bits() / 8) }
     }
 
