@@ -3,14 +3,13 @@
 //! It looks at the IR as it was read, so that every level says the same.
 
 use ::syscalls::x86_64::Sysno;
-use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Program;
-use crate::analysis::Cfg;
 use crate::base::{Diagnostic, ErrorKind, Position, Result};
-use crate::ir::{Block, Definition, Function, Inst, Route, Stub, UnaryOp, Value};
+use crate::ir::{Definition, Inst, Route, Stub, SymbolId, Value};
+use crate::reach::Body;
 
-const ARCH_SET_FS: u64 = 0x1002;
+const ARCH_SET_FS: u32 = 0x1002;
 
 /// Why a call cannot be made from inside the thunk's frame.
 fn obstacle(call: Sysno) -> Option<&'static str> {
@@ -47,21 +46,19 @@ pub fn check(program: &mut Program, warnings: &mut Vec<Diagnostic>) -> Result<()
         if !function.blocks.iter().any(|block| block.insts.iter().any(is_syscall)) {
             continue;
         }
-        let cfg = Cfg::new(function);
-        let constants = Constants::new(function, &cfg);
-        for &value in cfg.order().iter().flat_map(|&block| &function[block].insts) {
+        let mut body = Body::new(function);
+        for value in body.syscalls() {
             let Inst::Syscall { route, args } = function[value] else { continue };
             let position = function.position_of(value);
             let uses_thunk = route == Route::ByMode && program.syscall_thunk.is_some();
             first_thunk_call = first_thunk_call.or(uses_thunk.then_some(position));
-            // The kernel reads only the low half of the number.
-            for call in constants.of(function[args][0]).into_iter().filter_map(|it| Sysno::new(it as u32 as usize)) {
+            for call in body.constants(function[args][0]).into_iter().filter_map(|it| Sysno::new(it as usize)) {
                 let spelling = format!("`{} {}` ({call})", route.spelling(), call.id());
                 if let Some(why) = obstacle(call).filter(|_| uses_thunk) {
                     let error = Diagnostic::new(ErrorKind::Invalid, format!("{spelling} cannot go through libc"));
                     return Err(error.label(position, why).help("write `syscall_raw`"));
                 }
-                let sets_thread_pointer = |&code: &Value| constants.of(code).contains(&ARCH_SET_FS);
+                let sets_thread_pointer = |&code: &Value| body.constants(code).contains(&ARCH_SET_FS);
                 let is_harmless = call == Sysno::arch_prctl && !function[args].get(1).is_some_and(sets_thread_pointer);
                 if let Some((why, help)) = hazard(call).filter(|_| !is_harmless) {
                     let message = format!("{spelling} goes behind the back of libc, which this program loads");
@@ -82,7 +79,7 @@ pub fn check(program: &mut Program, warnings: &mut Vec<Diagnostic>) -> Result<()
 }
 
 /// A program's own `syscall` function would take the place of libc's, and most likely call the thunk again.
-fn check_thunk(program: &Program, thunk: crate::ir::SymbolId, call: Position) -> Result<()> {
+fn check_thunk(program: &Program, thunk: SymbolId, call: Position) -> Result<()> {
     let symbols = &program.module.symbols;
     match symbols[thunk].definition {
         Definition::Stub(Stub::SyscallThunk { syscall, .. }) if symbols[syscall].is_defined() => {
@@ -92,50 +89,5 @@ fn check_thunk(program: &Program, thunk: crate::ir::SymbolId, call: Position) ->
                 .help("rename it, or drop its `export`"))
         }
         _ => Ok(()),
-    }
-}
-
-/// Finds the constants that a value may be, through copies, extensions and choices.
-struct Constants<'a> {
-    function: &'a Function,
-    cfg: &'a Cfg,
-    /// Each parameter's block, and its index there.
-    params: FxHashMap<Value, (Block, usize)>,
-}
-
-impl<'a> Constants<'a> {
-    /// Keeps the whole check linear. A number is seldom more than a few steps from its use.
-    const MOST_STEPS: usize = 256;
-
-    fn new(function: &'a Function, cfg: &'a Cfg) -> Self {
-        let of_block = |&block: &Block| function[block].params.iter().zip(0..).map(move |(&it, i)| (it, (block, i)));
-        Self { function, cfg, params: cfg.order().iter().flat_map(of_block).collect() }
-    }
-
-    fn of(&self, value: Value) -> Vec<u64> {
-        let (mut found, mut seen, mut pending) = (Vec::new(), FxHashSet::default(), vec![value]);
-        for _ in 0..Self::MOST_STEPS {
-            let Some(value) = pending.pop() else { break };
-            if !seen.insert(value) {
-                continue;
-            }
-            match self.function[value] {
-                Inst::Const { bits, .. } => found.push(bits),
-                // These leave the low half alone.
-                Inst::Unary {
-                    op: UnaryOp::Copy | UnaryOp::Truncate | UnaryOp::SignExtend32 | UnaryOp::ZeroExtend32,
-                    arg,
-                    ..
-                } => pending.push(arg),
-                Inst::Select { if_true, if_false, .. } => pending.extend([if_true, if_false]),
-                Inst::Param { .. } => {
-                    let (block, index) = self.params[&value];
-                    let edges = self.cfg.predecessors(block).iter().take(Self::MOST_STEPS);
-                    pending.extend(edges.map(|edge| self.function[edge.edge(self.function).args][index]));
-                }
-                _ => {}
-            }
-        }
-        found
     }
 }

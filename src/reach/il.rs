@@ -49,7 +49,8 @@ fn registers(signature: &Signature) -> impl Iterator<Item = (usize, u8)> {
     whole.map(|((index, _), register)| (index, register))
 }
 
-pub(super) struct Body<'a> {
+/// A function, with what it takes to follow its values back to their constants.
+pub struct Body<'a> {
     function: &'a Function,
     cfg: Cfg,
     /// Made when the first number is not plainly a constant.
@@ -83,7 +84,21 @@ impl<'a> Body<'a> {
         Self { function, cfg: Cfg::new(function), flow: None, budget: (1 << 20) + 16 * function.value_count() }
     }
 
-    pub fn contents(&mut self) -> Contents {
+    /// The kernel entries that control can reach.
+    pub fn syscalls(&self) -> Vec<Value> {
+        let values = self.cfg.order().iter().flat_map(|&block| &self.function[block].insts);
+        values.copied().filter(|&value| matches!(self.function[value], Inst::Syscall { .. })).collect()
+    }
+
+    /// The constants that the low half of a value is known to be on some path, each once. It may also be others.
+    pub fn constants(&mut self, value: Value) -> Vec<u32> {
+        let mut constants = self.numbers(vec![value]).constants;
+        constants.sort_unstable();
+        constants.dedup();
+        constants
+    }
+
+    pub(super) fn contents(&mut self) -> Contents {
         let function = self.function;
         let mut contents = Contents::default();
         let mut numbers = Vec::new();
@@ -112,7 +127,7 @@ impl<'a> Body<'a> {
     }
 
     /// What a call passes in a register.
-    pub fn argument(&mut self, call: Site, register: u8) -> Numbers {
+    pub(super) fn argument(&mut self, call: Site, register: u8) -> Numbers {
         let function = self.function;
         let Inst::Call { args, signature, .. } = function[Value::new(call)] else { return Numbers::open() };
         match registers(&function[signature]).find(|&(_, holder)| holder == register) {

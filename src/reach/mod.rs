@@ -19,6 +19,7 @@ use crate::obj::{self, Object, SectionId};
 pub use dot::dot;
 pub use explore::explore;
 pub use graph::{Edge, EdgeKind, Graph, Node, NodeId, NodeKind};
+pub use il::Body;
 
 /// A loaded program.
 #[derive(Clone, Copy)]
