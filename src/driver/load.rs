@@ -81,7 +81,7 @@ pub fn load<'a>(
 ) -> Result<Program<'a>> {
     let Request { inputs, goal, syscall_mode, threads } = request;
     let search = LibrarySearch::new(&inputs.library_folders);
-    let mut loader = Loader { resolver: Resolver::default(), search, goal, threads, files, sources };
+    let mut loader = Loader { resolver: Resolver::new(syscall_mode), search, goal, threads, files, sources };
     let outcome = loader.add_inputs(inputs.list).and_then(|()| loader.add_runtime(syscall_mode));
     warnings.append(&mut loader.resolver.warnings);
     let variant = outcome?;

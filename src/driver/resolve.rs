@@ -11,7 +11,7 @@ use object::elf::{SHF_ALLOC, STB_LOCAL, STB_WEAK};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::input::{Body, Role, Unit};
-use super::runtime;
+use super::runtime::{self, SyscallMode};
 use crate::base::{BitSet, Diagnostic, Result};
 use crate::elf::{self, SharedLibrary};
 use crate::ir::merge::Merger;
@@ -47,6 +47,7 @@ impl Pins<'_> {
 
 #[derive(Default)]
 pub struct Resolver<'a> {
+    syscall_mode: SyscallMode,
     pub merger: Merger,
     pub objects: Vec<Object<'a>>,
     pub libraries: Vec<SharedLibrary<'a>>,
@@ -68,6 +69,10 @@ pub struct Resolver<'a> {
 }
 
 impl<'a> Resolver<'a> {
+    pub fn new(syscall_mode: SyscallMode) -> Self {
+        Self { syscall_mode, ..Self::default() }
+    }
+
     pub fn add(&mut self, units: Vec<Unit<'a>>) -> Result<()> {
         for mut unit in units {
             if unit.role == Role::Required || matches!(unit.body, Body::Library(_)) {
@@ -188,7 +193,10 @@ impl<'a> Resolver<'a> {
     }
 
     fn add_object(&mut self, object: Object<'a>) {
-        let copy = RuntimeCopy::of(&object);
+        // An object built with `--rtl-libc` must not gain kernel entries because the link was not told so again.
+        let keeps_copy = self.syscall_mode == SyscallMode::Raw
+            && object.symbols.iter().any(|symbol| *symbol.name == *runtime::THUNK);
+        let copy = RuntimeCopy::of(&object).filter(|_| !keeps_copy);
         for (id, symbol) in object.symbols.entries().filter(|(_, symbol)| symbol.binding != STB_LOCAL) {
             let is_undefined = symbol.place == SymbolPlace::Undefined;
             let is_replaceable = copy.as_ref().is_some_and(|copy| copy.holds(symbol.place));
