@@ -78,7 +78,7 @@ impl CompileArguments {
             level: self.level,
             syscall_mode: if self.rtl_libc { SyscallMode::Libc } else { SyscallMode::Raw },
             debug_info: self.debug_info,
-            keep_frame_pointer: false,
+            like_qbe: false,
             schedule_checks: self.checks == Some(Checks::Schedule),
             threads: Threads(self.threads),
             verify: self.verify,

@@ -48,8 +48,7 @@ impl Arguments {
             console::print(format!("{TARGET}\n"))?;
             return Ok(Status::SUCCESS);
         }
-        // qbe always links frames through rbp, and Hare's backtraces rely on it.
-        let mut options = Options { keep_frame_pointer: true, ..self.compile.options(Product::Assembly) };
+        let mut options = Options { like_qbe: true, ..self.compile.options(Product::Assembly) };
         if self.dumps.is_some() {
             options.dump_after = compile::dump_points().into_iter().map(String::from).collect();
         }

@@ -32,8 +32,9 @@ pub struct Options {
     pub level: Level,
     pub syscall_mode: SyscallMode,
     pub debug_info: bool,
-    /// -O0 always does.
-    pub keep_frame_pointer: bool,
+    /// Keep the habits of qbe that its frontends' runtimes and linker scripts rely on: every frame is linked through
+    /// `rbp`, and only `extern` symbols go through the GOT.
+    pub like_qbe: bool,
     pub schedule_checks: bool,
     pub threads: Threads,
     /// Verify the IR after each pass, and check each register allocation.
@@ -139,7 +140,8 @@ impl Options {
         let backend = x64::Settings {
             optimize: self.level >= Level::O1,
             favor_speed: self.level >= Level::O2,
-            keep_frame_pointer: self.keep_frame_pointer || self.level == Level::O0,
+            keep_frame_pointer: self.like_qbe || self.level == Level::O0,
+            direct_imports: self.like_qbe,
             shared: matches!(self.goal(), Goal::SharedLibrary),
             syscall_thunk: program.syscall_thunk,
             check_allocation: self.verify,

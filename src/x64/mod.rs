@@ -33,6 +33,8 @@ pub struct Settings {
     pub keep_frame_pointer: bool,
     /// The code may end up in a shared library, where others can replace what it exports.
     pub shared: bool,
+    /// As in QBE, an undefined symbol is in the same linked file unless its uses say `extern`, so it needs no GOT.
+    pub direct_imports: bool,
     /// Where `syscall` goes under `--rtl-libc`.
     pub syscall_thunk: Option<SymbolId>,
     /// Record which input each instruction came from.

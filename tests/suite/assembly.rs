@@ -232,3 +232,18 @@ fn outputs_assemble_together_with_hand_written_text() {
     sandbox.write("all.s", files).run("cc", &["all.s"]).succeeds();
     sandbox.run("./a.out", &[]).exits(45);
 }
+
+/// Hare's linker script does this. GNU ld then fails on a load from the GOT, which it wants to make an immediate.
+#[test]
+fn as_qbe_it_reaches_another_files_data_above_2_gib() {
+    let sandbox = Sandbox::new();
+    let main = "export function $_start() {\n@start\n%status =l loadl $far\nsyscall 60, %status\nhlt\n}\n";
+    sandbox.write("main.ssa", main).write("far.ssa", "export data $far = { l 9 }\n");
+    sandbox.write("script", "SECTIONS { . = 0x8000000; .text : { *(.text) } . = 0x80000000; .data : { *(.data) } }");
+    for name in ["main", "far"] {
+        sandbox.elfsmith(&["qbe", "-o", "unit.s", &format!("{name}.ssa")]).succeeds();
+        sandbox.run("as", &["unit.s", "-o", &format!("{name}.o")]).succeeds();
+    }
+    sandbox.run("ld", &["-T", "script", "main.o", "far.o"]).succeeds();
+    sandbox.run("./a.out", &[]).exits(9);
+}

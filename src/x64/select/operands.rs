@@ -143,6 +143,7 @@ impl Selector<'_> {
         match (symbol.binding, symbol.visibility) {
             (Binding::Local, _) => true,
             (_, Visibility::Interposable) => false,
+            (Binding::Global, _) if self.settings.direct_imports && !symbol.is_thread_local => true,
             (_, Visibility::Hidden) => symbol.is_defined(),
             (_, Visibility::Default) => symbol.is_defined() && !self.settings.shared,
         }

@@ -26,7 +26,7 @@ fn patch(sandbox: &Sandbox, edit: impl FnOnce(&mut Vec<u8>)) {
 }
 
 /// Zeroes `e_shoff`, `e_shnum` and `e_shstrndx` of a 64-bit file.
-fn drop_section_headers(bytes: &mut Vec<u8>) {
+fn drop_section_headers(bytes: &mut [u8]) {
     bytes[40..48].fill(0);
     bytes[60..64].fill(0);
 }
@@ -64,7 +64,7 @@ fn a_static_program_has_the_same_count_without_section_headers() {
     let count = objdump_count(&sandbox, "a.out");
     assert!(count > 10);
     sandbox.elfsmith(&["scan", "a.out", "--expect", &count.to_string()]).succeeds();
-    patch(&sandbox, drop_section_headers);
+    patch(&sandbox, |bytes| drop_section_headers(bytes));
     sandbox.run("./a.out", &[]).succeeds().prints("hello\n");
     sandbox.elfsmith(&["scan", "a.out", "--expect", &count.to_string()]).succeeds();
 }

@@ -11,7 +11,7 @@ const LEAVE: &str = "mov $60, %eax; mov $7, %edi; syscall\n";
 fn check(sandbox: &Sandbox, expected: &[&str]) {
     sandbox.run("./a.out", &[]).exits(7);
     assert_eq!(syscalls(sandbox, "a.out"), expected);
-    patch(sandbox, drop_section_headers);
+    patch(sandbox, |bytes| drop_section_headers(bytes));
     sandbox.run("./a.out", &[]).exits(7);
     assert_eq!(syscalls(sandbox, "a.out"), expected, "without section headers");
 }
@@ -41,7 +41,7 @@ fn an_entry_behind_a_data_byte() {
         assert_eq!(objdump_count(&sandbox, "a.out"), 0);
         assert_eq!(syscalls(&sandbox, "a.o").len(), 1, "{way}");
         assert_eq!(syscalls(&sandbox, "a.out").len(), 1, "{way}");
-        patch(&sandbox, drop_section_headers);
+        patch(&sandbox, |bytes| drop_section_headers(bytes));
         assert_eq!(syscalls(&sandbox, "a.out").len(), 1, "{way}");
     }
 }
@@ -51,7 +51,7 @@ fn an_exported_function_behind_a_data_byte() {
     for style in ["--hash-style=gnu", "--hash-style=sysv"] {
         let text = "ret; .byte 0xb8; .globl f; .type f, @function; f: syscall; nop; nop; ret";
         let sandbox = assembled(text, &["-shared", style]);
-        patch(&sandbox, drop_section_headers);
+        patch(&sandbox, |bytes| drop_section_headers(bytes));
         assert_eq!(report(&sandbox, &["a.out"])["sites"][0]["symbol"], "f");
     }
 }
