@@ -55,6 +55,11 @@ fn strings_and_the_heap() {
 }
 
 #[test]
+fn the_runtime_frees_the_error_that_an_allocation_gave() {
+    both_ways("", "%p =l call $rtl_alloc(l -1); call $rtl_free(l %p); %error =w neg %p; ret %error").exits(12);
+}
+
+#[test]
 fn files_mappings_and_time() {
     let definitions = "data $path = { b \"file\", b 0 }; data $text = { b \"some text\" }; data $buffer = { z 144 }; \
         data $nap = { l 0, l 1000 }; data $spans = { l $text, l 2, l $buffer, l 4 }";
