@@ -13,6 +13,7 @@ mod layers;
 mod network_examples;
 mod programs;
 mod reach;
+mod replacement;
 mod routes;
 mod runtime;
 mod scan;
