@@ -5,79 +5,141 @@
 //! neither live ranges nor variables, so it does not share the allocator's mistakes.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
-use super::{Allocation, BlockId, Edge, Edit, Location, Program, RegSet, Role, VReg};
+use smallvec::{SmallVec, smallvec};
+
+use super::{Allocation, BlockId, Edge, Edit, Location, Program, Reg, RegSet, Role, VReg};
 use crate::base::IndexVec;
 
-#[derive(Clone, Default)]
-struct Facts(Vec<(Location, VReg)>);
+/// A location's number in the upper half, and a virtual register that it holds in the lower.
+type Fact = u64;
+
+/// The least fact about a location. Registers come before slots, and constants, which hold only themselves, come last.
+fn first_fact(location: Location) -> Fact {
+    let number = match location {
+        Location::Register(register) => register.index() as u64,
+        Location::Slot(slot) => Reg::COUNT as u64 + u64::from(slot),
+        Location::Constant(_) => u32::MAX.into(),
+    };
+    number << 32
+}
+
+fn vreg_of(fact: Fact) -> VReg {
+    VReg::new(fact as u32 as usize)
+}
+
+/// In order.
+#[derive(Default)]
+struct Facts(Vec<Fact>);
+
+type Contents = SmallVec<[VReg; 4]>;
 
 impl Facts {
     fn holds(&self, location: Location, vreg: VReg) -> bool {
-        location == Location::Constant(vreg) || self.0.contains(&(location, vreg))
+        location == Location::Constant(vreg)
+            || self.0.binary_search(&(first_fact(location) | vreg.index() as u64)).is_ok()
+    }
+
+    fn about(&self, location: Location) -> Range<usize> {
+        let first = first_fact(location);
+        let start = self.0.partition_point(|&fact| fact < first);
+        start..start + self.0[start..].iter().take_while(|&&fact| fact >> 32 == first >> 32).count()
+    }
+
+    fn contents(&self, location: Location) -> Contents {
+        match location {
+            Location::Constant(vreg) => smallvec![vreg],
+            _ => self.0[self.about(location)].iter().copied().map(vreg_of).collect(),
+        }
+    }
+
+    fn set(&mut self, location: Location, contents: &[VReg]) {
+        let facts = contents.iter().map(|vreg| first_fact(location) | vreg.index() as u64);
+        match self.about(location) {
+            old if old.len() == contents.len() => self.0[old].iter_mut().zip(facts).for_each(|(old, new)| *old = new),
+            old => drop(self.0.splice(old, facts)),
+        }
     }
 
     fn destroy(&mut self, registers: RegSet) {
-        self.0
-            .retain(|&(location, _)| !matches!(location, Location::Register(register) if registers.contains(register)));
+        let lost = registers.iter().fold(0u64, |bits, register| bits | 1 << register.index());
+        if lost != 0 {
+            self.0.retain(|&fact| lost >> (fact >> 32).min(63) & 1 == 0);
+        }
     }
 
-    fn apply(&mut self, edits: &[Edit]) {
+    /// What is not allocatable lasts only as long as the edits do.
+    fn apply(&mut self, program: &Program, edits: &[Edit]) {
+        let mut written = RegSet::EMPTY;
         for &edit in edits {
-            match edit {
-                Edit::Move { from, to } => {
-                    self.0.retain(|&(location, _)| location != to);
-                    for index in 0..self.0.len() {
-                        if self.0[index].0 == from {
-                            self.0.push((to, self.0[index].1));
-                        }
-                    }
-                    if let Location::Constant(vreg) = from {
-                        self.0.push((to, vreg));
-                    }
-                }
-                Edit::Swap(a, b) => {
-                    let (a, b) = (Location::Register(a), Location::Register(b));
-                    for (location, _) in self.0.iter_mut().filter(|(location, _)| [a, b].contains(location)) {
-                        *location = if *location == a { b } else { a };
-                    }
-                }
+            let [from, to] = edit.locations();
+            let moved = self.contents(from);
+            if let Edit::Swap(a, _) = edit {
+                self.set(from, &self.contents(to));
+                written.insert(a);
             }
+            self.set(to, &moved);
+            written |= to.register().into_iter().collect();
         }
+        self.destroy(written - program.allocatable);
     }
 
     /// Gives the parameters their arguments' locations, all at once.
     fn pass(&mut self, program: &Program, edge: &Edge) {
-        let mut passed = Vec::new();
-        for (param, arg) in program.bindings(edge) {
-            passed.extend(self.0.iter().filter(|fact| fact.1 == arg).map(|&(location, _)| (location, param)));
+        let mut bindings: SmallVec<[_; 16]> = program.bindings(edge).map(|(param, arg)| (arg, param)).collect();
+        if bindings.is_empty() {
+            return;
         }
-        self.0.retain(|fact| program.bindings(edge).all(|(param, _)| param != fact.1));
-        self.0.append(&mut passed);
+        let mut params: SmallVec<[VReg; 16]> = bindings.iter().map(|binding| binding.1).collect();
+        bindings.sort_unstable();
+        params.sort_unstable();
+        let mut passed: SmallVec<[Fact; 32]> = SmallVec::new();
+        self.0.retain(|&fact| {
+            let vreg = vreg_of(fact);
+            let takers = bindings[bindings.partition_point(|binding| binding.0 < vreg)..].iter();
+            let takers = takers.take_while(|binding| binding.0 == vreg);
+            passed.extend(takers.map(|binding| fact >> 32 << 32 | binding.1.index() as u64));
+            params.binary_search(&vreg).is_err()
+        });
+        self.0.extend(passed);
+        self.0.sort_unstable();
+    }
+
+    /// Keeps what `other` has too, and says whether anything was lost.
+    fn meet(&mut self, other: &Facts) -> bool {
+        let (count, mut rest) = (self.0.len(), other.0.iter().peekable());
+        self.0.retain(|fact| {
+            while rest.next_if(|&other| other < fact).is_some() {}
+            rest.peek() == Some(&fact)
+        });
+        self.0.len() < count
     }
 }
 
 /// Says what is wrong, if anything.
 pub fn check(program: &Program, allocation: &Allocation) -> Result<(), String> {
-    let mut entries: IndexVec<BlockId, Option<Facts>> = IndexVec::filled(None, program.blocks.len());
+    let mut entries: IndexVec<BlockId, Option<Facts>> = program.blocks.iter().map(|_| None).collect();
+    let (mut facts, mut arriving) = (Facts::default(), Facts::default());
     entries[BlockId::new(0)] = Some(Facts::default());
     let mut pending = BTreeSet::from([BlockId::new(0)]);
     while let Some(block) = pending.pop_first() {
-        let mut facts = entries[block].clone().unwrap_or_default();
+        facts.0.clone_from(&entries[block].as_ref().expect("an edge has arrived").0);
         for inst in program.blocks[block].insts.range() {
-            facts.apply(allocation.edits_before(inst..inst + 1));
+            facts.apply(program, allocation.edits_before(inst..inst + 1));
             step(program, allocation, inst, &mut facts)
                 .map_err(|why| format!("instruction {inst} of {block:?}: {why}"))?;
         }
         for index in program.blocks[block].edges.range() {
-            let (edge, mut arriving) = (&program.edges[index], facts.clone());
-            arriving.apply(allocation.edits_on(index));
-            arriving.destroy(program.allocatable.complement());
+            let edge = &program.edges[index];
+            arriving.0.clone_from(&facts.0);
+            arriving.apply(program, allocation.edits_on(index));
             arriving.pass(program, edge);
-            let count = entries[edge.to].as_ref().map(|known| known.0.len());
-            let known = entries[edge.to].get_or_insert_with(|| arriving.clone());
-            known.0.retain(|fact| arriving.0.contains(fact));
-            if count != Some(known.0.len()) {
+            let has_changed = match &mut entries[edge.to] {
+                Some(known) => known.meet(&arriving),
+                unknown => unknown.replace(Facts(arriving.0.clone())).is_none(),
+            };
+            if has_changed {
                 pending.insert(edge.to);
             }
         }
@@ -112,17 +174,17 @@ fn step(program: &Program, allocation: &Allocation, inst: usize, facts: &mut Fac
             return Err(format!("{operand:?} is not in {location:?}"));
         }
     }
-    facts.destroy(clobbers | program.allocatable.complement());
+    facts.destroy(clobbers);
+    // No fact about a result's earlier value gets here for good, since some path arrives without having defined it.
     for (_, operand, location) in placed.filter(|(_, operand, _)| operand.role.is_def()) {
-        facts.0.retain(|fact| fact.0 != location && fact.1 != operand.vreg);
-        facts.0.push((location, operand.vreg));
+        facts.set(location, &[operand.vreg]);
     }
     Ok(())
 }
 
 #[cfg(test)]
 mod tests {
-    use super::super::{Allocator, Block, Class, Inst, Operand, Origin, Reg, Span, VRegInfo};
+    use super::super::{Allocator, Block, Class, Inst, Operand, Origin, Span, VRegInfo};
     use super::*;
 
     const fn register(number: u8) -> Reg {
