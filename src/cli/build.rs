@@ -61,6 +61,14 @@ pub struct Arguments {
     #[arg(long, value_name = "PATH", value_hint = ValueHint::FilePath)]
     dynamic_linker: Option<PathBuf>,
 
+    /// Have the loader look for libraries in DIR, where `$ORIGIN` is the output's own folder; may be repeated
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    rpath: Vec<PathBuf>,
+
+    /// Let the libraries that an executable loads with dlopen use all of its exported symbols
+    #[arg(long)]
+    export_dynamic: bool,
+
     /// Leave out the symbol table and debug information
     #[arg(short)]
     strip: bool,
@@ -93,7 +101,13 @@ impl Arguments {
             Self { no_pie: true, .. } => Output::FixedAddressExecutable,
             _ => Output::Executable,
         };
-        Product::Linked(link::Options { output, strip: self.strip, dynamic_linker: self.dynamic_linker.clone() })
+        Product::Linked(link::Options {
+            output,
+            strip: self.strip,
+            dynamic_linker: self.dynamic_linker.clone(),
+            run_paths: self.rpath.clone(),
+            export_dynamic: self.export_dynamic,
+        })
     }
 }
 
@@ -116,6 +130,7 @@ fn is_among(path: &Path, others: &[PathBuf]) -> bool {
 pub fn from_cc_spelling(argument: OsString) -> OsString {
     match argument.to_str() {
         Some("-O") => "-O1".into(),
+        Some("-rdynamic") => "--export-dynamic".into(),
         Some(flag @ ("-shared" | "-pie" | "-no-pie")) => format!("-{flag}").into(),
         _ => argument,
     }

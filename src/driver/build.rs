@@ -33,7 +33,7 @@ pub struct Options {
     pub syscall_mode: SyscallMode,
     pub debug_info: bool,
     /// Keep the habits of qbe that its frontends' runtimes and linker scripts rely on: every frame is linked through
-    /// `rbp`, and only `extern` symbols go through the GOT.
+    /// `rbp`, only `extern` symbols go through the GOT, and each row of the line table is repeated.
     pub like_qbe: bool,
     pub schedule_checks: bool,
     pub threads: Threads,
@@ -112,7 +112,10 @@ impl Options {
     fn goal(&self) -> Goal<'static> {
         match &self.product {
             Product::Linked(link::Options { output: link::Output::SharedLibrary { .. }, .. }) => Goal::SharedLibrary,
-            Product::Linked(_) => Goal::Executable,
+            Product::Linked(link::Options { output, export_dynamic, .. }) => Goal::Executable {
+                exports_all: *export_dynamic,
+                is_pie: *output == link::Output::PositionIndependentExecutable,
+            },
             Product::Object | Product::Assembly => Goal::Relocatable,
         }
     }
@@ -124,7 +127,7 @@ impl Options {
             level: self.level,
             threads,
             exposure: match self.goal() {
-                Goal::Executable => Exposure::Program { roots: exposed.map(|(id, _)| id).collect() },
+                Goal::Executable { .. } => Exposure::Program { roots: exposed.map(|(id, _)| id).collect() },
                 Goal::SharedLibrary => Exposure::SharedLibrary,
                 _ => Exposure::Object,
             },
@@ -147,7 +150,7 @@ impl Options {
             check_allocation: self.verify,
             ..x64::Settings::default()
         };
-        emit::Settings { backend, threads, debug_info: self.debug_info }
+        emit::Settings { backend, threads, debug_info: self.debug_info, repeat_rows: self.like_qbe }
     }
 }
 

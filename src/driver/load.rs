@@ -19,10 +19,14 @@ use crate::obj::Object;
 const MAIN: &[u8] = b"main";
 
 /// What the program is loaded for. That decides its roots, and what of the runtime it gets.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub enum Goal<'a> {
-    #[default]
-    Executable,
+    Executable {
+        /// It exports what a shared library would.
+        exports_all: bool,
+        /// It is position-independent even if it is static.
+        is_pie: bool,
+    },
     SharedLibrary,
     /// An object or assembly, for any linker. It carries what it uses of the runtime.
     Relocatable,
@@ -37,6 +41,12 @@ pub enum Goal<'a> {
     Inspect {
         from: &'a [BString],
     },
+}
+
+impl Default for Goal<'_> {
+    fn default() -> Self {
+        Goal::Executable { exports_all: false, is_pie: false }
+    }
 }
 
 #[derive(Default)]
@@ -86,7 +96,7 @@ pub fn load<'a>(
     warnings.append(&mut loader.resolver.warnings);
     let variant = outcome?;
     let mut program = loader.finish()?;
-    if matches!(goal, Goal::Executable | Goal::SharedLibrary | Goal::Relocatable) {
+    if matches!(goal, Goal::Executable { .. } | Goal::SharedLibrary | Goal::Relocatable) {
         let has_libc = syscall_mode == SyscallMode::Libc || matches!(variant, Variant::Libc | Variant::Guest);
         if has_libc {
             syscalls::check(&mut program, warnings)?;
@@ -111,9 +121,9 @@ impl<'a> Loader<'a, '_> {
         let resolver = &mut self.resolver;
         resolver.add(units)?;
         match self.goal {
-            Goal::Executable if resolver.has(runtime::ENTRY) => resolver.need(runtime::ENTRY),
-            Goal::Executable | Goal::Interpret { .. } if resolver.has(MAIN) => resolver.need(MAIN),
-            Goal::Executable | Goal::Interpret { .. } => return Err(no_main(resolver)),
+            Goal::Executable { .. } if resolver.has(runtime::ENTRY) => resolver.need(runtime::ENTRY),
+            Goal::Executable { .. } | Goal::Interpret { .. } if resolver.has(MAIN) => resolver.need(MAIN),
+            Goal::Executable { .. } | Goal::Interpret { .. } => return Err(no_main(resolver)),
             Goal::Inspect { from } => {
                 // A local name needs no search, and must not look like an import.
                 let is_defined =
@@ -125,8 +135,10 @@ impl<'a> Loader<'a, '_> {
         }
         resolver.join_mentioned()?;
         resolver.merger.keep_if(|symbol| match self.goal {
-            Goal::Executable | Goal::Interpret { .. } => false,
-            Goal::SharedLibrary => symbol.binding != Binding::Local && symbol.visibility != Visibility::Hidden,
+            Goal::Executable { exports_all: false, .. } | Goal::Interpret { .. } => false,
+            Goal::SharedLibrary | Goal::Executable { .. } => {
+                symbol.binding != Binding::Local && symbol.visibility != Visibility::Hidden
+            }
             Goal::Relocatable => symbol.binding != Binding::Local,
             Goal::Merge => true,
             Goal::Inspect { from } => from.contains(&symbol.name),
@@ -136,13 +148,21 @@ impl<'a> Loader<'a, '_> {
 
     /// Chooses the runtime's variant, and supplies from it and from libc what the inputs leave undefined.
     fn add_runtime(&mut self, mode: SyscallMode) -> Result<Variant> {
+        let has_own_entry = self.resolver.has(runtime::ENTRY);
+        if matches!(self.goal, Goal::Executable { is_pie: false, .. })
+            && !has_own_entry
+            && self.resolver.is_in_archive(runtime::RELOCATE_STATIC_PIE)
+            && let Some(module) =
+                Runtime::new(Variant::Libc).supply(runtime::RELOCATE_STATIC_PIE, |_| false, self.sources)?
+        {
+            self.resolver.add_module(module)?;
+        }
         let missing = self.resolver.follow()?;
         let raw = Runtime::new(Variant::Raw);
         let needs_libc = mode == SyscallMode::Libc
             || self.resolver.imports()
             || self.resolver.is_in_archive(b"__libc_start_main")
             || missing.iter().any(|name| !raw.defines(name) && !link::provides(name));
-        let has_own_entry = self.resolver.has(runtime::ENTRY);
         let variant = match self.goal {
             Goal::Merge => return Ok(Variant::Raw),
             Goal::Interpret { .. } => Variant::Raw,
@@ -171,7 +191,7 @@ impl<'a> Loader<'a, '_> {
         }
         match self.goal {
             Goal::Interpret { .. } => self.resolver.need(runtime::SET_ARGUMENTS),
-            Goal::Executable if !has_own_entry => {
+            Goal::Executable { .. } if !has_own_entry => {
                 if variant == Variant::Raw && self.has_thread_locals() {
                     self.resolver.need(runtime::START_THREAD_LOCALS);
                     self.supply(&runtime)?;
@@ -195,7 +215,7 @@ impl<'a> Loader<'a, '_> {
 
     /// C compilers link their helpers without being asked. Those for glibc are in a library that comes with it.
     fn add_libgcc(&mut self) -> Result<()> {
-        if !self.resolver.has(b"gnu_get_libc_version") {
+        if !self.resolver.libraries.iter().any(|library| library.defines(b"gnu_get_libc_version")) {
             return Ok(());
         }
         // Without the library, the error about the undefined name says more than one about the library would.
@@ -257,8 +277,9 @@ impl<'a> Loader<'a, '_> {
         // What only this module can name is local, which lets the optimizer inline and delete it.
         for symbol in module.symbols.iter_mut().filter(|it| it.is_defined() && it.binding != Binding::Local) {
             let is_exposed = match self.goal {
-                Goal::Executable => [MAIN, runtime::ENTRY].contains(&symbol.name.as_slice()),
-                Goal::SharedLibrary => symbol.visibility != Visibility::Hidden,
+                Goal::Executable { .. } if [MAIN, runtime::ENTRY].contains(&symbol.name.as_slice()) => true,
+                Goal::Executable { exports_all: false, .. } => false,
+                Goal::SharedLibrary | Goal::Executable { .. } => symbol.visibility != Visibility::Hidden,
                 _ => true,
             };
             if !is_exposed && !is_thunk(symbol) && !pins.holds(&symbol.name, &libraries) {

@@ -16,6 +16,8 @@ pub const SET_ARGUMENTS: &[u8] = b"__rtl_set_arguments";
 pub const HEAP: &[u8] = b"__rtl_heap";
 /// Its file has a constructor, which the heap needs once libc is loaded.
 pub const REGISTER_HEAP: &[u8] = b"__rtl_register_heap";
+/// A static glibc calls this. The definition in its archive is right only for a PIE.
+pub const RELOCATE_STATIC_PIE: &[u8] = b"_dl_relocate_static_pie";
 /// Ends the names of the sections that hold a relocatable object's copy of the runtime.
 pub const SECTION_SUFFIX: &str = ".elfsmith_rtl";
 
@@ -65,7 +67,7 @@ static PARTS: &[Part] = {
             "raw/thread_locals", "raw/start", "raw/exit", "raw/environment", "raw/fork", "raw/signal", "raw/thread",
             "raw/memory", "raw/string",
         ],
-        [Libc] => ["libc/start"],
+        [Libc] => ["libc/start", "libc/fixed_address"],
         [Libc, Guest] => ["libc/nonshared"],
         [Guest, Relocatable] => ["guest/arguments"],
         [Libc, Guest, Relocatable] => [

@@ -35,7 +35,8 @@ pub fn assembly(module: &Module, sources: &Sources, settings: &Settings) -> Resu
     let positions = settings.debug_info || !module.line_marks.is_empty();
     let backend_settings = x64::Settings { positions, ..settings.backend };
     let functions = compile_all(module, &definitions, settings.threads, |backend, id| {
-        let file = FunctionView { names: &names, lines: &lines, rows: RefCell::default() };
+        let file =
+            FunctionView { names: &names, lines: &lines, rows: RefCell::default(), repeat_rows: settings.repeat_rows };
         backend.assembly(module, id, &backend_settings, &file)
     })?;
 
@@ -68,6 +69,7 @@ struct FunctionView<'a> {
     names: &'a Names<'a>,
     lines: &'a Lines<'a>,
     rows: RefCell<Rows>,
+    repeat_rows: bool,
 }
 
 impl AssemblyFile for FunctionView<'_> {
@@ -86,7 +88,11 @@ impl AssemblyFile for FunctionView<'_> {
     fn location(&self, position: Position, text: &mut Vec<u8>) {
         if let Some(Row { location, ends_prologue }) = self.rows.borrow_mut().next(self.lines, position) {
             let flag = if ends_prologue { " prologue_end" } else { "" };
+            let start = text.len();
             append!(text, "\t.loc {} {} {}{flag}\n", location.file + 1, location.line, location.column);
+            if self.repeat_rows {
+                text.extend_from_within(start..);
+            }
         }
     }
 }

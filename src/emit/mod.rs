@@ -23,6 +23,8 @@ pub struct Settings {
     pub threads: usize,
     /// `-g`: describe every function, by the IL's own lines where the frontend gave none.
     pub debug_info: bool,
+    /// Print each `.loc` twice. as encodes the second as `DW_LNS_copy`, the only row that Hare's backtraces read.
+    pub repeat_rows: bool,
 }
 
 /// The defined symbols as the input ordered them, which is also the order in which constructors must run.

@@ -10,6 +10,7 @@ use super::image::Image;
 use super::markers::Marker;
 use super::model::{Address, Definition, Link, Piece, PieceId, Target, TargetId, Usage};
 use super::sections::{FINI_ARRAY, INIT_ARRAY, PREINIT_ARRAY};
+use super::start_up::{self, PIECEWISE_FUNCTIONS};
 use super::tables::Tables;
 use crate::base::{Diagnostic, ErrorKind, Result};
 use crate::elf::{ENCODER, Strings};
@@ -112,6 +113,11 @@ impl<'a> Builder<'_, 'a> {
         let sonames: Vec<_> = self.link.needed_libraries().map(|(_, library)| library.soname()).collect();
         for soname in &sonames {
             self.add_string(elf::DT_NEEDED, soname);
+        }
+        let run_paths: Vec<_> = self.link.options.run_paths.iter().map(|path| path.as_os_str().as_bytes()).collect();
+        // A static glibc asserts that there is none.
+        if !run_paths.is_empty() && self.link.is_dynamic() {
+            self.add_string(elf::DT_RUNPATH, &run_paths.join(&b':'));
         }
         if let Output::SharedLibrary { soname } = &self.link.options.output {
             soname.iter().for_each(|soname| self.add_string(elf::DT_SONAME, soname));
@@ -229,13 +235,8 @@ impl<'a> Builder<'_, 'a> {
                 self.entries.extend([(address, Entry::SectionAddress(name)), (size, Entry::SectionSize(name))]);
             }
         }
-        for (name, section, tag) in [(b"_init", b".init", elf::DT_INIT), (b"_fini", b".fini", elf::DT_FINI)] {
-            if let Some(&id) = link.globals.get(&name[..])
-                && let Definition::Piece { piece, .. } = link.targets[id].definition
-                && link.pieces[piece].output_name == section
-            {
-                self.entries.push((tag, Entry::Target(id)));
-            }
+        for (function, tag) in PIECEWISE_FUNCTIONS.into_iter().zip([elf::DT_INIT, elf::DT_FINI]) {
+            self.entries.extend(start_up::start_of(link, function).map(|start| (tag, Entry::Target(start))));
         }
         Ok(())
     }

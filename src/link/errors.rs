@@ -6,6 +6,7 @@ use bstr::{BStr, ByteSlice};
 use object::elf::{self, RelocationType};
 
 use super::model::{Definition, Link, ObjectId, PieceId, Source, Target, TargetId};
+use super::start_up;
 use crate::base::{Diagnostic, ErrorKind, Position};
 use crate::obj::{Relocation, Symbol, SymbolPlace};
 
@@ -94,7 +95,9 @@ pub fn undefined(link: &Link, mut uses: Vec<Site>) -> Diagnostic {
     if others.len() > MAX_LISTED {
         error = error.note(format!("and {} more", others.len() - MAX_LISTED));
     }
-    if link.targets[first.target(link)].visibility == elf::STV_DEFAULT {
+    if start_up::static_libc(link).is_some() {
+        error.help("define it, or give the archive that does; a static glibc needs cc's libgcc.a and libgcc_eh.a")
+    } else if link.targets[first.target(link)].visibility == elf::STV_DEFAULT {
         error.help("define and export it, or name the library that does with `-l`")
     } else {
         error.help("it is declared hidden or protected, so no shared library can supply it")

@@ -58,9 +58,10 @@ impl<'a> Walk<'_, 'a> {
     /// from themselves, as with `malloc`.
     fn keep_exports(&mut self) -> Result<()> {
         let libraries = self.link.libraries;
+        let exports_all = self.link.is_shared() || self.link.options.export_dynamic;
         for id in self.link.targets.indices() {
             let target = &self.link.targets[id];
-            if target.is_global() && (self.link.is_shared() || libraries.iter().any(|it| it.defines(target.name))) {
+            if target.is_global() && (exports_all || libraries.iter().any(|it| it.defines(target.name))) {
                 self.export(id)?;
             }
         }

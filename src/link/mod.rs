@@ -15,6 +15,7 @@ mod script;
 mod search;
 mod sections;
 mod self_relocation;
+mod start_up;
 mod symbols;
 mod tables;
 mod thread_locals;
@@ -38,6 +39,10 @@ pub struct Options {
     pub strip: bool,
     /// By default, the loader of the libc that is linked.
     pub dynamic_linker: Option<PathBuf>,
+    /// Where the loader looks for the needed libraries, before the system's folders.
+    pub run_paths: Vec<PathBuf>,
+    /// A dynamic executable exports all that it may, as a shared library does, for what it loads with `dlopen`.
+    pub export_dynamic: bool,
 }
 
 /// An executable starts at `_start`, and is static if it imports nothing.
@@ -61,6 +66,7 @@ pub fn link(objects: &[Object], libraries: &[SharedLibrary], options: &Options) 
     symbols::resolve(&mut link)?;
     let mut frames = unwind::Frames::split(&mut link)?;
     liveness::mark(&mut link)?;
+    start_up::check(&link)?;
     frames.add_index(&mut link);
     let tables = tables::Tables::build(&mut link)?;
     let dynamic = dynamic::Dynamic::build(&mut link, &tables)?;

@@ -82,6 +82,20 @@ fn only_assembly_has_the_frontends_lines_without_asking() {
     assert!(!sections.contains(".debug"));
 }
 
+/// Hare's reader of line tables takes no row from a special opcode.
+#[test]
+fn as_qbe_every_line_has_a_row_made_by_copy() {
+    let sandbox = Sandbox::new();
+    sandbox.write("greet.ssa", PROGRAM).elfsmith(&["qbe", "greet.ssa", "-o", "greet.s"]).succeeds();
+    sandbox.run("cc", &["greet.s"]).succeeds();
+    sandbox.run("./a.out", &[]).succeeds().prints("A\n");
+    assert_eq!(lines_of(&sandbox, "inner"), ["greet.lang:11", "greet.lang:12", "greet.lang:13"]);
+    let program = sandbox.run("readelf", &["--debug-dump=rawline", "a.out"]).succeeds().stdout;
+    let steps: Vec<_> =
+        program.lines().filter(|step| step.contains("Special opcode") || step.contains("Copy")).collect();
+    assert!(steps.len() >= 12 && steps.chunks(2).all(|pair| pair[1].contains("Copy")), "{program}");
+}
+
 #[test]
 fn debug_information_changes_no_code_and_names_no_folder() {
     let [with, elsewhere, without] = [&["-g"][..], &["-g", "-j1"], &[]].map(|flags| built(Route::Object, flags));
