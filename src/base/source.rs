@@ -11,6 +11,11 @@ pub struct Position(pub u32);
 impl Position {
     /// For what no input wrote.
     pub const NONE: Position = Position(0);
+
+    /// The same place once `distance` more bytes come before its file.
+    pub fn shifted(self, distance: u32) -> Position {
+        if self == Self::NONE { self } else { Position(self.0 + distance) }
+    }
 }
 
 pub struct SourceFile {

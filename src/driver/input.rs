@@ -227,8 +227,7 @@ impl<'a> Opened<'a> {
         let Opened { name, role, form } = self;
         let mut warnings = Vec::new();
         let body = match form {
-            Form::Text(file) if is_llvm(&file) => Body::Module(read::llvm::read(&file, threads, &mut warnings)?),
-            Form::Text(file) => Body::Module(read::qbe::read(&file, threads)?),
+            Form::Text(file) => Body::Module(read_text(&file, threads, &mut warnings)?),
             Form::Module(module) => Body::Module(module),
             Form::Object(bytes) if role == Role::Required => Body::Object(elf::read_object(&name, bytes)?),
             Form::Object(bytes) => Body::UnreadObject(bytes),
@@ -244,6 +243,11 @@ impl<'a> Opened<'a> {
         };
         Ok(Unit { name, role, body, offers, warnings })
     }
+}
+
+/// Reads IL or LLVM IR.
+pub fn read_text(file: &SourceFile, threads: usize, warnings: &mut Vec<Diagnostic>) -> Result<Module> {
+    if is_llvm(file) { read::llvm::read(file, threads, warnings) } else { read::qbe::read(file, threads) }
 }
 
 /// A pipe has no extension, so the start of the text counts too. No IL starts in any of these ways.

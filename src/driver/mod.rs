@@ -12,7 +12,7 @@ mod syscalls;
 mod threads;
 
 pub use build::{Options, Product, READ_PHASE, Report, Teardown, build};
-pub use input::{Files, Input, Inputs};
+pub use input::{Files, Input, Inputs, read_text};
 pub use load::{Goal, Program, Request, load};
 pub use runtime::{SyscallMode, THUNK};
 pub use threads::Threads;

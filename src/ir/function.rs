@@ -248,6 +248,13 @@ impl Function {
         }
     }
 
+    /// See [`Position::shifted`].
+    pub fn shift_positions(&mut self, distance: u32) {
+        let ends = self.blocks.iter_mut().map(|block| &mut block.position);
+        let all = self.positions.iter_mut().chain(ends).chain([&mut self.position]);
+        all.for_each(|position| *position = position.shifted(distance));
+    }
+
     /// Renumbers what the function names in its module. Distinct symbols must stay distinct.
     pub fn renumber(
         &mut self,

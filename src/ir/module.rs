@@ -56,6 +56,13 @@ pub struct Section {
     pub flags: Option<BString>,
 }
 
+impl Section {
+    pub fn is_thread_local(&self) -> bool {
+        let is_in = |family: &[u8]| matches!(self.name.strip_prefix(family), Some([] | [b'.', ..]));
+        is_in(b".tdata") || is_in(b".tbss") || self.flags.as_ref().is_some_and(|flags| flags.contains(&b'T'))
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub enum Definition {
     #[default]
@@ -167,6 +174,17 @@ impl Symbol {
 impl Module {
     pub fn functions(&self) -> impl Iterator<Item = (SymbolId, &Function)> {
         self.symbols.entries().filter_map(|(id, symbol)| Some((id, symbol.function()?)))
+    }
+
+    /// See [`Position::shifted`].
+    pub fn shift_positions(&mut self, distance: u32) {
+        self.line_marks.iter_mut().for_each(|mark| mark.position = mark.position.shifted(distance));
+        for symbol in self.symbols.iter_mut() {
+            symbol.position = symbol.position.shifted(distance);
+            if let Definition::Function(function) = &mut symbol.definition {
+                function.shift_positions(distance);
+            }
+        }
     }
 
     /// The frontend's line for a position, if it gave one.

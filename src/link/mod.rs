@@ -24,6 +24,8 @@ mod unwind;
 use std::path::PathBuf;
 
 pub use markers::provides;
+#[cfg(any(fuzzing, test))]
+pub use script::inputs as script_inputs;
 pub use script::is_script;
 pub use search::{LibraryFile, LibrarySearch};
 

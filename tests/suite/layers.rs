@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use crate::support::project_path;
 
-const LAYERS: [&str; 18] = [
+const LAYERS: [&str; 19] = [
     "base", "ir", "obj", "analysis", "read", "opt", "interp", "regalloc", "x64", "dwarf", "emit", "elf", "link",
-    "scan", "reach", "driver", "api", "cli",
+    "scan", "reach", "driver", "api", "cli", "fuzzing",
 ];
 
 fn files_under(path: &Path) -> Vec<PathBuf> {

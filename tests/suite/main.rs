@@ -10,6 +10,7 @@ mod evaluator;
 mod inputs;
 mod interpreter;
 mod layers;
+mod library;
 mod linking;
 mod network_examples;
 mod programs;

@@ -154,6 +154,12 @@ impl Draft {
         self.leaf(Inst::Const { ty, bits: bits & ty.mask() })
     }
 
+    /// Adds a slot and gives its address.
+    pub fn slot(&mut self, size: u32, align: u32) -> Operand {
+        let address = self.function.add_slot(size, align);
+        self.leaf(self.function[address])
+    }
+
     /// Assigns the next of the signature's parameters to `variable`. Each needs one, before the first statement.
     pub fn bind_param(&mut self, variable: Operand) {
         let ty = self.function.signature.params[self.tables.params.len()].ty();

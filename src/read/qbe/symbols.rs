@@ -38,7 +38,7 @@ impl Linkage {
                 b"section" => {
                     cursor.skip_word(word);
                     let section = section(cursor)?;
-                    linkage.is_thread_local |= is_thread_local(&section);
+                    linkage.is_thread_local |= section.is_thread_local();
                     linkage.section = Some(section);
                     continue;
                 }
@@ -56,11 +56,6 @@ fn section(cursor: &mut Cursor) -> Result<Section> {
         cursor.string(section.flags.insert(Default::default()))?;
     }
     Ok(section)
-}
-
-fn is_thread_local(section: &Section) -> bool {
-    let is_in = |family: &[u8]| matches!(section.name.strip_prefix(family), Some([] | [b'.', ..]));
-    is_in(b".tdata") || is_in(b".tbss") || section.flags.as_ref().is_some_and(|flags| flags.contains(&b'T'))
 }
 
 /// How one place refers to a symbol.

@@ -1,0 +1,47 @@
+//! A compiler for Toy, a small language with functions, loops, arrays and printing. `docs/tutorial.md` walks through it.
+//!
+//! ```text
+//! cargo run --example toy -- examples/toy/primes.toy primes && ./primes
+//! ```
+
+mod codegen;
+mod lexer;
+mod parser;
+#[cfg(test)]
+mod tests;
+
+use std::os::unix::fs::PermissionsExt;
+use std::process::ExitCode;
+use std::{env, fs};
+
+use elfsmith::{Level, Options};
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = env::args().skip(1).collect();
+    let [source, executable] = &arguments[..] else {
+        eprintln!("usage: toy SOURCE EXECUTABLE");
+        return ExitCode::from(2);
+    };
+    if let Err(error) = build(source, executable, Level::O2) {
+        eprintln!("{error}");
+        return ExitCode::FAILURE;
+    }
+    ExitCode::SUCCESS
+}
+
+fn build(source: &str, executable: &str, level: Level) -> Result<()> {
+    let text = fs::read_to_string(source).map_err(|error| format!("{source}: {error}"))?;
+    let module = parser::translate(source, &text)?;
+
+    let mut options = Options::default();
+    options.level = level;
+    options.debug_info = true;
+    options.schedule_checks = true;
+    let output = elfsmith::compile([module], &options)?;
+    output.warnings.iter().for_each(|warning| eprintln!("{warning}"));
+
+    fs::write(executable, output.bytes).map_err(|error| format!("{executable}: {error}"))?;
+    Ok(fs::set_permissions(executable, fs::Permissions::from_mode(0o755))?)
+}

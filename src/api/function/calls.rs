@@ -1,0 +1,81 @@
+//! Calls of functions and of the kernel.
+
+use super::{FunctionBuilder, Value};
+use crate::api::Signature;
+use crate::api::error::misuse;
+use crate::base::Result;
+use crate::ir::{self, AbiType, Inst, Route, Type, Values};
+
+/// # Calls
+impl FunctionBuilder {
+    /// Calls the function at the address `callee`. There is a result exactly if the signature has one.
+    ///
+    /// An aggregate argument is given by its address. An aggregate result is the address of memory that lasts until
+    /// this call runs again. The upper bits of a narrow result are unspecified until [`convert`](Self::convert) extends
+    /// it. Variable arguments are passed as they are, so convert an `F32` to an `F64` for a C function.
+    ///
+    /// ```
+    /// use elfsmith::{FunctionBuilder, Signature, Type, Value};
+    ///
+    /// let mut function = FunctionBuilder::new(&Signature::new(&[], None));
+    /// let (printf, format) = (function.address("printf"), function.address("format"));
+    /// let signature = Signature::variadic(&[Type::I64], Some(Type::I32));
+    /// let written = function.call(printf, &signature, &[format, Value::f64(0.5)]);
+    /// assert_eq!(written.map(Value::ty), Some(Type::I32));
+    /// ```
+    #[track_caller]
+    pub fn call(&mut self, callee: Value, signature: &Signature, arguments: &[Value]) -> Option<Value> {
+        self.step(|this| this.try_call(callee, signature, arguments)).unwrap_or(signature.result.map(|_| Value::FAILED))
+    }
+
+    /// Makes a Linux system call with up to six arguments. All are `I64`s, as are the number and the result, which is
+    /// `-errno` on failure.
+    #[track_caller]
+    pub fn syscall(&mut self, number: Value, arguments: &[Value]) -> Value {
+        self.value_step(|this| {
+            if arguments.len() > 6 {
+                return Err(misuse(format!("a syscall takes at most 6 arguments, not {}", arguments.len())));
+            }
+            let mut operands = Values::from_slice(&[this.read(number, Type::I64, "the syscall's number")?]);
+            for &argument in arguments {
+                operands.push(this.read(argument, Type::I64, "an argument")?);
+            }
+            let args = this.draft.add_list(&operands);
+            Ok(this.compute(Inst::Syscall { route: Route::ByMode, args }))
+        })
+    }
+
+    fn try_call(&mut self, callee: Value, signature: &Signature, arguments: &[Value]) -> Result<Option<Value>> {
+        self.note_aggregates(signature)?;
+        let (named, given) = (signature.params.len(), arguments.len());
+        if given < named || given > named && !signature.is_variadic {
+            return Err(misuse(format!("a call has {given} arguments, but its signature has {named}")));
+        }
+        let mut signature = lower(signature);
+        signature.params.extend(arguments[named..].iter().map(|argument| AbiType::Scalar(argument.ty)));
+        let callee = self.read(callee, Type::I64, "the callee")?;
+        signature.returns_twice = self.returning_twice.contains(&callee);
+        let mut operands = Values::new();
+        for (index, (&argument, ty)) in arguments.iter().zip(&signature.params).enumerate() {
+            let operand = self.read(argument, ty.ty(), "an argument");
+            operands.push(operand.map_err(|error| error.note(format!("it is argument {index}, counted from 0")))?);
+        }
+        let ty = signature.results.first().map(|ty| ty.ty());
+        let (args, signature) = (self.draft.add_list(&operands), self.draft.add_signature(signature));
+        let call = Inst::Call { ty, callee, args, signature };
+        if ty.is_some() {
+            return Ok(Some(self.compute(call)));
+        }
+        self.perform(call);
+        Ok(None)
+    }
+}
+
+pub fn lower(signature: &Signature) -> ir::Signature {
+    ir::Signature {
+        params: signature.params.iter().map(|ty| ty.abi()).collect(),
+        results: signature.result.iter().map(|ty| ty.abi()).collect(),
+        variadic_after: signature.is_variadic.then_some(signature.params.len() as u32),
+        returns_twice: false,
+    }
+}

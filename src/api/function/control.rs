@@ -1,0 +1,114 @@
+//! Blocks, and the ways to end one.
+
+use std::panic;
+
+use super::{Block, BlockState, Caller, FunctionBuilder, Value};
+use crate::api::error::misuse;
+use crate::base::Result;
+use crate::ir::{Edge, List, Switch, Terminator, Type};
+
+/// # Control flow
+///
+/// Each method after `start` ends the current block. Whatever is added between that and the next `start` can never
+/// run, so a frontend need not mind statements after a `return`. The function's last block must be ended.
+impl FunctionBuilder {
+    /// Makes a block to jump to and to start, in either order.
+    pub fn block(&mut self) -> Block {
+        self.blocks.push(BlockState::Unused);
+        Block { owner: self.owner, label: self.draft.add_label() }
+    }
+
+    /// Makes `block` the current one, which each can become once. A block that has not ended runs on into it.
+    #[track_caller]
+    pub fn start(&mut self, block: Block) {
+        self.step(|this| {
+            *this.state(block)? = BlockState::Started;
+            this.draft.place(block.label, this.position()).map_err(|_| misuse("a block is started twice"))
+        });
+    }
+
+    /// Goes to `target`.
+    #[track_caller]
+    pub fn jump(&mut self, target: Block) {
+        self.end(|this, caller| Ok(Terminator::Jump(this.edge(target, caller)?)));
+    }
+
+    /// Goes to `if_true` if the integer `condition` is not zero, and otherwise to `if_false`.
+    #[track_caller]
+    pub fn branch(&mut self, condition: Value, if_true: Block, if_false: Block) {
+        self.end(|this, caller| {
+            let edges = [this.edge(if_true, caller)?, this.edge(if_false, caller)?];
+            Ok(Terminator::Branch { condition: this.condition(condition)?, edges })
+        });
+    }
+
+    /// Goes to the block of the case that equals the integer `value`, or else to `default`. The cases of an `I32` may
+    /// be written signed or unsigned.
+    #[track_caller]
+    pub fn switch(&mut self, value: Value, cases: &[(i64, Block)], default: Block) {
+        self.end(|this, caller| {
+            let ty = if value.ty == Type::I64 { Type::I64 } else { Type::I32 };
+            let value = this.read(value, ty, "the value of a switch")?;
+            let mut sorted = Vec::with_capacity(cases.len());
+            for &(key, block) in cases {
+                if ty == Type::I32 && i32::try_from(key).is_err() && u32::try_from(key).is_err() {
+                    return Err(misuse(format!("the case {key} does not fit in an I32")));
+                }
+                sorted.push((key as u64 & ty.mask(), this.edge(block, caller)?));
+            }
+            sorted.sort_by_key(|&(key, _)| key);
+            if let Some([(key, _), _]) = sorted.array_windows().find(|[a, b]| a.0 == b.0) {
+                return Err(misuse(format!("a switch has two cases for {}", ty.signed(*key))));
+            }
+            let (keys, mut edges): (_, Vec<Edge>) = sorted.into_iter().unzip();
+            edges.push(this.edge(default, caller)?);
+            Ok(Terminator::Switch(Box::new(Switch { ty, value, keys, edges })))
+        });
+    }
+
+    /// Returns, with a value exactly if the signature has a result. An aggregate is given by its address.
+    #[track_caller]
+    pub fn ret(&mut self, value: Option<Value>) {
+        self.end(|this, _| match (value, this.draft.signature().results.first()) {
+            (None, None) => Ok(Terminator::Return(List::EMPTY)),
+            (Some(value), Some(ty)) => {
+                let result = this.read(value, ty.ty(), "the returned value")?;
+                Ok(Terminator::Return(this.draft.add_list(&[result])))
+            }
+            (Some(_), None) => Err(misuse("a function without a result cannot return a value")),
+            (None, Some(_)) => Err(misuse("a function with a result must return a value")),
+        });
+    }
+
+    /// Raises SIGILL.
+    #[track_caller]
+    pub fn trap(&mut self) {
+        self.end(|_, _| Ok(Terminator::Trap));
+    }
+
+    #[track_caller]
+    fn end(&mut self, terminator: impl FnOnce(&mut Self, Caller) -> Result<Terminator>) {
+        let caller = panic::Location::caller();
+        self.step(|this| {
+            this.open();
+            let terminator = terminator(this, caller)?;
+            this.draft.terminate(terminator, this.position());
+            Ok(())
+        });
+    }
+
+    fn edge(&mut self, target: Block, first_jump: Caller) -> Result<Edge> {
+        let position = self.position();
+        if let state @ BlockState::Unused = self.state(target)? {
+            *state = BlockState::Awaited { first_jump, position };
+        }
+        Ok(target.label.edge())
+    }
+
+    fn state(&mut self, block: Block) -> Result<&mut BlockState> {
+        if block.owner != self.owner {
+            return Err(misuse("a block belongs to another function"));
+        }
+        Ok(&mut self.blocks[block.label])
+    }
+}

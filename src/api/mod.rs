@@ -1,0 +1,37 @@
+//! The public library. Nothing here prints, exits, writes a file, or panics on misuse.
+//!
+//! Its types are its own and not the IR's, so that the IR can change. The builders check each call, and give the rest
+//! of the compiler only what a reader could have given it.
+
+mod compile;
+mod data;
+mod error;
+mod function;
+mod module;
+mod module_builder;
+mod operations;
+mod types;
+
+pub use compile::{Level, Options, Output, Product, compile};
+pub use data::Data;
+pub use error::{Error, Location};
+pub use function::{Block, FunctionBuilder, Value, Variable};
+pub use module::Module;
+pub use module_builder::{Linkage, ModuleBuilder};
+pub use operations::{Binary, Comparison, Conversion, Unary};
+pub use types::{Aggregate, Signature, Type};
+
+pub use crate::base::ErrorKind;
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+/// Tells builders apart, so that a handle which reaches the wrong one is an error and not wrong code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Owner(u64);
+
+impl Default for Owner {
+    fn default() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Owner(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
+}

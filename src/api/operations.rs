@@ -1,0 +1,166 @@
+//! The operations that a builder offers, and the IR's for each.
+
+use crate::ir::{BinaryOp, Condition, Type, UnaryOp};
+
+/// Defines a public enum, and `lower`, which gives the IR's variant for each of its own.
+macro_rules! operations {
+    ($(#[$doc:meta])* $name:ident => $ir:ident { $($(#[$variant_doc:meta])* $variant:ident => $lowered:ident,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum $name { $($(#[$variant_doc])* $variant,)* }
+
+        impl $name {
+            pub(super) fn lower(self) -> $ir {
+                match self { $(Self::$variant => $ir::$lowered,)* }
+            }
+        }
+    };
+}
+
+operations! {
+    /// An operation whose result has its operand's type.
+    Unary => UnaryOp {
+        /// Of an integer, wrapping, or of a float.
+        Negate => Negate,
+        /// Of a float.
+        Abs => Abs,
+        /// Of a float.
+        Sqrt => Sqrt,
+        /// Of an integer. For zero, the type's width.
+        LeadingZeros => LeadingZeros,
+        /// Of an integer. For zero, the type's width.
+        TrailingZeros => TrailingZeros,
+        /// How many bits of an integer are set.
+        CountOnes => CountOnes,
+        /// An integer's bytes in reverse.
+        ByteSwap => ByteSwap,
+    }
+}
+
+operations! {
+    /// An operation on two values of one type, which is also the result's. Integers wrap.
+    ///
+    /// Only the first four take floats. The count of a shift or rotation is any integer, modulo the type's width.
+    /// Dividing an integer by zero, or the least signed one by -1, raises SIGFPE if the result is used.
+    Binary => BinaryOp {
+        /// The sum.
+        Add => Add,
+        /// The difference.
+        Sub => Sub,
+        /// The product.
+        Mul => Mul,
+        /// The quotient of floats, or of signed integers, rounded towards zero.
+        Div => Div,
+        /// The remainder of `Div`, with the dividend's sign.
+        Rem => Rem,
+        /// The quotient of unsigned integers.
+        UnsignedDiv => UnsignedDiv,
+        /// The remainder of `UnsignedDiv`.
+        UnsignedRem => UnsignedRem,
+        /// The upper half of the signed double-width product.
+        MulHigh => MulHigh,
+        /// The upper half of the unsigned double-width product.
+        UnsignedMulHigh => UnsignedMulHigh,
+        /// Bitwise.
+        And => And,
+        /// Bitwise.
+        Or => Or,
+        /// Bitwise.
+        Xor => Xor,
+        /// Fills with zeros.
+        ShiftLeft => ShiftLeft,
+        /// Fills with the sign.
+        ShiftRight => ShiftRightSigned,
+        /// Fills with zeros.
+        UnsignedShiftRight => ShiftRight,
+        /// Towards the top bit.
+        RotateLeft => RotateLeft,
+        /// Towards the bottom bit.
+        RotateRight => RotateRight,
+    }
+}
+
+operations! {
+    /// A test of two values of one type.
+    ///
+    /// Only the first six take floats, and of those only `NotEqual` holds for a NaN. Integers are signed unless the
+    /// name says otherwise.
+    Comparison => Condition {
+        /// `==`
+        Equal => Equal,
+        /// `!=`
+        NotEqual => NotEqual,
+        /// `<`
+        Less => SignedLess,
+        /// `<=`
+        LessEqual => SignedLessEqual,
+        /// `>`
+        Greater => SignedGreater,
+        /// `>=`
+        GreaterEqual => SignedGreaterEqual,
+        /// `<`
+        UnsignedLess => UnsignedLess,
+        /// `<=`
+        UnsignedLessEqual => UnsignedLessEqual,
+        /// `>`
+        UnsignedGreater => UnsignedGreater,
+        /// `>=`
+        UnsignedGreaterEqual => UnsignedGreaterEqual,
+        /// The sum does not fit.
+        AddOverflows => SignedAddOverflows,
+        /// The difference does not fit.
+        SubOverflows => SignedSubOverflows,
+        /// The product does not fit.
+        MulOverflows => SignedMulOverflows,
+        /// The sum does not fit.
+        UnsignedAddOverflows => UnsignedAddOverflows,
+        /// The product does not fit.
+        UnsignedMulOverflows => UnsignedMulOverflows,
+    }
+}
+
+impl Comparison {
+    /// The condition for operands of type `ty`, if there is one.
+    pub(super) fn lower_for(self, ty: Type) -> Option<Condition> {
+        let condition = match self {
+            Self::Less if ty.is_float() => Condition::FloatLess,
+            Self::LessEqual if ty.is_float() => Condition::FloatLessEqual,
+            Self::Greater if ty.is_float() => Condition::FloatGreater,
+            Self::GreaterEqual if ty.is_float() => Condition::FloatGreaterEqual,
+            _ => self.lower(),
+        };
+        condition.accepts(ty).then_some(condition)
+    }
+}
+
+/// How [`convert`](super::FunctionBuilder::convert) reads and writes integers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Conversion {
+    /// Keeps the number, and takes an `I32` or `I64` on either side as signed.
+    Signed,
+    /// Keeps the number, and takes an `I32` or `I64` on either side as unsigned.
+    Unsigned,
+    /// Keeps the bits, between `I32` and `F32` or between `I64` and `F64`.
+    Bits,
+}
+
+impl Conversion {
+    pub(super) fn lower(self, from: Type, to: Type) -> Option<UnaryOp> {
+        use {Type::*, UnaryOp::*};
+        let (signed, unsigned) = match (from, to) {
+            _ if from == to => return Some(Copy),
+            _ if self == Self::Bits => return (from.bits() == to.bits()).then_some(Bitcast),
+            (F32, F64) => (FloatExtend, FloatExtend),
+            (F64, F32) => (FloatTruncate, FloatTruncate),
+            (I64, I32) => (Truncate, Truncate),
+            (I32, I64) => (SignExtend32, ZeroExtend32),
+            (I32, _) => (Signed32ToFloat, Unsigned32ToFloat),
+            (I64, _) => (Signed64ToFloat, Unsigned64ToFloat),
+            (F32, _) => (F32ToSigned, F32ToUnsigned),
+            (F64, _) => (F64ToSigned, F64ToUnsigned),
+        };
+        Some(if self == Self::Signed { signed } else { unsigned })
+    }
+}

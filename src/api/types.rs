@@ -1,0 +1,106 @@
+//! The types of values, of memory, and of what crosses a call.
+
+use super::Owner;
+use crate::ir::{self, AbiType, AggregateId, Cell, Extension, FieldType};
+
+/// The type of a value, of a piece of memory, or of a parameter or result.
+///
+/// A [`Value`](super::Value) is always an `I32`, `I64`, `F32` or `F64`. Whether those integers are signed is up to each
+/// operation, and an address is an `I64`. The other types describe memory and calls: a narrow integer is held in an
+/// `I32`, and an aggregate by its address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Type {
+    /// A signed byte.
+    I8,
+    /// An unsigned byte, or C's `bool`.
+    U8,
+    /// A signed 16-bit integer.
+    I16,
+    /// An unsigned 16-bit integer.
+    U16,
+    /// A 32-bit integer.
+    I32,
+    /// A 64-bit integer or an address.
+    I64,
+    /// C's `float`.
+    F32,
+    /// C's `double`.
+    F64,
+    /// A struct or union, passed and returned by value as C does.
+    Aggregate(Aggregate),
+}
+
+/// A struct or union of one [`ModuleBuilder`](super::ModuleBuilder). It is needed only to pass one by value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Aggregate {
+    pub(super) owner: Owner,
+    pub(super) id: AggregateId,
+    pub(super) size: u64,
+    pub(super) align: u32,
+}
+
+impl Aggregate {
+    /// Its size in bytes, padding included.
+    pub fn size(self) -> u64 {
+        self.size
+    }
+
+    /// Its alignment in bytes.
+    pub fn align(self) -> u32 {
+        self.align
+    }
+}
+
+/// The parameters and the result of a function. All functions follow C's calling convention.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Signature {
+    pub(super) params: Vec<Type>,
+    pub(super) result: Option<Type>,
+    pub(super) is_variadic: bool,
+}
+
+impl Signature {
+    /// That of a function with exactly these parameters.
+    pub fn new(params: &[Type], result: Option<Type>) -> Self {
+        Self { params: params.to_vec(), result, is_variadic: false }
+    }
+
+    /// That of a function like `printf`, which takes any further values after these parameters.
+    pub fn variadic(params: &[Type], result: Option<Type>) -> Self {
+        Self { is_variadic: true, ..Self::new(params, result) }
+    }
+}
+
+impl Type {
+    pub(super) fn of(ty: ir::Type) -> Self {
+        match ty {
+            ir::Type::I32 => Type::I32,
+            ir::Type::I64 => Type::I64,
+            ir::Type::F32 => Type::F32,
+            ir::Type::F64 => Type::F64,
+        }
+    }
+
+    pub(super) fn abi(self) -> AbiType {
+        match self {
+            Type::I8 => AbiType::Narrow(Cell::I8, Extension::Sign),
+            Type::U8 => AbiType::Narrow(Cell::I8, Extension::Zero),
+            Type::I16 => AbiType::Narrow(Cell::I16, Extension::Sign),
+            Type::U16 => AbiType::Narrow(Cell::I16, Extension::Zero),
+            Type::I32 => AbiType::Scalar(ir::Type::I32),
+            Type::I64 => AbiType::Scalar(ir::Type::I64),
+            Type::F32 => AbiType::Scalar(ir::Type::F32),
+            Type::F64 => AbiType::Scalar(ir::Type::F64),
+            Type::Aggregate(aggregate) => AbiType::Aggregate(aggregate.id),
+        }
+    }
+
+    pub(super) fn field(self) -> FieldType {
+        match self.abi() {
+            AbiType::Narrow(cell, _) => FieldType::Cell(cell),
+            AbiType::Aggregate(id) => FieldType::Aggregate(id),
+            scalar => FieldType::Cell(scalar.ty().cell()),
+        }
+    }
+}
