@@ -144,7 +144,7 @@ pub fn compile(modules: impl IntoIterator<Item = Module>, options: &Options) -> 
 fn for_driver(options: &Options) -> driver::Options {
     let linked = |output| {
         let (strip, dynamic_linker) = (options.strip, options.dynamic_linker.clone());
-        driver::Product::Linked(link::Options { output, strip, dynamic_linker })
+        driver::Product::Linked(link::Options { output, strip, dynamic_linker, ..link::Options::default() })
     };
     driver::Options {
         product: match (options.product, options.pie) {
