@@ -125,6 +125,12 @@ impl Cfg {
         &self.predecessors[node.first_predecessor as usize..][..node.predecessor_count as usize]
     }
 
+    /// Whether an edge leads here from this block or a later one.
+    #[inline]
+    pub fn closes_cycle(&self, block: Block) -> bool {
+        self.predecessors(block).last().is_some_and(|from| self.rank(from.block) >= self.rank(block))
+    }
+
     /// How many blocks the function had, reachable or not.
     #[inline]
     pub fn block_count(&self) -> usize {

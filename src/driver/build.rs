@@ -4,9 +4,8 @@ use std::time::{Duration, Instant};
 
 use super::{Files, Goal, Inputs, Program, Request, SyscallMode, Threads, load};
 use crate::base::{Diagnostic, Result, Sources, contain_any_panic};
-use crate::ir::{self, Binding};
 use crate::opt::{self, Exposure, Level};
-use crate::{elf, emit, link, x64};
+use crate::{elf, emit, ir, link, x64};
 
 /// The name of the phase that gives the IR which the first pass sees.
 pub const READ_PHASE: &str = "read";
@@ -121,17 +120,15 @@ impl Options {
     }
 
     fn for_optimizer(&self, program: &Program, threads: usize) -> opt::Settings {
-        let exposed =
-            program.module.symbols.entries().filter(|(_, it)| it.is_defined() && it.binding != Binding::Local);
         opt::Settings {
             level: self.level,
             threads,
             exposure: match self.goal() {
-                Goal::Executable { .. } => Exposure::Program { roots: exposed.map(|(id, _)| id).collect() },
+                Goal::Executable { .. } => Exposure::Program,
                 Goal::SharedLibrary => Exposure::SharedLibrary,
                 _ => Exposure::Object,
             },
-            runtime_symbols: program.runtime_symbols.clone(),
+            system_symbols: program.system_symbols(),
             schedule_checks: self.schedule_checks,
             verify: self.verify,
             dump_after: self.dump_after.clone(),

@@ -5,6 +5,7 @@
 
 use bstr::BString;
 use object::elf::SHF_TLS;
+use rustc_hash::FxHashSet;
 
 use super::input::{self, Body, Files, Input, Inputs, Role, Unit};
 use super::resolve::Resolver;
@@ -14,7 +15,7 @@ use crate::base::{Diagnostic, ErrorKind, Result, Sources};
 use crate::elf::SharedLibrary;
 use crate::ir::{Binding, Definition, Module, Symbol, SymbolId, Visibility};
 use crate::link::{self, LibrarySearch};
-use crate::obj::Object;
+use crate::obj::{Object, SymbolPlace};
 
 const MAIN: &[u8] = b"main";
 
@@ -71,6 +72,18 @@ pub struct Program<'a> {
     pub syscall_thunk: Option<SymbolId>,
     /// Under [`Goal::Inspect`], every name in the inputs, even in what was left out.
     pub input_names: Vec<BString>,
+}
+
+impl Program<'_> {
+    /// The module's symbols that the runtime defines, or that only a shared library or a later link can.
+    pub fn system_symbols(&self) -> Vec<SymbolId> {
+        let in_objects = self.objects.iter().flat_map(|object| object.symbols.iter());
+        let defined = in_objects.filter(|symbol| symbol.place != SymbolPlace::Undefined);
+        let defined: FxHashSet<&[u8]> = defined.map(|symbol| &*symbol.name).collect();
+        let is_import = |symbol: &Symbol| !symbol.is_defined() && !defined.contains(symbol.name.as_slice());
+        let imports = self.module.symbols.entries().filter(|(_, symbol)| is_import(symbol)).map(|(id, _)| id);
+        imports.chain(self.runtime_symbols.iter().copied()).collect()
+    }
 }
 
 struct Loader<'a, 'b> {

@@ -35,6 +35,11 @@ impl Type {
         self.cell().extend(bits, Extension::Sign) as i64
     }
 
+    /// The integer type of the same width.
+    pub const fn integer(self) -> Type {
+        if self.bits() == 32 { Type::I32 } else { Type::I64 }
+    }
+
     /// The cell that holds exactly this type.
     pub const fn cell(self) -> Cell {
         match self {
@@ -62,6 +67,16 @@ pub enum Cell {
 }
 
 impl Cell {
+    /// The widest integer cell that fits in `bytes`, which is not zero.
+    pub const fn widest_within(bytes: u32) -> Cell {
+        match bytes {
+            0 | 1 => Cell::I8,
+            2 | 3 => Cell::I16,
+            4..8 => Cell::I32,
+            8.. => Cell::I64,
+        }
+    }
+
     pub const fn bytes(self) -> u32 {
         match self {
             Cell::I8 => 1,

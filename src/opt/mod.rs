@@ -1,11 +1,30 @@
 //! The optimizer: a table of passes, and one file for each.
 //!
-//! It takes a valid module and leaves a valid one. Symbols keep their numbers. One that nothing can reach any more may
-//! lose its definition, whatever its binding. The result never depends on the number of threads.
+//! It takes a valid module and leaves a valid one. Symbols keep their numbers. A local function that nothing can reach
+//! any more loses its definition. The result never depends on the number of threads.
 
+mod call_graph;
+mod clean_flow;
+mod context;
+mod convert_branches;
+mod dead_code;
+mod dead_stores;
+mod duplicate;
+mod edit;
+mod expand_calls;
+mod hoist;
+mod inline;
+mod no_return;
 mod passes;
 mod pipeline;
+mod program;
+mod promote_slots;
+mod recover_switches;
+mod rotate_loops;
 pub mod schedule_checks;
+mod simplify;
+mod sink;
+mod thread_jumps;
 
 use std::time::Duration;
 
@@ -23,11 +42,11 @@ pub enum Level {
 }
 
 /// What code outside the module can do with the symbols that are not local.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Exposure {
-    /// It names only `roots`: the entry, and whatever the linker, an object or a library refers to.
-    Program { roots: Vec<SymbolId> },
-    /// It may use any of them.
+    /// It may use them, and all of it is known: what no input defines comes from a shared library.
+    Program,
+    /// It may use them.
     #[default]
     Object,
     /// It may also replace those that are not hidden.
@@ -39,8 +58,8 @@ pub struct Settings {
     pub level: Level,
     pub threads: usize,
     pub exposure: Exposure,
-    /// The symbols that the runtime defines. Its `memcpy` is known to be the standard one, as an undefined one is.
-    pub runtime_symbols: Vec<SymbolId>,
+    /// The symbols that the runtime defines, and those that no input does. Only these can be the C library's `memcpy`.
+    pub system_symbols: Vec<SymbolId>,
     /// `--checks=schedule`.
     pub schedule_checks: bool,
     /// Verify each function after each pass.

@@ -1,3 +1,60 @@
+//! The table of passes. `docs/optimizer.md` says what each does.
+
+use super::Level::{self, O1, O2};
+use super::context::{Change, Context};
+use super::{
+    clean_flow, convert_branches, dead_code, dead_stores, expand_calls, hoist, inline, no_return, promote_slots,
+    recover_switches, rotate_loops, simplify, sink, thread_jumps,
+};
+use crate::ir::Function;
+
+pub struct Pass {
+    pub name: &'static str,
+    pub from: Level,
+    pub run: fn(&mut Function, &mut Context) -> Change,
+}
+
+/// `--checks=schedule`, which runs at any level, after the passes in [`ALONE`].
+pub const SCHEDULE_CHECKS: &str = "schedule-checks";
+
+/// For each function as it was read. A pass is skipped if nothing has changed since it last ran.
+pub const ALONE: &[Pass] = &[
+    Pass { name: "clean-flow", from: O1, run: clean_flow::run },
+    Pass { name: "promote-slots", from: O1, run: promote_slots::run },
+    Pass { name: "recover-switches", from: O1, run: recover_switches::run },
+    Pass { name: "simplify", from: O1, run: simplify::run },
+    Pass { name: "dead-code", from: O1, run: dead_code::run },
+];
+
+/// For each function after those that it calls.
+pub const AFTER_CALLEES: &[Pass] = &[
+    Pass { name: "expand-calls", from: O2, run: expand_calls::run },
+    Pass { name: "no-return", from: O2, run: no_return::run },
+    Pass { name: "inline", from: O2, run: inline::run },
+    Pass { name: "clean-flow", from: O2, run: clean_flow::run },
+    Pass { name: "promote-slots", from: O2, run: promote_slots::run },
+    Pass { name: "simplify", from: O2, run: simplify::run },
+    Pass { name: "dead-code", from: O2, run: dead_code::run },
+    Pass { name: "clean-flow", from: O2, run: clean_flow::run },
+    Pass { name: "thread-jumps", from: O2, run: thread_jumps::run },
+    Pass { name: "rotate-loops", from: O2, run: rotate_loops::run },
+    Pass { name: "promote-slots", from: O2, run: promote_slots::run },
+    Pass { name: "simplify", from: O2, run: simplify::run },
+    Pass { name: "dead-stores", from: O2, run: dead_stores::run },
+    Pass { name: "dead-code", from: O2, run: dead_code::run },
+    Pass { name: "clean-flow", from: O2, run: clean_flow::run },
+];
+
+/// For each function that is still needed. What these passes do suits the backend, and would hinder the others.
+pub const LAST: &[Pass] = &[
+    Pass { name: "convert-branches", from: O2, run: convert_branches::run },
+    Pass { name: "hoist", from: O2, run: hoist::run },
+    Pass { name: "sink", from: O2, run: sink::run },
+];
+
+/// Each name once, in the order of the tables.
 pub fn pass_names() -> Vec<&'static str> {
-    Vec::new()
+    let names = |table: &'static [Pass]| table.iter().map(|pass| pass.name);
+    let all = names(ALONE).chain([SCHEDULE_CHECKS]).chain(names(AFTER_CALLEES)).chain(names(LAST));
+    all.collect::<indexmap::IndexSet<_>>().into_iter().collect()
 }

@@ -13,11 +13,6 @@ use crate::x64::registers::{RCX, RDI, RSI};
 /// Above this size, `rep movsb` has made up for its slow start.
 const LONGEST_UNROLLED_COPY: u32 = 256;
 
-/// The widest integer cell that is no larger than `size`.
-fn widest_cell(size: u32) -> Cell {
-    [Cell::I8, Cell::I16, Cell::I32, Cell::I64][size.ilog2().min(3) as usize]
-}
-
 /// The offsets of chunks that cover `size` bytes. The last one overlaps the one before rather than pass the end.
 fn chunks(size: u32, chunk: u32) -> impl Iterator<Item = u32> {
     (0..size).step_by(chunk as usize).map(move |offset| offset.min(size - chunk))
@@ -96,7 +91,7 @@ impl Selector<'_> {
         match size {
             0 => {}
             1..16 => {
-                let cell = widest_cell(size);
+                let cell = Cell::widest_within(size);
                 for offset in chunks(size, cell.bytes()) {
                     let value = self.load_cell(cell, &from.plus(offset));
                     self.store(cell.into(), value, &to.plus(offset));
@@ -123,7 +118,7 @@ impl Selector<'_> {
         if piece.register.class() == Class::Float {
             return self.load_cell(if size == 8 { Cell::F64 } else { Cell::F32 }, &from);
         }
-        let cell = widest_cell(size);
+        let cell = Cell::widest_within(size);
         let low = self.load_cell(cell, &from);
         let rest = size - cell.bytes();
         if rest == 0 {

@@ -1,0 +1,102 @@
+//! Who calls whom: the order in which to inline, and what is left unneeded afterwards.
+
+use super::program::direct_callee;
+use crate::analysis::Cfg;
+use crate::base::{BitSet, IndexVec};
+use crate::ir::{self, Binding, Definition, Inst, Module, SymbolId, Value};
+
+#[derive(Clone, Default)]
+struct Node {
+    is_function: bool,
+    callees: Vec<SymbolId>,
+    calls: u32,
+    /// Calls included.
+    mentions: u32,
+}
+
+pub struct CallGraph {
+    nodes: IndexVec<SymbolId, Node>,
+}
+
+impl CallGraph {
+    pub fn new(module: &Module) -> Self {
+        let mut nodes = IndexVec::filled(Node::default(), module.symbols.len());
+        let mut cfg = Cfg::default();
+        for (id, symbol) in module.symbols.entries() {
+            visit_mentions(&symbol.definition, &mut cfg, |mentioned| nodes[mentioned].mentions += 1);
+            let Some(function) = symbol.function() else { continue };
+            let insts = cfg.order().iter().flat_map(|&block| &function[block].insts);
+            let callees: Vec<SymbolId> = insts.filter_map(|&inst| direct_callee(function, inst)).collect();
+            callees.iter().for_each(|&callee| nodes[callee].calls += 1);
+            (nodes[id].is_function, nodes[id].callees) = (true, callees);
+        }
+        Self { nodes }
+    }
+
+    /// The local functions whose only mention is a call.
+    pub fn with_one_caller(&self, module: &Module) -> impl Iterator<Item = SymbolId> {
+        let once = self.nodes.entries().filter(|(_, node)| (node.calls, node.mentions) == (1, 1));
+        once.map(|(id, _)| id).filter(|&id| module.symbols[id].binding == Binding::Local)
+    }
+
+    /// The functions in groups, each after the groups that it calls. In a cycle, one call is ignored.
+    pub fn generations(&self) -> Vec<Vec<SymbolId>> {
+        let mut generations: Vec<Vec<SymbolId>> = Vec::new();
+        let mut placed: IndexVec<SymbolId, Option<usize>> = IndexVec::filled(None, self.nodes.len());
+        let mut seen = BitSet::new(self.nodes.len());
+        let mut is_new = |id: SymbolId| self.nodes[id].is_function && seen.insert(id);
+        let mut path = Vec::new();
+        for root in self.nodes.indices() {
+            path.extend(is_new(root).then(|| (root, self.nodes[root].callees.iter())));
+            while let Some((id, callees)) = path.last_mut() {
+                if let Some(&callee) = callees.find(|&&callee| is_new(callee)) {
+                    path.push((callee, self.nodes[callee].callees.iter()));
+                    continue;
+                }
+                let latest = self.nodes[*id].callees.iter().filter_map(|&callee| placed[callee]).max();
+                let generation = latest.map_or(0, |latest| latest + 1);
+                generations.resize_with(generations.len().max(generation + 1), Vec::new);
+                generations[generation].push(*id);
+                placed[*id] = Some(generation);
+                path.pop();
+            }
+        }
+        generations
+    }
+
+    /// Takes their definitions from the local functions that were mentioned and no longer can be reached.
+    pub fn drop_unneeded(&self, module: &mut Module) {
+        let is_root = |&id: &SymbolId| {
+            let symbol = &module.symbols[id];
+            let is_placed = symbol.section.as_ref().is_some_and(|section| !section.name.starts_with(b".text"));
+            !self.nodes[id].is_function || self.nodes[id].mentions == 0 || symbol.binding != Binding::Local || is_placed
+        };
+        let mut pending: Vec<SymbolId> = module.symbols.indices().filter(is_root).collect();
+        let mut needed = BitSet::new(module.symbols.len());
+        pending.iter().for_each(|&id| _ = needed.insert(id));
+        let mut cfg = Cfg::default();
+        while let Some(id) = pending.pop() {
+            visit_mentions(&module.symbols[id].definition, &mut cfg, |id| {
+                pending.extend(needed.insert(id).then_some(id))
+            });
+        }
+        for (_, symbol) in module.symbols.entries_mut().filter(|&(id, _)| !needed.contains(id)) {
+            symbol.definition = Definition::Undefined;
+        }
+    }
+}
+
+/// Visits a symbol for each operand or item that names it. For a function, it leaves `cfg` computed.
+fn visit_mentions(definition: &Definition, cfg: &mut Cfg, mut visit: impl FnMut(SymbolId)) {
+    let Definition::Function(function) = definition else { return ir::merge::visit_references(definition, visit) };
+    let mut note = |operand: Value| {
+        if let Inst::Address { symbol, .. } = function[operand] {
+            visit(symbol);
+        }
+    };
+    cfg.compute(function);
+    for &block in cfg.order() {
+        function[block].insts.iter().for_each(|&inst| function.for_each_operand(inst, &mut note));
+        function.for_each_terminator_operand(block, &mut note);
+    }
+}

@@ -1,0 +1,95 @@
+//! What a pass gets besides its function, and what it says in return.
+
+use super::Level;
+use super::program::Program;
+use crate::analysis::{Cfg, Dominators, Loops, Profile};
+use crate::ir::Function;
+
+/// The most that a pass did to a function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Change {
+    Nothing,
+    /// Every edge still leads where it did.
+    Instructions,
+    Flow,
+}
+
+impl Change {
+    pub fn when(self, happened: bool) -> Self {
+        if happened { self } else { Self::Nothing }
+    }
+}
+
+pub struct Context<'a> {
+    pub program: &'a Program<'a>,
+    pub level: Level,
+    pub analyses: &'a mut Analyses,
+}
+
+/// Each needs those before it.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Known {
+    #[default]
+    Nothing,
+    Cfg,
+    Dominators,
+    Loops,
+    Profile,
+}
+
+/// The analyses of one function, computed when first asked for, and again after its flow has changed.
+#[derive(Default)]
+pub struct Analyses {
+    known: Known,
+    cfg: Cfg,
+    dominators: Dominators,
+    loops: Loops,
+    profile: Profile,
+}
+
+impl Analyses {
+    /// The pipeline calls this for a pass that returns [`Change::Flow`].
+    pub fn forget(&mut self) {
+        self.known = Known::Nothing;
+    }
+
+    pub fn cfg(&mut self, function: &Function) -> &Cfg {
+        self.learn(function, Known::Cfg);
+        &self.cfg
+    }
+
+    pub fn dominators(&mut self, function: &Function) -> (&Cfg, &Dominators) {
+        self.learn(function, Known::Dominators);
+        (&self.cfg, &self.dominators)
+    }
+
+    /// `None` if the function has no cycle, which takes no dominators to see.
+    pub fn loops(&mut self, function: &Function) -> Option<(&Cfg, &Dominators, &Loops)> {
+        let cfg = self.cfg(function);
+        cfg.order().iter().find(|&&block| cfg.closes_cycle(block))?;
+        self.learn(function, Known::Loops);
+        Some((&self.cfg, &self.dominators, &self.loops))
+    }
+
+    pub fn profile(&mut self, function: &Function) -> (&Cfg, &Dominators, &Loops, &Profile) {
+        self.learn(function, Known::Profile);
+        (&self.cfg, &self.dominators, &self.loops, &self.profile)
+    }
+
+    fn learn(&mut self, function: &Function, wanted: Known) {
+        let is_missing = |step: Known| self.known < step && step <= wanted;
+        if is_missing(Known::Cfg) {
+            self.cfg.compute(function);
+        }
+        if is_missing(Known::Dominators) {
+            self.dominators.compute(&self.cfg);
+        }
+        if is_missing(Known::Loops) {
+            self.loops.compute(&self.cfg, &self.dominators);
+        }
+        if is_missing(Known::Profile) {
+            self.profile.compute(function, &self.cfg, &self.loops);
+        }
+        self.known = self.known.max(wanted);
+    }
+}

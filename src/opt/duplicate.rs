@@ -1,0 +1,88 @@
+//! Gives an edge its own copy of the block that it leads to.
+//!
+//! A value of that block then has two definitions. If another block uses it, it goes through a new slot, and
+//! `promote_slots` must follow to make SSA of it again.
+
+use super::edit::{copy_edge, plain_load, plain_store};
+use crate::analysis::Predecessor;
+use crate::base::IndexVec;
+use crate::ir::{Block, Edge, Function, Inst, Terminator, Value, Values};
+
+/// Whether a block can be copied, and has at most `most` instructions.
+pub fn is_copyable(function: &Function, block: Block, most: usize) -> bool {
+    let data = &function[block];
+    // Each call that gives an aggregate has its own room for it.
+    let is_call = |&inst: &Value| matches!(function[inst], Inst::Call { .. });
+    data.insts.len() <= most && data.params.len() <= 64 && !data.insts.iter().any(is_call)
+}
+
+/// Makes the values of `copied` blocks reach other blocks through slots. `blocks` are all that are reachable.
+pub fn isolate(function: &mut Function, blocks: &[Block], copied: impl IntoIterator<Item = Block>) {
+    let mut homes: IndexVec<Value, Option<Block>> = IndexVec::filled(None, function.value_count());
+    for block in copied {
+        function[block].params.iter().chain(&function[block].insts).for_each(|&value| homes[value] = Some(block));
+    }
+    let mut slots: IndexVec<Value, Option<Value>> = IndexVec::filled(None, function.value_count());
+    let (mut foreign, mut stored) = (Values::new(), Vec::new());
+    for &block in blocks {
+        let mut note = |operand: Value| foreign.extend(homes[operand].filter(|&home| home != block).map(|_| operand));
+        function[block].insts.iter().for_each(|&inst| function.for_each_operand(inst, &mut note));
+        function.for_each_terminator_operand(block, &mut note);
+        if foreign.is_empty() {
+            continue;
+        }
+        foreign.sort_unstable();
+        foreign.dedup();
+        let mut loads = Values::new();
+        for &value in &foreign {
+            let cell = function.type_of(value).cell();
+            let slot = *slots[value].get_or_insert_with(|| {
+                stored.push(value);
+                function.add_slot(cell.bytes(), cell.bytes())
+            });
+            loads.push(function.create(plain_load(cell, slot, 0), function[block].position));
+        }
+        let loaded = |operand: Value| foreign.binary_search(&operand).map_or(operand, |index| loads[index]);
+        for index in 0..function[block].insts.len() {
+            function.map_operands(function[block].insts[index], loaded);
+        }
+        function.map_terminator_operands(block, loaded);
+        function[block].insts.insert_from_slice(0, &loads);
+        foreign.clear();
+    }
+    for value in stored {
+        let (home, slot) = homes[value].zip(slots[value]).expect("it was given a slot");
+        function.append(home, plain_store(function.type_of(value).cell(), value, slot, 0), function[home].position);
+    }
+}
+
+/// Sends an edge to a new copy of its target, which must be isolated. If `taken` is given, the copy ends with a jump
+/// along the edge of that index.
+pub fn copy_target(function: &mut Function, from: Predecessor, taken: Option<usize>) {
+    let Edge { block: original, args } = from.edge(function);
+    let block = function.add_block();
+    let mut copies = Vec::new();
+    for param in function[original].params.clone() {
+        copies.push((param, function.add_param(block, function.type_of(param))));
+    }
+    let copy_of = |copies: &[(Value, Value)], value: Value| {
+        copies.iter().find(|pair| pair.0 == value).map_or(value, |pair| pair.1)
+    };
+    for value in function[original].insts.clone() {
+        let mut inst = function[value];
+        if let Inst::Syscall { args, .. } = &mut inst {
+            *args = function.copy_list(*args);
+        }
+        let copy = function.append(block, inst, function.position_of(value));
+        function.map_operands(copy, |operand| copy_of(&copies, operand));
+        copies.push((value, copy));
+    }
+    let mut terminator = match (taken, &function[original].terminator) {
+        (Some(index), terminator) => Terminator::Jump(terminator.edges()[index]),
+        (None, terminator) => terminator.clone(),
+    };
+    terminator.edges_mut().iter_mut().for_each(|edge| *edge = copy_edge(function, *edge));
+    (function[block].terminator, function[block].position) = (terminator, function[original].position);
+    function.map_terminator_operands(block, |operand| copy_of(&copies, operand));
+    *from.edge_mut(function) = Edge { block, args };
+}

@@ -1,0 +1,111 @@
+//! Does the work of small calls to `memcpy`, `memmove`, `memset`, `fabs` and `sqrt` in place.
+
+use super::context::{Change, Context};
+use super::edit::{Replacements, Writer, plain_load, plain_store, split_off_terminator};
+use super::program::{Standard, direct_callee};
+use crate::ir::{
+    AbiType, BinaryOp, Block, Cell, Condition, Edge, Function, Inst, Terminator, Type, UnaryOp, Value, Values,
+};
+
+/// Beyond these sizes the library's wider registers make up for the call.
+const LONGEST_COPY: u64 = 128;
+const LONGEST_MOVE: u64 = 32;
+const LONGEST_FILL: u64 = 96;
+
+pub fn run(function: &mut Function, context: &mut Context) -> Change {
+    let blocks = context.analyses.cfg(function).order();
+    let standard =
+        |function: &Function, inst: Value| context.program.facts.symbols[direct_callee(function, inst)?].standard;
+    let mut replacements = Replacements::new(function);
+    let (first_new, mut change) = (function.blocks.len(), Change::Nothing);
+    for &(mut block) in blocks {
+        if !function[block].insts.iter().any(|&inst| standard(function, inst).is_some()) {
+            continue;
+        }
+        let mut kept = Values::new();
+        for call in std::mem::take(&mut function[block].insts) {
+            let callee = standard(function, call);
+            let mut writer = Writer { position: function.position_of(call), function, insts: &mut kept };
+            let Some(mut result) = callee.and_then(|callee| expand(&mut writer, callee, call)) else {
+                kept.push(call);
+                continue;
+            };
+            change = change.max(Change::Instructions);
+            if let Some(Standard::Sqrt(_)) = callee {
+                (block, result) = call_for_errno(&mut writer, block, call, result);
+                change = Change::Flow;
+            }
+            replacements.set(call, result);
+        }
+        function[block].insts = kept;
+    }
+    if change != Change::Nothing {
+        replacements.apply(function, blocks.iter().copied().chain((first_new..function.blocks.len()).map(Block::new)));
+    }
+    change
+}
+
+/// Gives the call's result. It writes nothing if it gives `None`.
+fn expand(writer: &mut Writer, callee: Standard, call: Value) -> Option<Value> {
+    use AbiType::Scalar;
+    use Type::{I32, I64};
+    let Inst::Call { args, signature, .. } = writer.function[call] else { return None };
+    let (args, signature) = (Values::from_slice(&writer.function[args]), &writer.function[signature]);
+    let size = |most: u64| writer.function.as_constant(args[2]).filter(|&size| size <= most).map(|size| size as u32);
+    match (callee, &signature.params[..], &signature.results[..]) {
+        (Standard::Memcpy, [Scalar(I64), Scalar(I64), Scalar(I64)], [] | [Scalar(I64)]) => {
+            writer.push(Inst::Blit { from: args[1], to: args[0], size: size(LONGEST_COPY)? });
+        }
+        (Standard::Memmove, [Scalar(I64), Scalar(I64), Scalar(I64)], [] | [Scalar(I64)]) => {
+            let size = size(LONGEST_MOVE)?;
+            let load = |(cell, offset)| (cell, offset, writer.push(plain_load(cell, args[1], offset)));
+            let loaded: Vec<_> = cells(size).map(load).collect();
+            loaded
+                .into_iter()
+                .for_each(|(cell, offset, value)| _ = writer.push(plain_store(cell, value, args[0], offset)));
+        }
+        (Standard::Memset, [Scalar(I64), Scalar(I32), Scalar(I64)], [] | [Scalar(I64)]) => {
+            let size = size(LONGEST_FILL)?;
+            let (byte, ones) =
+                (writer.unary(UnaryOp::ZeroExtend8, I64, args[1]), writer.function.constant(I64, u64::MAX / 0xff));
+            let pattern = writer.binary(BinaryOp::Mul, byte, ones);
+            for (cell, offset) in cells(size) {
+                let value = writer.reinterpret(pattern, cell.ty());
+                writer.push(plain_store(cell, value, args[0], offset));
+            }
+        }
+        (Standard::Fabs(ty), &[param], &[result]) | (Standard::Sqrt(ty), &[param], &[result])
+            if [param, result] == [Scalar(ty); 2] =>
+        {
+            let op = if callee == Standard::Fabs(ty) { UnaryOp::Abs } else { UnaryOp::Sqrt };
+            return Some(writer.unary(op, ty, args[0]));
+        }
+        _ => return None,
+    }
+    Some(args[0])
+}
+
+/// Cells that cover `size` bytes, and their offsets.
+fn cells(size: u32) -> impl Iterator<Item = (Cell, i32)> {
+    let mut done = 0;
+    std::iter::from_fn(move || {
+        let cell = (done < size).then(|| Cell::widest_within(size - done))?;
+        done += cell.bytes();
+        Some((cell, (done - cell.bytes()) as i32))
+    })
+}
+
+/// `sqrt` of a negative number must still set `errno`. Gives the block in which the code goes on, and the result.
+fn call_for_errno(writer: &mut Writer, block: Block, call: Value, root: Value) -> (Block, Value) {
+    let ty = writer.function.type_of(root);
+    let condition = writer.push(Inst::Compare { condition: Condition::Unordered, ty, lhs: root, rhs: root });
+    let function = &mut *writer.function;
+    let (slow, rest) = (function.add_block(), split_off_terminator(function, block));
+    let result = function.append(slow, function[call], writer.position);
+    let [slow_edge, fast_edge] = [result, root].map(|arg| Edge { block: rest, args: function.add_list(&[arg]) });
+    function[slow].terminator = Terminator::Jump(slow_edge);
+    function[block].terminator = Terminator::Branch { condition, edges: [Edge::to(slow), fast_edge] };
+    (function[slow].position, function[block].position) = (writer.position, writer.position);
+    function[block].insts = std::mem::take(writer.insts);
+    (rest, function.add_param(rest, ty))
+}

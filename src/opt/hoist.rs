@@ -1,0 +1,141 @@
+//! Moves what every round of a loop computes alike to just before the loop.
+//!
+//! A hoisted value holds a register for the whole loop, so only what runs in most rounds moves, only so much of it,
+//! and nothing out of a loop that usually calls. A load moves if nothing in the loop can change it, and it cannot fault
+//! where it would not have.
+
+use super::context::{Change, Context};
+use super::edit::find_homes;
+use crate::analysis::{Aliases, Location, LoopId, Loops, Profile, Writes};
+use crate::base::IndexVec;
+use crate::ir::{Block, Edge, Effect, Function, Inst, Terminator, Value, Values};
+
+/// In a loop with more writes, no load is taken to be invariant.
+const MOST_WRITES: usize = 32;
+const MOST_HOISTED: usize = 12;
+/// The share of a loop's rounds in which a block must run.
+const USUALLY: f32 = 0.4;
+
+#[derive(Clone, Default)]
+struct Body {
+    /// Without those of inner loops.
+    blocks: Vec<Block>,
+    /// With those of inner loops. `None` if there are too many.
+    writes: Option<Vec<Writes>>,
+    /// How often it calls.
+    calls: f32,
+}
+
+struct Hoister<'a> {
+    function: &'a mut Function,
+    aliases: Aliases<'a>,
+    loops: &'a Loops,
+    /// The innermost loop around each value.
+    places: IndexVec<Value, Option<LoopId>>,
+}
+
+pub fn run(function: &mut Function, context: &mut Context) -> Change {
+    if context.analyses.loops(function).is_none() || function.calls_setjmp() {
+        return Change::Nothing;
+    }
+    let (cfg, _, loops, profile) = context.analyses.profile(function);
+    let mut bodies = find_bodies(function, cfg.order(), loops, profile);
+    let places = find_homes(function, cfg.order()).iter().map(|home| loops.innermost((*home)?)).collect();
+    let aliases = Aliases::new(function, cfg.order(), &context.program.facts.separate_data);
+    let mut hoister = Hoister { function, aliases, loops, places };
+    let mut change = Change::Nothing;
+    for id in loops.ids() {
+        let (header, body) = (loops[id].header, std::mem::take(&mut bodies[id]));
+        let rounds = profile.frequency(header);
+        let &[entry, ref latches @ ..] = cfg.predecessors(header) else { continue };
+        if body.calls >= USUALLY * rounds || !latches.iter().all(|latch| loops.contains(id, latch.block)) {
+            continue;
+        }
+        let mut hoisted = Values::new();
+        for &block in body.blocks.iter().filter(|&&block| profile.frequency(block) >= USUALLY * rounds) {
+            hoister.take_invariants(id, block, &body, &mut hoisted);
+        }
+        if hoisted.is_empty() {
+            continue;
+        }
+        let function = &mut *hoister.function;
+        if let Terminator::Jump(_) = function[entry.block].terminator {
+            function[entry.block].insts.extend(hoisted);
+        } else {
+            let before = function.add_block();
+            function[before].terminator =
+                Terminator::Jump(std::mem::replace(entry.edge_mut(function), Edge::to(before)));
+            (function[before].insts, function[before].position) = (hoisted, function[header].position);
+        }
+        change = Change::Flow;
+    }
+    change
+}
+
+fn find_bodies(function: &Function, blocks: &[Block], loops: &Loops, profile: &Profile) -> IndexVec<LoopId, Body> {
+    let mut bodies = IndexVec::filled(Body { writes: Some(Vec::new()), ..Body::default() }, loops.len());
+    for &block in blocks {
+        let Some(id) = loops.innermost(block) else { continue };
+        let body = &mut bodies[id];
+        body.blocks.push(block);
+        for &inst in &function[block].insts {
+            body.add_writes(Some(&[Writes::of(function, &function[inst])]));
+            body.calls += if let Inst::Call { .. } = function[inst] { profile.frequency(block) } else { 0.0 };
+        }
+    }
+    for id in loops.ids() {
+        if let Some(parent) = loops[id].parent {
+            let (writes, calls) = (bodies[id].writes.clone(), bodies[id].calls);
+            bodies[parent].add_writes(writes.as_deref());
+            bodies[parent].calls += calls;
+        }
+    }
+    bodies
+}
+
+impl Body {
+    fn add_writes(&mut self, more: Option<&[Writes]>) {
+        self.writes = self.writes.take().zip(more).and_then(|(mut writes, more)| {
+            writes.extend(more.iter().filter(|writes| !matches!(writes, Writes::Nothing)));
+            (writes.len() <= MOST_WRITES).then_some(writes)
+        });
+    }
+}
+
+impl Hoister<'_> {
+    fn take_invariants(&mut self, id: LoopId, block: Block, body: &Body, hoisted: &mut Values) {
+        // Whether the loop is sure to get this far before it shows any effect.
+        let mut is_certain = block == self.loops[id].header;
+        let mut insts = std::mem::take(&mut self.function[block].insts);
+        insts.retain(|&mut value| {
+            let inst = self.function[value];
+            let mut is_invariant = hoisted.len() < MOST_HOISTED;
+            inst.for_each_own_operand(|operand| {
+                is_invariant &= self.places[operand].is_none_or(|place| !self.loops.encloses(id, place))
+            });
+            let moves = is_invariant && self.can_move(inst, body, is_certain);
+            if moves {
+                self.places[value] = self.loops[id].parent;
+                hoisted.push(value);
+            }
+            is_certain &= inst.effect() != Effect::Acts || matches!(Writes::of(self.function, &inst), Writes::At(_));
+            !moves
+        });
+        self.function[block].insts = insts;
+    }
+
+    fn can_move(&self, inst: Inst, body: &Body, is_certain: bool) -> bool {
+        let function = &*self.function;
+        match (inst, inst.effect()) {
+            // The backend repeats a comparison at each use.
+            (Inst::Compare { .. }, _) => false,
+            (Inst::Load { cell, address, offset, .. }, Effect::Reads) => {
+                let location = Location::new(function, address, offset, cell.bytes());
+                let is_steady =
+                    |writes: &Vec<Writes>| !writes.iter().any(|&it| self.aliases.may_change(function, it, location));
+                (is_certain || location.is_in_frame(function)) && body.writes.as_ref().is_some_and(is_steady)
+            }
+            (_, effect) => effect == Effect::Pure || effect == Effect::MayTrap && is_certain,
+        }
+    }
+}

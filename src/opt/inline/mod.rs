@@ -1,0 +1,166 @@
+//! Replaces calls by the bodies of their callees, which have been optimized already.
+//!
+//! A call is inlined if the callee is no larger than the call would save, which grows with how often the call runs and
+//! how many of its arguments are constant. A function with one caller may be much larger, because it moves rather than
+//! doubles. The call and the callee must agree on the signature.
+
+mod graft;
+
+use super::context::{Analyses, Change, Context};
+use super::edit::{Replacements, split_off_terminator};
+use super::program::{Summary, SymbolFacts, direct_callee};
+use crate::base::BitSet;
+use crate::ir::{AbiType, Block, Function, Inst, Module, Route, Terminator, Value};
+
+/// The size that costs no more than a call without arguments.
+const CALL_SIZE: f32 = 4.0;
+/// The size that is worth it for a call that runs as often as its caller.
+const SIZE_PER_RUN: f32 = 40.0;
+const SIZE_PER_CONSTANT: f32 = 10.0;
+/// Calls in deep loops count as running no more often than this.
+const MOST_RUNS: f32 = 3.0;
+const SIZE_WITH_ONE_CALLER: f32 = 1000.0;
+/// A function may grow by this much, and by its own size.
+const GROWTH: u32 = 2000;
+/// Slots are not shared, so this bounds what inlining adds to each frame of a recursion.
+const FRAME_GROWTH: u64 = 512;
+
+struct Site {
+    call: Value,
+    summary: Summary,
+    /// The callee's size over what the call is worth.
+    price: f32,
+}
+
+pub fn run(function: &mut Function, context: &mut Context) -> Change {
+    let program = context.program;
+    let inlinable = |function: &Function, call: Value| {
+        let id = direct_callee(function, call)?;
+        let Inst::Call { signature, .. } = function[call] else { return None };
+        let (facts, callee) = (program.facts.symbols[id], program.module.symbols[id].function()?);
+        (facts.summary?.inline_size.is_some() && callee.signature == function[signature]).then_some((facts, callee))
+    };
+    let blocks = context.analyses.cfg(function).order();
+    let mut insts = blocks.iter().flat_map(|&block| &function[block].insts);
+    if !insts.any(|&call| inlinable(function, call).is_some()) || function.calls_setjmp() {
+        return Change::Nothing;
+    }
+    let (cfg, .., profile) = context.analyses.profile(function);
+    let mut sites = Vec::new();
+    for &block in cfg.order() {
+        for &call in &function[block].insts {
+            sites.extend(
+                inlinable(function, call)
+                    .and_then(|(facts, _)| appraise(function, call, facts, profile.frequency(block))),
+            );
+        }
+    }
+    let chosen = choose(function, cfg.order(), sites);
+
+    let (first_new, mut replacements) = (function.blocks.len(), Replacements::new(function));
+    for &(mut block) in cfg.order() {
+        if !function[block].insts.iter().any(|&inst| chosen.contains(inst)) {
+            continue;
+        }
+        let mut insts = std::mem::take(&mut function[block].insts).into_iter();
+        while let Some(inst) = insts.next() {
+            let Some((_, callee)) = inlinable(function, inst).filter(|_| chosen.contains(inst)) else {
+                function[block].insts.push(inst);
+                continue;
+            };
+            let rest = split_off_terminator(function, block);
+            let results = graft::graft(function, program.module, callee, inst, block, rest);
+            let second = if results.len() == 2 { insts.next() } else { None };
+            [inst].into_iter().chain(second).zip(results).for_each(|(value, result)| replacements.set(value, result));
+            block = rest;
+        }
+    }
+    if function.blocks.len() == first_new {
+        return Change::Nothing;
+    }
+    replacements.apply(function, cfg.order().iter().copied().chain((first_new..function.blocks.len()).map(Block::new)));
+    Change::Flow
+}
+
+fn appraise(function: &Function, call: Value, facts: SymbolFacts, runs: f32) -> Option<Site> {
+    let summary = facts.summary?;
+    let args = &function[function[call].list()];
+    let constants = args.iter().filter(|&&arg| function[arg].is_leaf()).count() as f32;
+    let mut worth = CALL_SIZE + args.len() as f32;
+    if !summary.never_returns {
+        worth += runs.min(MOST_RUNS) * (SIZE_PER_RUN + constants * SIZE_PER_CONSTANT);
+        if facts.has_one_caller {
+            worth += (runs * runs).min(1.0) * SIZE_WITH_ONE_CALLER + SIZE_PER_RUN;
+        }
+    }
+    let price = summary.inline_size? as f32 / worth;
+    (price <= 1.0).then_some(Site { call, summary, price })
+}
+
+/// The best calls that the budgets allow.
+fn choose(function: &Function, blocks: &[Block], mut sites: Vec<Site>) -> BitSet<Value> {
+    let (mut room, mut frame_room) = (GROWTH + size_of(function, blocks), FRAME_GROWTH);
+    let mut chosen = BitSet::new(function.value_count());
+    sites.sort_by(|a, b| a.price.total_cmp(&b.price));
+    for Site { call, summary, .. } in sites {
+        if let Some(left) = summary.inline_size.and_then(|size| room.checked_sub(size))
+            && let Some(frame_left) = frame_room.checked_sub(summary.frame_size)
+        {
+            (room, frame_room) = (left, frame_left);
+            chosen.insert(call);
+        }
+    }
+    chosen
+}
+
+/// Roughly the number of machine instructions.
+fn size_of(function: &Function, blocks: &[Block]) -> u32 {
+    let size = |block: &Block| {
+        let data = &function[*block];
+        let operands: usize = data.insts.iter().map(|&inst| function[function[inst].list()].len()).sum();
+        data.insts.len() + operands + data.terminator.edges().len().saturating_sub(1)
+    };
+    blocks.iter().map(size).sum::<usize>() as u32
+}
+
+pub fn summarize(function: &Function, module: &Module, analyses: &mut Analyses) -> Summary {
+    let blocks = analyses.cfg(function).order();
+    let mut used_slots = BitSet::new(function.slots.len());
+    let (mut frame_size, mut needs_own_frame) = (0, function.calls_setjmp());
+    let mut note = |operand: Value| match function[operand] {
+        Inst::SlotAddress { slot, .. } if used_slots.insert(slot) => {
+            frame_size += u64::from(function.slots[slot].size.max(function.slots[slot].align));
+        }
+        _ => {}
+    };
+    for &block in blocks {
+        for &inst in &function[block].insts {
+            function.for_each_operand(inst, &mut note);
+            needs_own_frame |= matches!(
+                function[inst],
+                Inst::Alloc { .. }
+                    | Inst::StackSave
+                    | Inst::StackRestore { .. }
+                    | Inst::VaStart { .. }
+                    | Inst::Syscall { route: Route::Raw, .. }
+            );
+        }
+        function.for_each_terminator_operand(block, &mut note);
+    }
+    let copied = function.signature.params.iter().chain(&function.signature.results);
+    let results = blocks.iter().flat_map(|&block| &function[block].insts).flat_map(|&inst| match function[inst] {
+        Inst::Call { signature, .. } => &function[signature].results[..],
+        _ => &[],
+    });
+    for ty in copied.chain(results) {
+        if let &AbiType::Aggregate(id) = ty {
+            frame_size += module.aggregates[id].size.max(module.aggregates[id].align.into());
+        }
+    }
+    Summary {
+        never_returns: !blocks.iter().any(|&block| matches!(function[block].terminator, Terminator::Return(_))),
+        inline_size: (!needs_own_frame && function.signature.variadic_after.is_none())
+            .then(|| size_of(function, blocks)),
+        frame_size,
+    }
+}

@@ -1,0 +1,110 @@
+//! What passes may know of the symbols that a function names.
+
+use super::{Exposure, Settings};
+use crate::base::{BitSet, IndexVec};
+use crate::ir::{Binding, Definition, Function, Inst, Module, Symbol, SymbolId, Type, Value, Visibility};
+
+/// A function of the C library or the runtime whose meaning is known.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standard {
+    Memcpy,
+    Memmove,
+    Memset,
+    Fabs(Type),
+    Sqrt(Type),
+    NeverReturns,
+}
+
+/// What is known of a function that no more passes will change.
+#[derive(Clone, Copy, Debug)]
+pub struct Summary {
+    pub never_returns: bool,
+    /// Its size in instructions, if it can be inlined at all.
+    pub inline_size: Option<u32>,
+    /// The bytes of the slots that it uses.
+    pub frame_size: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SymbolFacts {
+    pub standard: Option<Standard>,
+    /// Only for a function whose definition here is the one that runs.
+    pub summary: Option<Summary>,
+    /// It is local, and the one thing that names it is a call.
+    pub has_one_caller: bool,
+}
+
+/// The facts that outlive one stage of the pipeline.
+pub struct Facts {
+    pub symbols: IndexVec<SymbolId, SymbolFacts>,
+    /// The data definitions that no other symbol names or adjoins on purpose.
+    pub separate_data: BitSet<SymbolId>,
+}
+
+/// A view of the module while some of its functions are out to be changed.
+pub struct Program<'a> {
+    pub module: &'a Module,
+    pub facts: &'a Facts,
+}
+
+impl Facts {
+    pub fn new(module: &Module, settings: &Settings) -> Self {
+        let mut symbols = IndexVec::filled(SymbolFacts::default(), module.symbols.len());
+        for &id in &settings.system_symbols {
+            symbols[id].standard = standard(&module.symbols[id].name, settings.exposure);
+        }
+        let mut separate_data = BitSet::new(module.symbols.len());
+        for (id, symbol) in module.symbols.entries() {
+            // Data in a named section, and data without bytes, may mark where other data starts.
+            if let Definition::Data(data) = &symbol.definition
+                && symbol.section.is_none()
+                && !data.is_common
+                && !data.items.iter().all(|item| item.size() == 0)
+                && is_final(symbol, settings.exposure)
+            {
+                separate_data.insert(id);
+            }
+        }
+        Self { symbols, separate_data }
+    }
+}
+
+/// Whether nothing outside the module can replace a symbol's definition.
+pub fn is_final(symbol: &Symbol, exposure: Exposure) -> bool {
+    match (symbol.binding, symbol.visibility) {
+        (Binding::Local, _) | (Binding::Global, Visibility::Hidden) => true,
+        (Binding::Global, Visibility::Default) => exposure != Exposure::SharedLibrary,
+        _ => false,
+    }
+}
+
+fn standard(name: &[u8], exposure: Exposure) -> Option<Standard> {
+    Some(match name {
+        b"memcpy" => Standard::Memcpy,
+        b"memmove" => Standard::Memmove,
+        b"memset" => Standard::Memset,
+        b"fabsf" => Standard::Fabs(Type::F32),
+        b"fabs" => Standard::Fabs(Type::F64),
+        b"sqrtf" => Standard::Sqrt(Type::F32),
+        b"sqrt" => Standard::Sqrt(Type::F64),
+        b"_exit" | b"_Exit" | b"__assert_fail" | b"__stack_chk_fail" | b"rtl_exit" => Standard::NeverReturns,
+        b"longjmp" | b"_longjmp" | b"siglongjmp" | b"__longjmp_chk" => Standard::NeverReturns,
+        // A language other than C may give these plain words its own meaning in another object.
+        b"abort" | b"exit" if exposure == Exposure::Program => Standard::NeverReturns,
+        _ => return None,
+    })
+}
+
+/// The symbol that an instruction calls by name.
+#[inline]
+pub fn direct_callee(function: &Function, inst: Value) -> Option<SymbolId> {
+    let Inst::Call { callee, .. } = function[inst] else { return None };
+    let Inst::Address { symbol, offset: 0 } = function[callee] else { return None };
+    Some(symbol)
+}
+
+impl SymbolFacts {
+    pub fn never_returns(&self) -> bool {
+        self.standard == Some(Standard::NeverReturns) || self.summary.is_some_and(|summary| summary.never_returns)
+    }
+}

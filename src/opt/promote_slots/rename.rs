@@ -1,0 +1,301 @@
+//! Walks the dominator tree with each variable's current value, and removes the accesses to promoted slots.
+//!
+//! Every possible join gets a parameter at first, but only on paper. Those that some read depends on then become real.
+
+use smallvec::SmallVec;
+
+use super::Variable;
+use super::survey::{Piece, Span, Survey};
+use crate::analysis::Dominators;
+use crate::base::{BitSet, IndexVec, Lists};
+use crate::ir::{BinaryOp, Block, Cell, Extension, Function, Inst, Ordering, Type, UnaryOp, Value, Values};
+use crate::opt::edit::{Replacements, Writer, plain_load, plain_store};
+
+/// A parameter on paper. They are consecutive values, so that a value shows whether it is one.
+#[derive(Clone, Copy)]
+struct Candidate {
+    block: Block,
+    variable: Variable,
+}
+
+/// An edge into a block with candidates, and where its arguments for them start in `args`.
+#[derive(Clone, Copy)]
+struct Arrival {
+    from: Block,
+    edge: u32,
+    first_arg: u32,
+}
+
+struct Renamer<'a> {
+    survey: &'a Survey,
+    current: IndexVec<Variable, Option<Value>>,
+    /// What the variables held before each assignment on the path from the entry.
+    undo: Vec<(Variable, Option<Value>)>,
+    first_candidate: usize,
+    candidates: Vec<Candidate>,
+    /// Each block's candidates.
+    ranges: IndexVec<Block, (u32, u32)>,
+    arrivals: Lists<Block, Arrival>,
+    args: Vec<Value>,
+    /// The candidates that were read.
+    wanted: Vec<usize>,
+}
+
+pub fn rename(
+    function: &mut Function,
+    dominators: &Dominators,
+    survey: &Survey,
+    joins: Lists<Block, Variable>,
+    mut replacements: Replacements,
+) {
+    let mut renamer = Renamer {
+        survey,
+        current: IndexVec::filled(None, survey.pieces.len()),
+        undo: Vec::with_capacity(survey.accesses.len() / 2),
+        first_candidate: function.value_count(),
+        candidates: Vec::new(),
+        ranges: IndexVec::filled((0, 0), function.blocks.len()),
+        arrivals: Lists::new(function.blocks.len()),
+        args: Vec::new(),
+        wanted: Vec::new(),
+    };
+    for &block in dominators.preorder() {
+        renamer.propose(function, block, joins.get(block));
+    }
+    // The length of `undo` at the start of each block on the path.
+    let mut marks: Vec<usize> = Vec::new();
+    let mut kept = Values::new();
+    for &block in dominators.preorder() {
+        let depth = dominators.depth(block) as usize;
+        if let Some(&mark) = marks.get(depth) {
+            renamer.undo.drain(mark..).rev().for_each(|(variable, value)| renamer.current[variable] = value);
+        }
+        marks.truncate(depth);
+        marks.push(renamer.undo.len());
+        renamer.enter(block);
+
+        let mut insts = std::mem::take(&mut function[block].insts);
+        for &value in &insts {
+            function.map_operands(value, |operand| replacements.get(operand));
+            let mut writer = Writer { position: function.position_of(value), function, insts: &mut kept };
+            renamer.rewrite(&mut writer, value, &mut replacements);
+        }
+        insts.clear();
+        insts.extend_from_slice(&kept);
+        kept.clear();
+        function[block].insts = insts;
+        function.map_terminator_operands(block, |operand| replacements.get(operand));
+        renamer.leave(function, block);
+    }
+    renamer.make_params(function, dominators.preorder());
+}
+
+impl Renamer<'_> {
+    fn propose(&mut self, function: &mut Function, block: Block, variables: impl Iterator<Item = Variable>) {
+        let start = self.candidates.len() as u32;
+        for variable in variables {
+            function.create(Inst::Param { ty: self.survey.pieces[variable].cell.ty() }, function.position);
+            self.candidates.push(Candidate { block, variable });
+        }
+        self.ranges[block] = (start, self.candidates.len() as u32);
+    }
+
+    fn candidates_of(&self, block: Block) -> std::ops::Range<usize> {
+        self.ranges[block].0 as usize..self.ranges[block].1 as usize
+    }
+
+    fn as_candidate(&self, value: Value) -> Option<usize> {
+        value.index().checked_sub(self.first_candidate).filter(|&index| index < self.candidates.len())
+    }
+
+    fn enter(&mut self, block: Block) {
+        for index in self.candidates_of(block) {
+            self.assign(self.candidates[index].variable, Value::new(self.first_candidate + index));
+        }
+    }
+
+    fn leave(&mut self, function: &mut Function, block: Block) {
+        for edge in 0..function[block].terminator.edges().len() {
+            let target = function[block].terminator.edges()[edge].block;
+            if self.candidates_of(target).is_empty() {
+                continue;
+            }
+            self.arrivals.push(target, Arrival { from: block, edge: edge as u32, first_arg: self.args.len() as u32 });
+            for index in self.candidates_of(target) {
+                let value = self.value_of(function, self.candidates[index].variable);
+                self.args.push(value);
+            }
+        }
+    }
+
+    #[inline]
+    fn assign(&mut self, variable: Variable, value: Value) {
+        self.undo.push((variable, self.current[variable].replace(value)));
+    }
+
+    #[inline]
+    fn value_of(&self, function: &mut Function, variable: Variable) -> Value {
+        self.current[variable].unwrap_or_else(|| function.constant(self.survey.pieces[variable].cell.ty(), 0))
+    }
+
+    #[inline]
+    fn read(&mut self, function: &mut Function, variable: Variable) -> Value {
+        let value = self.value_of(function, variable);
+        self.wanted.extend(self.as_candidate(value));
+        value
+    }
+
+    #[inline]
+    fn rewrite(&mut self, writer: &mut Writer, value: Value, replacements: &mut Replacements) {
+        let span = |address, offset, size| self.survey.span(writer.function, address, offset, size);
+        match writer.function[value] {
+            Inst::Load { ty, cell, extension, ordering: Ordering::Plain, address, offset }
+                if let Some(span) = span(address, offset, cell.bytes()) =>
+            {
+                replacements.set(value, self.load(writer, span, ty, cell, extension));
+            }
+            Inst::Store { cell, ordering: Ordering::Plain, value, address, offset }
+                if let Some(span) = span(address, offset, cell.bytes()) =>
+            {
+                self.store(writer, span, value);
+            }
+            Inst::Blit { from, to, size } => match [from, to].map(|address| span(address, 0, size)) {
+                [None, None] => writer.insts.push(value),
+                spans => self.blit(writer, [from, to], spans),
+            },
+            _ => writer.insts.push(value),
+        }
+    }
+
+    #[inline]
+    fn load(&mut self, writer: &mut Writer, span: Span, ty: Type, cell: Cell, extension: Extension) -> Value {
+        let variables = self.survey.variables(span);
+        let first = self.survey.pieces[Variable::new(variables.start)];
+        let bits = if variables.len() == 1 {
+            let value = self.read(writer.function, Variable::new(variables.start));
+            if first.cell == ty.cell() || (first.cell, first.extension, ty) == (cell, extension, Type::I32) {
+                return value;
+            }
+            writer.reinterpret(value, cell.ty())
+        } else {
+            let mut whole = writer.function.constant(cell.ty().integer(), 0);
+            for variable in variables.map(Variable::new) {
+                let Piece { offset, cell: part, .. } = self.survey.pieces[variable];
+                let mut value = self.read(writer.function, variable);
+                if part.bytes() < 4 {
+                    value = extend(writer, value, part, Extension::Zero, Type::I32);
+                }
+                let value = writer.reinterpret(value, cell.ty().integer());
+                let value = writer.shift(BinaryOp::ShiftLeft, value, 8 * (offset - span.offset));
+                whole = writer.binary(BinaryOp::Or, value, whole);
+            }
+            writer.reinterpret(whole, cell.ty())
+        };
+        if cell == ty.cell() { bits } else { extend(writer, bits, cell, extension, ty) }
+    }
+
+    #[inline]
+    fn store(&mut self, writer: &mut Writer, span: Span, value: Value) {
+        for variable in self.survey.variables(span).map(Variable::new) {
+            let Piece { offset, cell, extension, .. } = self.survey.pieces[variable];
+            let mut part = value;
+            if offset > span.offset {
+                let bits = writer.reinterpret(value, writer.function.type_of(value).integer());
+                part = writer.shift(BinaryOp::ShiftRight, bits, 8 * (offset - span.offset));
+            }
+            part = writer.reinterpret(part, cell.ty());
+            if cell.bytes() < 4 {
+                part = extend(writer, part, cell, extension, Type::I32);
+            }
+            self.assign(variable, part);
+        }
+    }
+
+    /// Moves the target's pieces, or the source's if only it is promoted.
+    fn blit(&mut self, writer: &mut Writer, [from, to]: [Value; 2], [source, target]: [Option<Span>; 2]) {
+        let whole = target.or(source).expect("one side is promoted");
+        let within =
+            |span: Span, distance: u32, cell: Cell| Span { offset: span.offset + distance, size: cell.bytes(), ..span };
+        let mut parts: SmallVec<[(u32, Cell, Value); 8]> = SmallVec::new();
+        if let (Some(source), Some(target)) = (source, target) {
+            return self.move_between(writer, source, target);
+        }
+        for variable in self.survey.variables(whole).map(Variable::new) {
+            let Piece { offset, cell, .. } = self.survey.pieces[variable];
+            let distance = offset - whole.offset;
+            let value = match source {
+                Some(_) => self.read(writer.function, variable),
+                None => writer.push(plain_load(cell, from, distance as i32)),
+            };
+            parts.push((distance, cell, value));
+        }
+        for (distance, cell, value) in parts {
+            match target {
+                Some(target) => self.store(writer, within(target, distance, cell), value),
+                None => _ = writer.push(plain_store(cell, value, to, distance as i32)),
+            }
+        }
+    }
+
+    /// The two spans may be cut differently, so each of the target's pieces gathers what overlaps it.
+    fn move_between(&mut self, writer: &mut Writer, source: Span, target: Span) {
+        let mut parts: SmallVec<[(Span, Value); 8]> = SmallVec::new();
+        for variable in self.survey.variables(target).map(Variable::new) {
+            let Piece { offset, cell, .. } = self.survey.pieces[variable];
+            let (start, size) = (offset - target.offset + source.offset, cell.bytes());
+            let mut whole = None;
+            for from in self.survey.variables(source).map(Variable::new) {
+                let piece = self.survey.pieces[from];
+                if piece.offset >= start + size || piece.offset + piece.cell.bytes() <= start {
+                    continue;
+                }
+                let mut bits = self.read(writer.function, from);
+                if (piece.offset, piece.cell.bytes()) != (start, size) {
+                    if piece.cell.bytes() < 4 {
+                        bits = extend(writer, bits, piece.cell, Extension::Zero, Type::I32);
+                    }
+                    bits = writer.reinterpret(bits, Type::I64);
+                    bits = writer.shift(BinaryOp::ShiftRight, bits, 8 * start.saturating_sub(piece.offset));
+                    bits = writer.shift(BinaryOp::ShiftLeft, bits, 8 * piece.offset.saturating_sub(start));
+                }
+                whole = Some(whole.map_or(bits, |whole| writer.binary(BinaryOp::Or, whole, bits)));
+            }
+            parts.push((Span { offset, size, ..target }, whole.expect("the source's pieces cover it")));
+        }
+        parts.into_iter().for_each(|(span, value)| self.store(writer, span, value));
+    }
+
+    /// Makes parameters of the candidates that were read, and of those that flow into them.
+    fn make_params(&mut self, function: &mut Function, blocks: &[Block]) {
+        let mut is_live: BitSet<Value> = BitSet::new(self.candidates.len());
+        while let Some(index) = self.wanted.pop() {
+            if is_live.insert(Value::new(index)) {
+                let block = self.candidates[index].block;
+                for arrival in self.arrivals.get(block) {
+                    let arg = self.args[arrival.first_arg as usize + index - self.candidates_of(block).start];
+                    self.wanted.extend(self.as_candidate(arg));
+                }
+            }
+        }
+        let (mut live, mut args) = (Vec::new(), Vec::new());
+        for &block in blocks {
+            let candidates = self.candidates_of(block);
+            live.clear();
+            live.extend(candidates.clone().filter(|&index| is_live.contains(Value::new(index))));
+            if live.is_empty() {
+                continue;
+            }
+            function[block].params.extend(live.iter().map(|&index| Value::new(self.first_candidate + index)));
+            for Arrival { from, edge, first_arg } in self.arrivals.get(block) {
+                args.clear();
+                args.extend(&function[function[from].terminator.edges()[edge as usize].args]);
+                args.extend(live.iter().map(|&index| self.args[first_arg as usize + index - candidates.start]));
+                function[from].terminator.edges_mut()[edge as usize].args = function.add_list(&args);
+            }
+        }
+    }
+}
+
+fn extend(writer: &mut Writer, value: Value, cell: Cell, extension: Extension, ty: Type) -> Value {
+    writer.unary(UnaryOp::extend(cell, extension).expect("only integer cells are extended"), ty, value)
+}

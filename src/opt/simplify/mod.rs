@@ -1,0 +1,255 @@
+//! Folds constants, applies identities, numbers values, forwards loads and decides branches, in one walk of the
+//! dominator tree.
+//!
+//! Each operand is final before its use is visited, so one walk does what would otherwise take many. A block that no
+//! edge still leads to is skipped, and a parameter that gets one value from all the remaining edges becomes that value.
+//! What is left unused is for `dead_code`.
+
+mod arithmetic;
+mod bits;
+mod bytes;
+mod comparison;
+mod division;
+mod flow;
+mod memory;
+mod unary;
+
+use std::hash::BuildHasher;
+
+use hashbrown::HashTable;
+use hashbrown::hash_table::Entry;
+use rustc_hash::FxBuildHasher;
+
+use super::Level;
+use super::context::{Change, Context};
+use super::edit::Replacements;
+use crate::analysis::{Aliases, Cfg, Dominators, Writes};
+use crate::base::{IndexVec, Position};
+use crate::ir::{BinaryOp, Block, Condition, Effect, Function, Inst, Module, Ordering, Type, UnaryOp, Value, Values};
+
+/// Rules build on one another, but never deeper than this.
+const MOST_REWRITES: u32 = 12;
+
+enum Rewrite {
+    Keep,
+    To(Value),
+    /// Another instruction, to which the rules apply in turn.
+    Into(Inst),
+}
+
+/// What the walk has learnt about a value.
+#[derive(Clone, Copy)]
+struct Known {
+    /// The bits that may be set.
+    bits: u64,
+    home: Block,
+    /// For a load: the last state of memory that may have changed what it reads.
+    memory: memory::State,
+}
+
+const UNKNOWN: Known = Known { bits: u64::MAX, home: Block::ENTRY, memory: memory::State::INITIAL };
+
+struct Simplifier<'a> {
+    function: &'a mut Function,
+    module: &'a Module,
+    cfg: &'a Cfg,
+    dominators: &'a Dominators,
+    aliases: Aliases<'a>,
+    replacements: Replacements,
+    known: IndexVec<Value, Known>,
+    /// For each distinct computation, the latest value that makes it.
+    numbered: HashTable<Value>,
+    flow: flow::Flow,
+    memory: memory::Memory,
+    block: Block,
+    position: Position,
+    /// The block's instructions so far.
+    kept: Values,
+    depth: u32,
+    change: Change,
+}
+
+pub fn run(function: &mut Function, context: &mut Context) -> Change {
+    let (cfg, dominators) = context.analyses.dominators(function);
+    let separate_data = &context.program.facts.separate_data;
+    let size = cfg.order().iter().map(|&block| function[block].insts.len()).sum();
+    let mut simplifier = Simplifier {
+        module: context.program.module,
+        cfg,
+        dominators,
+        aliases: match context.level {
+            Level::O2 => Aliases::new(function, cfg.order(), separate_data),
+            _ => Aliases::without_escapes(function, separate_data),
+        },
+        replacements: Replacements::new(function),
+        known: IndexVec::filled(UNKNOWN, function.value_count()),
+        numbered: HashTable::with_capacity(size),
+        flow: flow::Flow::new(function),
+        memory: memory::Memory::new(),
+        block: Block::ENTRY,
+        position: function.position,
+        kept: Values::new(),
+        depth: 0,
+        change: Change::Nothing,
+        function,
+    };
+    dominators.preorder().iter().for_each(|&block| simplifier.visit_block(block));
+    simplifier.change
+}
+
+impl Simplifier<'_> {
+    fn visit_block(&mut self, block: Block) {
+        self.block = block;
+        if !self.enter_block() {
+            return;
+        }
+        let mut insts = std::mem::take(&mut self.function[block].insts);
+        insts.iter().for_each(|&value| self.visit(value));
+        self.leave_block();
+        insts.clear();
+        insts.extend_from_slice(&self.kept);
+        self.kept.clear();
+        self.function[block].insts = insts;
+    }
+
+    fn visit(&mut self, value: Value) {
+        self.function.map_operands(value, |operand| self.replacements.get(operand));
+        self.position = self.function.position_of(value);
+        let inst = self.function[value];
+        let result = self.settle(inst, Some(value));
+        if result != value {
+            self.replacements.set(value, result);
+        }
+        if result != value || self.function[value] != inst {
+            self.change = self.change.max(Change::Instructions);
+        }
+    }
+
+    /// The value of a new instruction, which is simplified first.
+    fn make(&mut self, inst: Inst) -> Value {
+        self.settle(inst, None)
+    }
+
+    /// Rewrites an instruction, and gives its value: `own`, if it stays and has one.
+    #[inline]
+    fn settle(&mut self, mut inst: Inst, own: Option<Value>) -> Value {
+        let depth = self.depth;
+        let replaced = loop {
+            self.depth += 1;
+            match if self.depth > MOST_REWRITES { Rewrite::Keep } else { self.rewrite(inst) } {
+                Rewrite::Keep => break None,
+                Rewrite::To(value) => break Some(value),
+                Rewrite::Into(other) => inst = other,
+            }
+        };
+        let value = replaced.unwrap_or_else(|| self.place(inst, own));
+        self.depth = depth;
+        value
+    }
+
+    #[inline]
+    fn rewrite(&mut self, inst: Inst) -> Rewrite {
+        match inst {
+            Inst::Unary { op, ty, arg } => self.rewrite_unary(op, ty, arg),
+            Inst::Binary { op, ty, lhs, rhs } => self.rewrite_binary(op, ty, lhs, rhs),
+            Inst::Compare { condition, ty, lhs, rhs } => self.rewrite_comparison(condition, ty, lhs, rhs),
+            Inst::Select { ty, condition, if_true, if_false } => self.rewrite_select(ty, condition, if_true, if_false),
+            Inst::Load { .. } | Inst::Store { .. } | Inst::Blit { .. } => self.rewrite_access(inst),
+            _ => Rewrite::Keep,
+        }
+    }
+
+    /// Finds an equal value that dominates, or else appends the instruction.
+    #[inline]
+    fn place(&mut self, inst: Inst, own: Option<Value>) -> Value {
+        let mut memory = memory::State::INITIAL;
+        if let Inst::Load { ordering: Ordering::Plain, .. } = inst {
+            match self.find_contents(inst) {
+                memory::Contents::Stored(value) => return value,
+                memory::Contents::Since(state) => memory = state,
+            }
+        }
+        let known = Known { bits: self.bits_of(&inst), home: self.block, memory };
+        let Self { function, known: table, numbered, kept, .. } = self;
+        let mut slot = None;
+        if inst.effect() != Effect::Acts {
+            let hash = |inst: Inst, memory: memory::State| FxBuildHasher.hash_one((key(inst), memory));
+            let is_equal = |&other: &Value| function[other] == inst && table[other].memory == memory;
+            let entry =
+                numbered.entry(hash(inst, memory), is_equal, |&other| hash(function[other], table[other].memory));
+            if let Entry::Occupied(other) = &entry
+                && self.dominators.dominates(table[*other.get()].home, self.block)
+            {
+                return *other.get();
+            }
+            slot = Some(entry);
+        }
+        let value = own.unwrap_or_else(|| function.create(inst, self.position));
+        function[value] = inst;
+        if value.index() >= table.len() {
+            table.as_vec_mut().resize(value.index() + 1, UNKNOWN);
+        }
+        table[value] = known;
+        kept.push(value);
+        match slot {
+            // In a preorder, one that does not dominate this block dominates no later one.
+            Some(entry) => _ = entry.insert(value),
+            None => self.memory.note(Writes::of(function, &inst), value),
+        }
+        value
+    }
+
+    fn constant(&mut self, ty: Type, bits: u64) -> Value {
+        self.function.constant(ty, bits)
+    }
+
+    fn fold_to(&mut self, ty: Type, bits: u64) -> Rewrite {
+        Rewrite::To(self.constant(ty, bits))
+    }
+
+    fn unary(&mut self, op: UnaryOp, ty: Type, arg: Value) -> Value {
+        self.make(Inst::Unary { op, ty, arg })
+    }
+
+    fn binary(&mut self, op: BinaryOp, lhs: Value, rhs: Value) -> Value {
+        self.make(Inst::Binary { op, ty: self.function.type_of(lhs), lhs, rhs })
+    }
+
+    /// `lhs op constant`, not yet made.
+    fn with_constant(&mut self, op: BinaryOp, lhs: Value, constant: u64) -> Inst {
+        let ty = self.function.type_of(lhs);
+        Inst::Binary { op, ty, lhs, rhs: self.constant(op.rhs_type(ty), constant) }
+    }
+
+    fn make_with_constant(&mut self, op: BinaryOp, lhs: Value, constant: u64) -> Value {
+        let inst = self.with_constant(op, lhs, constant);
+        self.make(inst)
+    }
+
+    /// `lhs condition constant`, not yet made.
+    fn compare_with(&mut self, condition: Condition, lhs: Value, constant: u64) -> Inst {
+        let ty = self.function.type_of(lhs);
+        Inst::Compare { condition, ty, lhs, rhs: self.constant(ty, constant) }
+    }
+
+    /// A value as an operation with a constant on its right.
+    #[inline]
+    fn as_with_constant(&self, value: Value) -> Option<(BinaryOp, Value, u64)> {
+        let Inst::Binary { op, lhs, rhs, .. } = self.function[value] else { return None };
+        Some((op, lhs, self.function.as_constant(rhs)?))
+    }
+}
+
+/// What tells most instructions apart, and is quicker to hash than all of one.
+#[inline]
+fn key(inst: Inst) -> (u64, u64) {
+    let pair = |a: Value, b: usize| (a.index() as u64) << 32 | b as u32 as u64;
+    match inst {
+        Inst::Unary { op, arg, .. } => (pair(arg, 0), op as u64),
+        Inst::Binary { op, lhs, rhs, .. } => (pair(lhs, rhs.index()), 64 + op as u64),
+        Inst::Compare { condition, lhs, rhs, .. } => (pair(lhs, rhs.index()), 128 + condition as u64),
+        Inst::Select { condition, if_true, if_false, .. } => (pair(if_true, if_false.index()), pair(condition, 192)),
+        Inst::Load { address, offset, .. } => (pair(address, offset as usize), 256),
+        _ => (0, 0),
+    }
+}

@@ -1,0 +1,102 @@
+//! Moves arithmetic down to where it is needed.
+//!
+//! An instruction that only some paths use goes to the block that those share, unless that runs more often. A step such
+//! as `p + 1` goes just before its first use: `p` is then dead by the time the sum needs a register.
+
+use super::context::{Change, Context};
+use crate::analysis::{Dominators, Loops};
+use crate::base::{IndexVec, Lists};
+use crate::ir::{BinaryOp, Block, Effect, Function, Inst, Value, Values};
+
+/// How far up the dominator tree two uses are followed to find a block that they share.
+const MOST_STEPS: u32 = 16;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Need {
+    None,
+    Within(Block),
+    /// Too far apart to tell.
+    Scattered,
+}
+
+pub fn run(function: &mut Function, context: &mut Context) -> Change {
+    if function.calls_setjmp() {
+        return Change::Nothing;
+    }
+    let (cfg, dominators, loops, _) = context.analyses.profile(function);
+    let mut needs = IndexVec::filled(Need::None, function.value_count());
+    let mut arriving: Lists<Block, Value> = Lists::new(function.blocks.len());
+    let note = |needs: &mut IndexVec<Value, Need>, operand: Value, block: Block| {
+        needs[operand] = widen(needs[operand], block, dominators);
+    };
+    // Backwards, so that each use has found its block before the definition looks for one.
+    for &block in cfg.order().iter().rev() {
+        function.for_each_terminator_operand(block, |operand| note(&mut needs, operand, block));
+        let mut insts = std::mem::take(&mut function[block].insts);
+        insts.reverse();
+        insts.retain(|&mut value| {
+            let home = match needs[value] {
+                Need::Within(target) if is_movable(function, value) => destination(block, target, dominators, loops),
+                _ => block,
+            };
+            function.for_each_operand(value, |operand| note(&mut needs, operand, home));
+            if home != block {
+                arriving.push(home, value);
+            }
+            home == block
+        });
+        insts.reverse();
+        function[block].insts = insts;
+    }
+    let mut is_held = IndexVec::filled(false, function.value_count());
+    for &block in cfg.order() {
+        let insts = std::mem::take(&mut function[block].insts);
+        function[block].insts = delay_steps(function, arriving.get(block).chain(insts), &mut is_held);
+    }
+    Change::Instructions
+}
+
+fn is_movable(function: &Function, value: Value) -> bool {
+    function[value].effect() == Effect::Pure
+}
+
+fn widen(need: Need, mut block: Block, dominators: &Dominators) -> Need {
+    let other = match need {
+        Need::None => return Need::Within(block),
+        Need::Within(other) => other,
+        Need::Scattered => return need,
+    };
+    if dominators.dominates(other, block) {
+        return need;
+    }
+    for _ in 0..MOST_STEPS {
+        if dominators.dominates(block, other) {
+            return Need::Within(block);
+        }
+        block = dominators.parent(block).unwrap_or(Block::ENTRY);
+    }
+    Need::Scattered
+}
+
+/// The last block on the way from `home` to `target` that is in no other loop than `home` is.
+fn destination(home: Block, target: Block, dominators: &Dominators, loops: &Loops) -> Block {
+    let way = std::iter::successors(Some(target), |&block| dominators.parent(block).filter(|_| block != home));
+    way.take(MOST_STEPS as usize).find(|&block| loops.innermost(block) == loops.innermost(home)).unwrap_or(home)
+}
+
+fn delay_steps(function: &Function, insts: impl Iterator<Item = Value>, is_held: &mut IndexVec<Value, bool>) -> Values {
+    let (mut placed, mut held) = (Values::new(), Values::new());
+    for value in insts {
+        function
+            .for_each_operand(value, |operand| placed.extend(std::mem::take(&mut is_held[operand]).then_some(operand)));
+        match function[value] {
+            Inst::Binary { op: BinaryOp::Add, ty, rhs, .. } if !ty.is_float() && function[rhs].is_leaf() => {
+                is_held[value] = true;
+                held.push(value);
+            }
+            _ => placed.push(value),
+        }
+    }
+    placed.extend(held.into_iter().filter(|&value| std::mem::take(&mut is_held[value])));
+    placed
+}

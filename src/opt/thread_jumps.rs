@@ -1,0 +1,109 @@
+//! Where an edge already decides the branch of the small block that it leads to, gives the edge a copy of that block
+//! without the branch. Inlining makes many of these: a callee returns a constant, and its caller tests it.
+
+use super::context::{Change, Context};
+use super::duplicate::{copy_target, is_copyable, isolate};
+use super::edit::constant_comparison;
+use crate::analysis::{Cfg, Predecessor};
+use crate::base::BitSet;
+use crate::ir::{Block, Condition, Function, Inst, Terminator, Value, evaluate};
+
+const LARGEST_COPY: usize = 8;
+/// How many branches before an edge are searched for the same test.
+const MOST_EARLIER_TESTS: usize = 4;
+
+pub fn run(function: &mut Function, context: &mut Context) -> Change {
+    if function.calls_setjmp() {
+        return Change::Nothing;
+    }
+    let cfg = context.analyses.cfg(function);
+    let mut threads = Vec::new();
+    let mut copied = BitSet::new(function.blocks.len());
+    for &block in cfg.order() {
+        // A copy of a loop's first block would be a second way into the loop.
+        if function[block].terminator.selector().is_none()
+            || cfg.predecessors(block).len() < 2
+            || cfg.closes_cycle(block)
+            || !is_copyable(function, block, LARGEST_COPY)
+        {
+            continue;
+        }
+        for &from in cfg.predecessors(block) {
+            if let Some(taken) = decide(function, cfg, from, block) {
+                threads.push((from, taken));
+                copied.insert(block);
+            }
+        }
+    }
+    if threads.is_empty() {
+        return Change::Nothing;
+    }
+    isolate(function, cfg.order(), cfg.order().iter().copied().filter(|&block| copied.contains(block)));
+    // Last first, so that the copy of a block inherits the edges that were threaded from it.
+    for (from, taken) in threads.into_iter().rev() {
+        copy_target(function, from, Some(taken));
+    }
+    Change::Flow
+}
+
+/// The index of the edge that `block` is left by, after it was entered by `from`.
+fn decide(function: &Function, cfg: &Cfg, from: Predecessor, block: Block) -> Option<usize> {
+    let data = &function[block];
+    let args = &function[from.edge(function).args];
+    let passed = |value: Value| data.params.iter().position(|&param| param == value).map_or(value, |index| args[index]);
+    let condition = match &data.terminator {
+        Terminator::Switch(switch) => return Some(switch.edge_index(constant(function, switch.value, &passed, 2)?)),
+        &Terminator::Branch { condition, .. } => condition,
+        _ => return None,
+    };
+    let holds = match constant(function, condition, &passed, 3) {
+        Some(bits) => bits != 0,
+        None => {
+            let (condition, tested, bits) = constant_comparison(function, condition)?;
+            if data.insts.contains(&tested) {
+                return None;
+            }
+            known_outcome(function, cfg, from, (condition, passed(tested), bits))?
+        }
+    };
+    Some(usize::from(!holds))
+}
+
+/// What a value is once the parameters are `passed`, if that is a constant.
+fn constant(function: &Function, value: Value, passed: &impl Fn(Value) -> Value, depth: u32) -> Option<u64> {
+    let operand = |operand: Value| constant(function, operand, passed, depth.checked_sub(1)?);
+    match function[value] {
+        Inst::Unary { op, ty, arg } => Some(evaluate::unary(op, ty, operand(arg)?)),
+        Inst::Binary { op, ty, lhs, rhs } => evaluate::binary(op, ty, operand(lhs)?, operand(rhs)?),
+        Inst::Compare { condition, ty, lhs, rhs } => {
+            Some(evaluate::compare(condition, ty, operand(lhs)?, operand(rhs)?).into())
+        }
+        _ => function.as_constant(passed(value)),
+    }
+}
+
+/// Looks for the answer to a test among the branches on the one path that leads to an edge.
+fn known_outcome(function: &Function, cfg: &Cfg, mut from: Predecessor, test: (Condition, Value, u64)) -> Option<bool> {
+    let (condition, value, bits) = test;
+    let is_null_test = bits == 0 && matches!(condition, Condition::Equal | Condition::NotEqual);
+    if is_null_test && matches!(function[value], Inst::SlotAddress { offset: 0.., .. }) {
+        return Some(condition == Condition::NotEqual);
+    }
+    for _ in 0..MOST_EARLIER_TESTS {
+        if let Terminator::Branch { condition: earlier, .. } = function[from.block].terminator
+            && let Some((earlier, tested, key)) = constant_comparison(function, earlier)
+            && tested == value
+            && let Some(known) = if from.edge == 0 { Some(earlier) } else { earlier.negated() }
+        {
+            if known == Condition::Equal {
+                return Some(evaluate::compare(condition, function.type_of(value), key, bits));
+            }
+            if key == bits && (known == condition || known.negated() == Some(condition)) {
+                return Some(known == condition);
+            }
+        }
+        let &[only] = cfg.predecessors(from.block) else { return None };
+        from = only;
+    }
+    None
+}
