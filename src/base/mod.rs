@@ -2,6 +2,7 @@
 
 mod bit_set;
 mod contain;
+mod contents;
 mod diagnostic;
 mod index;
 mod lists;
@@ -11,6 +12,7 @@ mod source;
 
 pub use bit_set::BitSet;
 pub use contain::{contain_any_panic, contain_panic};
+pub use contents::Contents;
 pub use diagnostic::{Diagnostic, ErrorKind, Label, Result};
 pub(crate) use index::define_index;
 pub use index::{Idx, IndexVec};

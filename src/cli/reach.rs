@@ -98,7 +98,9 @@ fn is_syscall(name: &BString) -> bool {
 fn is_known(name: &BString, graph: &Graph, program: &Program) -> bool {
     let in_libc = || {
         let files = LibrarySearch::new(&[]).library("c").unwrap_or_default();
-        files.iter().any(|file| SharedLibrary::read(&file.name, &file.bytes).is_ok_and(|libc| libc.defines(name)))
+        files
+            .iter()
+            .any(|file| SharedLibrary::read(&file.name, file.contents.as_ref()).is_ok_and(|libc| libc.defines(name)))
     };
     is_syscall(name)
         || graph.nodes.iter().any(|node| node.is_named(name))

@@ -10,7 +10,7 @@ use bstr::ByteSlice;
 use serde::Serialize;
 
 use super::{Outcome, Status, console};
-use crate::base::Sources;
+use crate::base::{Contents, Sources};
 use crate::elf;
 use crate::scan::{self, Site};
 
@@ -92,8 +92,8 @@ impl Arguments {
 
     fn measure(&self, path: &Path) -> anyhow::Result<FileReport> {
         let file = path.display().to_string();
-        let bytes = read(path).with_context(|| format!("cannot read {file}"))?;
-        let sites = scan::sites(&file, &bytes)?;
+        let contents = read(path).with_context(|| format!("cannot read {file}"))?;
+        let sites = scan::sites(&file, contents.as_ref())?;
         let upper_bound = sites.len();
         let counted = sites.into_iter().filter(|site| site.is_decoded || self.strict);
         let sites: Vec<_> = counted.map(SiteReport::from).collect();
@@ -116,14 +116,17 @@ impl Arguments {
 }
 
 /// Stops after a few bytes of anything but ELF or an archive, because a device may never end.
-fn read(path: &Path) -> io::Result<Vec<u8>> {
+fn read(path: &Path) -> io::Result<Contents> {
+    if path != "-" && path.is_file() {
+        return Contents::of(path);
+    }
     let mut input: Box<dyn Read> = if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
     let mut bytes = Vec::new();
     input.by_ref().take(8).read_to_end(&mut bytes)?;
     if elf::identify(&bytes).is_some() {
         input.read_to_end(&mut bytes)?;
     }
-    Ok(bytes)
+    Ok(Contents::Read(bytes))
 }
 
 fn entries(count: usize) -> String {

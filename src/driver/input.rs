@@ -4,24 +4,18 @@
 //! the order that they were named.
 
 use std::borrow::Cow;
-use std::fs::File;
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use memmap2::Mmap;
 use typed_arena::Arena;
 
 use super::Threads;
-use crate::base::{Diagnostic, ErrorKind, Result, SourceFile, Sources, parallel};
+use crate::base::{Contents, Diagnostic, ErrorKind, Result, SourceFile, Sources, parallel};
 use crate::elf::{self, Format, SharedLibrary};
 use crate::ir::{Binding, Module};
 use crate::link::{self, LibraryFile, LibrarySearch};
 use crate::obj::Object;
 use crate::read;
-
-/// Below this size, reading a file costs less than mapping it.
-const SMALLEST_MAPPED: u64 = 64 << 10;
 
 pub enum Input {
     /// A file in any format.
@@ -46,35 +40,6 @@ pub struct Inputs {
 /// Owns the binary files that a program borrows from.
 #[derive(Default)]
 pub struct Files(Arena<Contents>);
-
-enum Contents {
-    Mapped(Mmap),
-    Read(Vec<u8>),
-}
-
-impl AsRef<[u8]> for Contents {
-    fn as_ref(&self) -> &[u8] {
-        match self {
-            Contents::Mapped(bytes) => bytes,
-            Contents::Read(bytes) => bytes,
-        }
-    }
-}
-
-impl Contents {
-    fn of(path: &Path) -> io::Result<Self> {
-        let mut file = File::open(path)?;
-        let metadata = file.metadata()?;
-        if metadata.is_file() && metadata.len() >= SMALLEST_MAPPED {
-            // SAFETY: the mapping is only read. Like every compiler, this one relies on its inputs not changing.
-            return unsafe { Mmap::map(&file) }.map(Contents::Mapped);
-        }
-        // A device may never end. Text of this size is refused later.
-        let mut bytes = Vec::with_capacity(metadata.len() as usize + 1);
-        (&mut file).take(u32::MAX.into()).read_to_end(&mut bytes)?;
-        Ok(Contents::Read(bytes))
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -180,7 +145,7 @@ impl<'a> Opener<'a, '_> {
     }
 
     fn add_found(&mut self, found: Vec<LibraryFile>) -> Result<()> {
-        found.into_iter().try_for_each(|file| self.add(file.name, Contents::Mapped(file.bytes), Role::Required))
+        found.into_iter().try_for_each(|file| self.add(file.name, file.contents, Role::Required))
     }
 
     fn add(&mut self, name: String, contents: Contents, role: Role) -> Result<()> {

@@ -1,14 +1,11 @@
-//! Finds and maps the files that `-l` options and linker scripts stand for.
+//! Finds and opens the files that `-l` options and linker scripts stand for.
 
 use std::ffi::OsStr;
-use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use memmap2::Mmap;
-
 use super::script;
-use crate::base::{Diagnostic, ErrorKind, Result};
+use crate::base::{Contents, Diagnostic, ErrorKind, Result};
 
 /// Debian's folders come before Fedora's, because on both `/usr/lib` may hold 32-bit libraries.
 const SYSTEM_FOLDERS: &[&str] = &[
@@ -30,7 +27,7 @@ const MAX_SCRIPTS: usize = 64;
 pub struct LibraryFile {
     /// The file's name, or its path if a script gave that.
     pub name: String,
-    pub bytes: Mmap,
+    pub contents: Contents,
 }
 
 pub struct LibrarySearch {
@@ -100,14 +97,12 @@ impl LibrarySearch {
     }
 
     fn add_file(&self, path: &Path, name: &OsStr, found: &mut Found) -> Result<()> {
-        // SAFETY: the mapping is only read. Like every linker, this one relies on its inputs not changing meanwhile.
-        let bytes = File::open(path).and_then(|file| unsafe { Mmap::map(&file) });
-        let bytes = bytes
+        let contents = Contents::of(path)
             .map_err(|error| Diagnostic::new(ErrorKind::Io, format!("cannot read {}: {error}", path.display())))?;
-        if script::is_script(&bytes) {
-            return self.add_script(path, &bytes, found);
+        if script::is_script(contents.as_ref()) {
+            return self.add_script(path, contents.as_ref(), found);
         }
-        found.files.push(LibraryFile { name: name.to_string_lossy().into_owned(), bytes });
+        found.files.push(LibraryFile { name: name.to_string_lossy().into_owned(), contents });
         Ok(())
     }
 

@@ -42,7 +42,7 @@ pub struct Starts {
 }
 
 /// An instruction's use of an address.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug)]
 pub struct Reference {
     pub target: u64,
     pub usage: Use,
@@ -72,8 +72,9 @@ pub struct Listing<'a> {
     pub(super) decoder: Box<dyn Decoder + 'a>,
     /// One for each byte.
     pub(super) marks: Vec<u16>,
-    /// Sorted once decoding is over.
-    pub(super) references: Vec<Reference>,
+    references: Vec<Reference>,
+    /// Once decoding is over: each jump's target and position, in order of target.
+    pub(super) jumps: Vec<(u64, usize)>,
     /// How many more instructions the searches for constants may visit.
     pub(super) budget: usize,
     has_relocations: bool,
@@ -152,6 +153,7 @@ impl<'a> Listing<'a> {
             budget: (1 << 16) + 4 * marks.len(),
             marks,
             references: Vec::new(),
+            jumps: Vec::new(),
             has_relocations: !region.relocated.is_empty(),
             entries: Vec::new(),
         }
@@ -162,7 +164,7 @@ impl<'a> Listing<'a> {
         self.entries.clone()
     }
 
-    /// Every use of an address that needs no relocation, in order of target.
+    /// Every use of an address that needs no relocation.
     pub fn references(&self) -> &[Reference] {
         &self.references
     }
@@ -199,6 +201,7 @@ impl<'a> Listing<'a> {
         true
     }
 
+    #[inline]
     pub(super) fn has(&self, position: usize, marks: u16) -> bool {
         self.marks.get(position).is_some_and(|own| own & marks != 0)
     }
@@ -244,6 +247,7 @@ impl<'a> Listing<'a> {
     }
 
     /// Decodes one instruction, and enters it in the listing unless it is there already.
+    #[inline(always)]
     fn step(&mut self, position: usize) -> Step {
         let mut step = self.decoder.step(position);
         if self.is_relocated(position, step.length) {
@@ -319,33 +323,47 @@ impl<'a> Listing<'a> {
     }
 
     fn sweep(&mut self) {
+        let mode_mask = self.machine.mode_mask();
         let (mut offset, mut mode) = (0, 0);
         while offset < self.marks.len() {
-            if let Some(firm) = self.firm_at(offset) {
+            if let Some(firm) = self.firm_at(offset, mode_mask) {
                 mode = firm - offset;
                 offset += self.length(firm);
             } else if self.has(offset, mark::DATA) || self.position(self.address + (offset + mode) as u64).is_none() {
                 offset += 1;
             } else {
                 let end = offset + self.step(offset + mode).length;
-                let resumes = |&at: &usize| self.has(at, mark::BOUNDARY) || self.firm_at(at).is_some();
-                offset = (offset + 1..end).find(resumes).unwrap_or(end);
+                let resumes = |&at: &usize| self.has(at, mark::BOUNDARY) || self.firm_at(at, mode_mask).is_some();
+                let is_plain = |marks: &[u16]| marks.iter().all(|marks| marks & (mark::BOUNDARY | mark::FIRM) == 0);
+                offset = match self.marks.get(offset + 1..end) {
+                    Some(inside) if is_plain(inside) => end,
+                    _ => (offset + 1..end).find(resumes).unwrap_or(end),
+                };
             }
         }
     }
 
     /// The position of a firm instruction that starts at an offset, in either instruction set.
-    fn firm_at(&self, offset: usize) -> Option<usize> {
-        let positions = [offset, offset | self.machine.mode_mask()].into_iter();
-        positions.filter(|&at| self.offset(at) == offset).find(|&at| self.has(at, mark::FIRM) && self.length(at) != 0)
+    #[inline]
+    fn firm_at(&self, offset: usize, mode_mask: usize) -> Option<usize> {
+        let is_firm = |at| self.has(at, mark::FIRM) && self.has(at, mark::LENGTH);
+        match offset & mode_mask {
+            0 if is_firm(offset) => Some(offset),
+            0 if mode_mask != 0 && is_firm(offset | mode_mask) => Some(offset | mode_mask),
+            _ => None,
+        }
     }
 
     fn finish(&mut self) {
-        self.references.sort_unstable();
         for index in 0..self.references.len() {
-            if let Reference { target, usage: Use::Call | Use::Take, .. } = self.references[index] {
-                self.enter(target);
+            match self.references[index] {
+                Reference { target, usage: Use::Call | Use::Take, .. } => _ = self.enter(target),
+                Reference { target, usage: Use::Jump, position } => {
+                    self.jumps.push((target, position));
+                }
+                Reference { usage: Use::Access, .. } => {}
             }
         }
+        self.jumps.sort_unstable_by_key(|&(target, _)| target);
     }
 }

@@ -7,7 +7,7 @@ use std::ops::Range;
 use rustc_hash::FxHashSet;
 
 use super::listing::{Listing, mark};
-use super::machine::{Flow, Use, Write};
+use super::machine::{Flow, Write};
 
 #[derive(Debug, Default)]
 pub struct Origins {
@@ -124,9 +124,8 @@ impl Listing<'_> {
     }
 
     fn jumps_to(&self, position: usize) -> impl Iterator<Item = usize> {
-        let key = (self.address + position as u64, Use::Jump);
-        let first = self.references.partition_point(|reference| (reference.target, reference.usage) < key);
-        let jumps = self.references[first..].iter().take_while(move |jump| (jump.target, jump.usage) == key);
-        jumps.map(|jump| jump.position)
+        let target = self.address + position as u64;
+        let first = self.jumps.partition_point(|jump| jump.0 < target);
+        self.jumps[first..].iter().take_while(move |jump| jump.0 == target).map(|jump| jump.1)
     }
 }

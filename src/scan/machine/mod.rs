@@ -7,6 +7,7 @@ mod aarch64;
 pub mod arm;
 mod riscv;
 pub mod x86;
+mod x86_common;
 
 use std::ops::Range;
 
@@ -45,7 +46,7 @@ impl Entry {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Step {
     pub length: usize,
     pub flow: Flow,
@@ -53,7 +54,7 @@ pub struct Step {
 }
 
 /// What happens after an instruction, apart from going to its target.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flow {
     Next,
     /// `Next`, for an instruction that does nothing.
@@ -69,7 +70,7 @@ pub enum Flow {
 }
 
 /// What an instruction does with an address.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Use {
     Jump,
     Call,
@@ -144,6 +145,7 @@ impl Machine {
     }
 
     /// What every instruction's address is a multiple of, in the instruction set that `address` selects.
+    #[inline]
     pub fn alignment(self, address: u64) -> usize {
         match self {
             Machine::X86_64 | Machine::I386 => 1,
@@ -154,6 +156,7 @@ impl Machine {
     }
 
     /// The bit of a position or an address that selects the instruction set, if there is a choice.
+    #[inline]
     pub fn mode_mask(self) -> usize {
         usize::from(self == Machine::Arm)
     }

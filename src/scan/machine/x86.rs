@@ -8,7 +8,7 @@ use iced_x86::{
 };
 use memchr::memmem;
 
-use super::{Code, Decoder, Entry, Flow, Machine, Step, Use, Write};
+use super::{Code, Decoder, Entry, Flow, Machine, Step, Use, Write, x86_common};
 
 pub const RAX: u8 = 0;
 /// Where System V passes the first six integers: rdi, rsi, rdx, rcx, r8 and r9.
@@ -30,7 +30,7 @@ pub(super) fn patterns(machine: Machine, bytes: &[u8]) -> Vec<(Range<usize>, Ent
 
 pub(super) struct X86<'a> {
     decoder: iced_x86::Decoder<'a>,
-    address: u64,
+    code: Code<'a>,
     instruction: Instruction,
     effects: InstructionInfoFactory,
     /// The end of the last instruction that put an address in a register, the register, and the address.
@@ -38,15 +38,47 @@ pub(super) struct X86<'a> {
 }
 
 impl<'a> X86<'a> {
-    pub fn new(bitness: u32, Code { bytes, address }: Code<'a>) -> Self {
-        let decoder = iced_x86::Decoder::new(bitness, bytes, DecoderOptions::NONE);
-        Self { decoder, address, instruction: Instruction::new(), effects: InstructionInfoFactory::new(), taken: None }
+    pub(super) fn new(bitness: u32, code: Code<'a>) -> Self {
+        let decoder = iced_x86::Decoder::new(bitness, code.bytes, DecoderOptions::NONE);
+        Self { decoder, code, instruction: Instruction::new(), effects: InstructionInfoFactory::new(), taken: None }
     }
 
     fn decode(&mut self, position: usize) {
         self.decoder.set_position(position).expect("a position lies within its bytes");
-        self.decoder.set_ip(self.address + position as u64);
+        self.decoder.set_ip(self.code.address + position as u64);
         self.decoder.decode_out(&mut self.instruction);
+    }
+
+    #[inline(never)]
+    pub(super) fn decode_step(&mut self, position: usize) -> Step {
+        self.decode(position);
+        let instruction = &self.instruction;
+        let length = instruction.len();
+        if instruction.is_invalid() {
+            return Step { length: 1, flow: Flow::Invalid, target: None };
+        }
+        if let Some(entry) = self.entry() {
+            return Step { length, flow: Flow::Enter(entry), target: None };
+        }
+        let direct = |usage| {
+            let is_near = matches!(instruction.op0_kind(), OpKind::NearBranch32 | OpKind::NearBranch64);
+            is_near.then(|| (usage, instruction.near_branch_target()))
+        };
+        let (flow, target) = match instruction.flow_control() {
+            FlowControl::Next => (plain_flow(instruction), self.operand()),
+            FlowControl::ConditionalBranch | FlowControl::XbeginXabortXend => (Flow::Next, direct(Use::Jump)),
+            FlowControl::UnconditionalBranch => (Flow::Stop, direct(Use::Jump)),
+            FlowControl::Call => (Flow::Call, direct(Use::Call)),
+            FlowControl::IndirectBranch => {
+                (Flow::Stop, self.indirect_target(Use::Jump, number(instruction.op0_register())))
+            }
+            FlowControl::IndirectCall => {
+                (Flow::Call, self.indirect_target(Use::Call, number(instruction.op0_register())))
+            }
+            FlowControl::Return => (Flow::Stop, self.indirect_target(Use::Jump, Some(STACK_TOP))),
+            FlowControl::Interrupt | FlowControl::Exception => (Flow::Stop, None),
+        };
+        Step { length, flow, target }
     }
 
     fn entry(&self) -> Option<Entry> {
@@ -66,12 +98,14 @@ impl<'a> X86<'a> {
     /// The address that an instruction which only moves data mentions. Any immediate may be one.
     fn operand(&mut self) -> Option<(Use, u64)> {
         let instruction = &self.instruction;
-        let first = number(instruction.op0_register());
+        let first = || number(instruction.op0_register());
         let (register, address) = match instruction.code() {
-            Opcode::Mov_r32_imm32 | Opcode::Mov_r64_imm64 | Opcode::Mov_rm64_imm32 => (first, instruction.immediate(1)),
+            Opcode::Mov_r32_imm32 | Opcode::Mov_r64_imm64 | Opcode::Mov_rm64_imm32 => {
+                (first(), instruction.immediate(1))
+            }
             Opcode::Pushq_imm32 | Opcode::Pushd_imm32 => (Some(STACK_TOP), instruction.immediate(0)),
             _ if !instruction.is_ip_rel_memory_operand() => return None,
-            _ if instruction.mnemonic() == Mnemonic::Lea => (first, instruction.ip_rel_memory_address()),
+            _ if instruction.mnemonic() == Mnemonic::Lea => (first(), instruction.ip_rel_memory_address()),
             _ => return Some((Use::Access, instruction.ip_rel_memory_address())),
         };
         self.taken = register.map(|register| (instruction.next_ip(), register, address));
@@ -110,34 +144,8 @@ impl<'a> X86<'a> {
 
 impl Decoder for X86<'_> {
     fn step(&mut self, position: usize) -> Step {
-        self.decode(position);
-        let instruction = &self.instruction;
-        let length = instruction.len();
-        if instruction.is_invalid() {
-            return Step { length: 1, flow: Flow::Invalid, target: None };
-        }
-        if let Some(entry) = self.entry() {
-            return Step { length, flow: Flow::Enter(entry), target: None };
-        }
-        let direct = |usage| {
-            let is_near = matches!(instruction.op0_kind(), OpKind::NearBranch32 | OpKind::NearBranch64);
-            is_near.then(|| (usage, instruction.near_branch_target()))
-        };
-        let (flow, target) = match instruction.flow_control() {
-            FlowControl::Next => (plain_flow(instruction), self.operand()),
-            FlowControl::ConditionalBranch | FlowControl::XbeginXabortXend => (Flow::Next, direct(Use::Jump)),
-            FlowControl::UnconditionalBranch => (Flow::Stop, direct(Use::Jump)),
-            FlowControl::Call => (Flow::Call, direct(Use::Call)),
-            FlowControl::IndirectBranch => {
-                (Flow::Stop, self.indirect_target(Use::Jump, number(instruction.op0_register())))
-            }
-            FlowControl::IndirectCall => {
-                (Flow::Call, self.indirect_target(Use::Call, number(instruction.op0_register())))
-            }
-            FlowControl::Return => (Flow::Stop, self.indirect_target(Use::Jump, Some(STACK_TOP))),
-            FlowControl::Interrupt | FlowControl::Exception => (Flow::Stop, None),
-        };
-        Step { length, flow, target }
+        let common = (self.decoder.bitness() == 64).then(|| x86_common::step(self.code, position));
+        common.flatten().unwrap_or_else(|| self.decode_step(position))
     }
 
     fn forget_operand(&mut self) {
