@@ -12,17 +12,23 @@ use crate::measure::{self, Job};
 const THUNK: &str = "__rtl_syscall";
 const GETPPID: u32 = 110;
 const CALLS: u32 = 2_000_000;
+/// The load is volatile, so that no level can inline the call.
+const THROUGH_POINTER: &str = "%function =l volatile loadl $pointer\n%parent =l call %function()";
 
 pub fn run(bench: &Bench) -> Result<()> {
-    let [raw, through_libc] = build_both(bench, 1)?;
-    let costs = measure::least(bench.rounds, &[Job::new(raw), Job::new(through_libc)])?;
-    let [raw, through_libc] = [0, 1].map(|mode| costs[mode].cpu.as_secs_f64() * 1e9 / f64::from(CALLS));
-    println!("\ngetppid: {raw:.1} ns raw, {through_libc:.1} ns through the thunk, {:.2}x", through_libc / raw);
+    // Where the kernel disturbs the prediction of returns, the first return after a syscall is slow. Going through libc
+    // always has one. Raw code has one unless it repeats the syscall without leaving its function.
+    println!("\n{:24}{:>8}{:>12}{:>8}", "getppid, ns", "raw", "--rtl-libc", "ratio");
+    for (title, call) in [("in a function", THROUGH_POINTER.into()), ("in a bare loop", inline_calls(1))] {
+        let costs = measure::least(bench.rounds, &build_both(bench, &call, 1)?.map(Job::new))?;
+        let [raw, through_libc] = [0, 1].map(|mode| costs[mode].cpu.as_secs_f64() * 1e9 / f64::from(CALLS));
+        println!("  {title:22}{raw:8.1}{through_libc:12.1}{:7.2}x", through_libc / raw);
+    }
 
     println!("\n  call sites  thunk bytes  code bytes, raw  --rtl-libc");
     let mut sizes = Vec::new();
     for sites in [1, 100, 10_000] {
-        let [raw, through_libc] = build_both(bench, sites)?;
+        let [raw, through_libc] = build_both(bench, &inline_calls(sites), sites)?;
         let find = |file: &object::File<'_>| file.symbol_by_name(THUNK).map(|symbol| symbol.size());
         let size = measure::inspect(&through_libc, find)?.context("the program has no thunk")?;
         println!("{sites:12}{size:13}{:17}{:12}", measure::code_size(&raw)?, measure::code_size(&through_libc)?);
@@ -32,12 +38,22 @@ pub fn run(bench: &Bench) -> Result<()> {
     Ok(())
 }
 
-/// A program that makes [`CALLS`] calls from so many sites, raw and then through libc. It fails if the last call does.
-fn build_both(bench: &Bench, sites: u32) -> Result<[PathBuf; 2]> {
-    let calls = format!("%parent =l syscall {GETPPID}\n").repeat(sites as usize);
+fn inline_calls(sites: u32) -> String {
+    format!("%parent =l syscall {GETPPID}\n").repeat(sites as usize)
+}
+
+/// A program that makes [`CALLS`] calls from the sites in `calls`, raw and then through libc. It fails if the last
+/// call does.
+fn build_both(bench: &Bench, calls: &str, sites: u32) -> Result<[PathBuf; 2]> {
     let source = [bench.path("getppid.ssa")];
     let text = format!(
-        "export function w $main() {{
+        "function l $parent() {{
+        @start
+            %parent =l syscall {GETPPID}
+            ret %parent
+        }}
+        data $pointer = {{ l $parent }}
+        export function w $main() {{
         @start
             %left =w copy {CALLS}
         @again
