@@ -1,17 +1,14 @@
 //! `elfsmith build`.
 
 use std::ffi::OsString;
-use std::fs;
 use std::os::unix::ffi::OsStringExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::anyhow;
 use clap::{ArgGroup, Args, ValueHint};
 
 use super::compile::{self, CompileArguments};
 use super::inputs::InputArguments;
-use super::{Outcome, Status, console};
+use super::{Outcome, Status, output};
 use crate::base::Sources;
 use crate::driver::Product;
 use crate::link::{self, Output};
@@ -81,8 +78,7 @@ impl Arguments {
     pub fn run(mut self, sources: &mut Sources) -> Outcome {
         let product = self.product();
         let path = self.output.take().unwrap_or_else(|| default_output(&self.inputs.paths[0], &product));
-        if is_among(&path, &self.inputs.paths) {
-            console::error(&anyhow!("the output {} would overwrite an input", path.display()), sources);
+        if output::refuses(&path, &self.inputs.paths, sources) {
             return Ok(Status::USAGE);
         }
         // As with cc, one set of flags serves both compiling and linking.
@@ -120,18 +116,15 @@ fn default_output(first_input: &Path, product: &Product) -> PathBuf {
     }
 }
 
-/// Whether `path` is a regular file that one of `others` also leads to.
-fn is_among(path: &Path, others: &[PathBuf]) -> bool {
-    let identity = |path: &Path| fs::metadata(path).ok().filter(fs::Metadata::is_file).map(|it| (it.dev(), it.ino()));
-    identity(path).is_some_and(|file| others.iter().any(|other| identity(other) == Some(file)))
-}
-
-/// Rewrites the spellings of cc that clap would read as bundles of short flags.
-pub fn from_cc_spelling(argument: OsString) -> OsString {
-    match argument.to_str() {
-        Some("-O") => "-O1".into(),
-        Some("-rdynamic") => "--export-dynamic".into(),
-        Some(flag @ ("-shared" | "-pie" | "-no-pie")) => format!("-{flag}").into(),
-        _ => argument,
+/// Rewrites the spellings of cc, which has long flags with one dash and no bundles of short ones. Left alone, `-soname`
+/// would be read as `-s -o name`.
+pub fn from_cc_spelling(arguments: &mut [OsString]) {
+    for argument in arguments.iter_mut().take_while(|argument| *argument != "--") {
+        *argument = match argument.as_encoded_bytes() {
+            b"-O" => "-O1".into(),
+            b"-rdynamic" => "--export-dynamic".into(),
+            [b'-', letter, _, ..] if !b"-lLoOj".contains(letter) => OsString::from_iter(["-".as_ref(), &**argument]),
+            _ => continue,
+        };
     }
 }

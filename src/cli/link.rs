@@ -27,6 +27,9 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self, sources: &mut Sources) -> Outcome {
+        if output::refuses(&self.output, &self.inputs.paths, sources) {
+            return Ok(Status::USAGE);
+        }
         let (files, mut warnings) = (Files::default(), Vec::new());
         let request = Request { inputs: self.inputs.open()?, goal: Goal::Merge, ..Request::default() };
         let program = driver::load(request, &files, sources, &mut warnings);

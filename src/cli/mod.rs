@@ -74,11 +74,12 @@ pub fn main() -> ExitCode {
 
 impl Command {
     /// Exits on a wrong call, and after `--help` or `--version`.
-    fn from_arguments(arguments: Vec<OsString>) -> Self {
+    fn from_arguments(mut arguments: Vec<OsString>) -> Self {
         match arguments.as_slice() {
             [program, ..] if Path::new(program).ends_with("qbe") => Command::Qbe(qbe::Arguments::parse_from(arguments)),
             [_, command, ..] if command == "build" => {
-                CommandLine::parse_from(arguments.into_iter().map(build::from_cc_spelling)).command
+                build::from_cc_spelling(&mut arguments);
+                CommandLine::parse_from(arguments).command
             }
             _ => CommandLine::parse_from(arguments).command,
         }

@@ -2,18 +2,29 @@
 
 use std::fs::{self, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 
 use super::console;
+use crate::base::Sources;
 
 /// The most that a new file permits. The umask takes from it.
 #[derive(Clone, Copy)]
 pub enum Mode {
     Plain = 0o666,
     Executable = 0o777,
+}
+
+/// Reports an error if the output is a regular file that one of the inputs also leads to.
+pub fn refuses(path: &Path, inputs: &[PathBuf], sources: &Sources) -> bool {
+    let identity = |path: &Path| fs::metadata(path).ok().filter(fs::Metadata::is_file).map(|it| (it.dev(), it.ino()));
+    let is_input = identity(path).is_some_and(|file| inputs.iter().any(|input| identity(input) == Some(file)));
+    if is_input {
+        console::error(&anyhow!("the output {} would overwrite an input", path.display()), sources);
+    }
+    is_input
 }
 
 pub fn write(path: &Path, bytes: &[u8], mode: Mode) -> anyhow::Result<()> {

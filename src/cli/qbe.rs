@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Parser, ValueHint};
 
 use super::compile::{self, CompileArguments};
-use super::{Outcome, Status, console, inputs};
+use super::{Outcome, Status, console, inputs, output};
 use crate::base::Sources;
 use crate::driver::{Options, Product};
 
@@ -47,6 +47,9 @@ impl Arguments {
         if self.target != TARGET {
             console::print(format!("{TARGET}\n"))?;
             return Ok(Status::SUCCESS);
+        }
+        if output::refuses(&self.output, &self.files, sources) {
+            return Ok(Status::USAGE);
         }
         let mut options = Options { like_qbe: true, ..self.compile.options(Product::Assembly) };
         if self.dumps.is_some() {

@@ -17,6 +17,8 @@ use crate::link::{self, LibraryFile, LibrarySearch};
 use crate::obj::Object;
 use crate::read;
 
+const FOREIGN_EXTENSIONS: [&str; 5] = ["c", "cc", "cpp", "s", "S"];
+
 pub enum Input {
     /// A file in any format.
     Path(PathBuf),
@@ -138,6 +140,11 @@ impl<'a> Opener<'a, '_> {
         let name = path.to_string_lossy().into_owned();
         let contents = Contents::of(path)
             .map_err(|error| Diagnostic::new(ErrorKind::Io, format!("cannot read {name}: {error}")))?;
+        let is_foreign = path.extension().is_some_and(|extension| FOREIGN_EXTENSIONS.iter().any(|it| extension == *it));
+        if is_foreign {
+            let message = format!("{name} is named as C, C++ or assembly, which elfsmith does not read");
+            return Err(Diagnostic::new(ErrorKind::Unsupported, message).help("make an object of it with `cc -c`"));
+        }
         if link::is_script(contents.as_ref()) {
             return self.add_found(self.search.script(path, contents.as_ref())?);
         }

@@ -48,7 +48,12 @@ fn flags_that_contradict_or_overwrite_an_input_are_a_wrong_call() {
     for flags in [&["-c", "-S"][..], &["-O7"], &["-j0"], &["--shared", "--pie"], &["--dump-after=nothing"]] {
         sandbox.elfsmith(&[&["build", "hello.ssa"], flags].concat()).exits(2);
     }
-    sandbox.elfsmith(&["build", "hello.ssa", "-o", "./hello.ssa"]).exits(2).complains("would overwrite an input");
+    for command in ["build", "link", "qbe"] {
+        sandbox.elfsmith(&[command, "hello.ssa", "-o", "./hello.ssa"]).exits(2).complains("would overwrite an input");
+    }
+    for flag in ["-static", "-coverage", "-fPIC"] {
+        sandbox.elfsmith(&["build", "hello.ssa", flag]).exits(2).complains(flag);
+    }
     sandbox.build_and_run(&["hello.ssa"]).prints(HELLO);
 }
 
@@ -58,6 +63,11 @@ fn flags_follow_the_habits_of_cc() {
     sandbox.elfsmith(&["build", "-O0", "-O2", "hello.ssa", "-olast"]).succeeds();
     sandbox.build_and_run(&["-O", "-lm", "-L.", "-j1", "-pie", "-no-pie", "-O3", "hello.ssa"]).prints(HELLO);
     assert_eq!(sandbox.read("last"), sandbox.read("a.out"));
+
+    sandbox.elfsmith(&["build", "-shared", "-soname", "libhello.so.1", "hello.ssa"]).succeeds();
+    sandbox.run("readelf", &["-d", "a.out"]).mentions("[libhello.so.1]");
+    fs::copy(sandbox.path("hello.ssa"), sandbox.path("-shared")).unwrap();
+    sandbox.build_and_run(&["--", "-shared"]).prints(HELLO);
 
     sandbox.elfsmith(&["build", "-c", "hello.ssa", "-lm"]).succeeds();
     sandbox.elfsmith(&["build", "-S", "hello.ssa"]).succeeds();
@@ -110,6 +120,14 @@ fn a_file_that_cannot_be_read_or_written_is_named() {
     sandbox.elfsmith(&["build", "hello.ssa", "-labsent"]).exits(1).complains("-labsent");
     sandbox.elfsmith(&["build", "hello.ssa", "-o", "absent/hello"]).exits(1).complains("cannot write absent/hello");
     shell(&sandbox, "\"$0\" qbe hello.ssa > /dev/full").exits(1).complains("No space left");
+}
+
+#[test]
+fn source_for_another_tool_is_sent_there() {
+    let sandbox = Sandbox::new();
+    for (name, text) in [("main.c", "/* A comment. */ int main() {}"), ("start.s", ".text")] {
+        sandbox.write(name, text).elfsmith(&["build", name]).exits(1).complains(name).complains("`cc -c`");
+    }
 }
 
 #[test]
