@@ -18,6 +18,9 @@ pub const DATA_SIZE: Limit = Limit { most: 1 << 40, what: "the size of a data de
 pub const FRAME_SIZE: Limit = Limit { most: 1 << 30, what: "the size of a stack frame", unit: "bytes" };
 pub const BLIT_SIZE: Limit = Limit { most: i32::MAX as u64, what: "the size of a blit", unit: "bytes" };
 pub const ALIGNMENT: Limit = Limit { most: 1 << 24, what: "an alignment", unit: "bytes" };
+pub const INTEGER_WIDTH: Limit = Limit { most: 4096, what: "the width of an LLVM integer", unit: "bits" };
+/// Bounds an LLVM vector, and an aggregate that is a value. An integer counts once for each 64 bits.
+pub const VALUE_PARTS: Limit = Limit { most: 1024, what: "the size of an LLVM value", unit: "scalars" };
 
 impl Limit {
     /// Gives `amount` back if it is within the limit. The error has no place yet.

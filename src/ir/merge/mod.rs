@@ -12,7 +12,7 @@ use hashbrown::HashTable;
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-pub use self::references::visit as visit_references;
+pub use self::references::{renumber as renumber_references, visit as visit_references};
 use super::{
     Aggregate, AggregateId, Binding, DataItem, DebugFile, Definition, FieldType, LineMark, Module, Shape, Symbol,
     SymbolId,

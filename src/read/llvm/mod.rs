@@ -1,9 +1,108 @@
 //! Reads the textual LLVM IR of clang and rustc.
+//!
+//! One scan finds the module's entities, and a pass over their headers gives every name a symbol. After that each
+//! definition stands alone: a thread parses it into flat arrays that it reuses, and legalizes those into the IR. What
+//! cannot be compiled faithfully is an error or a warning, with its place.
 
-use crate::base::{Diagnostic, ErrorKind, Result, SourceFile};
-use crate::ir::Module;
+mod assemble;
+mod errors;
+mod legalize;
+mod parse;
+mod syntax;
+mod types;
+
+use assemble::{Defined, Duty};
+use errors::{invalid, placed};
+use legalize::{Context, Scratch, data};
+use parse::{Entity, Locations, Outline, Parser, Variable, Workspace};
+use syntax::{Form, Globals, Span};
+
+use crate::base::{Diagnostic, Result, SourceFile, parallel};
+use crate::ir::{Data, Definition, Module, Section, SymbolId};
 
 /// Reads one module, and adds to `warnings` what the user should know about it.
-pub fn read(file: &SourceFile, _threads: usize, _warnings: &mut Vec<Diagnostic>) -> Result<Module> {
-    Err(Diagnostic::new(ErrorKind::Unsupported, "LLVM IR cannot be read yet").at(file.position(0)))
+pub fn read(file: &SourceFile, threads: usize, warnings: &mut Vec<Diagnostic>) -> Result<Module> {
+    let outline = Outline::new(file)?;
+    let mut first = Workspace::default();
+    let globals = parse::declare(file, &outline, &mut first)?;
+    let locations = || Locations::new(file, &outline.nodes);
+    let reader =
+        || Reader { file, globals: &globals, work: first.fork(), scratch: Scratch::default(), locations: locations() };
+    let jobs: Vec<SymbolId> = globals.list.entries().filter(|(_, it)| it.is_defined).map(|(id, _)| id).collect();
+    let definitions = parallel::map(threads, jobs, reader, |reader, symbol| {
+        let defined = reader.define(symbol, outline.globals[symbol.index()]);
+        defined.map_err(|error| placed(error, globals.list[symbol].symbol.position))
+    });
+    assemble::module(globals, definitions, &locations(), warnings)
+}
+
+/// One thread's state.
+struct Reader<'a, 'g> {
+    file: &'a SourceFile,
+    globals: &'g Globals<'a>,
+    work: Workspace<'a>,
+    scratch: Scratch,
+    locations: Locations<'a>,
+}
+
+impl Reader<'_, '_> {
+    fn define(&mut self, symbol: SymbolId, entity: Span) -> Result<Defined> {
+        let (file, globals) = (self.file, self.globals);
+        let parsed = Parser::new(file, entity, globals, &mut self.work).definition();
+        let mut defined = Defined::new(symbol, std::mem::take(&mut self.work.warnings));
+        let context = Context { text: file.text(), globals, types: &self.work.types, body: &self.work.body };
+        match (parsed?, globals.list[symbol].intrinsic) {
+            (Entity::Variable(variable), Some(name)) => defined.duties = duties(context, name, &variable)?,
+            (_, Some(_)) => return Err(invalid("a name that starts with `llvm.` cannot be defined")),
+            (Entity::Function { interface, location, section }, None) => {
+                let (function, needs) = legalize::function(context, symbol, interface, &mut self.scratch)?;
+                let [start, end] = [entity.start, entity.end].map(|offset| file.position(offset as usize));
+                defined.marks = self.locations.marks(context.body, location, start, end);
+                (defined.definition, defined.section) = (Definition::Function(function), section);
+                defined.needs = Some(Box::new(needs));
+            }
+            (Entity::Variable(Variable { initializer, is_constant, is_common, align, section }), None) => {
+                let data = data::variable(context, symbol, &initializer, align)?;
+                let is_shared = !globals.list[symbol].symbol.is_thread_local;
+                let is_zero = matches!(initializer.form, Form::Zero | Form::Bits(0));
+                if is_common && !is_zero {
+                    return Err(invalid("a `common` variable must be zero").at(initializer.position));
+                }
+                let read_only = || Section { name: ".rodata".into(), flags: None };
+                defined.section = section.or_else(|| (is_constant && is_shared).then(read_only));
+                defined.definition = Definition::Data(Data { is_common, ..data });
+            }
+            (Entity::Alias(aliasee), None) => match data::evaluate(context, &aliasee)? {
+                data::Sum { plus: Some(target), minus: None, offset } => {
+                    defined.definition = Definition::Alias { target, offset };
+                }
+                _ => return Err(invalid("an alias must name a place in a definition").at(aliasee.position)),
+            },
+        }
+        Ok(defined)
+    }
+}
+
+/// Reads one of the arrays that tell the backend to do something with symbols.
+fn duties(context: Context, name: &[u8], variable: &Variable) -> Result<Vec<Duty>> {
+    let members = |form| if let Form::Members(members) = form { &context.body[members] } else { &[] };
+    let mut duties = Vec::new();
+    for entry in members(variable.initializer.form) {
+        let section = match name {
+            b"global_ctors" => ".init_array",
+            b"global_dtors" => ".fini_array",
+            b"used" | b"compiler.used" => {
+                duties.extend(data::evaluate(context, entry)?.plus.map(Duty::Keep));
+                continue;
+            }
+            // The other arrays hold annotations for tools.
+            _ => break,
+        };
+        if let [priority, function, ..] = members(entry.form) {
+            let priority = data::evaluate(context, priority)?.offset as u16;
+            let function = data::evaluate(context, function)?.plus;
+            duties.extend(function.map(|function| Duty::Run { section, priority, function }));
+        }
+    }
+    Ok(duties)
 }

@@ -1,0 +1,187 @@
+//! Makes one module of the definitions that were read apart. The order is the input's, whichever thread read what.
+
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::errors::invalid;
+use super::legalize::{Needs, Parcel};
+use super::parse::Locations;
+use super::syntax::Globals;
+use crate::base::{BitSet, Diagnostic, IndexVec, Result};
+use crate::ir::merge::{renumber_references, visit_references};
+use crate::ir::{
+    Aggregate, AggregateId, Binding, Cell, Data, DataItem, DebugFile, Definition, Field, FieldType, LineMark, Module,
+    Section, Shape, Symbol, SymbolId, limits,
+};
+
+/// The priority of a constructor that states none.
+const LAST_PRIORITY: u16 = u16::MAX;
+
+pub struct Defined {
+    symbol: SymbolId,
+    pub definition: Definition,
+    pub section: Option<Section>,
+    pub needs: Option<Box<Needs>>,
+    pub marks: Vec<LineMark>,
+    pub duties: Vec<Duty>,
+    warnings: Vec<Diagnostic>,
+}
+
+pub enum Duty {
+    /// It stays even if nothing names it.
+    Keep(SymbolId),
+    Run {
+        section: &'static str,
+        priority: u16,
+        function: SymbolId,
+    },
+}
+
+impl Defined {
+    pub fn new(symbol: SymbolId, warnings: Vec<Diagnostic>) -> Self {
+        let (definition, marks, duties) = (Definition::Undefined, Vec::new(), Vec::new());
+        Self { symbol, definition, section: None, needs: None, marks, duties, warnings }
+    }
+}
+
+pub fn module(
+    globals: Globals,
+    definitions: Vec<Result<Defined>>,
+    locations: &Locations,
+    warnings: &mut Vec<Diagnostic>,
+) -> Result<Module> {
+    let mut definitions = definitions.into_iter().collect::<Result<Vec<_>>>()?;
+    add_warnings(&mut definitions, warnings);
+    let mut module = Module::default();
+    let numbers = number_symbols(globals, &definitions, &mut module);
+    let mut imports = FxHashMap::default();
+    let mut parcels = IndexSet::<Parcel, FxBuildHasher>::default();
+    let mut files = IndexSet::<DebugFile, FxBuildHasher>::default();
+    let mut duties = Vec::new();
+    for Defined { symbol, mut definition, section, needs, marks, duties: own_duties, .. } in definitions {
+        let Needs { imports: own_imports, aggregates, .. } = needs.map(|needs| *needs).unwrap_or_default();
+        let imported = own_imports.into_iter().map(|(name, position)| {
+            *imports
+                .entry(name)
+                .or_insert_with_key(|name| module.symbols.push(Symbol::undefined(name.clone(), position)))
+        });
+        let imported: Vec<SymbolId> = imported.collect();
+        let aggregates: Vec<_> = aggregates.into_iter().map(|it| AggregateId::new(parcels.insert_full(it).0)).collect();
+        let number = |id: SymbolId| match numbers.get(id.index()) {
+            Some(number) => number.expect("a symbol that is named has a number"),
+            None => imported[id.index() - numbers.len()],
+        };
+        renumber_references(&mut definition, number, |id| aggregates[id.index()]);
+        if let Some(symbol) = numbers[symbol] {
+            (module.symbols[symbol].definition, module.symbols[symbol].section) = (definition, section);
+        }
+        let mut file = |file| DebugFile::new(files.insert_full(file).0);
+        module.line_marks.extend(marks.into_iter().map(|mark| LineMark { file: mark.file.map(&mut file), ..mark }));
+        duties.extend(own_duties);
+    }
+    module.debug_files = files.into_iter().map(|file| locations.path(file)).collect();
+    module.aggregates = parcels.into_iter().map(aggregate).collect();
+    resolve_aliases(&mut module)?;
+    for duty in duties {
+        let number = |id| numbers[id].expect("a symbol that is named has a number");
+        match duty {
+            Duty::Keep(symbol) => keep(&mut module.symbols[number(symbol)]),
+            Duty::Run { section, priority, function } => add_runner(&mut module, section, priority, number(function)),
+        }
+    }
+    Ok(module)
+}
+
+/// Says each thing once, at its first place.
+fn add_warnings(definitions: &mut [Defined], warnings: &mut Vec<Diagnostic>) {
+    let mut said = IndexSet::<String, FxBuildHasher>::default();
+    for defined in definitions {
+        let of_legalizer = defined.needs.iter_mut().flat_map(|needs| needs.warnings.drain(..));
+        warnings.extend(defined.warnings.drain(..).chain(of_legalizer).filter(|it| said.insert(it.message.clone())));
+    }
+}
+
+/// Adds the symbols that are defined or named, and gives their new numbers. A mere declaration imports nothing.
+fn number_symbols(
+    globals: Globals,
+    definitions: &[Defined],
+    module: &mut Module,
+) -> IndexVec<SymbolId, Option<SymbolId>> {
+    let count = globals.list.len();
+    let mut named = BitSet::new(count);
+    let mut name = |symbol: SymbolId| _ = symbol.index() < count && named.insert(symbol);
+    for defined in definitions {
+        visit_references(&defined.definition, &mut name);
+        for &(Duty::Keep(symbol) | Duty::Run { function: symbol, .. }) in &defined.duties {
+            name(symbol);
+        }
+    }
+    let number = |(id, global): (SymbolId, super::syntax::Global)| {
+        let is_needed = global.intrinsic.is_none() && (global.is_defined || named.contains(id));
+        is_needed.then(|| module.symbols.push(global.symbol))
+    };
+    globals.list.indices().zip(globals.list).map(number).collect()
+}
+
+fn aggregate(parcel: Parcel) -> Aggregate {
+    let (name, shape, align) = match parcel {
+        Parcel::Copied { size, align } => (format!("bytes{size}.{align}"), Shape::Opaque { size }, align),
+        Parcel::Pair => {
+            ("i128".into(), Shape::Variants(vec![vec![Field { ty: FieldType::Cell(Cell::I64), count: 2 }]]), 16)
+        }
+    };
+    Aggregate::new(name.into(), shape, Some(align), &IndexVec::new()).expect("its size was checked")
+}
+
+/// Makes each alias name a function or data, and not another alias.
+fn resolve_aliases(module: &mut Module) -> Result<()> {
+    for alias in module.symbols.indices() {
+        let position = module.symbols[alias].position;
+        for depth in 1.. {
+            let Definition::Alias { target, offset } = module.symbols[alias].definition else { break };
+            limits::NESTING.check(depth).map_err(|error| error.at(position))?;
+            module.symbols[alias].definition = match module.symbols[target].definition {
+                Definition::Alias { target, offset: more } => {
+                    Definition::Alias { target, offset: offset.wrapping_add(more) }
+                }
+                Definition::Undefined => return Err(invalid("an alias must name a definition").at(position)),
+                _ if module.symbols[target].is_thread_local != module.symbols[alias].is_thread_local => {
+                    return Err(invalid("an alias must be thread-local exactly if its target is").at(position));
+                }
+                _ => break,
+            };
+        }
+    }
+    Ok(())
+}
+
+/// Only a section can be retained, so a symbol in one of the usual ones moves to a relative of it.
+fn keep(symbol: &mut Symbol) {
+    let name = match (&symbol.definition, &symbol.section) {
+        (Definition::Undefined | Definition::Alias { .. }, _) => return,
+        (Definition::Data(data), _) if data.is_common => return,
+        (_, Some(section)) if section.name == ".rodata" => ".rodata.used".into(),
+        (_, Some(section))
+            if [".text", ".data", ".rodata", ".bss"].iter().any(|it| section.name.starts_with(it.as_bytes())) =>
+        {
+            section.name.clone()
+        }
+        // A section with any other name stays anyway.
+        (_, Some(_)) => return,
+        (Definition::Data(_), None) if symbol.is_thread_local => ".tdata.used".into(),
+        (Definition::Data(_), None) => ".data.used".into(),
+        (_, None) => ".text.used".into(),
+    };
+    symbol.section = Some(Section { name, flags: Some("R".into()) });
+}
+
+fn add_runner(module: &mut Module, section: &str, priority: u16, function: SymbolId) {
+    let name = if priority == LAST_PRIORITY { section.into() } else { format!("{section}.{priority:05}") };
+    let items = vec![DataItem::Address { cell: Cell::I64, symbol: function, offset: 0 }];
+    module.symbols.push(Symbol {
+        binding: Binding::Local,
+        section: Some(Section { name: name.into(), flags: None }),
+        definition: Definition::Data(Data { align: 8, items, is_common: false }),
+        ..Symbol::undefined(format!("{section}.entry").into(), module.symbols[function].position)
+    });
+}

@@ -1,0 +1,294 @@
+//! Syntax to IR. Each of LLVM's values becomes a list of the IR's: its *parts*.
+//!
+//! An integer has a part for each 64 bits, a vector has those of its lanes, and an aggregate those of its members.
+//! Blocks are visited so that a definition comes before its uses, and those that control cannot reach, such as landing
+//! pads, are left empty. Types and dominance are checked on the way, so any text gives valid IR or an error.
+
+mod arithmetic;
+mod assembly;
+mod atomic;
+mod call;
+mod control;
+pub mod data;
+mod instruction;
+mod intrinsic;
+mod library;
+mod memory;
+mod vector;
+
+use arithmetic::{Builder, Limbs, Number};
+use bstr::BString;
+use indexmap::{IndexMap, IndexSet};
+use rustc_hash::FxBuildHasher;
+
+use super::errors::{LINK_AN_OBJECT, invalid, placed, shown, unsupported};
+use super::syntax::{Body, Form, Globals, Interface, Local, Operand, unescape};
+use super::types::{Scalar, Ty, Types};
+use crate::analysis::{Cfg, Dominators};
+use crate::base::{Diagnostic, ErrorKind, IndexVec, Position, Result};
+use crate::ir::{Block, Extension, Function, Inst, SymbolId, Value};
+
+/// What a definition is read against.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub text: &'a [u8],
+    pub globals: &'a Globals<'a>,
+    pub types: &'a Types,
+    pub body: &'a Body<'a>,
+}
+
+/// Memory that travels by value.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Parcel {
+    /// Always on the stack.
+    Copied { size: u64, align: u32 },
+    /// An integer of two limbs.
+    Pair,
+}
+
+/// What a function needs the module to gain. The function numbers each in its own order.
+#[derive(Default)]
+pub struct Needs {
+    /// Functions of the C library, with their first use. Their symbols are numbered on from the last global's.
+    pub imports: IndexMap<BString, Position, FxBuildHasher>,
+    pub aggregates: IndexSet<Parcel, FxBuildHasher>,
+    pub warnings: Vec<Diagnostic>,
+}
+
+/// One of LLVM's values.
+#[derive(Clone)]
+struct Datum {
+    ty: Ty,
+    parts: Limbs,
+}
+
+#[derive(Clone, Copy)]
+struct Binding {
+    ty: Ty,
+    /// Where its parts are in [`Scratch::parts`].
+    start: u32,
+    end: u32,
+    block: Block,
+}
+
+/// What is kept for the next function, to spare allocations.
+#[derive(Default)]
+pub struct Scratch {
+    bindings: IndexVec<Local, Option<Binding>>,
+    parts: Vec<Value>,
+    phi_inputs: Vec<control::PhiInput>,
+    cfg: Cfg,
+    dominators: Dominators,
+}
+
+struct Legalizer<'a> {
+    text: &'a [u8],
+    globals: &'a Globals<'a>,
+    types: &'a Types,
+    body: &'a Body<'a>,
+    scratch: &'a mut Scratch,
+    needs: Needs,
+    out: Builder,
+    symbol: SymbolId,
+    interface: Interface,
+    /// The input's block that is being read. The builder may have moved on to one that an expansion added.
+    source: Block,
+    /// The parameter that says where the result goes.
+    result_address: Option<Value>,
+    /// How many parts edges and calls have passed.
+    passed_parts: usize,
+}
+
+pub fn function(
+    context: Context,
+    symbol: SymbolId,
+    interface: Interface,
+    scratch: &mut Scratch,
+) -> Result<(Box<Function>, Needs)> {
+    let Context { text, globals, types, body } = context;
+    let position = globals.list[symbol].symbol.position;
+    if interface.traits.is_naked {
+        return Err(unsupported("a `naked` function", LINK_AN_OBJECT).at(position));
+    }
+    scratch.bindings.reset(None, body.locals.len());
+    scratch.parts.clear();
+    let mut function = Function::new(Default::default(), position);
+    function.reserve(body.instructions.len() + body.params.len(), body.blocks.len() - 1);
+    let (needs, out, source) = (Needs::default(), Builder::new(function), Block::ENTRY);
+    let mut legalizer = Legalizer {
+        text,
+        globals,
+        types,
+        body,
+        scratch,
+        needs,
+        out,
+        symbol,
+        interface,
+        source,
+        result_address: None,
+        passed_parts: 0,
+    };
+    if interface.traits.guards_stack {
+        legalizer.warn("stack protectors are not added".into(), "build with `-fno-stack-protector`");
+    }
+    let outcome = legalizer.receive_parameters().and_then(|()| legalizer.blocks());
+    outcome.map_err(|error| placed(error, legalizer.out.position))?;
+    Ok((Box::new(legalizer.out.function), legalizer.needs))
+}
+
+impl From<Number> for Datum {
+    #[inline]
+    fn from(number: Number) -> Self {
+        Self { ty: Ty::Scalar(number.ty), parts: number.limbs }
+    }
+}
+
+impl Datum {
+    #[inline]
+    fn nothing() -> Self {
+        Self { ty: Ty::Void, parts: Limbs::new() }
+    }
+
+    #[inline]
+    fn pointer(address: Value) -> Self {
+        Number::single(Scalar::POINTER, address).into()
+    }
+}
+
+impl Legalizer<'_> {
+    fn warn(&mut self, message: String, help: &str) {
+        if !self.needs.warnings.iter().any(|earlier| earlier.message == message) {
+            self.needs.warnings.push(Diagnostic::new(ErrorKind::Unsupported, message).at(self.out.position).help(help));
+        }
+    }
+
+    #[inline]
+    fn bind(&mut self, local: Local, datum: &Datum) {
+        let Scratch { bindings, parts, .. } = &mut *self.scratch;
+        let start = parts.len() as u32;
+        parts.extend_from_slice(&datum.parts);
+        bindings[local] = Some(Binding { ty: datum.ty, start, end: parts.len() as u32, block: self.source });
+    }
+
+    /// The parts of a local value.
+    #[inline]
+    fn bound(&self, local: Local, operand: &Operand) -> Result<&[Value]> {
+        let is_visible = |block| block == self.source || self.scratch.dominators.dominates(block, self.source);
+        match self.scratch.bindings[local] {
+            Some(Binding { ty, start, end, block }) if ty == operand.ty && is_visible(block) => {
+                Ok(&self.scratch.parts[start as usize..end as usize])
+            }
+            _ => Err(self.misuse(local, operand)),
+        }
+    }
+
+    #[cold]
+    fn misuse(&self, local: Local, operand: &Operand) -> Diagnostic {
+        let definition = &self.body.locals[local];
+        let error = match self.scratch.bindings[local] {
+            Some(binding) if binding.ty != operand.ty => self.types.mismatch(operand.ty, binding.ty),
+            _ => invalid(format!("`%{}` does not have a value on every path to here", shown(definition.name))),
+        };
+        error.at(operand.position).label(definition.position, "defined here")
+    }
+
+    #[inline]
+    fn datum(&mut self, operand: &Operand) -> Result<Datum> {
+        match operand.form {
+            Form::Local(local) => Ok(Datum { ty: operand.ty, parts: Limbs::from_slice(self.bound(local, operand)?) }),
+            _ => self.constant(operand).map_err(|error| placed(error, operand.position)),
+        }
+    }
+
+    fn constant(&mut self, operand: &Operand) -> Result<Datum> {
+        let (ty, body) = (operand.ty, self.body);
+        self.types.check(ty)?;
+        let parts = match (operand.form, ty) {
+            (Form::Bits(bits), Ty::Scalar(scalar)) => self.out.number(scalar, bits).limbs,
+            (Form::Limbs(limbs), Ty::Scalar(scalar)) => {
+                self.out.number_of(scalar, |index| body.limbs[limbs.range()][index]).limbs
+            }
+            (Form::Symbol(symbol), _) => return self.address_of(symbol).map(Datum::pointer),
+            (Form::Members(members), _) => {
+                let mut parts = Limbs::new();
+                for member in &body[members] {
+                    parts.extend_from_slice(&self.datum(member)?.parts);
+                }
+                parts
+            }
+            (Form::Splat(lane), Ty::Vector(_, count)) => {
+                self.datum(&body[lane][0])?.parts.repeat(count as usize).into()
+            }
+            (Form::Text(text), _) => {
+                let bytes = unescape(&self.text[text.range()]);
+                bytes.iter().map(|&byte| self.out.number(Scalar::Int(8), byte.into()).low()).collect()
+            }
+            (Form::Expression(index), _) => {
+                let datum = self.instruction(&body.expressions[index as usize])?;
+                self.require(ty, datum.ty)?;
+                datum.parts
+            }
+            _ => self.types.parts(ty)?.into_iter().map(|(ty, _)| self.out.constant(ty, 0)).collect(),
+        };
+        Ok(Datum { ty, parts })
+    }
+
+    fn address_of(&mut self, symbol: SymbolId) -> Result<Value> {
+        let global = &self.globals.list[symbol];
+        Ok(self.out.function.leaf(match (global.intrinsic, global.symbol.is_thread_local) {
+            (Some(_), _) => return Err(invalid("an intrinsic has no address")),
+            (None, true) => Inst::ThreadAddress { symbol, offset: 0 },
+            (None, false) => Inst::Address { symbol, offset: 0 },
+        }))
+    }
+
+    #[inline]
+    fn require(&self, wanted: Ty, found: Ty) -> Result<()> {
+        if wanted == found { Ok(()) } else { Err(self.types.mismatch(wanted, found)) }
+    }
+
+    /// An operand that must be of a type that has one part.
+    #[inline]
+    fn part(&mut self, operand: &Operand, ty: Ty) -> Result<Value> {
+        self.require(ty, operand.ty).map_err(|error| error.at(operand.position))?;
+        match operand.form {
+            Form::Local(local) => Ok(self.bound(local, operand)?[0]),
+            _ => Ok(self.datum(operand)?.parts[0]),
+        }
+    }
+
+    #[inline]
+    fn pointer(&mut self, operand: &Operand) -> Result<Value> {
+        self.part(operand, Ty::POINTER)
+    }
+
+    /// An `i1`, as 0 or 1.
+    fn condition(&mut self, operand: &Operand) -> Result<Value> {
+        let value = self.part(operand, Ty::BOOL)?;
+        Ok(self.out.extend(value, 1, Extension::Zero))
+    }
+
+    #[inline]
+    fn integer(&mut self, operand: &Operand) -> Result<Number> {
+        match operand.ty {
+            Ty::Scalar(ty @ Scalar::Int(_)) => Ok(Number { ty, limbs: self.datum(operand)?.parts }),
+            ty => Err(invalid(format!("expected an integer, found `{}`", self.types.show(ty))).at(operand.position)),
+        }
+    }
+
+    /// An integer of any width, as an `I64`.
+    fn amount(&mut self, operand: &Operand) -> Result<Value> {
+        let number = self.integer(operand)?;
+        Ok(self.out.resize(&number, 64, Extension::Zero).low())
+    }
+}
+
+/// The value of an operand that must be written as a number.
+fn literal(operand: &Operand) -> Result<i64> {
+    match operand.form {
+        Form::Bits(bits) => Ok(bits),
+        Form::Zero => Ok(0),
+        _ => Err(invalid("this must be a constant integer").at(operand.position)),
+    }
+}

@@ -1,0 +1,128 @@
+//! Reads calls, and the syntax of exceptions.
+
+use super::Parser;
+use super::token::Kind;
+use crate::base::{Diagnostic, ErrorKind, Result};
+use crate::read::llvm::errors::catching_exceptions;
+use crate::read::llvm::syntax::{Call, Form, Interface, Op, Operand, Passing, Span, Traits};
+use crate::read::llvm::types::Ty;
+
+impl Parser<'_, '_> {
+    pub(super) fn tail_call(&mut self, marker: &[u8]) -> Result<Op> {
+        if marker == b"musttail" {
+            let message = "a `musttail` call is compiled like any other, so it may use stack";
+            self.warn(message, "write a loop if the calls can go deep");
+        }
+        self.tokens.expect_word("call")?;
+        self.call()
+    }
+
+    pub(super) fn call(&mut self) -> Result<Op> {
+        let prefix = self.prefix()?;
+        let result = self.ty()?;
+        let variadic_after = if self.tokens.eat(b'(') { self.function_type()? } else { None };
+        let (callee, assembly) = if self.tokens.word() == b"asm" {
+            let callee = Operand { ty: Ty::POINTER, form: Form::Zero, position: self.tokens.position() };
+            (callee, Some(self.assembly()?))
+        } else {
+            (self.operand(Ty::POINTER)?, None)
+        };
+        self.work.pending.push(callee);
+
+        let start = self.work.body.passings.len();
+        self.work.body.passings.push(prefix.result);
+        self.tokens.expect(b'(')?;
+        self.list(b')', Self::argument)?;
+        let mut traits = Traits::default();
+        while !self.tokens.next.starts_line && self.tokens.word() != b"to" && self.add_trait(&mut traits)? {}
+        // Operand bundles say what holds at the call, for optimizers and collectors.
+        if self.tokens.is_at(b'[') {
+            self.tokens.skip_balanced()?;
+        }
+
+        let body = &mut self.work.body;
+        if let Form::Symbol(symbol) = callee.form {
+            let declared = &self.globals.list[symbol];
+            traits |= declared.traits;
+            for (own, &declared) in body.passings[start..].iter_mut().zip(&declared.passings) {
+                *own = if *own == Passing::Direct { declared } else { *own };
+            }
+        }
+        let passings = Span::new(start..body.passings.len());
+        let interface = Interface { result, passings, variadic_after, is_c: prefix.is_c, traits };
+        body.calls.push(Call { interface, assembly });
+        Ok(Op::Call(body.calls.len() as u32 - 1))
+    }
+
+    /// Reads a function type's parameters, and gives their number if `...` follows them.
+    fn function_type(&mut self) -> Result<Option<u32>> {
+        let (mut count, mut variadic_after) = (0, None);
+        self.list(b')', |parser| {
+            if parser.tokens.eat_word("...") {
+                variadic_after = Some(count);
+                return Ok(());
+            }
+            count += 1;
+            parser.ty().map(drop)
+        })?;
+        Ok(variadic_after)
+    }
+
+    fn assembly(&mut self) -> Result<(Span, Span)> {
+        while self.tokens.next.kind == Kind::Word {
+            self.tokens.advance();
+        }
+        let template = self.tokens.quoted()?;
+        self.tokens.expect(b',')?;
+        Ok((template, self.tokens.quoted()?))
+    }
+
+    fn argument(&mut self) -> Result<()> {
+        let position = self.tokens.position();
+        let (operand, passing) = if self.tokens.eat_word("metadata") {
+            while !self.tokens.is_at(b',') && !self.tokens.is_at(b')') {
+                self.tokens.skip_balanced()?;
+            }
+            (Operand { ty: Ty::Unsized, form: Form::Zero, position }, Passing::Direct)
+        } else {
+            let (ty, passing) = (self.ty()?, self.passing()?);
+            (self.operand(ty)?, passing)
+        };
+        self.work.pending.push(operand);
+        self.work.body.passings.push(passing);
+        Ok(())
+    }
+
+    /// Leaves only the label for a normal return pending.
+    pub(super) fn invoke_labels(&mut self) -> Result<()> {
+        self.tokens.expect_word("to")?;
+        self.push_label()?;
+        let message = "landing pads never run: an exception or a panic passes this call without cleaning up";
+        self.warn(message, "build with `-fno-exceptions` or `-C panic=abort`, which makes any that remain harmless");
+        self.tokens.expect_word("unwind")?;
+        self.push_label()?;
+        self.work.pending.pop();
+        Ok(())
+    }
+
+    pub(super) fn landing_pad(&mut self) -> Result<Op> {
+        self.ty()?;
+        self.tokens.eat_word("cleanup");
+        while matches!(self.tokens.word(), b"catch" | b"filter") {
+            let (position, is_catch) = (self.tokens.position(), self.tokens.take().text == b"catch");
+            // A clause for any type is also how a function that must not unwind is guarded.
+            if !matches!(self.typed_operand()?.form, Form::Zero) && is_catch {
+                return Err(catching_exceptions().at(position));
+            }
+        }
+        Ok(Op::LandingPad)
+    }
+
+    /// Warns once in each function.
+    fn warn(&mut self, message: &str, help: &str) {
+        if !self.work.warnings.iter().any(|earlier| earlier.message == message) {
+            let warning = Diagnostic::new(ErrorKind::Unsupported, message).at(self.tokens.position());
+            self.work.warnings.push(warning.help(help));
+        }
+    }
+}

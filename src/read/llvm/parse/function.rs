@@ -1,0 +1,165 @@
+//! Reads a function's header and its blocks, and numbers its local names.
+
+use super::attributes::{Linkage, Prefix};
+use super::token::{Kind, decimal};
+use super::{Entity, Parser};
+use crate::base::{Position, Result};
+use crate::ir::{Binding, Section};
+use crate::read::llvm::errors::{invalid, shown};
+use crate::read::llvm::syntax::{Form, Interface, Local, LocalName, Meaning, Operand, Span, Traits};
+use crate::read::llvm::types::Ty;
+
+pub struct Header<'a> {
+    pub name: &'a [u8],
+    pub position: Position,
+    pub prefix: Prefix,
+    pub interface: Interface,
+    section: Option<Section>,
+    location: Option<u32>,
+}
+
+impl<'a> Parser<'a, '_> {
+    /// Reads a `declare`, or a `define` up to its body.
+    pub(super) fn header(&mut self) -> Result<Header<'a>> {
+        let has_body = self.tokens.take().text == b"define";
+        while self.tokens.next.kind == Kind::Metadata {
+            self.attachment()?;
+        }
+        let mut prefix = self.prefix()?;
+        prefix.is_thread_local = false;
+        prefix.linkage = match (prefix.linkage, has_body) {
+            (Linkage::Declared(binding), true) => Linkage::Own(binding),
+            (linkage @ Linkage::Declared(_), false) | (linkage, true) => linkage,
+            (_, false) => Linkage::Declared(Binding::Global),
+        };
+        let result = self.ty()?;
+        let position = self.tokens.position();
+        let name = self.tokens.expect_kind(Kind::Global, "the function's name")?.text;
+        self.work.body.passings.push(prefix.result);
+        let variadic_after = self.params()?;
+        let passings = Span::new(0..self.work.body.passings.len());
+        let interface = Interface { result, passings, variadic_after, is_c: prefix.is_c, traits: Traits::default() };
+        let mut header = Header { name, position, prefix, interface, section: None, location: None };
+        loop {
+            if self.tokens.eat_word("section") {
+                header.section = self.section()?;
+            } else if self.tokens.eat_word("personality") {
+                // It only chooses among landing pads, and may not be declared yet.
+                self.ty()?;
+                self.tokens.skip_balanced()?;
+            } else if self.tokens.next.kind == Kind::Metadata {
+                header.location = self.attachment()?.or(header.location);
+            } else if !self.add_trait(&mut header.interface.traits)? {
+                break;
+            }
+        }
+        if has_body {
+            self.tokens.expect(b'{')?
+        } else {
+            self.tokens.expect_end()?
+        }
+        Ok(header)
+    }
+
+    /// Gives the number of parameters if `...` follows them.
+    fn params(&mut self) -> Result<Option<u32>> {
+        let mut variadic_after = None;
+        self.tokens.expect(b'(')?;
+        self.list(b')', |parser| {
+            if variadic_after.is_some() {
+                return Err(parser.tokens.expected("nothing after `...`"));
+            }
+            if parser.tokens.eat_word("...") {
+                variadic_after = Some(parser.work.body.params.len() as u32);
+                return Ok(());
+            }
+            let (position, ty, passing) = (parser.tokens.position(), parser.ty()?, parser.passing()?);
+            let name = (parser.tokens.next.kind == Kind::Local).then(|| parser.tokens.take().text);
+            let form = Form::Local(parser.define(name, Meaning::Value, position)?);
+            parser.work.body.params.push(Operand { ty, form, position });
+            parser.work.body.passings.push(passing);
+            Ok(())
+        })?;
+        Ok(variadic_after)
+    }
+
+    pub(super) fn function(&mut self) -> Result<Entity> {
+        let Header { interface, section, location, .. } = self.header()?;
+        loop {
+            let position = self.tokens.position();
+            let name = (self.tokens.next.kind == Kind::Label).then(|| self.tokens.take().text);
+            self.define(name, Meaning::Label(self.work.body.blocks.next_index()), position)?;
+            let start = self.work.body.instructions.len();
+            while !self.statement()? {}
+            let body = &mut self.work.body;
+            body.blocks.push(Span::new(start..body.instructions.len()));
+            while self.tokens.word() == b"uselistorder" {
+                self.tokens.skip_line();
+            }
+            if self.tokens.eat(b'}') {
+                break;
+            }
+        }
+        self.tokens.expect_end()?;
+        match self.work.body.locals.iter().find(|local| local.meaning == Meaning::Undefined) {
+            Some(local) => Err(invalid(format!("`%{}` is not defined", shown(local.name))).at(local.position)),
+            None => Ok(Entity::Function { interface, location, section }),
+        }
+    }
+
+    #[inline]
+    pub(super) fn local(&mut self, name: &'a [u8], position: Position) -> Local {
+        match decimal(name) {
+            Some(number) if number < self.dense_numbers => self.numbered(number, name, position),
+            _ => {
+                let locals = &mut self.work.body.locals;
+                let add = || locals.push(LocalName { name, meaning: Meaning::Undefined, position });
+                *self.work.named_locals.entry(name).or_insert_with(add)
+            }
+        }
+    }
+
+    #[inline]
+    fn numbered(&mut self, number: u64, name: &'a [u8], position: Position) -> Local {
+        let (table, locals) = (&mut self.work.numbered_locals, &mut self.work.body.locals);
+        if table.len() <= number as usize {
+            table.resize(number as usize + 64, None);
+        }
+        let add = || locals.push(LocalName { name, meaning: Meaning::Undefined, position });
+        *table[number as usize].get_or_insert_with(add)
+    }
+
+    /// What has no name gets the next number.
+    #[inline]
+    pub(super) fn define(&mut self, name: Option<&'a [u8]>, meaning: Meaning, position: Position) -> Result<Local> {
+        let local = match name {
+            Some(name) => self.local(name, position),
+            None if self.next_number < self.dense_numbers => self.numbered(self.next_number, b"", position),
+            None => return Err(invalid("this needs a name, since the numbers before it are so large").at(position)),
+        };
+        if let Some(number) = name.map_or(Some(self.next_number), decimal) {
+            self.next_number = number.saturating_add(1);
+        }
+        let entry = &mut self.work.body.locals[local];
+        if entry.meaning != Meaning::Undefined {
+            let error = invalid(format!("`%{}` is defined twice", shown(name.unwrap_or(entry.name))));
+            return Err(error.at(position).label(entry.position, "the first is here"));
+        }
+        (entry.meaning, entry.position) = (meaning, position);
+        Ok(local)
+    }
+
+    /// Reads a label's name, and adds it to the pending operands.
+    pub(super) fn push_bare_label(&mut self) -> Result<()> {
+        let position = self.tokens.position();
+        let name = self.tokens.expect_kind(Kind::Local, "a label")?.text;
+        let form = Form::Local(self.local(name, position));
+        self.work.pending.push(Operand { ty: Ty::Unsized, form, position });
+        Ok(())
+    }
+
+    pub(super) fn push_label(&mut self) -> Result<()> {
+        self.tokens.expect_word("label")?;
+        self.push_bare_label()
+    }
+}

@@ -1,0 +1,421 @@
+//! Reads instructions, and the constant expressions that are spelled like them.
+
+use super::Parser;
+use super::token::Kind;
+use crate::base::{Diagnostic, Result};
+use crate::ir::{BinaryOp, Condition, Extension};
+use crate::read::llvm::errors::{LINK_AN_OBJECT, catching_exceptions, invalid, placed, shown, syntax, unsupported};
+use crate::read::llvm::syntax::{Access, Cast, Form, Instruction, Meaning, Modification, Op, Operand, Outcomes};
+use crate::read::llvm::types::{Composite, Ty};
+
+impl Parser<'_, '_> {
+    /// Reads an instruction, and says whether it ends the block.
+    pub(super) fn statement(&mut self) -> Result<bool> {
+        // These records only describe variables.
+        while self.tokens.next.kind == Kind::Group {
+            self.tokens.skip_line();
+        }
+        let start = self.tokens.position();
+        let name = (self.tokens.next.kind == Kind::Local).then(|| self.tokens.take().text);
+        if name.is_some() {
+            self.tokens.expect(b'=')?;
+        }
+        let position = self.tokens.position();
+        let word = self.tokens.expect_kind(Kind::Word, "an instruction")?.text;
+        let mut op = self.operation(word).map_err(|error| placed(error, position))?;
+        let operands = self.close_list(0);
+        if word == b"invoke" {
+            self.invoke_labels()?;
+        }
+        let location = self.suffixes(&mut op)?;
+
+        let ends_block = matches!(
+            op,
+            Op::Return | Op::Jump | Op::Branch | Op::Switch | Op::IndirectBranch | Op::Resume | Op::Unreachable
+        );
+        let gives_value = match op {
+            Op::Call(call) => self.work.body.calls[call as usize].interface.result != Ty::Void,
+            Op::Store(_) | Op::Fence(_) => false,
+            _ => !ends_block,
+        };
+        if name.is_some() && !gives_value {
+            return Err(invalid("this instruction gives no value to name").at(start));
+        }
+        let result = if gives_value { Some(self.define(name, Meaning::Value, start)?) } else { None };
+        self.work.body.instructions.push(Instruction { op, operands, result, position, location });
+        if word == b"invoke" {
+            let operands = self.close_list(0);
+            self.work.body.instructions.push(Instruction { op: Op::Jump, operands, result: None, position, location });
+            return Ok(true);
+        }
+        Ok(ends_block)
+    }
+
+    pub(super) fn expression(&mut self) -> Result<Form> {
+        let (position, start) = (self.tokens.position(), self.work.pending.len());
+        let word = self.tokens.take().text;
+        let op = self.operation(word)?;
+        self.tokens.expect(b')')?;
+        let operands = self.close_list(start);
+        self.work.body.expressions.push(Instruction { op, operands, result: None, position, location: None });
+        Ok(Form::Expression(self.work.body.expressions.len() as u32 - 1))
+    }
+
+    /// Reads what follows an opcode, and leaves the operands pending.
+    #[inline]
+    fn operation(&mut self, word: &[u8]) -> Result<Op> {
+        use BinaryOp::*;
+        use Extension::{Sign, Zero};
+        match word {
+            b"load" => self.load(),
+            b"store" => self.store(),
+            b"getelementptr" => self.element_pointer(),
+            b"call" | b"invoke" => self.call(),
+            b"tail" | b"notail" | b"musttail" => self.tail_call(word),
+            b"br" => self.branch(),
+            b"phi" => self.phi(),
+            b"alloca" => self.alloca(),
+            b"icmp" => self.integer_condition().and_then(|it| self.pair(Op::IntegerCompare(it))),
+            b"fcmp" => self.float_condition().and_then(|it| self.pair(Op::FloatCompare(it))),
+            b"add" => self.pair(Op::Integer(Add)),
+            b"sub" => self.pair(Op::Integer(Sub)),
+            b"mul" => self.pair(Op::Integer(Mul)),
+            b"sdiv" => self.pair(Op::Integer(Div)),
+            b"srem" => self.pair(Op::Integer(Rem)),
+            b"udiv" => self.pair(Op::Integer(UnsignedDiv)),
+            b"urem" => self.pair(Op::Integer(UnsignedRem)),
+            b"and" => self.pair(Op::Integer(And)),
+            b"or" => self.pair(Op::Integer(Or)),
+            b"xor" => self.pair(Op::Integer(Xor)),
+            b"shl" => self.pair(Op::Integer(ShiftLeft)),
+            b"lshr" => self.pair(Op::Integer(ShiftRight)),
+            b"ashr" => self.pair(Op::Integer(ShiftRightSigned)),
+            b"fadd" => self.pair(Op::Float(Add)),
+            b"fsub" => self.pair(Op::Float(Sub)),
+            b"fmul" => self.pair(Op::Float(Mul)),
+            b"fdiv" => self.pair(Op::Float(Div)),
+            b"frem" => self.pair(Op::Float(Rem)),
+            b"trunc" | b"zext" | b"ptrtoint" | b"ptrtoaddr" | b"inttoptr" => self.cast(Cast::Resize(Zero)),
+            b"sext" => self.cast(Cast::Resize(Sign)),
+            b"fptrunc" | b"fpext" => self.cast(Cast::FloatResize),
+            b"fptoui" => self.cast(Cast::FloatToInteger(Zero)),
+            b"fptosi" => self.cast(Cast::FloatToInteger(Sign)),
+            b"uitofp" => self.cast(Cast::IntegerToFloat(Zero)),
+            b"sitofp" => self.cast(Cast::IntegerToFloat(Sign)),
+            b"bitcast" | b"addrspacecast" => self.cast(Cast::Bits),
+            b"fneg" => self.typed(1, Op::Negate),
+            b"freeze" => self.typed(1, Op::Freeze),
+            b"select" => self.typed(3, Op::Select),
+            b"extractelement" => self.typed(2, Op::ExtractElement),
+            b"insertelement" => self.typed(3, Op::InsertElement),
+            b"shufflevector" => self.typed(3, Op::Shuffle),
+            b"extractvalue" => self.typed(1, Op::ExtractValue).and_then(|op| self.indices(op)),
+            b"insertvalue" => self.typed(2, Op::InsertValue).and_then(|op| self.indices(op)),
+            b"cmpxchg" => self.compare_exchange(),
+            b"atomicrmw" => self.modify(),
+            b"fence" => self.ordering().map(Op::Fence),
+            b"va_arg" => self.va_arg(),
+            b"ret" if self.tokens.eat_word("void") => Ok(Op::Return),
+            b"ret" => self.typed(1, Op::Return),
+            b"switch" => self.switch(),
+            b"indirectbr" => self.indirect_branch(),
+            b"unreachable" => Ok(Op::Unreachable),
+            b"landingpad" => self.landing_pad(),
+            b"resume" => self.typed_operand().map(|_| Op::Resume),
+            _ => Err(unknown_instruction(word)),
+        }
+    }
+
+    /// Skips the flags that only promise something, and the bracket that opens an expression's operands.
+    #[inline]
+    fn open_operands(&mut self) -> Result<()> {
+        self.flags()?;
+        if self.depth > 0 { self.tokens.expect(b'(') } else { Ok(()) }
+    }
+
+    #[inline]
+    fn flags(&mut self) -> Result<()> {
+        loop {
+            match self.tokens.word() {
+                b"nsw" | b"nuw" | b"nusw" | b"inbounds" | b"exact" | b"disjoint" | b"nneg" | b"samesign" | b"fast"
+                | b"nnan" | b"ninf" | b"nsz" | b"arcp" | b"contract" | b"afn" | b"reassoc" => self.tokens.advance(),
+                b"inrange" => self.skip_attribute()?,
+                _ => return Ok(()),
+            }
+        }
+    }
+
+    #[inline]
+    fn push_typed(&mut self) -> Result<Ty> {
+        let operand = self.typed_operand()?;
+        self.work.pending.push(operand);
+        Ok(operand.ty)
+    }
+
+    #[inline]
+    fn push_operand(&mut self, ty: Ty) -> Result<()> {
+        self.operand(ty).map(|operand| self.work.pending.push(operand))
+    }
+
+    /// Reads operands that each have their type before them.
+    fn typed(&mut self, count: usize, op: Op) -> Result<Op> {
+        self.open_operands()?;
+        self.push_typed()?;
+        for _ in 1..count {
+            self.tokens.expect(b',')?;
+            self.push_typed()?;
+        }
+        Ok(op)
+    }
+
+    /// Reads two operands. Only in an expression does the second have its type before it.
+    fn pair(&mut self, op: Op) -> Result<Op> {
+        self.open_operands()?;
+        let ty = self.push_typed()?;
+        self.tokens.expect(b',')?;
+        let ty = if self.depth > 0 { self.ty()? } else { ty };
+        self.push_operand(ty).map(|()| op)
+    }
+
+    fn cast(&mut self, cast: Cast) -> Result<Op> {
+        self.open_operands()?;
+        self.push_typed()?;
+        self.tokens.expect_word("to")?;
+        Ok(Op::Cast(cast, self.ty()?))
+    }
+
+    /// Moves past a comma, unless a suffix follows it.
+    #[inline]
+    fn eat_comma_before_operand(&mut self) -> bool {
+        let is_operand = |token: super::token::Token| match token.kind {
+            Kind::Word => !matches!(token.text, b"align" | b"addrspace"),
+            kind => kind != Kind::Metadata,
+        };
+        self.tokens.is_at(b',') && is_operand(self.tokens.peek()) && self.tokens.eat(b',')
+    }
+
+    /// Reads the alignment and the metadata at an instruction's end, and gives its location.
+    #[inline]
+    fn suffixes(&mut self, op: &mut Op) -> Result<Option<u32>> {
+        let mut location = None;
+        while self.tokens.eat(b',') {
+            if self.tokens.next.kind == Kind::Metadata {
+                location = self.attachment()?.or(location);
+            } else if self.tokens.word() == b"addrspace" {
+                self.address_space()?;
+            } else if !self.tokens.eat_word("align") {
+                return Err(self.tokens.expected("`align` or metadata"));
+            } else if let Op::Alloca { align, .. } = op {
+                *align = Some(self.alignment()?);
+            } else {
+                self.tokens.unsigned()?;
+            }
+        }
+        Ok(location)
+    }
+
+    fn indices(&mut self, op: Op) -> Result<Op> {
+        self.tokens.expect(b',')?;
+        loop {
+            let (position, form) = (self.tokens.position(), Form::Bits(self.tokens.unsigned()? as i64));
+            self.work.pending.push(Operand { ty: Ty::POINTER, form, position });
+            if !self.eat_comma_before_operand() {
+                return Ok(op);
+            }
+        }
+    }
+
+    fn element_pointer(&mut self) -> Result<Op> {
+        self.open_operands()?;
+        let ty = self.ty()?;
+        self.tokens.expect(b',')?;
+        self.push_typed()?;
+        while self.eat_comma_before_operand() {
+            self.tokens.eat_word("inrange");
+            self.push_typed()?;
+        }
+        Ok(Op::ElementPointer(ty))
+    }
+
+    fn phi(&mut self) -> Result<Op> {
+        self.flags()?;
+        let ty = self.ty()?;
+        while self.tokens.eat(b'[') {
+            self.push_operand(ty)?;
+            self.tokens.expect(b',')?;
+            self.push_bare_label()?;
+            self.tokens.expect(b']')?;
+            if !self.eat_comma_before_operand() {
+                break;
+            }
+        }
+        Ok(Op::Phi(ty))
+    }
+
+    fn alloca(&mut self) -> Result<Op> {
+        let (position, ty) = (self.tokens.position(), self.ty()?);
+        if self.eat_comma_before_operand() {
+            self.push_typed()?;
+        } else {
+            self.work.pending.push(Operand { ty: Ty::POINTER, form: Form::Bits(1), position });
+        }
+        Ok(Op::Alloca { ty, align: None })
+    }
+
+    fn load(&mut self) -> Result<Op> {
+        let (is_atomic, is_volatile) = (self.tokens.eat_word("atomic"), self.tokens.eat_word("volatile"));
+        let ty = self.ty()?;
+        self.tokens.expect(b',')?;
+        self.push_typed()?;
+        Ok(Op::Load(ty, self.access(is_atomic, is_volatile)?))
+    }
+
+    fn store(&mut self) -> Result<Op> {
+        let (is_atomic, is_volatile) = (self.tokens.eat_word("atomic"), self.tokens.eat_word("volatile"));
+        self.push_typed()?;
+        self.tokens.expect(b',')?;
+        self.push_typed()?;
+        Ok(Op::Store(self.access(is_atomic, is_volatile)?))
+    }
+
+    fn access(&mut self, is_atomic: bool, is_volatile: bool) -> Result<Access> {
+        match (is_atomic, is_volatile) {
+            (true, _) => self.ordering(),
+            (_, true) => Ok(Access::Volatile),
+            _ => Ok(Access::Plain),
+        }
+    }
+
+    fn ordering(&mut self) -> Result<Access> {
+        let mut is_among_threads = true;
+        if self.tokens.eat_word("syncscope") {
+            is_among_threads = self.tokens.peek().text != b"singlethread";
+            self.tokens.skip_balanced()?;
+        }
+        let access = match self.tokens.word() {
+            b"seq_cst" if is_among_threads => Access::Sequential,
+            b"seq_cst" | b"unordered" | b"monotonic" | b"acquire" | b"release" | b"acq_rel" => Access::Atomic,
+            _ => return Err(self.tokens.expected("a memory ordering")),
+        };
+        self.tokens.advance();
+        Ok(access)
+    }
+
+    fn compare_exchange(&mut self) -> Result<Op> {
+        self.tokens.eat_word("weak");
+        self.tokens.eat_word("volatile");
+        self.typed(3, Op::CompareExchange(Ty::Void))?;
+        self.ordering()?;
+        self.ordering()?;
+        let fields = [self.work.pending[1].ty, Ty::BOOL][..].into();
+        self.work.types.intern(Composite::Struct { fields, is_packed: false }).map(Op::CompareExchange)
+    }
+
+    fn modify(&mut self) -> Result<Op> {
+        self.tokens.eat_word("volatile");
+        let modification = match self.tokens.expect_kind(Kind::Word, "an operation")?.text {
+            b"xchg" => Modification::Exchange,
+            b"add" => Modification::Integer(BinaryOp::Add),
+            b"sub" => Modification::Integer(BinaryOp::Sub),
+            b"and" => Modification::Integer(BinaryOp::And),
+            b"or" => Modification::Integer(BinaryOp::Or),
+            b"xor" => Modification::Integer(BinaryOp::Xor),
+            b"nand" => Modification::Nand,
+            b"max" => Modification::Keep(Condition::SignedGreater),
+            b"min" => Modification::Keep(Condition::SignedLess),
+            b"umax" => Modification::Keep(Condition::UnsignedGreater),
+            b"umin" => Modification::Keep(Condition::UnsignedLess),
+            b"fadd" => Modification::Float(BinaryOp::Add),
+            b"fsub" => Modification::Float(BinaryOp::Sub),
+            b"fmax" => Modification::FloatKeep(Condition::FloatGreater),
+            b"fmin" => Modification::FloatKeep(Condition::FloatLess),
+            word => return Err(unsupported(format_args!("`atomicrmw {}`", shown(word)), "loop on a `cmpxchg`")),
+        };
+        let op = self.typed(2, Op::Modify(modification))?;
+        self.ordering().map(|_| op)
+    }
+
+    fn va_arg(&mut self) -> Result<Op> {
+        self.push_typed()?;
+        self.tokens.expect(b',')?;
+        self.ty().map(Op::VaArg)
+    }
+
+    fn integer_condition(&mut self) -> Result<Condition> {
+        self.flags()?;
+        let condition = match self.tokens.word() {
+            b"eq" => Condition::Equal,
+            b"ne" => Condition::NotEqual,
+            b"slt" => Condition::SignedLess,
+            b"sle" => Condition::SignedLessEqual,
+            b"sgt" => Condition::SignedGreater,
+            b"sge" => Condition::SignedGreaterEqual,
+            b"ult" => Condition::UnsignedLess,
+            b"ule" => Condition::UnsignedLessEqual,
+            b"ugt" => Condition::UnsignedGreater,
+            b"uge" => Condition::UnsignedGreaterEqual,
+            _ => return Err(self.tokens.expected("a comparison of integers")),
+        };
+        self.tokens.advance();
+        Ok(condition)
+    }
+
+    fn float_condition(&mut self) -> Result<Outcomes> {
+        self.flags()?;
+        let word = self.tokens.word();
+        let [less, equal, greater] = match word {
+            b"false" | b"uno" => [false; 3],
+            b"true" | b"ord" => [true; 3],
+            b"oeq" | b"ueq" => [false, true, false],
+            b"one" | b"une" => [true, false, true],
+            b"olt" | b"ult" => [true, false, false],
+            b"ole" | b"ule" => [true, true, false],
+            b"ogt" | b"ugt" => [false, false, true],
+            b"oge" | b"uge" => [false, true, true],
+            _ => return Err(self.tokens.expected("a comparison of floats")),
+        };
+        self.tokens.advance();
+        Ok(Outcomes { less, equal, greater, unordered: matches!(word[0], b'u' | b't') })
+    }
+
+    fn branch(&mut self) -> Result<Op> {
+        if self.tokens.word() == b"label" {
+            return self.push_label().map(|()| Op::Jump);
+        }
+        self.push_typed()?;
+        for _ in 0..2 {
+            self.tokens.expect(b',')?;
+            self.push_label()?;
+        }
+        Ok(Op::Branch)
+    }
+
+    fn switch(&mut self) -> Result<Op> {
+        self.push_typed()?;
+        self.tokens.expect(b',')?;
+        self.push_label()?;
+        self.tokens.expect(b'[')?;
+        while !self.tokens.eat(b']') {
+            self.push_typed()?;
+            self.tokens.expect(b',')?;
+            self.push_label()?;
+        }
+        Ok(Op::Switch)
+    }
+
+    fn indirect_branch(&mut self) -> Result<Op> {
+        self.push_typed()?;
+        self.tokens.expect(b',')?;
+        self.tokens.expect(b'[')?;
+        self.list(b']', Self::push_label).map(|()| Op::IndirectBranch)
+    }
+}
+
+#[cold]
+fn unknown_instruction(word: &[u8]) -> Diagnostic {
+    match word {
+        b"catchswitch" | b"catchpad" | b"catchret" | b"cleanuppad" | b"cleanupret" => catching_exceptions(),
+        b"callbr" => unsupported("inline assembly that jumps (`callbr`)", LINK_AN_OBJECT),
+        _ => syntax(format!("`{}` is not an instruction", shown(word))),
+    }
+}

@@ -1,0 +1,110 @@
+//! Text to syntax. It knows how LLVM spells things, and nothing of how they are legalized.
+
+mod attributes;
+mod call;
+mod constant;
+mod debug;
+mod function;
+mod global;
+mod instruction;
+mod outline;
+mod token;
+mod types;
+
+use rustc_hash::FxHashMap;
+
+pub use debug::Locations;
+pub use global::{Entity, Variable, declare};
+pub use outline::Outline;
+use token::Tokens;
+
+use super::errors::placed;
+use super::syntax::{Body, Globals, Local, Operand, Span};
+use super::types::{Ty, Types};
+use crate::base::{Diagnostic, Result, SourceFile};
+use crate::ir::limits;
+
+#[derive(Clone, Copy)]
+enum NamedType {
+    Unread(Span),
+    Read(Ty),
+}
+
+/// What one thread needs to parse one entity after another.
+#[derive(Default)]
+pub struct Workspace<'a> {
+    pub types: Types,
+    pub body: Body<'a>,
+    /// What is accepted without its full meaning.
+    pub warnings: Vec<Diagnostic>,
+    named_types: FxHashMap<&'a [u8], NamedType>,
+    named_locals: FxHashMap<&'a [u8], Local>,
+    numbered_locals: Vec<Option<Local>>,
+    /// The operands of the lists that are open, innermost last.
+    pending: Vec<Operand>,
+}
+
+impl Workspace<'_> {
+    /// A workspace for another thread, in which the types so far mean the same.
+    pub fn fork(&self) -> Self {
+        Self { types: self.types.clone(), named_types: self.named_types.clone(), ..Self::default() }
+    }
+}
+
+pub struct Parser<'a, 'w> {
+    tokens: Tokens<'a>,
+    globals: &'w Globals<'a>,
+    work: &'w mut Workspace<'a>,
+    depth: u64,
+    /// What the next value or block is called if it has no name.
+    next_number: u64,
+    /// Numbers below this index `numbered_locals`. It follows the entity's size, so that the table does too.
+    dense_numbers: u64,
+}
+
+impl<'a, 'w> Parser<'a, 'w> {
+    pub fn new(file: &'a SourceFile, entity: Span, globals: &'w Globals<'a>, work: &'w mut Workspace<'a>) -> Self {
+        work.body.clear();
+        work.numbered_locals.clear();
+        work.pending.clear();
+        // Clearing a table takes time in proportion to its capacity, which one large function would set for all.
+        work.named_locals.shrink_to(work.named_locals.len());
+        work.named_locals.clear();
+        let dense_numbers = entity.range().len() as u64;
+        Self { tokens: Tokens::new(file, entity), globals, work, depth: 0, next_number: 0, dense_numbers }
+    }
+
+    /// Reads something that may hold its own kind.
+    #[inline]
+    fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let position = self.tokens.position();
+        self.depth += 1;
+        let result = limits::NESTING.check(self.depth).and_then(|_| read(self));
+        self.depth -= 1;
+        result.map_err(|error| placed(error, position))
+    }
+
+    /// Reads items that commas separate, and the mark that ends them.
+    #[inline]
+    fn list(&mut self, end: u8, mut item: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
+        if self.tokens.eat(end) {
+            return Ok(());
+        }
+        loop {
+            item(self)?;
+            if !self.tokens.eat(b',') {
+                return self.tokens.expect(end);
+            }
+        }
+    }
+
+    /// Makes a list of the pending operands from `start` on.
+    #[inline]
+    fn close_list(&mut self, start: usize) -> Span {
+        let Workspace { body, pending, .. } = &mut *self.work;
+        let first = body.operands.len();
+        body.operands.extend_from_slice(&pending[start..]);
+        pending.truncate(start);
+        Span::new(first..body.operands.len())
+    }
+}

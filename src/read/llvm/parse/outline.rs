@@ -1,0 +1,127 @@
+//! Splits a module into its top-level entities at the speed of a scan, so that they can be read in any order.
+//!
+//! An entity starts a line outside any braces, and lasts until the next one starts. Nothing is left between them.
+
+use super::token::{Kind, Tokens, decimal, line_end};
+use crate::base::{Result, SourceFile};
+use crate::read::llvm::errors::{LINK_AN_OBJECT, syntax, unsupported};
+use crate::read::llvm::syntax::Span;
+
+#[derive(Default)]
+pub struct Outline {
+    pub targets: Vec<Span>,
+    pub types: Vec<Span>,
+    pub groups: Vec<Span>,
+    /// Variables, aliases and functions.
+    pub globals: Vec<Span>,
+    /// Each metadata node's number, and the offset after that. In order of number.
+    pub nodes: Vec<(u32, u32)>,
+}
+
+impl Outline {
+    pub fn new(file: &SourceFile) -> Result<Self> {
+        let text = file.text();
+        if text.starts_with(b"BC\xc0\xde") || text.starts_with(b"\xde\xc0\x17\x0b") {
+            let help = "give the text: `clang -S -emit-llvm`, `rustc --emit=llvm-ir`, or `llvm-dis` on this file";
+            return Err(unsupported("LLVM bitcode", help).at(file.position(0)));
+        }
+        let mut outline = Self::default();
+        let mut scanner = Scanner { file, text, next_brace: 0 };
+        let mut ignored = Vec::new();
+        let mut offset = if text.starts_with(b"\xef\xbb\xbf") { 3 } else { 0 };
+        // Where the previous entity is, if a line may continue it.
+        let mut open: Option<fn(&mut Self) -> &mut Vec<Span>> = None;
+        while offset < text.len() {
+            if let Some(end) = outline.add_plain_node(text, offset) {
+                (offset, open) = (end + 1, None);
+                continue;
+            }
+            let mut tokens = Tokens::new(file, Span::new(offset..text.len()));
+            let first = tokens.take();
+            if first.kind == Kind::End {
+                break;
+            }
+            let end = scanner.end_of_line(first.offset)?;
+            let is_named = tokens.is_at(b'=');
+            let mut is_continuation = false;
+            match (first.kind, first.text) {
+                (Kind::Local, _) if is_named => open = Some(|outline| &mut outline.types),
+                (Kind::Global, _) if is_named => open = Some(|outline| &mut outline.globals),
+                (Kind::Word, b"define" | b"declare") => open = Some(|outline| &mut outline.globals),
+                (Kind::Word, b"attributes") => open = Some(|outline| &mut outline.groups),
+                (Kind::Word, b"target") => open = Some(|outline| &mut outline.targets),
+                (Kind::Metadata, name) if is_named => {
+                    let number = decimal(name).and_then(|number| u32::try_from(number).ok());
+                    outline.nodes.extend(number.map(|number| (number, tokens.next.offset as u32)));
+                    open = None;
+                }
+                // Weak binding does a comdat's job, and the rest says nothing about the code.
+                (Kind::Word, [b'$', ..] | b"source_filename" | b"uselistorder" | b"uselistorder_bb") => open = None,
+                (Kind::Mark(b'^'), _) => open = None,
+                (Kind::Word, b"module") => {
+                    let error = unsupported("assembly at the top level (`module asm`)", LINK_AN_OBJECT);
+                    return Err(error.at(file.position(first.offset)));
+                }
+                _ if open.is_some() => is_continuation = true,
+                _ => return Err(Tokens::new(file, Span::new(offset..end)).expected("a definition or a declaration")),
+            }
+            let list = open.map_or(&mut ignored, |list| list(&mut outline));
+            match list.last_mut() {
+                Some(entity) if is_continuation => entity.end = end as u32,
+                _ => list.push(Span::new(first.offset..end)),
+            }
+            offset = end + 1;
+        }
+        if !outline.nodes.is_sorted() {
+            outline.nodes.sort_unstable();
+        }
+        Ok(outline)
+    }
+
+    /// Takes a numbered metadata node that is written as LLVM writes it, and gives the end of its line.
+    #[inline]
+    fn add_plain_node(&mut self, text: &[u8], offset: usize) -> Option<usize> {
+        let rest = text[offset..].strip_prefix(b"!")?;
+        let (digits, rest) = rest.split_at(rest.iter().take_while(|byte| byte.is_ascii_digit()).count());
+        let (number, end) = (decimal(digits)?.try_into().ok()?, line_end(text, offset));
+        let is_whole = rest.starts_with(b" = ") && matches!(text[..end].trim_ascii_end(), [.., b')' | b'}']);
+        is_whole.then(|| self.nodes.push((number, (text.len() - rest.len()) as u32)))?;
+        Some(end)
+    }
+}
+
+struct Scanner<'a> {
+    file: &'a SourceFile,
+    text: &'a [u8],
+    /// There is no `{` between the place that the scan has reached and this offset.
+    next_brace: usize,
+}
+
+impl Scanner<'_> {
+    /// Finds the next newline that is outside braces, quotes and comments.
+    fn end_of_line(&mut self, start: usize) -> Result<usize> {
+        let (text, mut offset, mut depth) = (self.text, start, 0usize);
+        let unclosed = |what, offset| syntax(format!("this {what} is never closed")).at(self.file.position(offset));
+        let mut outermost = start;
+        loop {
+            if self.next_brace < offset.max(1) {
+                self.next_brace = memchr::memchr(b'{', &text[offset..]).map_or(text.len(), |length| offset + length);
+            }
+            let closer = if depth == 0 { b'\n' } else { b'}' };
+            let stretch = &text[offset..self.next_brace];
+            offset += memchr::memchr3(closer, b'"', b';', stretch).unwrap_or(stretch.len());
+            match text.get(offset) {
+                None if depth > 0 => return Err(unclosed("brace", outermost)),
+                None | Some(b'\n') => return Ok(offset),
+                Some(b'{') if depth == 0 => (depth, outermost) = (1, offset),
+                Some(b'{') => depth += 1,
+                Some(b'}') => depth -= 1,
+                Some(b';') => offset = line_end(text, offset) - 1,
+                Some(_) => {
+                    offset += 1 + memchr::memchr(b'"', &text[offset + 1..]).ok_or_else(|| unclosed("quote", offset))?;
+                }
+            }
+            offset += 1;
+        }
+    }
+}

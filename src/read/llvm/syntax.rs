@@ -1,0 +1,329 @@
+//! What the parser hands to the legalizer: a module's declarations, and one definition at a time in flat arrays.
+//!
+//! The parser guarantees that names are defined, that each block ends in its only terminator, and that an instruction
+//! has as many operands as its [`Op`] says. Types are only as written: the legalizer checks them.
+
+use std::borrow::Cow;
+use std::ops::{Index, Range};
+
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::types::Ty;
+use crate::base::{IndexVec, Position, define_index};
+use crate::ir::{BinaryOp, Block, Condition, Extension, Symbol, SymbolId};
+
+define_index!(
+    /// A function's value or label.
+    Local,
+    "%"
+);
+
+/// A stretch of one of a body's arrays, or of the text.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Span {
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Span {
+    pub fn new(range: Range<usize>) -> Self {
+        Self { start: range.start as u32, end: range.end as u32 }
+    }
+
+    pub fn range(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Operand {
+    pub ty: Ty,
+    pub form: Form,
+    pub position: Position,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Form {
+    /// A value, or a label where the instruction needs one.
+    Local(Local),
+    /// An integer or a float's bits. Beyond 64 bits it is sign-extended.
+    Bits(i64),
+    /// All of a wider scalar's limbs.
+    Limbs(Span),
+    /// Also `undef` and `poison`, of any type.
+    Zero,
+    Symbol(SymbolId),
+    /// One operand for each member or lane, of the right type.
+    Members(Span),
+    /// One operand for all the lanes.
+    Splat(Span),
+    /// An array of bytes: the text between the quotes.
+    Text(Span),
+    /// An index into [`Body::expressions`].
+    Expression(u32),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Instruction {
+    pub op: Op,
+    pub operands: Span,
+    pub result: Option<Local>,
+    pub position: Position,
+    /// The number of its `!dbg` node.
+    pub location: Option<u32>,
+}
+
+/// Each comment lists the operands.
+#[derive(Clone, Copy, Debug)]
+pub enum Op {
+    /// Two.
+    Integer(BinaryOp),
+    /// Two.
+    Float(BinaryOp),
+    /// Two.
+    IntegerCompare(Condition),
+    /// Two.
+    FloatCompare(Outcomes),
+    /// One.
+    Negate,
+    /// One.
+    Cast(Cast, Ty),
+    /// One.
+    Freeze,
+    /// The condition and two choices.
+    Select,
+    /// Pairs of a value and a label.
+    Phi(Ty),
+    /// The base, and any number of indices.
+    ElementPointer(Ty),
+    /// The count.
+    Alloca { ty: Ty, align: Option<u32> },
+    /// The address.
+    Load(Ty, Access),
+    /// The value and the address.
+    Store(Access),
+    /// None.
+    Fence(Access),
+    /// The address, the expected value and the new one. The type is the result's.
+    CompareExchange(Ty),
+    /// The address and the value.
+    Modify(Modification),
+    /// The aggregate, and indices.
+    ExtractValue,
+    /// The aggregate, the member, and indices.
+    InsertValue,
+    /// The vector and the index.
+    ExtractElement,
+    /// The vector, the element and the index.
+    InsertElement,
+    /// Two vectors and the mask.
+    Shuffle,
+    /// The list.
+    VaArg(Ty),
+    /// The callee and the arguments. It indexes [`Body::calls`]. An `invoke` is a call and then a `Jump`.
+    Call(u32),
+    /// None.
+    LandingPad,
+    /// None or one.
+    Return,
+    /// The label.
+    Jump,
+    /// The condition and two labels.
+    Branch,
+    /// The value, the default's label, and pairs of a key and a label.
+    Switch,
+    /// The address, and labels.
+    IndirectBranch,
+    /// None.
+    Resume,
+    /// None.
+    Unreachable,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cast {
+    /// Truncates or extends an integer or a pointer.
+    Resize(Extension),
+    FloatResize,
+    FloatToInteger(Extension),
+    IntegerToFloat(Extension),
+    Bits,
+}
+
+/// The outcomes of comparing two floats for which a test holds.
+#[derive(Clone, Copy, Debug)]
+pub struct Outcomes {
+    pub less: bool,
+    pub equal: bool,
+    pub greater: bool,
+    pub unordered: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Plain,
+    Volatile,
+    /// Anything short of `seq_cst` among threads.
+    Atomic,
+    Sequential,
+}
+
+/// What an `atomicrmw` does.
+#[derive(Clone, Copy, Debug)]
+pub enum Modification {
+    Exchange,
+    Integer(BinaryOp),
+    Nand,
+    /// Keeps the old value if it compares so with the operand.
+    Keep(Condition),
+    Float(BinaryOp),
+    FloatKeep(Condition),
+}
+
+/// What attributes say about an argument or a result.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Passing {
+    #[default]
+    Direct,
+    Extended(Extension),
+    /// `byval`.
+    Copied {
+        size: u64,
+        align: u32,
+    },
+    /// `sret`.
+    Result,
+}
+
+/// What attributes say about a function or a call.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Traits {
+    pub returns_twice: bool,
+    pub is_naked: bool,
+    pub guards_stack: bool,
+}
+
+impl std::ops::BitOrAssign for Traits {
+    fn bitor_assign(&mut self, other: Self) {
+        self.returns_twice |= other.returns_twice;
+        self.is_naked |= other.is_naked;
+        self.guards_stack |= other.guards_stack;
+    }
+}
+
+/// A signature, less the types of the parameters.
+#[derive(Clone, Copy, Debug)]
+pub struct Interface {
+    pub result: Ty,
+    /// In [`Body::passings`]: the result's, and then each argument's.
+    pub passings: Span,
+    pub variadic_after: Option<u32>,
+    /// It uses C's calling convention, and not one that is LLVM's own.
+    pub is_c: bool,
+    pub traits: Traits,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Call {
+    pub interface: Interface,
+    /// The text of inline assembly and of its constraints.
+    pub assembly: Option<(Span, Span)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Meaning {
+    Undefined,
+    Value,
+    Label(Block),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct LocalName<'a> {
+    pub name: &'a [u8],
+    pub meaning: Meaning,
+    /// Of its definition, or else of its first use.
+    pub position: Position,
+}
+
+/// One function, or one variable's initializer. Its memory is reused for the next.
+#[derive(Default)]
+pub struct Body<'a> {
+    /// Each is a `Form::Local`.
+    pub params: Vec<Operand>,
+    pub locals: IndexVec<Local, LocalName<'a>>,
+    pub blocks: IndexVec<Block, Span>,
+    pub instructions: Vec<Instruction>,
+    /// Constant expressions. They nest to a bounded depth.
+    pub expressions: Vec<Instruction>,
+    pub operands: Vec<Operand>,
+    pub limbs: Vec<u64>,
+    pub calls: Vec<Call>,
+    pub passings: Vec<Passing>,
+}
+
+impl Body<'_> {
+    pub fn clear(&mut self) {
+        self.params.clear();
+        self.locals.as_vec_mut().clear();
+        self.blocks.as_vec_mut().clear();
+        self.instructions.clear();
+        self.expressions.clear();
+        self.operands.clear();
+        self.limbs.clear();
+        self.calls.clear();
+        self.passings.clear();
+    }
+}
+
+impl Index<Span> for Body<'_> {
+    type Output = [Operand];
+
+    #[inline]
+    fn index(&self, span: Span) -> &[Operand] {
+        &self.operands[span.range()]
+    }
+}
+
+/// What a definition may need to know of a name that starts with `@`.
+pub struct Global<'a> {
+    /// Still without its definition.
+    pub symbol: Symbol,
+    pub is_defined: bool,
+    /// An intrinsic's name, less `llvm.` and the types at its end.
+    pub intrinsic: Option<&'a [u8]>,
+    pub traits: Traits,
+    /// A function's, in the order of [`Interface::passings`]. Empty if all are direct.
+    pub passings: Vec<Passing>,
+}
+
+#[derive(Default)]
+pub struct Globals<'a> {
+    pub list: IndexVec<SymbolId, Global<'a>>,
+    pub by_name: FxHashMap<Cow<'a, [u8]>, SymbolId>,
+    /// By the number after `#`.
+    pub groups: FxHashMap<&'a [u8], Traits>,
+    /// Each function's labels that a `blockaddress` names. A label's "address" is one more than its index here.
+    pub addressed_labels: FxHashMap<SymbolId, IndexSet<&'a [u8], FxBuildHasher>>,
+}
+
+/// Replaces the escapes in quoted text: `\\`, and a backslash before two hexadecimal digits.
+pub fn unescape(mut text: &[u8]) -> Cow<'_, [u8]> {
+    if !text.contains(&b'\\') {
+        return Cow::Borrowed(text);
+    }
+    let digit = |byte: u8| char::from(byte).to_digit(16);
+    let mut bytes = Vec::with_capacity(text.len());
+    loop {
+        let (byte, rest) = match *text {
+            [] => return Cow::Owned(bytes),
+            [b'\\', b'\\', ref rest @ ..] => (b'\\', rest),
+            [b'\\', high, low, ref rest @ ..] if let (Some(high), Some(low)) = (digit(high), digit(low)) => {
+                ((high << 4 | low) as u8, rest)
+            }
+            [byte, ref rest @ ..] => (byte, rest),
+        };
+        bytes.push(byte);
+        text = rest;
+    }
+}
