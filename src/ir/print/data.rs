@@ -39,7 +39,7 @@ pub fn print(out: &mut Vec<u8>, data: &Data, names: &Names) {
     }
     put!(out, "align {} {{", data.align);
     if fields.iter().map(|field| field.len() + 2).sum::<usize>() <= SHORT {
-        put!(out, " {} }}\n", fields.join(", "));
+        put!(out, "{}{} }}\n", if fields.is_empty() { "" } else { " " }, fields.join(", "));
     } else {
         put!(out, "\n\t{}\n}}\n", fields.join(",\n\t"));
     }
