@@ -78,3 +78,8 @@ pub use api::{
 };
 #[doc(hidden)]
 pub use cli::main as command_line;
+
+/// Runs the tutorial's Rust as doctests.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/tutorial.md")]
+struct Tutorial;

@@ -30,17 +30,17 @@ impl Diagnostic {
             Severity::Error => Level::ERROR,
             Severity::Warning => Level::WARNING,
         };
-        let mut group = Group::with_title(level.primary_title(self.message.as_str()));
+        let mut group = Group::with_title(level.primary_title(abridged(&self.message)));
         for (index, label) in self.labels.iter().enumerate() {
             let Some(place) = sources.place(label.position) else { continue };
             let (line, token) = excerpt(place);
             let kind = if index == 0 { AnnotationKind::Primary } else { AnnotationKind::Context };
-            let text = Some(label.text.as_str()).filter(|text| !text.is_empty());
+            let text = Some(abridged(&label.text)).filter(|text| !text.is_empty());
             let snippet = Snippet::source(line).path(place.file.name.as_str()).line_start(place.line as usize);
             group = group.element(snippet.annotation(kind.span(token).label(text)));
         }
-        let notes = self.notes.iter().map(|note| Level::NOTE.message(printable(note.as_bytes())));
-        let help = self.help.iter().map(|help| Level::HELP.message(printable(help.as_bytes())));
+        let notes = self.notes.iter().map(|note| Level::NOTE.message(abridged(note)));
+        let help = self.help.iter().map(|help| Level::HELP.message(abridged(help)));
         let renderer = match style {
             Style::Plain => Renderer::plain(),
             Style::Colored => Renderer::styled(),
@@ -84,6 +84,16 @@ fn token_length(text: &[u8]) -> usize {
         word => word.iter().take_while(|&&byte| is_word(byte)).count(),
     };
     (sigil + body).max(1).min(text.len())
+}
+
+/// Drops the middle of a line that quotes a huge name.
+fn abridged(text: &str) -> String {
+    const KEPT: usize = 400;
+    let lines = text.as_bytes().split(|&byte| byte == b'\n').map(|line| match line.len().checked_sub(KEPT) {
+        Some(tail) if tail > KEPT => format!("{}...{}", printable(&line[..KEPT]), printable(&line[tail..])),
+        _ => printable(line),
+    });
+    lines.collect::<Vec<_>>().join("\n")
 }
 
 /// Keeps an input's control characters from reaching the terminal.

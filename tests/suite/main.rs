@@ -7,6 +7,7 @@ mod command_line;
 mod debug_info;
 mod differential;
 mod evaluator;
+mod il;
 mod inputs;
 mod interpreter;
 mod layers;

@@ -10,7 +10,7 @@ use super::cursor::{Cursor, Newlines, Word, is_name_byte};
 use super::opcode::{OPCODES, Opcodes};
 use super::symbols::Use;
 use super::{Outline, SkippedFunction, debug_file_name, invalid};
-use crate::base::{Position, Result, SourceFile};
+use crate::base::{Diagnostic, Position, Result, SourceFile};
 use crate::ir::{DebugFile, Function, Inst, LineMark, SymbolId, Type};
 use crate::read::draft::{self, Draft, Label, Names, Operand};
 
@@ -119,7 +119,6 @@ impl<'a> BodyReader<'a, '_> {
                 }
                 _ => self.statement()?,
             }
-            self.cursor.next_line()?;
         }
         if !self.draft.has_blocks() {
             return Err(self.cursor.expected("a label such as `@start`"));
@@ -140,7 +139,8 @@ impl<'a> BodyReader<'a, '_> {
             let name = start.clone().name(b'@', "").map_or(&[][..], |word| word.text);
             invalid(format!("duplicate definition of `@{}`", name.as_bstr()), position)
                 .label(first, "the first is here")
-        })
+        })?;
+        self.cursor.next_line()
     }
 
     #[inline]
@@ -185,7 +185,8 @@ impl<'a> BodyReader<'a, '_> {
         let position = self.cursor.position();
         let (address, _) = self.address()?;
         if ty.is_float() {
-            return Err(invalid(format!("type mismatch: an address where `{}` is needed", ty.letter()), position));
+            let message = format!("type mismatch: an address where `{}` is needed", ty.letter());
+            return Err(invalid(message, position).help("load from it, or take its bits with `cast`"));
         }
         Ok(address)
     }
@@ -196,7 +197,7 @@ impl<'a> BodyReader<'a, '_> {
         if self.cursor.peek() != b'$' {
             (is_extern, is_thread_local) = (self.cursor.eat_word("extern"), self.cursor.eat_word("thread"));
             if !is_extern && !is_thread_local {
-                return Err(self.cursor.expected("a value: a temporary, a number or a symbol"));
+                return Err(self.not_a_value());
             }
         }
         let used = Use { position: self.cursor.position(), is_thread_local, is_extern };
@@ -218,6 +219,17 @@ impl<'a> BodyReader<'a, '_> {
             Inst::Address { symbol, offset: 0 }
         };
         Ok((self.draft.leaf(leaf), name))
+    }
+
+    #[cold]
+    fn not_a_value(&self) -> Diagnostic {
+        let error = self.cursor.expected("a value: a temporary, a number or a symbol");
+        match self.cursor.peek_word().text {
+            [] if self.cursor.peek() == b'"' => error.help("define the string as `data`, and use its symbol"),
+            [] => error,
+            b"w" | b"l" | b"s" | b"d" => error.help("only the arguments of a call are written with their types"),
+            _ => error.help("a temporary starts with `%`, and a symbol with `$`"),
+        }
     }
 
     /// What follows `dbgloc`.

@@ -5,7 +5,8 @@ use std::hash::{Hash, Hasher};
 
 use bstr::ByteSlice;
 
-use super::number;
+use super::strings::{end_of_string, unescape};
+use super::{advice, advise, number};
 use crate::base::{Diagnostic, ErrorKind, Position, Result, SourceFile};
 
 const BLANK: u8 = 1;
@@ -117,7 +118,7 @@ impl<'a> Cursor<'a> {
         self.text.get(self.offset + distance).copied().unwrap_or(0)
     }
 
-    fn rest(&self) -> &'a [u8] {
+    pub fn rest(&self) -> &'a [u8] {
         &self.text[self.offset..]
     }
 
@@ -290,6 +291,7 @@ impl<'a> Cursor<'a> {
         let error = self.error(format!("`{token}` is not an integer"));
         match token.to_str_lossy().parse::<f64>() {
             Ok(_) => error.help(format!("write a float as `s_{token}` or `d_{token}`")),
+            Err(_) if token == "-" => error.help("no space follows a sign, and a negative offset is `$symbol + -8`"),
             Err(_) => error,
         }
     }
@@ -337,7 +339,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Roughly the next token, for a message.
-    fn token(&self) -> &'a [u8] {
+    pub fn token(&self) -> &'a [u8] {
         let rest = self.rest();
         let first = bstr::decode_utf8(rest).1;
         let is_word = rest.first().is_some_and(|&byte| is_name_byte(byte) || b"%@:-".contains(&byte));
@@ -359,55 +361,12 @@ impl<'a> Cursor<'a> {
         };
         // The carriage return of a CRLF must not move the column.
         let returns = usize::from(self.peek() == b'\n' && self.text[..self.offset].ends_with(b"\r"));
-        Diagnostic::new(ErrorKind::Syntax, format!("expected {what}, found {found}"))
-            .at(self.file.position(self.offset - returns))
+        let error = Diagnostic::new(ErrorKind::Syntax, format!("expected {what}, found {found}"));
+        let help = advice::unexpected(&self.text[..self.offset], self.rest());
+        advise(error.at(self.file.position(self.offset - returns)), help)
     }
 }
 
 fn end_of_line(text: &[u8], offset: usize) -> usize {
     memchr::memchr(b'\n', &text[offset..]).map_or(text.len(), |distance| offset + distance)
-}
-
-/// The offset after the string whose opening quote is at `start`.
-fn end_of_string(text: &[u8], start: usize) -> Option<usize> {
-    let mut offset = start + 1;
-    loop {
-        match *text.get(offset)? {
-            b'"' => return Some(offset + 1),
-            b'\n' => return None,
-            b'\\' if text.get(offset + 1) != Some(&b'\n') => offset += 2,
-            _ => offset += 1,
-        }
-    }
-}
-
-/// Decodes GNU as's escapes.
-fn unescape(mut text: &[u8], bytes: &mut Vec<u8>) {
-    while let Some(plain) = text.iter().position(|&byte| byte == b'\\') {
-        bytes.extend_from_slice(&text[..plain]);
-        let escape = &text[plain + 1..];
-        let digits = |digits: &[u8], radix: u8, is_digit: fn(&u8) -> bool| {
-            let values =
-                digits.iter().take_while(|byte| is_digit(byte)).flat_map(|&byte| char::from(byte).to_digit(16));
-            values.fold((0u8, 0), |(low, len), digit| (low.wrapping_mul(radix).wrapping_add(digit as u8), len + 1))
-        };
-        let (byte, len) = match escape[0] {
-            b'n' => (b'\n', 1),
-            b't' => (b'\t', 1),
-            b'r' => (b'\r', 1),
-            b'b' => (8, 1),
-            b'f' => (12, 1),
-            b'v' => (11, 1),
-            // The assembler lets 8 and 9 pass as octal digits.
-            b'0'..=b'9' => digits(&escape[..escape.len().min(3)], 8, u8::is_ascii_digit),
-            b'x' | b'X' => {
-                let (byte, len) = digits(&escape[1..], 16, u8::is_ascii_hexdigit);
-                (byte, len + 1)
-            }
-            other => (other, 1),
-        };
-        bytes.push(byte);
-        text = &escape[len..];
-    }
-    bytes.extend_from_slice(text);
 }

@@ -55,7 +55,8 @@ pub fn read<'a>(cursor: &mut Cursor<'a>, symbols: &mut Symbols<'a>) -> Result<Da
                 }
             }
         } else {
-            return Err(cursor.expected("a field's type (`b`, `h`, `w`, `l`, `s`, `d` or `z`) or `}`"));
+            let error = cursor.expected("a field's type (`b`, `h`, `w`, `l`, `s`, `d` or `z`) or `}`");
+            return Err(error.help("spaces separate the items of a field, as in `{ w 1 2, b \"text\" }`"));
         }
         cursor.separator(b'}')?;
     }

@@ -3,9 +3,9 @@
 use bstr::ByteSlice;
 
 use super::body::BodyReader;
-use super::invalid;
-use super::opcode::{self, Opcode};
-use crate::base::{Diagnostic, Position, Result};
+use super::opcode::Opcode;
+use super::{advice, advise, invalid};
+use crate::base::{Diagnostic, ErrorKind, Position, Result};
 use crate::ir::{AbiType, Extension, Inst, Ordering, Type, UnaryOp, Values, limits};
 use crate::read::draft::Operand;
 
@@ -35,6 +35,12 @@ impl Operation<'_> {
     }
 
     #[cold]
+    fn with_usage(&self, error: Diagnostic) -> Diagnostic {
+        let is_unexplained = error.kind == ErrorKind::Syntax && error.help.is_none();
+        advise(error, advice::usage(self.opcode, self.spelling).filter(|_| is_unexplained))
+    }
+
+    #[cold]
     fn cannot_give(&self, ty: Type) -> Diagnostic {
         self.error(&format!("cannot give a result of type `{}`", ty.letter()))
     }
@@ -56,11 +62,18 @@ impl Operation<'_> {
 }
 
 impl<'a> BodyReader<'a, '_> {
+    /// Moves on to the next line.
     #[inline]
     pub fn statement(&mut self) -> Result<()> {
         let start = self.cursor.position();
         let target = if self.cursor.peek() == b'%' { self.target()? } else { Target::Nothing };
         let operation = self.operation()?;
+        let outcome = self.operands(start, target, operation).and_then(|()| self.cursor.next_line());
+        outcome.map_err(|error| operation.with_usage(error))
+    }
+
+    #[inline]
+    fn operands(&mut self, start: Position, target: Target, operation: Operation<'a>) -> Result<()> {
         let is_directive = matches!(operation.opcode, Opcode::DebugLocation | Opcode::DebugFile);
         if !self.draft.is_open() && !is_directive {
             return Err(self.outside_block(start));
@@ -117,18 +130,17 @@ impl<'a> BodyReader<'a, '_> {
 
     #[cold]
     fn unknown_operation(&self, word: &[u8]) -> Diagnostic {
+        if self.cursor.at_number() || matches!(self.cursor.peek(), b'%' | b'$') {
+            return self.cursor.expected("an instruction").help("a plain assignment is a `copy`");
+        }
         if !word.first().is_some_and(u8::is_ascii_alphabetic) {
             return self.cursor.expected("an instruction");
         }
         if [&b"function"[..], b"export", b"data", b"type", b"section"].contains(&word) {
             return self.cursor.expected("`}` to end the function");
         }
-        let error = self.cursor.error(format!("unknown instruction `{}`", word.as_bstr()));
-        match &opcode::near(word)[..] {
-            _ if word.starts_with(b"alloc") => error.help("the number after `alloc` is an alignment: a power of two"),
-            [] => error,
-            near => error.help(format!("did you mean `{}`?", near.join("` or `"))),
-        }
+        let error = self.cursor.error(format!("unknown instruction `{}`", self.cursor.token().as_bstr()));
+        advise(error, advice::unknown_instruction(word, &self.cursor.rest()[word.len()..]))
     }
 
     /// Checks the result's type against what the instruction gives, and adds it.

@@ -3,6 +3,7 @@
 //! One pass reads everything outside functions and skips their bodies, which are then read in parallel. Neither the
 //! module nor the error depends on the number of threads.
 
+mod advice;
 mod body;
 mod call;
 mod cursor;
@@ -12,9 +13,8 @@ mod instruction;
 mod jump;
 mod number;
 mod opcode;
+mod strings;
 mod symbols;
-#[cfg(test)]
-mod tests;
 mod types;
 
 use bstr::BString;
@@ -41,8 +41,8 @@ fn read_text(file: &SourceFile, threads: usize) -> Result<Module> {
     let text = file.text();
     let start = if text.starts_with(encoding::BYTE_ORDER_MARK) { encoding::BYTE_ORDER_MARK.len() } else { 0 };
     let mut cursor = Cursor::new(file, start);
-    if encoding::has_bare_returns(text) {
-        return Err(cursor.expected("a newline"));
+    if encoding::hides_in_a_comment(text) {
+        return Err(cursor.expected("IL"));
     }
     let mut outline = Outline::default();
     // An error here comes after every body that was skipped, so theirs take precedence.
@@ -66,6 +66,10 @@ fn read_text(file: &SourceFile, threads: usize) -> Result<Module> {
 
 fn invalid(message: impl Into<String>, position: Position) -> Diagnostic {
     Diagnostic::new(ErrorKind::Invalid, message).at(position)
+}
+
+fn advise(error: Diagnostic, help: Option<impl Into<String>>) -> Diagnostic {
+    help.into_iter().fold(error, Diagnostic::help)
 }
 
 /// A function whose parameters and body are still to be read.

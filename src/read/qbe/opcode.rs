@@ -124,6 +124,10 @@ pub type Opcodes = FxHashMap<Word<'static>, Opcode>;
 pub static OPCODES: LazyLock<Opcodes> =
     LazyLock::new(|| SPELLINGS.iter().map(|(spelling, opcode)| (Word::new(spelling.as_bytes()), *opcode)).collect());
 
+pub fn is_known(word: &[u8]) -> bool {
+    SPELLINGS.iter().any(|(spelling, _)| spelling.as_bytes() == word)
+}
+
 /// The spellings that one edit would turn `word` into.
 pub fn near(word: &[u8]) -> Vec<&'static str> {
     let is_near = |spelling: &&str| {

@@ -107,7 +107,7 @@ impl<'a> Symbols<'a> {
         let id = self.refer(cursor)?;
         let symbol = &mut self.all[id];
         if std::mem::replace(&mut self.mentions[id].is_introduced, true) {
-            return Err(invalid(format!("duplicate definition of `${}`", symbol.name), position)
+            return Err(invalid(format!("`${}` is defined or declared twice", symbol.name), position)
                 .label(symbol.position, "the first is here"));
         }
         symbol.binding = match linkage {

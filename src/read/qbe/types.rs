@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::cursor::Cursor;
-use super::invalid;
+use super::{advice, advise, invalid};
 use crate::base::{IndexVec, Position, Result};
 use crate::ir::{AbiType, Aggregate, AggregateId, Cell, Extension, Field, FieldType, Shape, Type, limits};
 
@@ -122,8 +122,9 @@ impl<'a> Types<'a> {
     }
 
     fn by_value(&self, cursor: &mut Cursor) -> Result<AbiType> {
-        let position = cursor.position();
-        let id = self.aggregate(cursor, "a type such as `w`, `l`, `s` or `d`")?;
+        let (position, word) = (cursor.position(), cursor.peek_word());
+        let id = self.aggregate(cursor, "a type such as `w`, `l`, `s` or `d`");
+        let id = id.map_err(|error| advise(error, advice::not_a_type(word.text)))?;
         let fits = limits::FRAME_SIZE.check(self.aggregates[id].size);
         fits.map_err(|error| error.label(position, "this type is too large to pass by value"))?;
         Ok(AbiType::Aggregate(id))
