@@ -247,3 +247,35 @@ fn as_qbe_it_reaches_another_files_data_above_2_gib() {
     sandbox.run("ld", &["-T", "script", "main.o", "far.o"]).succeeds();
     sandbox.run("./a.out", &[]).exits(9);
 }
+
+const OVERRUN: &str = "
+data $ones = { l -1 -1 -1 -1 -1 -1 -1 -1 -1 -1 -1 -1 }
+data $seen = { l 0 }
+
+function l $overrun(l %kept) {
+@start
+	%short =l alloc8 32
+	volatile storel %short, $seen
+	%field =l add %short, 8
+	blit $ones, %field, 96
+	%value =l volatile loadl %field
+	%sum =l add %value, %kept
+	ret %sum
+}
+
+export function w $main() {
+@start
+	%result =l call $overrun(l 1)
+	ret %result
+}
+";
+
+/// Hare's standard library copies a value into a slot that is too short for it.
+#[test]
+fn a_frame_survives_a_short_overrun_of_a_slot() {
+    let sandbox = Sandbox::new();
+    sandbox.write("unit.ssa", OVERRUN);
+    for level in LEVELS {
+        Route::Assembly.run(&sandbox, &["unit.ssa", level]).succeeds();
+    }
+}

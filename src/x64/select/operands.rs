@@ -116,7 +116,7 @@ impl Selector<'_> {
     fn leaf_address(&mut self, leaf: Inst, offset: i32) -> VReg {
         let constant = match leaf {
             Inst::SlotAddress { slot, .. } => {
-                self.machine.slots[slot] = Some(self.function.slots[slot]);
+                self.machine.slots[slot] = Some(self.work.survey.slots[slot]);
                 return self.slot_address(slot, offset);
             }
             Inst::Address { symbol, .. } if self.is_direct(symbol) => {
@@ -293,7 +293,7 @@ impl Selector<'_> {
         match self.function[value] {
             Inst::SlotAddress { slot, offset: own } if self.function.slots[slot].align <= STACK_ALIGN => {
                 if let Some(offset) = near(i64::from(own) + i64::from(offset)) {
-                    self.machine.slots[slot] = Some(self.function.slots[slot]);
+                    self.machine.slots[slot] = Some(self.work.survey.slots[slot]);
                     return Place::at(Base::Slot(slot), offset);
                 }
             }

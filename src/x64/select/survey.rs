@@ -1,10 +1,12 @@
 //! What selection must know of values before it meets their definitions.
 
 use crate::base::IndexVec;
-use crate::ir::{AbiType, Block, Effect, Function, Inst, Type, UnaryOp, Value};
+use crate::ir::{AbiType, BinaryOp, Block, Effect, Function, Inst, Slot, SlotId, Type, UnaryOp, Value};
 
 /// If parameters are still losing their zero upper half after this many sweeps, none is taken to have one.
 const MOST_SWEEPS: usize = 4;
+/// How far past its end a slot grows to cover a store.
+const MOST_OVERRUN: i64 = 256;
 
 #[derive(Clone, Copy, Default)]
 struct Facts {
@@ -22,6 +24,8 @@ pub struct Survey {
     /// Each block's first and last epoch.
     epochs: IndexVec<Block, (u32, u32)>,
     knows_params: bool,
+    /// The function's slots, as large as its stores need them.
+    pub slots: IndexVec<SlotId, Slot>,
     /// Whether some pointer may lead into the frame.
     pub has_frame_memory: bool,
 }
@@ -30,6 +34,8 @@ impl Survey {
     pub fn compute(&mut self, function: &Function, order: &[Block]) {
         self.facts.reset(Facts::default(), function.value_count());
         self.epochs.reset((0, 0), function.blocks.len());
+        self.slots.as_vec_mut().clear();
+        self.slots.as_vec_mut().extend(function.slots.iter());
         let (mut epoch, mut extends_param, mut allocates) = (0, false, false);
         for &block in order {
             epoch += 1;
@@ -43,6 +49,10 @@ impl Survey {
                         extends_param |= matches!(function[arg], Inst::Param { .. })
                     }
                     Inst::SecondResult { call, .. } => self.facts[call].second_result = Some(value),
+                    Inst::Store { cell, address, offset, .. } => {
+                        self.cover(function, address, i64::from(offset) + i64::from(cell.bytes()))
+                    }
+                    Inst::Blit { to, size, .. } => self.cover(function, to, size.into()),
                     Inst::Alloc { .. } => allocates = true,
                     Inst::Call { signature, .. } => {
                         allocates |= matches!(function[signature].results[..], [AbiType::Aggregate(_)])
@@ -58,6 +68,23 @@ impl Survey {
         self.knows_params = extends_param;
         if extends_param {
             self.knows_params = (0..MOST_SWEEPS).any(|_| !self.taint_params(function, order));
+        }
+    }
+
+    /// Gives room to a write that plainly runs a little past its slot. That is the program's fault, but Hare's standard
+    /// library has one that does no harm in QBE's frames, and in ours would overwrite spilled values.
+    fn cover(&mut self, function: &Function, address: Value, extent: i64) {
+        let (address, extent) = match function[address] {
+            Inst::Binary { op: BinaryOp::Add, lhs, rhs, .. } if let Inst::Const { bits, .. } = function[rhs] => {
+                (lhs, extent.saturating_add(bits as i64))
+            }
+            _ => (address, extent),
+        };
+        if let Inst::SlotAddress { slot, offset } = function[address] {
+            let end = extent.saturating_add(offset.into());
+            if end > self.slots[slot].size.into() && end <= i64::from(function.slots[slot].size) + MOST_OVERRUN {
+                self.slots[slot].size = end as u32;
+            }
         }
     }
 
