@@ -100,8 +100,7 @@ mod tests {
     #[test]
     fn valid_and_truncated_inputs_are_no_findings() {
         let text = "export function $f() {\n@start\n\tsyscall 39\n\tret\n}\n";
-        let mut options = crate::Options::default();
-        options.product = crate::Product::Object;
+        let options = crate::Options { product: crate::Product::Object, ..crate::Options::default() };
         let object = crate::compile([crate::Module::parse("f.ssa", text).unwrap()], &options).unwrap().bytes;
         for input in [text.as_bytes(), b"define void @f() {\n  ret void\n}\n", b"GROUP ( a.so -lb )", &object] {
             for length in (0..=input.len()).rev().step_by(input.len() / 16) {

@@ -134,7 +134,7 @@ impl FunctionBuilder {
     /// Says that what follows comes from this place in the frontend's source, for debug information and errors. Lines
     /// and columns count from 1, and a column of 0 is unknown. The first place is also the function's own.
     pub fn set_location(&mut self, file: &str, line: u32, column: u32) {
-        if !self.locations.last().is_some_and(|last| (&*last.file, last.line, last.column) == (file, line, column)) {
+        if self.locations.last().is_none_or(|last| (&*last.file, last.line, last.column) != (file, line, column)) {
             self.locations.push(Location { file: file.into(), line, column });
         }
     }

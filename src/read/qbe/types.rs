@@ -10,12 +10,13 @@ use crate::base::{IndexVec, Position, Result};
 use crate::ir::{AbiType, Aggregate, AggregateId, Cell, Extension, Field, FieldType, Shape, Type, limits};
 
 pub type Results = SmallVec<[AbiType; 2]>;
+type Definitions = SmallVec<[(Position, AggregateId); 1]>;
 
 #[derive(Default)]
 pub struct Types<'a> {
     pub aggregates: IndexVec<AggregateId, Aggregate>,
     /// A name may be defined again, as when files are concatenated. Each definition holds from its place on.
-    by_name: FxHashMap<&'a [u8], SmallVec<[(Position, AggregateId); 1]>>,
+    by_name: FxHashMap<&'a [u8], Definitions>,
 }
 
 #[inline]
