@@ -77,6 +77,8 @@ impl<'a> Reader<'a> {
             let id = match kind {
                 elf::SHT_NULL | elf::SHT_SYMTAB | elf::SHT_SYMTAB_SHNDX | elf::SHT_STRTAB => None,
                 elf::SHT_RELA | elf::SHT_GROUP => None,
+                // clang's call graph profile has such a table, and is not part of the output.
+                elf::SHT_REL if self.is_excluded(header.info_link(LE)) => None,
                 elf::SHT_REL | elf::SHT_CREL => {
                     let help = "assemble it with the default relocation format, RELA";
                     return Err(Fault::unsupported("a relocation table in REL or CREL form", help));
@@ -86,6 +88,10 @@ impl<'a> Reader<'a> {
             self.section_ids.push(id);
         }
         Ok(())
+    }
+
+    fn is_excluded(&self, index: SectionIndex) -> bool {
+        self.sections.section(index).is_ok_and(|header| header.sh_flags(LE).contains(elf::SHF_EXCLUDE))
     }
 
     fn read_section(&mut self, header: &SectionHeader64<LE>, data: &'a [u8]) -> Parsed<SectionId> {

@@ -10,14 +10,18 @@ use crate::base::{Diagnostic, ErrorKind, Result};
 pub const PIECEWISE_FUNCTIONS: [(&[u8], &[u8]); 2] = [(b".init", b"_init"), (b".fini", b"_fini")];
 
 pub fn check(link: &Link) -> Result<()> {
+    // The runtime's start-up, which is in the nameless object of the IL, does not call these functions.
+    let starts_in_il = |entry: TargetId| {
+        link.targets[entry].origin.is_some_and(|(object, _)| link.inputs[object].object.name.is_empty())
+    };
     for function @ (section, _) in PIECEWISE_FUNCTIONS {
-        if start_of(link, function).is_none()
+        if (start_of(link, function).is_none() || link.entry.is_some_and(starts_in_il))
             && let Some((_, piece)) = link.live_pieces().find(|(_, it)| it.output_name == section && it.size != 0)
             && let Source::Input(object, _) = piece.source
         {
-            let feature = format!("code in `{}` without the start of that function", section.as_bstr());
+            let feature = format!("code in `{}` without cc's start files", section.as_bstr());
             return Err(unsupported(&link.inputs[object].object.name, feature)
-                .help("use `.init_array` and `.fini_array`, or give cc's crti.o first and its crtn.o last"));
+                .help("use `.init_array` and `.fini_array`, or give Scrt1.o and crti.o first and crtn.o last"));
         }
     }
     // A static libc sets up thread-locals and the heap as though there were no loader and no other libc.

@@ -132,3 +132,13 @@ fn with_musl() {
     program.sandbox.elfsmith(&["build", "--shared", "pic.o", folder, "-o", "ours.so"]).succeeds();
     program.link_and_run(&["main.o", "./ours.so", folder]);
 }
+
+#[test]
+#[ignore = "needs clang-19"]
+fn a_call_graph_profile_is_ignored() {
+    let sandbox = Sandbox::new();
+    sandbox.write("main.s", ".globl main\nmain: jmp five\nfive: mov $5, %eax\nret\n.cg_profile main, five, 9\n");
+    sandbox.run("clang-19", &["-c", "main.s"]).succeeds();
+    assert!(readelf(&sandbox, "-S", "main.o").contains(" REL "));
+    sandbox.build_and_run(&["main.o"]).exits(5);
+}

@@ -116,6 +116,7 @@ fn the_start_files_of_cc_may_be_given() {
         ["Scrt1.o", "crti.o", "crtbeginS.o", "crtendS.o", "crtn.o"].map(|name| cc_file(&sandbox, name));
     sandbox.build_and_run(&[&start, &open, &begin, "main.o", &end, &close]).exits(3).prints("first\nlast\n");
     sandbox.elfsmith(&["build", "main.o"]).exits(1).complains("main.o").complains("`.init`").complains("crti.o");
+    sandbox.elfsmith(&["build", &open, "main.o", &close]).exits(1).complains("Scrt1.o");
 }
 
 const PLUGIN: &str = r#"
