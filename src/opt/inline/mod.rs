@@ -62,7 +62,7 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
         if !function[block].insts.iter().any(|&inst| chosen.contains(inst)) {
             continue;
         }
-        let mut insts = std::mem::take(&mut function[block].insts).into_iter();
+        let mut insts = std::mem::take(&mut function[block].insts).into_iter().peekable();
         while let Some(inst) = insts.next() {
             let Some((_, callee)) = inlinable(function, inst).filter(|_| chosen.contains(inst)) else {
                 function[block].insts.push(inst);
@@ -70,7 +70,7 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
             };
             let rest = split_off_terminator(function, block);
             let results = graft::graft(function, program.module, callee, inst, block, rest);
-            let second = if results.len() == 2 { insts.next() } else { None };
+            let second = insts.next_if(|&next| matches!(function[next], Inst::SecondResult { .. }));
             [inst].into_iter().chain(second).zip(results).for_each(|(value, result)| replacements.set(value, result));
             block = rest;
         }
