@@ -1,9 +1,11 @@
-//! The public library: what the builders make runs correctly, and what they refuse is a typed error.
+//! The public library: what the builders make runs correctly.
+
+mod misuse;
 
 use elfsmith::Type::{F32, F64, I8, I16, I32, I64, U8, U16};
 use elfsmith::{
-    Binary, Comparison, Conversion, Data, Error, ErrorKind, FunctionBuilder, Level, Linkage, Module, ModuleBuilder,
-    Options, Product, Signature, Type, Unary, Value, compile,
+    Binary, Comparison, Conversion, Data, ErrorKind, FunctionBuilder, Level, Linkage, Module, ModuleBuilder, Options,
+    Product, Signature, Type, Unary, Value, compile,
 };
 
 use crate::support::{Finished, Sandbox};
@@ -288,115 +290,6 @@ fn warnings_and_missing_files_are_handed_back() {
     assert!(matches!(&output.warnings[..], [only] if only.starts_with("warning") && only.contains("a.ssa:3:2")));
     let missing = compile([module], &options(|it| it.files.push(Sandbox::new().path("absent.o"))));
     assert_eq!(missing.unwrap_err().kind(), ErrorKind::Io);
-}
-
-fn misused(mistake: impl FnOnce(&mut FunctionBuilder)) -> Error {
-    let mut code = FunctionBuilder::new(&Signature::new(&[I32], None));
-    mistake(&mut code);
-    code.ret(None);
-    ModuleBuilder::new().define_function("f", Linkage::Export, code).unwrap_err()
-}
-
-#[test]
-fn a_mistake_is_reported_with_both_of_its_places() {
-    let line = line!() + 3;
-    let error = misused(|code| {
-        code.set_location("a.toy", 4, 2);
-        code.binary(Binary::Add, Value::i64(1), Value::i32(1));
-        code.param(9);
-    });
-    assert_eq!(error.message(), "type mismatch: the right operand is an I32 where an I64 is needed");
-    assert_eq!((error.kind(), error.location().unwrap().line), (ErrorKind::Invalid, 4));
-    let shown = error.to_string();
-    assert!(shown.contains(&format!("library.rs:{line}:")) && shown.contains("function `f`"), "{shown}");
-}
-
-#[test]
-fn each_misuse_of_a_function_builder_is_an_error() {
-    let (one, long, float) = (Value::i32(1), Value::i64(1), Value::f32(1.0));
-    let mut other = FunctionBuilder::new(&Signature::new(&[I32], None));
-    let (their_value, their_variable, their_block) = (other.param(0), other.variable(one), other.block());
-    let aggregate = |count| Type::Aggregate(ModuleBuilder::new().structure(&[(U8, count)]).unwrap());
-    let taking = |ty| Signature::new(&[ty], None);
-    let switch = |code: &mut FunctionBuilder, value, keys: &[i64]| {
-        let block = code.block();
-        code.switch(value, &keys.iter().map(|&key| (key, block)).collect::<Vec<_>>(), block);
-    };
-    type Mistake<'a> = &'a dyn Fn(&mut FunctionBuilder);
-    #[rustfmt::skip]
-    let cases: &[(&str, Mistake)] = &[
-        ("no parameter 1", &|code| _ = code.param(1)),
-        ("another function", &|code| _ = code.unary(Unary::Negate, their_value)),
-        ("another function", &|code| _ = code.get(their_variable)),
-        ("another function", &|code| code.set(their_variable, one)),
-        ("another function", &|code| code.jump(their_block)),
-        ("another function", &|code| code.start(their_block)),
-        ("assigned value is an I64", &|code| { let variable = code.variable(one); code.set(variable, long) }),
-        ("`Sqrt` cannot take an I32", &|code| _ = code.unary(Unary::Sqrt, one)),
-        ("`Xor` cannot take an F32", &|code| _ = code.binary(Binary::Xor, float, float)),
-        ("right operand is an F32", &|code| _ = code.binary(Binary::ShiftLeft, one, float)),
-        ("cannot take an F32", &|code| _ = code.compare(Comparison::UnsignedLess, float, float)),
-        ("condition is an F32", &|code| _ = code.select(float, one, one)),
-        ("second choice", &|code| _ = code.select(one, one, long)),
-        ("cannot convert", &|code| _ = code.convert(Conversion::Bits, long, F32)),
-        ("cannot convert", &|code| _ = code.convert(Conversion::Bits, one, U8)),
-        ("to an aggregate", &|code| _ = code.convert(Conversion::Signed, long, aggregate(1))),
-        ("cannot be loaded", &|code| _ = code.load(aggregate(1), long)),
-        ("address is an I32", &|code| code.store(I32, one, one)),
-        ("stored value", &|code| code.store(U8, long, long)),
-        ("power of two", &|code| _ = code.slot(8, 0)),
-        ("power of two", &|code| _ = code.allocate(long, 3)),
-        ("stack frame", &|code| _ = code.slot(u64::MAX, 8)),
-        ("stack frame", &|code| _ = code.allocate(Value::i64(-1), 8)),
-        ("blit", &|code| code.copy_memory(long, long, 1 << 32)),
-        ("length is an I32", &|code| code.check(long, long, one)),
-        ("zero byte", &|code| _ = code.address("a\0")),
-        ("thread-local", &|code| _ = (code.address("a"), code.thread_address("a"))),
-        ("thread-local", &|code| _ = code.thread_address("f")),
-        ("0 arguments", &|code| _ = code.call(long, &Signature::variadic(&[I32], Some(I32)), &[]).unwrap()),
-        ("2 arguments", &|code| _ = code.call(long, &taking(I32), &[one, one])),
-        ("argument is an I32", &|code| _ = code.call(long, &taking(I64), &[one])),
-        ("another module", &|code| _ = code.call(long, &taking(aggregate(1)), &[long])),
-        ("stack frame", &|code| _ = code.call(long, &taking(aggregate(1 << 31)), &[long])),
-        ("at most 6", &|code| _ = code.syscall(long, &[long; 7])),
-        ("never started", &|code| { let block = code.block(); code.jump(block) }),
-        ("started twice", &|code| { let block = code.block(); code.start(block); code.start(block) }),
-        ("two cases for -1", &|code| switch(code, one, &[-1, 0, 0xffff_ffff])),
-        ("does not fit", &|code| switch(code, one, &[1 << 32])),
-        ("is an F32", &|code| switch(code, float, &[])),
-        ("cannot return a value", &|code| code.ret(Some(one))),
-    ];
-    for (wanted, mistake) in cases {
-        let error = misused(mistake);
-        assert!(error.message().contains(wanted) && error.kind() != ErrorKind::Internal, "{wanted}: {error}");
-    }
-}
-
-#[test]
-fn a_refused_definition_leaves_the_module_as_it_was() {
-    let mut module = ModuleBuilder::new();
-    let foreign = Type::Aggregate(ModuleBuilder::new().structure(&[]).unwrap());
-    let mut returns_nothing = FunctionBuilder::new(&Signature::new(&[], Some(I32)));
-    returns_nothing.ret(None);
-    module.define_data("taken", Linkage::Export, Data::new(1).address("plain", 0)).unwrap();
-    let refusals = [
-        ("defined twice", module.define_data("taken", Linkage::Local, Data::new(1))),
-        ("empty", module.define_data("", Linkage::Local, Data::new(1))),
-        ("empty", module.define_data("a", Linkage::Local, Data::new(1).address("new", 0).address("", 0))),
-        ("empty", module.define_data("a", Linkage::Local, Data::new(1).section(""))),
-        ("power of two", module.define_data("a", Linkage::Local, Data::new(6))),
-        ("limited", module.define_data("a", Linkage::Local, Data::new(1).zeros(u64::MAX).zeros(2))),
-        ("thread-local", module.define_data("plain", Linkage::Local, Data::new(1).section(".tbss"))),
-        ("thread-local", module.define_data("a", Linkage::Local, Data::new(1).address("a", 0).thread_local())),
-        ("does not end", module.define_function("a", Linkage::Local, FunctionBuilder::new(&Signature::new(&[], None)))),
-        ("must return a value", module.define_function("a", Linkage::Local, returns_nothing)),
-        ("another module", module.union(&[(foreign, 1)]).map(drop)),
-        ("limited", module.structure(&[(I64, u64::MAX)]).map(drop)),
-    ];
-    for (wanted, outcome) in refusals {
-        assert!(outcome.as_ref().unwrap_err().message().contains(wanted), "{wanted}: {outcome:?}");
-    }
-    assert_eq!(module.finish().to_il(), "export data $taken = align 1 { l $plain }\n");
 }
 
 #[test]
