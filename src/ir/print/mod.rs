@@ -20,8 +20,7 @@ mod tests;
 
 use self::names::{Names, Quoted};
 use super::{
-    Aggregate, AggregateId, Binding, DebugFile, Definition, FieldType, Function, Module, Shape, Symbol, SymbolId,
-    Visibility,
+    Aggregate, AggregateId, Binding, DebugFile, Definition, FieldType, Module, Shape, Symbol, SymbolId, Visibility,
 };
 
 pub fn module(module: &Module) -> Vec<u8> {
@@ -37,14 +36,6 @@ pub fn module(module: &Module) -> Vec<u8> {
         printer.definition(id, symbol);
         follows_function = is_function;
     }
-    printer.out
-}
-
-/// Prints `function` as the definition of `symbol`. It need not be in `module` at the time.
-pub fn function(module: &Module, symbol: SymbolId, function: &Function) -> Vec<u8> {
-    let names = Names::new(module);
-    let mut printer = Printer { module, names: &names, out: Vec::new(), debug_file: None };
-    body::print(&mut printer, symbol, function);
     printer.out
 }
 

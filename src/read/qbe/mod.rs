@@ -20,14 +20,12 @@ mod types;
 use bstr::BString;
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
-pub use symbols::resolve_aliases;
 
 use self::body::{Body, Scratch};
 use self::cursor::Cursor;
 use self::symbols::{Linkage, Symbols};
 use self::types::{Results, Types};
 use crate::base::{Diagnostic, ErrorKind, Position, Result, SourceFile, parallel};
-pub use crate::ir::returns_twice;
 use crate::ir::{DataItem, DebugFile, Definition, LineMark, Module, SymbolId};
 
 /// Less text than this does not pay for a thread.

@@ -202,7 +202,7 @@ fn thread_mismatch(symbol: &Symbol, origin: Position, position: Position) -> Dia
 }
 
 /// Points each alias straight at a function or data, and makes it thread-local if that is.
-pub fn resolve_aliases(symbols: &mut IndexVec<SymbolId, Symbol>) -> Result<()> {
+fn resolve_aliases(symbols: &mut IndexVec<SymbolId, Symbol>) -> Result<()> {
     let mut chain = Vec::new();
     for start in symbols.indices() {
         let mut end = start;
