@@ -10,7 +10,7 @@ use super::sections::{self, CODE_PADDING, Plan};
 use super::{Settings, compile_all, definitions};
 use crate::base::{Diagnostic, ErrorKind, IndexVec, Result, Sources};
 use crate::dwarf::{self, Fallback, Lines, PlacedCode};
-use crate::ir::{self, Binding, Cell, Data, DataItem, Definition, Module, Visibility};
+use crate::ir::{self, Binding, Cell, Data, DataItem, Definition, Module, Stub, Visibility};
 use crate::obj::{Code, CodeTarget, Group, Object, Relocation, SectionId, Symbol, SymbolId, SymbolPlace};
 use crate::x64;
 
@@ -139,6 +139,12 @@ impl<'a> Builder<'a> {
     }
 
     fn lay_out_code<'p>(&mut self, symbol: &'p ir::Symbol, code: &'p Code, home: SectionId) -> CodePiece<'p> {
+        // An unwinder looks up the byte before a return address, and tests for a signal's frame only if no function
+        // has that byte.
+        if let Definition::Stub(Stub::SignalReturn) = symbol.definition {
+            let gap = self.reserve(home, 1, 1, 1).offset as usize;
+            self.states[home].padding.push(gap..gap + 1);
+        }
         let size = code.bytes.len() as u64;
         let start = self.reserve(home, size, code.align, size);
         let constants = self.reserve_in(sections::CONSTANTS, code.constants.len() as u64, code.constants_align);

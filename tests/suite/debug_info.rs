@@ -24,13 +24,13 @@ export function w $main() {
 	%room =l alloc16 64
 	%printed =w call $inner(w 65)
 	dbgloc 22
-	call $unmarked(l %room)
+	%callee =l volatile loadl $never_inlined
+	call %callee(l %room)
 	dbgloc 23
 	ret 0
 }
 
-data $spare = { w 0 }
-
+data $never_inlined = { l $unmarked }
 
 export function $unmarked(l %room) {
 @start
@@ -106,7 +106,7 @@ fn debug_information_changes_no_code_and_names_no_folder() {
     assert_eq!(dump.stderr, "");
 }
 
-fn gdb(sandbox: &Sandbox, commands: &[&str]) -> Finished {
+pub fn gdb(sandbox: &Sandbox, commands: &[&str]) -> Finished {
     let mut arguments = vec!["-batch", "-nx", "-iex", "set debuginfod enabled off", "a.out"];
     arguments.extend(commands.iter().flat_map(|command| ["-ex", command]));
     sandbox.run("gdb", &arguments).succeeds()

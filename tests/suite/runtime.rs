@@ -3,6 +3,7 @@
 
 use std::ops::Range;
 
+use crate::debug_info::gdb;
 use crate::programs::check_all;
 use crate::support::{LEVELS, MODES, Sandbox};
 
@@ -266,4 +267,16 @@ fn strace_sees_no_entry_from_the_program_only_through_libc() {
         assert!(raw.iter().any(|seen| seen == call), "{call} is not among {raw:?}");
     }
     assert_eq!(through_libc, [""; 0]);
+}
+
+#[test]
+#[ignore = "needs gdb"]
+fn gdb_backtraces_from_a_signal_handler_into_the_thread() {
+    let sandbox = Sandbox::new();
+    for (mode, level) in MODES.into_iter().flat_map(|mode| LEVELS.map(|level| (mode, level))) {
+        sandbox.write("busy.ssa", BUSY).build_and_run(&[&["busy.ssa", "-g", level], mode].concat()).prints("10");
+        gdb(&sandbox, &["handle SIGUSR1 nostop", "break on_signal", "run", "backtrace"])
+            .mentions("#1  <signal handler called>")
+            .mentions(" work () at ");
+    }
 }
