@@ -13,6 +13,7 @@ mod interpreter;
 mod layers;
 mod library;
 mod linking;
+mod llvm;
 mod network_examples;
 mod programs;
 mod reach;

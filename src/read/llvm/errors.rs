@@ -1,7 +1,5 @@
 //! The reader's kinds of error. None has a place yet.
 
-use bstr::ByteSlice;
-
 use crate::base::{Diagnostic, ErrorKind, Position};
 
 #[cold]
@@ -38,5 +36,6 @@ pub fn placed(error: Diagnostic, position: Position) -> Diagnostic {
 pub fn shown(text: &[u8]) -> String {
     const MOST_BYTES: usize = 80;
     let tail = if text.len() > MOST_BYTES { "..." } else { "" };
-    format!("{}{tail}", text[..text.len().min(MOST_BYTES)].escape_bytes())
+    let start = String::from_utf8_lossy(&text[..text.len().min(MOST_BYTES)]);
+    start.replace(['\n', '\t'], " ").replace(char::is_control, "\u{fffd}") + tail
 }

@@ -62,7 +62,7 @@ impl Writer<'_> {
     fn write(&mut self, operand: &Operand, at: u64) -> Result<()> {
         let Context { types, body, text, .. } = self.context;
         match (operand.form, operand.ty) {
-            (Form::Zero, _) => {}
+            (Form::Zero | Form::Bits(0), _) => {}
             (Form::Text(span), _) => self.bytes(&unescape(&text[span.range()]), at),
             (Form::Members(lanes) | Form::Splat(lanes), Ty::Vector(scalar, count)) => {
                 self.vector(body[lanes].iter().cycle().take(count as usize), scalar, at)?;

@@ -14,6 +14,7 @@ use crate::read::llvm::types::{Composite, Exotic, Scalar, Ty};
 pub fn starts_constant(word: &[u8]) -> bool {
     matches!(word, b"null" | b"true" | b"false" | b"undef" | b"poison" | b"zeroinitializer" | b"none" | b"c" | b"splat")
         || matches!(word, b"blockaddress" | b"dso_local_equivalent" | b"no_cfi")
+        || word.starts_with(b"u0x")
         || starts_expression(word)
 }
 
@@ -65,7 +66,7 @@ impl Parser<'_, '_> {
             (Kind::Global, _) => (Form::Symbol(self.global()?), Ty::POINTER),
             (Kind::Mark(b'[' | b'{' | b'<'), _) => return self.members(ty),
             (_, word) if starts_expression(word) => return self.expression(),
-            (_, [b'u' | b's', b'0', b'x', ..]) => return self.number(ty),
+            (_, [b'u', b'0', b'x', ..]) => return self.number(ty),
             (_, word) if starts_constant(word) => {
                 self.tokens.advance();
                 match word {

@@ -1,0 +1,139 @@
+//! What the reader refuses or warns of: each message names the construct, its line and the way round it.
+
+use std::fs;
+
+use crate::support::{Finished, Sandbox};
+
+fn build(text: impl AsRef<[u8]>) -> Finished {
+    Sandbox::new().write("in.ll", text).elfsmith(&["build", "in.ll", "-c", "--verify"])
+}
+
+/// Each case is text whose second line is at fault, and what the error must say.
+fn refuses(cases: &[(&str, &[&str])], wrap: impl Fn(&str) -> String) {
+    for (text, phrases) in cases {
+        let finished = build(wrap(text)).exits(1).complains("in.ll:2:");
+        phrases.iter().fold(finished, |finished, phrase| finished.complains(phrase));
+    }
+}
+
+fn in_function(code: &str) -> String {
+    let (code, declarations) = code.split_once(" | ").unwrap_or((code, ""));
+    format!("define void @f(ptr %p, i32 %n) {{\n{code}\nret void\n}}\n{declarations}")
+}
+
+#[test]
+fn unsupported_instructions() {
+    let object = "give the object to elfsmith";
+    let cases: &[(&str, &[&str])] = &[
+        (r#"%t = call i64 asm "rdtsc", "={ax}"()"#, &["the inline assembly `rdtsc` is not supported", object]),
+        (r#"call void asm "syscall; nop", "{ax}"(i64 1)"#, &["inline assembly `syscall; nop`"]),
+        (r#"call void asm "syscall", "r"(i64 1)"#, &["inline assembly `syscall`"]),
+        (r#"%t = call i8 asm "syscall", "={@ccc},{ax}"(i64 1)"#, &["constraint `={@ccc}`"]),
+        (r#"callbr void asm "", "!i"() to label %a [label %a]"#, &["`callbr`", object]),
+        ("%x = load x86_fp80, ptr %p", &["`x86_fp80` is not supported", "-mlong-double-64"]),
+        ("%x = sitofp i32 %n to fp128", &["`fp128` is not supported", "use `float` or `double`"]),
+        ("%x = load atomic i128, ptr %p seq_cst, align 16", &["an atomic access to `i128`", "a lock"]),
+        ("%x = load i32, ptr addrspace(256) null", &["address space 256", object]),
+        ("%x = load i32, i32* %p", &["a typed pointer", "LLVM 15"]),
+        ("call win64cc void %p()", &["the calling convention `win64cc`", object]),
+        ("call void %p(ptr nest %p)", &["the attribute `nest`"]),
+        ("%x = call i64 @llvm.x86.rdtsc() | declare i64 @llvm.x86.rdtsc()", &["`llvm.x86.rdtsc`", "as an object"]),
+        ("call void @g(<4 x float> poison) | declare void @g(<4 x float>)", &["`<4 x float>`", "through a pointer"]),
+        ("%x = landingpad { ptr, i32 } catch ptr @f", &["catching exceptions", "-fno-exceptions"]),
+        (
+            "ret void pad: call ptr @__cxa_begin_catch(ptr %p) | declare ptr @__cxa_begin_catch(ptr)",
+            &["catching exceptions"],
+        ),
+    ];
+    refuses(cases, in_function);
+}
+
+#[test]
+fn invalid_instructions() {
+    let cases: &[(&str, &[&str])] = &[
+        ("%x = frobnicate i32 %n", &["`frobnicate` is not an instruction"]),
+        ("%x = add i32 %n 1", &["expected `,`, found `1`"]),
+        ("%x = add i32 %n, %y", &["`%y` is not defined"]),
+        ("%n = add i32 1, 1", &["`%n` is defined twice", "the first is here"]),
+        ("%x = add i16 %n, 1", &["expected a value of type `i16`, found `i32`"]),
+        ("%x = fadd i32 %n, %n", &["expected a float"]),
+        ("%x = add i32 %x, 1", &["`%x` does not have a value on every path"]),
+        ("br i1 true, label %a, label %b a: %x = add i32 1, 1 br label %b b: store i32 %x, ptr %p", &["every path"]),
+        ("br label %a a: %x = phi i32 [1, %a]", &["a phi has no entry"]),
+        ("br label %0", &["nothing may jump to a function's first block"]),
+        ("br label %n", &["`%n` is not a label"]),
+        ("switch i32 %n, label %a [i32 1, label %a i32 1, label %a] a:", &["two cases for 1"]),
+        ("call void @missing()", &["`@missing` is neither defined nor declared"]),
+        ("%x = extractvalue { i32 } poison, 1", &["`{ i32 }` has no member 1"]),
+        ("%x = bitcast i32 %n to double", &["must keep the size"]),
+        ("ret i32 0", &["expected a value of type `void`"]),
+        ("%x = zext i32 %n to i4097", &["limited to 4096 bits"]),
+        ("%x = load [99999999999 x i8], ptr %p", &["limited to 1024 scalars"]),
+        ("%x = alloca i8, i64 99999999999", &["the size of a stack frame"]),
+    ];
+    refuses(cases, in_function);
+}
+
+#[test]
+fn faults_at_the_top_level() {
+    let cases: &[(&str, &[&str])] = &[
+        (r#"module asm "nop""#, &["`module asm`", "as", "object"]),
+        (r#"target triple = "aarch64-unknown-linux-gnu""#, &["`aarch64-unknown-linux-gnu`", "x86_64"]),
+        (r#"target triple = "x86_64-pc-windows-msvc""#, &["the target"]),
+        ("@f = ifunc void (), ptr @g", &["`ifunc`"]),
+        ("define void @f() naked { ret void }", &["`naked`"]),
+        ("int main() {}", &["expected a definition or a declaration, found `int`"]),
+        ("define void @f() { ret void", &["this brace is never closed"]),
+        (r#"@s = constant [1 x i8] c"a"#, &["this quote is never closed"]),
+        (r#"@s = constant [2 x i8] c"a""#, &["`[2 x i8]`, found `[1 x i8]`"]),
+        ("@a = global [2 x i8] [i8 1]", &["needs 2 members, not 1"]),
+        ("@a = global i32 1 2", &["expected the end of the definition"]),
+        ("@a = global i64 mul (i64 ptrtoint (ptr @a to i64), i64 3)", &["no relocation can express"]),
+        ("@a = alias i8, ptr @a", &["the nesting depth"]),
+        ("%t = type { %t }", &["the nesting depth"]),
+        ("%t = type { %u }", &["the type `%u` is not defined"]),
+    ];
+    refuses(cases, |text| format!("; a comment\n{text}\n"));
+    build(b"BC\xc0\xde\x35\x14\0\0").exits(1).complains("LLVM bitcode is not supported").complains("llvm-dis");
+}
+
+#[test]
+fn deep_nesting_and_swelling_code_meet_a_limit() {
+    build(format!("@a = global {}", "[1 x ".repeat(100_000))).exits(1).complains("the nesting depth");
+    let casts = "ptrtoint (ptr inttoptr (i64 ".repeat(100_000);
+    build(format!("@a = global i64 {casts}")).exits(1).complains("the nesting depth");
+    let products = "mul i4096 %x, %x\n".repeat(1000);
+    build(in_function(&format!("%x = load i4096, ptr %p\n{products}"))).exits(1).complains("too many instructions");
+}
+
+#[test]
+fn what_loses_some_of_its_meaning_is_warned_of_once() {
+    let invoke = "invoke void %p() to label %a unwind label %b b: landingpad { ptr, i32 } cleanup unreachable a:";
+    let cases = [
+        (in_function(invoke), "landing pads never run"),
+        (in_function("musttail call void %p(ptr %p, i32 %n)"), "`musttail`"),
+        ("define void @f() sspstrong { ret void }".into(), "stack protectors are not added"),
+        ("define void @f(<4 x i32> %v) { ret void }".into(), "only code compiled by elfsmith"),
+    ];
+    for (text, phrase) in cases {
+        let said = build(format!("{text}\n{}", text.replace("@f", "@g"))).succeeds().complains(phrase).stderr;
+        assert_eq!(said.matches("warning:").count(), 1, "{said}");
+    }
+}
+
+#[test]
+fn damaged_text_gives_an_error_with_its_place_or_valid_code() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for path in super::programs() {
+        let text = fs::read_to_string(path).unwrap();
+        let words: Vec<&str> = text.split_inclusive([' ', '\n']).collect();
+        for _ in 0..25 {
+            let mut damaged = words.clone();
+            damaged[random.usize(..words.len())] = random.choice(&words).unwrap();
+            let Finished { status, stderr, .. } = build(damaged.concat());
+            let is_placed =
+                status.code() == Some(1) && stderr.contains("in.ll:") && !stderr.contains("bug in elfsmith");
+            assert!(status.success() || is_placed, "{stderr}\n{}", damaged.concat());
+        }
+    }
+}

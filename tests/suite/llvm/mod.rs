@@ -1,0 +1,143 @@
+//! LLVM IR as input. The programs in `tests/llvm` are written by hand, check themselves, and print nothing if all is
+//! well.
+
+mod errors;
+mod floats;
+mod frontends;
+mod integers;
+mod table;
+
+use std::fs;
+
+use crate::support::{LEVELS, MODES, Sandbox, project_path};
+
+fn program(name: &str) -> String {
+    project_path(&format!("tests/llvm/{name}"))
+}
+
+fn programs() -> Vec<String> {
+    let paths = fs::read_dir(program("")).unwrap().map(|entry| entry.unwrap().path().display().to_string());
+    let paths: Vec<String> = paths.filter(|path| path.ends_with(".ll")).collect();
+    assert!(!paths.is_empty());
+    paths
+}
+
+#[test]
+fn programs_run_at_every_level_and_in_both_modes() {
+    for path in programs() {
+        for (level, mode) in LEVELS.into_iter().flat_map(|level| MODES.map(|mode| (level, mode))) {
+            let arguments = [&path, &program("support/expect.ll"), "-lm", "--verify", "-g", level];
+            Sandbox::new().build_and_run(&[&arguments, mode].concat()).prints("").succeeds();
+        }
+    }
+}
+
+#[test]
+fn programs_run_as_objects_as_assembly_and_as_il() {
+    for path in programs() {
+        let (sandbox, expect) = (Sandbox::new(), program("support/expect.ll"));
+        for (flag, output) in [("-c", "unit.o"), ("-S", "unit.s")] {
+            sandbox.elfsmith(&["build", &path, &expect, flag, "-o", output]).succeeds();
+            sandbox.run("cc", &[output, "-lm"]).succeeds();
+            sandbox.run("./a.out", &[]).prints("").succeeds();
+        }
+        sandbox.elfsmith(&["link", &path, &expect, "-o", "unit.ssa"]).succeeds();
+        sandbox.build_and_run(&["unit.ssa", "-lm"]).prints("").succeeds();
+    }
+}
+
+#[test]
+#[ignore = "needs clang-19"]
+fn programs_expect_what_llvm_gives() {
+    for path in programs() {
+        let sandbox = Sandbox::new();
+        sandbox.run("clang-19", &["-w", &path, &program("support/expect.ll"), "-lm"]).succeeds();
+        sandbox.run("./a.out", &[]).prints("").succeeds();
+    }
+}
+
+#[test]
+fn a_failed_expectation_is_reported() {
+    let text = "declare void @expect(i64, i64)\ndefine i32 @main() {\n call void @expect(i64 4, i64 5)\n ret i32 0\n}";
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("a.ll", text)
+        .build_and_run(&["a.ll", &program("support/expect.ll")])
+        .prints("check 1: 0x4, not 0x5\n");
+}
+
+#[test]
+fn threads_line_ends_and_a_byte_order_mark_change_nothing() {
+    for path in programs() {
+        let (sandbox, text) = (Sandbox::new(), fs::read_to_string(&path).unwrap());
+        let build = |text: &str, threads| {
+            sandbox.write("a.ll", text).elfsmith(&["build", "a.ll", "-c", "-g", threads, "-o", "a.o"]).succeeds();
+            sandbox.read("a.o")
+        };
+        assert!(build(&text, "-j1") == build(&format!("\u{feff}{}", text.replace('\n', "\r\n")), "-j4"), "{path}");
+    }
+}
+
+const SQUARE: &str = "define i32 @square(i32 %x) { %y = mul i32 %x, %x ret i32 %y }";
+const CALLER: &str = "export function w $main() {\n@start\n%r =w call $square(w 7)\nret %r\n}\n";
+
+#[test]
+fn it_mixes_with_il_in_build_and_run() {
+    let sandbox = Sandbox::new();
+    sandbox.write("square.ll", SQUARE).write("main.ssa", CALLER);
+    sandbox.build_and_run(&["main.ssa", "square.ll"]).exits(49);
+    sandbox.elfsmith(&["run", "main.ssa", "square.ll"]).exits(49);
+}
+
+fn with_syscall(number: u32) -> String {
+    let call =
+        format!(r#"call i64 asm sideeffect "syscall", "={{ax}},0,{{di}},~{{rcx}},~{{r11}}"(i64 {number}, i64 9)"#);
+    format!("define i32 @main() {{\n %r = {call}\n ret i32 0\n}}\n")
+}
+
+#[test]
+fn a_syscall_in_assembly_follows_the_mode_and_is_seen_by_reach() {
+    let sandbox = Sandbox::new();
+    sandbox.write("exit.ll", with_syscall(231));
+    sandbox.build_and_run(&["exit.ll"]).exits(9);
+    sandbox.elfsmith(&["scan", "a.out", "--expect", "0"]).exits(1);
+    sandbox.build_and_run(&["exit.ll", "--rtl-libc"]).exits(9);
+    sandbox.elfsmith(&["scan", "a.out", "--expect", "0"]).succeeds();
+    sandbox.elfsmith(&["reach", "exit.ll"]).succeeds().mentions("exit_group");
+}
+
+#[test]
+fn the_syscalls_that_libc_cannot_make_stay_instructions() {
+    for number in [15, 56, 58, 435] {
+        let sandbox = Sandbox::new();
+        sandbox.write("raw.ll", with_syscall(number)).elfsmith(&["build", "raw.ll", "--rtl-libc"]).succeeds();
+        sandbox.elfsmith(&["scan", "a.out", "--expect", "1"]).succeeds();
+    }
+}
+
+#[test]
+fn debug_locations_become_the_line_table() {
+    let sandbox = Sandbox::new();
+    sandbox.build_and_run(&[&program("locations.ll"), "-g", "-O0"]).succeeds();
+    let table = sandbox.run("objdump", &["--dwarf=decodedline", "a.out"]).succeeds().stdout;
+    let has = |file: &str, line: &str| {
+        table.lines().any(|row| matches!(row.split_whitespace().collect::<Vec<_>>()[..], [a, b, ..] if a.ends_with(file) && b == line))
+    };
+    assert!(has("poem.c", "10") && has("poem.c", "12") && has("verse.h", "77"), "{table}");
+}
+
+#[test]
+fn a_trap_raises_sigill() {
+    let text = "declare void @llvm.trap()\ndefine i32 @main() {\n call void @llvm.trap()\n ret i32 0\n}";
+    Sandbox::new().write("trap.ll", text).build_and_run(&["trap.ll"]).dies_of(libc::SIGILL);
+}
+
+#[test]
+fn only_what_is_used_is_imported_and_what_is_marked_used_stays() {
+    let text = "@llvm.used = appending global [1 x ptr] [ptr @tag], section \"llvm.metadata\"\n\
+        @tag = internal constant [9 x i8] c\"keep this\"\ndeclare i32 @puts(ptr)\ndefine i32 @main() { ret i32 0 }";
+    let sandbox = Sandbox::new();
+    sandbox.write("a.ll", text).build_and_run(&["a.ll", "-O2"]).succeeds();
+    let holds = |text: &[u8]| sandbox.read("a.out").windows(text.len()).any(|bytes| bytes == text);
+    assert!(holds(b"keep this") && !holds(b"puts"));
+}
