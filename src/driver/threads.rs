@@ -4,10 +4,10 @@ use std::num::NonZeroUsize;
 use std::sync::LazyLock;
 use std::thread;
 
-/// About half a millisecond of reading, which is ten times what starting a thread costs.
-const BYTES_PER_THREAD: usize = 64 << 10;
+/// About three milliseconds of reading. A second thread's cold caches and memory cost about one.
+const BYTES_PER_THREAD: usize = 384 << 10;
 /// About as long in the optimizer or the backend.
-const VALUES_PER_THREAD: usize = 2000;
+const VALUES_PER_THREAD: usize = 16_000;
 
 /// The most threads to use. Without a limit, one for each core.
 #[derive(Clone, Copy, Debug, Default)]
