@@ -18,8 +18,7 @@ macro_rules! define_index {
         impl $name {
             #[inline]
             pub const fn new(index: usize) -> Self {
-                debug_assert!(index < u32::MAX as usize);
-                Self(std::num::NonZeroU32::MIN.saturating_add(index as u32))
+                Self(std::num::NonZeroU32::new((index as u32).wrapping_add(1)).expect("an index fits in 32 bits"))
             }
 
             #[inline]

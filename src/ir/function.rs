@@ -4,7 +4,6 @@ use std::hash::BuildHasher;
 use std::ops::{Index, IndexMut};
 
 use hashbrown::HashTable;
-use hashbrown::hash_table::Entry;
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
@@ -66,7 +65,11 @@ pub struct Function {
     pool: Vec<Value>,
     leaves: HashTable<Value>,
     signatures: IndexSet<Signature, FxBuildHasher>,
+    calls_setjmp: bool,
 }
+
+/// How many values, leaves and listed operands a new function has room for. Most need no more leaves.
+const SMALL: usize = 28;
 
 impl Function {
     /// A function that has only its entry block, with a parameter for each of the signature's.
@@ -76,12 +79,14 @@ impl Function {
             blocks: IndexVec::filled(BlockData::default(), 1),
             slots: IndexVec::new(),
             position,
-            insts: IndexVec::new(),
-            positions: IndexVec::new(),
-            pool: vec![Value::new(0)],
-            leaves: HashTable::new(),
+            insts: IndexVec::with_capacity(SMALL),
+            positions: IndexVec::with_capacity(SMALL),
+            pool: Vec::with_capacity(SMALL),
+            leaves: HashTable::with_capacity(SMALL),
             signatures: IndexSet::default(),
+            calls_setjmp: false,
         };
+        function.pool.push(Value::new(0));
         for index in 0..function.signature.params.len() {
             function.add_param(Block::ENTRY, function.signature.params[index].ty());
         }
@@ -140,15 +145,19 @@ impl Function {
     /// The one value for a leaf, so that equal leaves are equal values.
     pub fn leaf(&mut self, leaf: Inst) -> Value {
         debug_assert!(leaf.is_leaf());
-        let insts = &self.insts;
-        let rehash = |&value: &Value| FxBuildHasher.hash_one(insts[value]);
-        match self.leaves.entry(FxBuildHasher.hash_one(leaf), |&value| insts[value] == leaf, rehash) {
-            Entry::Occupied(entry) => *entry.get(),
-            Entry::Vacant(entry) => {
-                self.positions.push(Position::NONE);
-                *entry.insert(self.insts.push(leaf)).get()
-            }
-        }
+        let key = leaf_key(&leaf);
+        let found = self.leaves.find(FxBuildHasher.hash_one(key), |&value| leaf_key(&self.insts[value]) == key);
+        found.copied().unwrap_or_else(|| {
+            self.positions.push(Position::NONE);
+            let value = self.insts.push(leaf);
+            self.intern(value);
+            value
+        })
+    }
+
+    fn intern(&mut self, leaf: Value) {
+        let hash = |&value: &Value| FxBuildHasher.hash_one(leaf_key(&self.insts[value]));
+        self.leaves.insert_unique(hash(&leaf), leaf, hash);
     }
 
     /// Every leaf that was ever made, used or not, in an order that depends only on the function.
@@ -177,12 +186,13 @@ impl Function {
     }
 
     pub fn add_signature(&mut self, signature: Signature) -> SignatureId {
+        self.calls_setjmp |= signature.returns_twice;
         SignatureId::new(self.signatures.insert_full(signature).0)
     }
 
     /// Whether some call may return twice. If so, memory must stay memory, and nothing in the frame may be reused.
     pub fn calls_setjmp(&self) -> bool {
-        self.signatures.iter().any(|signature| signature.returns_twice)
+        self.calls_setjmp
     }
 
     pub fn add_list(&mut self, items: &[Value]) -> List {
@@ -209,14 +219,17 @@ impl Function {
     pub fn for_each_operand(&self, value: Value, mut visit: impl FnMut(Value)) {
         let inst = &self[value];
         inst.for_each_own_operand(&mut visit);
-        self[inst.list()].iter().copied().for_each(visit);
+        if let Inst::Call { args, .. } | Inst::Syscall { args, .. } = *inst {
+            self[args].iter().copied().for_each(visit);
+        }
     }
 
     #[inline]
     pub fn map_operands(&mut self, value: Value, mut map: impl FnMut(Value) -> Value) {
         self[value].map_own_operands(&mut map);
-        let list = self[value].list();
-        self[list].iter_mut().for_each(|operand| *operand = map(*operand));
+        if let Inst::Call { args, .. } | Inst::Syscall { args, .. } = self[value] {
+            self[args].iter_mut().for_each(|operand| *operand = map(*operand));
+        }
     }
 
     /// Visits what a block's terminator uses, edge arguments included.
@@ -227,7 +240,7 @@ impl Function {
         if let Terminator::Return(results) = *terminator {
             self[results].iter().copied().for_each(&mut visit);
         }
-        for edge in terminator.edges() {
+        for edge in terminator.edges().iter().filter(|edge| edge.args != List::EMPTY) {
             self[edge.args].iter().copied().for_each(&mut visit);
         }
     }
@@ -242,10 +255,11 @@ impl Function {
             Terminator::Return(list) => results = *list,
             Terminator::Jump(_) | Terminator::Trap | Terminator::Unreachable => {}
         }
-        for list in terminator.edges().iter().map(|edge| edge.args).chain([results]) {
+        let lists = terminator.edges().iter().map(|edge| edge.args).chain([results]);
+        lists.filter(|&list| list != List::EMPTY).for_each(|list| {
             let range = list_range(&self.pool, list);
             self.pool[range].iter_mut().for_each(|operand| *operand = map(*operand));
-        }
+        });
     }
 
     /// See [`Position::shifted`].
@@ -261,15 +275,14 @@ impl Function {
         symbols: impl Fn(SymbolId) -> SymbolId,
         aggregates: impl Fn(AggregateId) -> AggregateId,
     ) {
-        let leaves: Vec<Value> = self.leaves.drain().collect();
-        for &leaf in &leaves {
+        let is_symbol =
+            |&mut leaf: &mut Value| matches!(self.insts[leaf], Inst::Address { .. } | Inst::ThreadAddress { .. });
+        let leaves: SmallVec<[Value; 32]> = self.leaves.extract_if(is_symbol).collect();
+        for leaf in leaves {
             if let Inst::Address { symbol, .. } | Inst::ThreadAddress { symbol, .. } = &mut self.insts[leaf] {
                 *symbol = symbols(*symbol);
             }
-        }
-        let hash = |&value: &Value| FxBuildHasher.hash_one(self.insts[value]);
-        for leaf in leaves {
-            self.leaves.insert_unique(hash(&leaf), leaf, hash);
+            self.intern(leaf);
         }
 
         let renumbered = |mut signature: Signature| {
@@ -281,9 +294,25 @@ impl Function {
             signature
         };
         self.signature = renumbered(std::mem::take(&mut self.signature));
+        let is_aggregate = |ty: &AbiType| matches!(ty, AbiType::Aggregate(_));
+        if !self.signatures.iter().any(|call| call.params.iter().chain(&call.results).any(is_aggregate)) {
+            return;
+        }
         let count = self.signatures.len();
         self.signatures = self.signatures.drain(..).map(renumbered).collect();
         assert_eq!(self.signatures.len(), count, "distinct aggregates must stay distinct");
+    }
+}
+
+/// All that tells leaves apart, in a form that is quick to hash and compare.
+#[inline]
+fn leaf_key(leaf: &Inst) -> (u64, u64) {
+    match *leaf {
+        Inst::Const { ty, bits } => (4 * ty as u64, bits),
+        Inst::Address { symbol, offset } => (4 * symbol.index() as u64 + 1, offset as u64),
+        Inst::ThreadAddress { symbol, offset } => (4 * symbol.index() as u64 + 2, offset as u64),
+        Inst::SlotAddress { slot, offset } => (4 * slot.index() as u64 + 3, offset as u64),
+        _ => unreachable!("only leaves are interned"),
     }
 }
 

@@ -2,8 +2,8 @@
 
 use bstr::ByteSlice;
 
-use super::cursor::is_name_byte;
 use super::opcode::{self, Jump, Opcode};
+use super::word::is_name_byte;
 
 /// Words of other languages, and ours for the same.
 const FOREIGN: &[(&str, &[&str])] = &[

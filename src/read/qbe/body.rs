@@ -4,11 +4,12 @@ use std::borrow::Cow;
 
 use bstr::{BString, ByteSlice};
 use indexmap::IndexMap;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxBuildHasher;
 
-use super::cursor::{Cursor, Newlines, Word, is_name_byte};
+use super::cursor::{Cursor, Newlines};
 use super::opcode::{OPCODES, Opcodes};
 use super::symbols::Use;
+use super::word::{Word, WordMap, is_name_byte};
 use super::{Outline, SkippedFunction, debug_file_name, invalid};
 use crate::base::{Diagnostic, Position, Result, SourceFile};
 use crate::ir::{DebugFile, Function, Inst, LineMark, SymbolId, Type};
@@ -28,8 +29,8 @@ pub struct Body<'a> {
 /// What one thread reuses from function to function.
 #[derive(Default)]
 pub struct Scratch<'a> {
-    temporaries: FxHashMap<Word<'a>, Operand>,
-    labels: FxHashMap<Word<'a>, Label>,
+    temporaries: WordMap<'a, Operand>,
+    labels: WordMap<'a, Label>,
     draft: draft::Scratch,
 }
 
@@ -58,8 +59,8 @@ pub fn read<'a>(
     if signature.variadic_after.is_some_and(|named| named as usize != params.len()) {
         return Err(invalid("`...` must be a function's last parameter", skipped.position));
     }
-    reset(&mut scratch.temporaries, skipped.text.len() / 32);
-    reset(&mut scratch.labels, skipped.text.len() / 128);
+    scratch.temporaries.reset(skipped.text.len() / 16);
+    scratch.labels.reset(skipped.text.len() / 64);
     let mut reader = BodyReader {
         cursor,
         draft: Draft::new(signature, skipped.position, std::mem::take(&mut scratch.draft)),
@@ -92,16 +93,6 @@ pub fn read<'a>(
     let function;
     (function, scratch.draft) = draft.finish(&TextNames { file, scratch })?;
     Ok(Body { function, imports, uses, line_marks, debug_files })
-}
-
-/// Empties a table in time that follows `expected`, however large an earlier function made it.
-fn reset<Value>(table: &mut FxHashMap<Word, Value>, expected: usize) {
-    const AMPLE: usize = 1 << 16;
-    if table.capacity() > 4096 + 64 * expected {
-        *table = FxHashMap::default();
-    }
-    table.clear();
-    table.reserve(expected.min(AMPLE));
 }
 
 impl<'a> BodyReader<'a, '_> {
@@ -146,12 +137,12 @@ impl<'a> BodyReader<'a, '_> {
     #[inline]
     pub fn label(&mut self) -> Result<Label> {
         let word = self.cursor.name(b'@', "a label such as `@next`")?;
-        Ok(*self.names.labels.entry(word).or_insert_with(|| self.draft.add_label()))
+        Ok(self.names.labels.get_or_insert_with(word, || self.draft.add_label()))
     }
 
     #[inline]
     fn variable(&mut self, word: Word<'a>) -> Operand {
-        *self.names.temporaries.entry(word).or_insert_with(|| self.draft.add_variable())
+        self.names.temporaries.get_or_insert_with(word, || self.draft.add_variable())
     }
 
     #[inline]
@@ -258,8 +249,8 @@ struct TextNames<'a, 'text> {
     scratch: &'a Scratch<'text>,
 }
 
-fn name_of<Value: PartialEq>(table: &FxHashMap<Word, Value>, sigil: char, value: Value) -> String {
-    let word = table.iter().find(|(_, candidate)| **candidate == value).map_or(&[][..], |(word, _)| word.text);
+fn name_of<Value: Copy + PartialEq>(table: &WordMap<Value>, sigil: char, value: Value) -> String {
+    let word = table.iter().find(|(_, candidate)| *candidate == value).map_or(&[][..], |(word, _)| word.text);
     format!("{sigil}{}", word.as_bstr())
 }
 

@@ -1,18 +1,17 @@
 //! Reads tokens straight from the text. Between calls the cursor rests on the start of a token.
 
 use std::borrow::Cow;
-use std::hash::{Hash, Hasher};
 
 use bstr::ByteSlice;
 
 use super::strings::{end_of_string, unescape};
+use super::word::{Word, is_name_byte};
 use super::{advice, advise, number};
 use crate::base::{Diagnostic, ErrorKind, Position, Result, SourceFile};
 
 const BLANK: u8 = 1;
 /// A newline, or the start of a comment, which runs up to one.
 const LINE_END: u8 = 2;
-const NAME: u8 = 4;
 
 static CLASSES: [u8; 256] = {
     let mut classes = [0; 256];
@@ -21,46 +20,12 @@ static CLASSES: [u8; 256] = {
         classes[byte] = match byte as u8 {
             b' ' | b'\t' | b'\r' => BLANK,
             b'\n' | b'#' => LINE_END,
-            b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'.' | b'$' => NAME,
             _ => 0,
         };
         byte += 1;
     }
     classes
 };
-
-#[inline]
-pub fn is_name_byte(byte: u8) -> bool {
-    CLASSES[byte as usize] & NAME != 0
-}
-
-/// A keyword, or a name without its sigil. One of up to 8 bytes, as most are, hashes and compares as an integer.
-#[derive(Clone, Copy, Eq)]
-pub struct Word<'a> {
-    pub text: &'a [u8],
-    last_bytes: u64,
-}
-
-impl<'a> Word<'a> {
-    pub fn new(text: &'a [u8]) -> Self {
-        Self { text, last_bytes: text.iter().fold(0, |last, &byte| last << 8 | u64::from(byte)) }
-    }
-}
-
-impl PartialEq for Word<'_> {
-    #[inline]
-    fn eq(&self, other: &Self) -> bool {
-        // No word holds a zero byte, so a short one's length shows in the integer.
-        self.last_bytes == other.last_bytes && (self.text.len() < 8 || self.text == other.text)
-    }
-}
-
-impl Hash for Word<'_> {
-    #[inline]
-    fn hash<H: Hasher>(&self, hasher: &mut H) {
-        if self.text.len() <= 8 { hasher.write_u64(self.last_bytes) } else { hasher.write(self.text) }
-    }
-}
 
 #[derive(Clone, Copy)]
 pub enum Newlines {
@@ -126,6 +91,15 @@ impl<'a> Cursor<'a> {
     #[inline]
     fn advance(&mut self, len: usize) {
         self.offset += len;
+        // Most tokens are followed by one space or by none, and a branch between those would be mispredicted.
+        self.offset += usize::from(self.peek() == b' ');
+        if CLASSES[self.peek() as usize] & self.blanks != 0 {
+            self.skip_blanks();
+        }
+    }
+
+    #[inline(never)]
+    fn skip_blanks(&mut self) {
         self.skip(self.blanks);
     }
 
@@ -185,20 +159,21 @@ impl<'a> Cursor<'a> {
 
     #[inline]
     fn word_at(&self, start: usize) -> Word<'a> {
-        let (mut end, mut last_bytes) = (start, 0);
-        while let Some(&byte) = self.text.get(end)
-            && is_name_byte(byte)
-        {
-            last_bytes = last_bytes << 8 | u64::from(byte);
-            end += 1;
-        }
-        Word { text: &self.text[start..end], last_bytes }
+        Word::starting(self.text.get(start..).unwrap_or_default())
     }
 
     /// The bare word that comes next, which is empty if none does.
     #[inline]
     pub fn peek_word(&self) -> Word<'a> {
         self.word_at(self.offset)
+    }
+
+    /// Moves past a word of one letter if `meaning` knows the letter.
+    #[inline(always)]
+    pub fn letter<T>(&mut self, meaning: impl FnOnce(u8) -> Option<T>) -> Option<T> {
+        let found = meaning(self.peek()).filter(|_| self.peek_at(1) == b' ' || !is_name_byte(self.peek_at(1)))?;
+        self.advance(1);
+        Some(found)
     }
 
     /// Moves past what [`Self::peek_word`] gave.
@@ -217,7 +192,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// A name after `sigil`. `what` describes it for an error.
-    #[inline]
+    #[inline(always)]
     pub fn name(&mut self, sigil: u8, what: &str) -> Result<Word<'a>> {
         if self.peek() == sigil {
             let word = self.word_at(self.offset + 1);

@@ -120,10 +120,10 @@ impl<'a> BodyReader<'a, '_> {
         Ok(Target::One(first, self.outline.types.abi_type(&mut self.cursor)?))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn operation(&mut self) -> Result<Operation<'a>> {
         let (word, position) = (self.cursor.peek_word(), self.cursor.position());
-        let Some(&opcode) = self.opcodes.get(&word) else { return Err(self.unknown_operation(word.text)) };
+        let Some(opcode) = self.opcodes.get(word) else { return Err(self.unknown_operation(word.text)) };
         self.cursor.skip_word(word);
         Ok(Operation { opcode, spelling: word.text, position })
     }

@@ -2,9 +2,7 @@
 
 use std::sync::LazyLock;
 
-use rustc_hash::FxHashMap;
-
-use super::cursor::Word;
+use super::word::{Word, WordMap};
 use crate::ir::{
     AtomicOp, BinaryOp, Cell, Condition, CpuidRegister, Extension, FenceKind, Ordering, Route, Type, UnaryOp,
 };
@@ -119,10 +117,16 @@ static SPELLINGS: LazyLock<Vec<(String, Opcode)>> = LazyLock::new(|| {
     all
 });
 
-pub type Opcodes = FxHashMap<Word<'static>, Opcode>;
+pub type Opcodes = WordMap<'static, Opcode>;
 
-pub static OPCODES: LazyLock<Opcodes> =
-    LazyLock::new(|| SPELLINGS.iter().map(|(spelling, opcode)| (Word::new(spelling.as_bytes()), *opcode)).collect());
+pub static OPCODES: LazyLock<Opcodes> = LazyLock::new(|| {
+    let mut opcodes = Opcodes::default();
+    opcodes.reset(4 * SPELLINGS.len());
+    for (spelling, opcode) in SPELLINGS.iter() {
+        opcodes.get_or_insert_with(Word::starting(spelling.as_bytes()), || *opcode);
+    }
+    opcodes
+});
 
 pub fn is_known(word: &[u8]) -> bool {
     SPELLINGS.iter().any(|(spelling, _)| spelling.as_bytes() == word)

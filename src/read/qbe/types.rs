@@ -9,6 +9,16 @@ use super::{advice, advise, invalid};
 use crate::base::{IndexVec, Position, Result};
 use crate::ir::{AbiType, Aggregate, AggregateId, Cell, Extension, Field, FieldType, Shape, Type, limits};
 
+/// The cell that each letter stands for.
+static CELLS: [Option<Cell>; 256] = {
+    let (mut cells, mut rest) =
+        ([None; 256], &[Cell::I8, Cell::I16, Cell::I32, Cell::I64, Cell::F32, Cell::F64] as &[Cell]);
+    while let [cell, others @ ..] = rest {
+        (cells[cell.letter() as usize], rest) = (Some(*cell), others);
+    }
+    cells
+};
+
 pub type Results = SmallVec<[AbiType; 2]>;
 type Definitions = SmallVec<[(Position, AggregateId); 1]>;
 
@@ -21,18 +31,7 @@ pub struct Types<'a> {
 
 #[inline]
 pub fn cell(cursor: &mut Cursor) -> Option<Cell> {
-    let word = cursor.peek_word();
-    let cell = match word.text {
-        b"b" => Cell::I8,
-        b"h" => Cell::I16,
-        b"w" => Cell::I32,
-        b"l" => Cell::I64,
-        b"s" => Cell::F32,
-        b"d" => Cell::F64,
-        _ => return None,
-    };
-    cursor.skip_word(word);
-    Some(cell)
+    cursor.letter(|letter| CELLS[letter as usize])
 }
 
 /// An optional `align N`.
@@ -106,12 +105,17 @@ impl<'a> Types<'a> {
 
     #[inline]
     pub fn abi_type(&self, cursor: &mut Cursor) -> Result<AbiType> {
+        let scalar = cursor.letter(|letter| CELLS[letter as usize].filter(|cell| cell.bytes() >= 4));
+        match scalar {
+            Some(cell) => Ok(AbiType::Scalar(cell.ty())),
+            None => self.other_abi_type(cursor),
+        }
+    }
+
+    #[inline(never)]
+    fn other_abi_type(&self, cursor: &mut Cursor) -> Result<AbiType> {
         let word = cursor.peek_word();
         let ty = match word.text {
-            b"w" => AbiType::Scalar(Type::I32),
-            b"l" => AbiType::Scalar(Type::I64),
-            b"s" => AbiType::Scalar(Type::F32),
-            b"d" => AbiType::Scalar(Type::F64),
             b"sb" => AbiType::Narrow(Cell::I8, Extension::Sign),
             b"ub" => AbiType::Narrow(Cell::I8, Extension::Zero),
             b"sh" => AbiType::Narrow(Cell::I16, Extension::Sign),
