@@ -1,6 +1,6 @@
 //! A guess at how often each block and edge runs, and an order of the blocks that keeps each loop together.
 
-use super::{Cfg, LoopId, Loops};
+use super::{Cfg, Dominators, LoopId, Loops};
 use crate::base::IndexVec;
 use crate::ir::{Block, Condition, Function, Inst, Terminator, Type, Value};
 
@@ -19,7 +19,8 @@ struct BlockProfile {
     frequency: f32,
     first_edge: u32,
     is_doomed: bool,
-    has_call: bool,
+    /// One if it calls, and less the further down the dominator tree the nearest call is.
+    calling: f32,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -41,16 +42,21 @@ pub struct Profile {
 }
 
 impl Profile {
-    pub fn compute(&mut self, function: &Function, cfg: &Cfg, loops: &Loops) {
+    pub fn compute(&mut self, function: &Function, cfg: &Cfg, dominators: &Dominators, loops: &Loops) {
         self.blocks.reset(BlockProfile::default(), function.blocks.len());
         self.loops.reset(LoopProfile::default(), loops.len());
         self.edges.clear();
         self.arrange(cfg, loops);
         for &block in self.order.iter().rev() {
             let data = &function[block];
-            self.blocks[block].has_call = data.insts.iter().any(|&inst| matches!(function[inst], Inst::Call { .. }));
             self.blocks[block].is_doomed = !matches!(data.terminator, Terminator::Return(_))
                 && data.terminator.edges().iter().all(|edge| self.blocks[edge.block].is_doomed);
+            if data.insts.iter().any(|&inst| matches!(function[inst], Inst::Call { .. })) {
+                self.blocks[block].calling = 1.0;
+            }
+            if let Some(parent) = dominators.parent(block).filter(|_| !self.blocks[block].is_doomed) {
+                self.blocks[parent].calling = self.blocks[parent].calling.max(0.8 * self.blocks[block].calling);
+            }
         }
         for index in 0..self.order.len() {
             let block = self.order[index];
@@ -162,14 +168,22 @@ impl Profile {
             DOOMED
         } else if loops.innermost(from).is_some_and(|id| !loops.contains(id, to)) {
             1.0 / (TRIPS - 1.0)
-        } else if is_alone && self.blocks[to].has_call {
+        } else if is_alone && self.blocks[to].calling == 1.0 {
             0.45
+        } else if is_alone && is_optional(function, cfg, from) {
+            1.0 - 0.55 * self.blocks[to].calling
         } else if is_alone && matches!(function[to].terminator, Terminator::Return(_)) {
             0.6
         } else {
             1.0
         }
     }
+}
+
+/// Whether a block's branch can go straight to a join, as that of an `if` without an `else` does.
+fn is_optional(function: &Function, cfg: &Cfg, block: Block) -> bool {
+    let Terminator::Branch { edges, .. } = &function[block].terminator else { return false };
+    edges.iter().any(|edge| cfg.predecessors(edge.block).len() > 1 && function[edge.block].terminator.edges().len() > 1)
 }
 
 /// The outermost loop that an edge leaves.

@@ -21,6 +21,12 @@ impl<I: Idx> BitSet<I> {
         self.words[item.index() / 64] >> (item.index() % 64) & 1 != 0
     }
 
+    /// As [`Self::contains`], for an item that may be beyond the set's length.
+    #[inline]
+    pub fn has(&self, item: I) -> bool {
+        item.index() / 64 < self.words.len() && self.contains(item)
+    }
+
     /// Returns whether the item is new.
     #[inline]
     pub fn insert(&mut self, item: I) -> bool {

@@ -13,7 +13,7 @@ pub struct Lists<I, T> {
 impl<I: Idx, T: Copy> Lists<I, T> {
     /// Empty lists for the indices below `len`.
     pub fn new(len: usize) -> Self {
-        Self { heads: IndexVec::filled(0, len), items: Vec::new() }
+        Self { heads: IndexVec::filled(0, len), items: Vec::with_capacity(len) }
     }
 
     #[inline]

@@ -142,7 +142,7 @@ fn join_blocks(function: &mut Function, cfg: &Cfg) -> Change {
             if data.insts.is_empty() {
                 data.insts = joined.insts;
             } else {
-                data.insts.extend_from_slice(&joined.insts);
+                data.insts.extend(joined.insts);
             }
             (data.terminator, data.position) = (joined.terminator, joined.position);
             change = Change::Flow;

@@ -88,7 +88,7 @@ impl Analyses {
             self.loops.compute(&self.cfg, &self.dominators);
         }
         if is_missing(Known::Profile) {
-            self.profile.compute(function, &self.cfg, &self.loops);
+            self.profile.compute(function, &self.cfg, &self.dominators, &self.loops);
         }
         self.known = self.known.max(wanted);
     }

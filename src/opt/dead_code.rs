@@ -40,7 +40,7 @@ fn find_live(function: &Function, cfg: &Cfg) -> BitSet<Value> {
     let mut live = BitSet::new(function.value_count());
     // Each parameter's block and index.
     let mut places = IndexVec::filled((Block::ENTRY, 0), function.value_count());
-    let mut pending = Vec::new();
+    let mut pending = Vec::with_capacity(function.value_count());
     for &block in cfg.order() {
         let data = &function[block];
         data.params.iter().zip(0u32..).for_each(|(&param, index)| places[param] = (block, index));

@@ -1,17 +1,21 @@
 //! Turns a chain or a tree of comparisons between one value and constants into a switch.
 //!
-//! Equality tests give the cases. Order tests only route the value, so a tree counts only if every path through it that
-//! matches no case ends on the same edge. A case stays only if the order tests above it let its key through.
+//! Order tests divide the value's range among the tree's leaves. The leaf with the widest range gives the default, and
+//! every leaf that leads elsewhere must be narrow enough to list its keys. Equality tests give the other cases.
 
 use super::context::{Change, Context};
 use super::edit::{are_alike, constant_comparison, copy_edge};
 use crate::analysis::Cfg;
-use crate::base::IndexVec;
-use crate::ir::{Block, Condition, Edge, Function, Inst, Switch, Terminator, Type, Value};
+use crate::base::BitSet;
+use crate::ir::{Block, Condition, Edge, Function, Inst, Switch, Terminator, Value};
 
-/// A shorter chain is as fast as any switch, and its order may say what is likely.
-const FEWEST_CHAINED: u32 = 4;
+/// Fewer tests are as fast as any switch, and their order may say what is likely.
+const FEWEST_TESTS: usize = 4;
+const WIDEST_LEAF: u64 = 4;
+/// A tree that fails is tried again from each of its subtrees. This bounds how often a block is looked at, on average.
+const VISITS_PER_BLOCK: usize = 8;
 
+/// Values are compared by *rank*, which is the value with its sign bit flipped if the order is signed.
 #[derive(Clone, Copy)]
 enum Test {
     Equal {
@@ -19,140 +23,138 @@ enum Test {
         hit: Edge,
         miss: Edge,
     },
-    /// `below` is for values up to `bound`, which is in the order of [`Range`].
+    /// `above` is for the ranks from `bound` on.
     Order {
-        is_signed: bool,
-        bound: u64,
+        flip: u64,
+        bound: u128,
         below: Edge,
         above: Edge,
     },
 }
 
-/// A block's test, and what it heads.
-#[derive(Clone, Copy)]
+type Ranks = std::ops::Range<u128>;
+
+#[derive(Default)]
 struct Tree {
-    value: Value,
-    test: Test,
-    default: Edge,
-    cases: u32,
-    has_order_test: bool,
-    /// The block does nothing but the test, and has one way in.
-    is_bare: bool,
+    /// Without the root, and each after its parent.
+    blocks: Vec<Block>,
+    /// Of two tests for one key, the one nearer the root comes first.
+    cases: Vec<(u64, Edge)>,
+    leaves: Vec<(Ranks, Edge)>,
+    /// What the first order test flips. Those of the other order are no part of the tree.
+    flip: Option<u64>,
 }
 
-/// The values that can get to a test, by their unsigned and their signed order. The sign bit is flipped in the latter.
-#[derive(Clone, Copy)]
-struct Range([(u64, u64); 2]);
-
 pub fn run(function: &mut Function, context: &mut Context) -> Change {
-    if function.blocks.len() < 4 {
+    if function.blocks.len() <= FEWEST_TESTS {
         return Change::Nothing;
     }
     let cfg = context.analyses.cfg(function);
-    let mut trees: IndexVec<Block, Option<Tree>> = IndexVec::filled(None, function.blocks.len());
-    for &block in cfg.order().iter().rev() {
-        trees[block] = find_tree(function, cfg, &trees, block);
-    }
-    let mut change = Change::Nothing;
-    for &block in cfg.order() {
-        if let Some(tree) = trees[block].take()
-            && tree.cases >= if tree.has_order_test { 2 } else { FEWEST_CHAINED }
+    let (mut used_up, mut budget) = (BitSet::new(function.blocks.len()), VISITS_PER_BLOCK * cfg.order().len());
+    let (mut tree, mut change) = (Tree::default(), Change::Nothing);
+    for &root in cfg.order() {
+        let Some((value, test)) = find_test(function, root).filter(|_| !used_up.contains(root) && budget > 0) else {
+            continue;
+        };
+        tree.explore(function, cfg, value, test);
+        budget = budget.saturating_sub(tree.blocks.len());
+        if tree.blocks.len() + 1 >= FEWEST_TESTS
+            && let Some(switch) = tree.flatten(function, value)
         {
-            function[block].terminator = flatten(function, &mut trees, block, tree);
+            // The comparisons move to the root, in case something else uses them.
+            for &block in &tree.blocks {
+                let insts = std::mem::take(&mut function[block].insts);
+                function[root].insts.extend(insts);
+                used_up.insert(block);
+            }
+            function[root].terminator = Terminator::Switch(Box::new(switch));
             change = Change::Flow;
         }
     }
     change
 }
 
-fn sign_bit(ty: Type) -> u64 {
-    1 << (ty.bits() - 1)
-}
-
 fn find_test(function: &Function, block: Block) -> Option<(Value, Test)> {
     use Condition::*;
-    let Terminator::Branch { condition, edges: [yes, no] } = function[block].terminator else { return None };
+    let (condition, [yes, no]) = match (&function[block].terminator, &function[block].insts[..]) {
+        (&Terminator::Branch { condition, edges }, _) => (condition, edges),
+        // What is left of a test whose two edges were alike.
+        (&Terminator::Jump(edge), &[test]) if matches!(function[test], Inst::Compare { .. }) => (test, [edge; 2]),
+        _ => return None,
+    };
     let (condition, value, bits) = constant_comparison(function, condition)?;
     let is_signed = matches!(condition, SignedLess | SignedLessEqual | SignedGreater | SignedGreaterEqual);
-    let rank = if is_signed { bits ^ sign_bit(function.type_of(value)) } else { bits };
+    let flip = u64::from(is_signed) << (function.type_of(value).bits() - 1);
+    let rank = u128::from(bits ^ flip);
     let (bound, below, above) = match condition {
         Equal => return Some((value, Test::Equal { key: bits, hit: yes, miss: no })),
         NotEqual => return Some((value, Test::Equal { key: bits, hit: no, miss: yes })),
-        SignedLessEqual | UnsignedLessEqual => (Some(rank), yes, no),
-        SignedGreater | UnsignedGreater => (Some(rank), no, yes),
-        SignedLess | UnsignedLess => (rank.checked_sub(1), yes, no),
-        SignedGreaterEqual | UnsignedGreaterEqual => (rank.checked_sub(1), no, yes),
+        SignedLess | UnsignedLess => (rank, yes, no),
+        SignedLessEqual | UnsignedLessEqual => (rank + 1, yes, no),
+        SignedGreater | UnsignedGreater => (rank + 1, no, yes),
+        SignedGreaterEqual | UnsignedGreaterEqual => (rank, no, yes),
         _ => return None,
     };
-    Some(match bound {
-        Some(bound) => (value, Test::Order { is_signed, bound, below, above }),
-        None => (value, Test::Order { is_signed, bound: u64::MAX, below: above, above: below }),
-    })
+    Some((value, Test::Order { flip, bound, below, above }))
 }
 
-/// The tree that an edge leads to, if it can be part of one that tests `value`.
-fn subtree(trees: &IndexVec<Block, Option<Tree>>, edge: Edge, value: Value) -> Option<Tree> {
-    trees[edge.block].filter(|tree| tree.is_bare && tree.value == value)
-}
-
-fn find_tree(function: &Function, cfg: &Cfg, trees: &IndexVec<Block, Option<Tree>>, block: Block) -> Option<Tree> {
-    let (value, test) = find_test(function, block)?;
-    let data = &function[block];
-    let is_bare = cfg.predecessors(block).len() == 1
-        && data.params.is_empty()
-        && data.insts.len() <= 2
-        && data.insts.iter().all(|&inst| matches!(function[inst], Inst::Compare { .. }));
-    let side = |edge: Edge| {
-        subtree(trees, edge, value).map_or((edge, 0, false), |it| (it.default, it.cases, it.has_order_test))
-    };
-    let (default, cases, has_order_test) = match test {
-        Test::Equal { miss, .. } => {
-            let (default, cases, has_order_test) = side(miss);
-            (default, cases + 1, has_order_test)
-        }
-        Test::Order { below, above, .. } => {
-            let (below, above) = (side(below), side(above));
-            are_alike(function, below.0, above.0).then_some((below.0, below.1 + above.1, true))?
-        }
-    };
-    Some(Tree { value, test, default, cases, has_order_test, is_bare })
-}
-
-/// Uses up the tree's blocks. Their comparisons move to the root, in case something else uses them.
-fn flatten(function: &mut Function, trees: &mut IndexVec<Block, Option<Tree>>, root: Block, tree: Tree) -> Terminator {
-    let Tree { value, default, .. } = tree;
-    let ty = function.type_of(value);
-    let mut cases = Vec::with_capacity(tree.cases as usize);
-    let mut pending = vec![(tree.test, Range([(0, u64::MAX); 2]))];
-    while let Some((test, range)) = pending.pop() {
-        let mut follow = |edge: Edge, range: Range| {
-            if let Some(tree) = subtree(trees, edge, value) {
-                trees[edge.block] = None;
-                let insts = std::mem::take(&mut function[edge.block].insts);
-                function[root].insts.extend(insts);
-                pending.push((tree.test, range));
-            }
-        };
-        match test {
-            Test::Equal { key, hit, miss } => {
-                let mut ranks = [key, key ^ sign_bit(ty)].into_iter().zip(range.0);
-                cases.extend(ranks.all(|(rank, (low, high))| (low..=high).contains(&rank)).then_some((key, hit)));
-                follow(miss, range);
-            }
-            Test::Order { is_signed, bound, below, above } => {
-                let (mut low, mut high, order) = (range, range, usize::from(is_signed));
-                let (least, most) = range.0[order];
-                low.0[order] = (least, most.min(bound));
-                high.0[order] = bound.checked_add(1).map_or((1, 0), |next| (least.max(next), most));
-                follow(below, low);
-                follow(above, high);
+impl Tree {
+    fn explore(&mut self, function: &Function, cfg: &Cfg, value: Value, first: Test) {
+        self.blocks.clear();
+        self.cases.clear();
+        self.leaves.clear();
+        self.flip = None;
+        let mut pending = smallvec::SmallVec::<[_; 8]>::new();
+        self.divide(first, 0..1 << function.type_of(value).bits(), |side| pending.push(side));
+        while let Some((ranks, edge)) = pending.pop() {
+            let data = &function[edge.block];
+            let is_bare = cfg.predecessors(edge.block).len() == 1
+                && data.params.is_empty()
+                && data.insts.len() <= 2
+                && data.insts.iter().all(|&inst| matches!(function[inst], Inst::Compare { .. }));
+            match is_bare.then(|| find_test(function, edge.block)).flatten() {
+                Some((tested, test)) if tested == value && self.admits(test) => {
+                    self.blocks.push(edge.block);
+                    self.divide(test, ranks, |side| pending.push(side));
+                }
+                _ => self.leaves.push((ranks, edge)),
             }
         }
     }
-    // Of two tests for one key, the one nearer the root came first, and it wins.
-    cases.sort_by_key(|&(key, _)| key);
-    cases.dedup_by_key(|&mut (key, _)| key);
-    let keys = cases.iter().map(|&(key, _)| key).collect();
-    let edges = cases.iter().map(|&(_, edge)| edge).chain([default]).map(|edge| copy_edge(function, edge)).collect();
-    Terminator::Switch(Box::new(Switch { ty, value, keys, edges }))
+
+    fn admits(&self, test: Test) -> bool {
+        !matches!((test, self.flip), (Test::Order { flip, .. }, Some(own)) if flip != own)
+    }
+
+    /// Gives each side of a test that some of `ranks` can take.
+    fn divide(&mut self, test: Test, ranks: Ranks, mut side: impl FnMut((Ranks, Edge))) {
+        match test {
+            Test::Equal { key, hit, miss } => {
+                // Before the first order test, all ranks are there.
+                self.cases.extend(ranks.contains(&(key ^ self.flip.unwrap_or(0)).into()).then_some((key, hit)));
+                side((ranks, miss));
+            }
+            Test::Order { flip, bound, below, above } => {
+                self.flip = Some(flip);
+                let sides = [(ranks.start..ranks.end.min(bound), below), (ranks.start.max(bound)..ranks.end, above)];
+                sides.into_iter().filter(|(ranks, _)| !ranks.is_empty()).for_each(side);
+            }
+        }
+    }
+
+    fn flatten(&mut self, function: &mut Function, value: Value) -> Option<Switch> {
+        let default = self.leaves.iter().max_by_key(|(ranks, _)| ranks.end - ranks.start)?.1;
+        for (ranks, edge) in self.leaves.iter().filter(|(_, edge)| !are_alike(function, *edge, default)) {
+            if ranks.end - ranks.start > WIDEST_LEAF.into() {
+                return None;
+            }
+            self.cases.extend(ranks.clone().map(|rank| (rank as u64 ^ self.flip.unwrap_or(0), *edge)));
+        }
+        self.cases.sort_by_key(|&(key, _)| key);
+        self.cases.dedup_by_key(|&mut (key, _)| key);
+        let keys = self.cases.iter().map(|&(key, _)| key).collect();
+        let edges = self.cases.iter().map(|&(_, edge)| edge).chain([default]);
+        let edges = edges.map(|edge| copy_edge(function, edge)).collect();
+        Some(Switch { ty: function.type_of(value), value, keys, edges })
+    }
 }

@@ -29,7 +29,8 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
             continue;
         }
         for &from in cfg.predecessors(block) {
-            if let Some(taken) = decide(function, cfg, from, block) {
+            let taken = decide(function, cfg, from, block);
+            if taken.is_some() || passes_its_test(function, from, block) {
                 threads.push((from, taken));
                 copied.insert(block);
             }
@@ -41,9 +42,17 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
     isolate(function, cfg.order(), cfg.order().iter().copied().filter(|&block| copied.contains(block)));
     // Last first, so that the copy of a block inherits the edges that were threaded from it.
     for (from, taken) in threads.into_iter().rev() {
-        copy_target(function, from, Some(taken));
+        copy_target(function, from, taken);
     }
     Change::Flow
+}
+
+/// Whether the edge passes a comparison for `block` to branch on. A copy could then branch on the flags.
+fn passes_its_test(function: &Function, from: Predecessor, block: Block) -> bool {
+    let Terminator::Branch { condition, .. } = function[block].terminator else { return false };
+    let tested = constant_comparison(function, condition).map(|(_, tested, _)| tested);
+    let mut bindings = function[block].params.iter().zip(&function[from.edge(function).args]);
+    bindings.any(|(&param, &arg)| Some(param) == tested && matches!(function[arg], Inst::Compare { .. }))
 }
 
 /// The index of the edge that `block` is left by, after it was entered by `from`.

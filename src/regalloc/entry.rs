@@ -15,7 +15,9 @@ impl Walk<'_> {
         if known.clone().nth(1).is_some() {
             self.reconcile(known);
         }
-        self.place_params(likeliest);
+        if likeliest.args.len() > 0 {
+            self.place_params(likeliest);
+        }
         if let Some(span) = program.blocks[block].heads {
             self.enter_loop(span);
         }
@@ -36,6 +38,17 @@ impl Walk<'_> {
         if edge.from.index() + 1 != self.block.index() {
             self.restore(self.tables.exits[edge.from]);
         }
+        if edge.args.len() > 0 {
+            self.hand_over_args(edge);
+        }
+        for register in self.registers.occupied.iter() {
+            if !self.is_live_in(self.registers.occupant(register), self.block) {
+                self.release(register);
+            }
+        }
+    }
+
+    fn hand_over_args(&mut self, edge: &Edge) {
         for (param, arg) in self.program.bindings(edge) {
             let (param, arg) = (self.webs.variable(param), self.webs.variable(arg));
             if let Some(stale) = self.tables.variables[param].register.filter(|_| param != arg) {
@@ -52,11 +65,6 @@ impl Walk<'_> {
                 self.release(register);
                 self.bind(param, register);
                 self.registers.dirty.insert(register);
-            }
-        }
-        for register in self.registers.occupied.iter() {
-            if !self.is_live_in(self.registers.occupant(register), self.block) {
-                self.release(register);
             }
         }
     }

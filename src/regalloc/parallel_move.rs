@@ -33,8 +33,13 @@ impl Sequencer {
 
     #[inline]
     pub fn flush(&mut self, program: &Program, edits: &mut Vec<Edit>) {
-        if !self.moves.is_empty() {
-            self.sequence(program.scratch.expect("a program names its scratch register"), edits);
+        match self.moves[..] {
+            [] => {}
+            [(from, to)] => {
+                edits.push(Edit::Move { from, to });
+                self.moves.clear();
+            }
+            _ => self.sequence(program.scratch.expect("a program names its scratch register"), edits),
         }
     }
 

@@ -268,7 +268,7 @@ impl Tables {
         self.planner.forget();
         self.count_calls(program);
 
-        for edge in &program.edges {
+        for edge in program.edges.iter().filter(|edge| edge.args.len() > 0) {
             for (param, arg) in program.bindings(edge) {
                 let (param, arg) = (webs.variable(param), webs.variable(arg));
                 if param != arg && !program.is_constant(arg) {

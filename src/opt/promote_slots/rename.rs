@@ -51,20 +51,20 @@ pub fn rename(
     let mut renamer = Renamer {
         survey,
         current: IndexVec::filled(None, survey.pieces.len()),
-        undo: Vec::with_capacity(survey.accesses.len() / 2),
+        undo: Vec::with_capacity(survey.accesses.len()),
         first_candidate: function.value_count(),
         candidates: Vec::new(),
         ranges: IndexVec::filled((0, 0), function.blocks.len()),
         arrivals: Lists::new(function.blocks.len()),
         args: Vec::new(),
-        wanted: Vec::new(),
+        wanted: Vec::with_capacity(survey.accesses.len()),
     };
-    for &block in dominators.preorder() {
+    for &block in dominators.preorder().iter().filter(|&&block| joins.get(block).next().is_some()) {
         renamer.propose(function, block, joins.get(block));
     }
     // The length of `undo` at the start of each block on the path.
-    let mut marks: Vec<usize> = Vec::new();
-    let mut kept = Values::new();
+    let mut marks: Vec<usize> = Vec::with_capacity(32);
+    let mut kept = Values::with_capacity(64);
     for &block in dominators.preorder() {
         let depth = dominators.depth(block) as usize;
         if let Some(&mark) = marks.get(depth) {
@@ -81,7 +81,7 @@ pub fn rename(
             renamer.rewrite(&mut writer, value, &mut replacements);
         }
         insts.clear();
-        insts.extend_from_slice(&kept);
+        insts.extend(kept.iter().copied());
         kept.clear();
         function[block].insts = insts;
         function.map_terminator_operands(block, |operand| replacements.get(operand));
@@ -267,6 +267,9 @@ impl Renamer<'_> {
 
     /// Makes parameters of the candidates that were read, and of those that flow into them.
     fn make_params(&mut self, function: &mut Function, blocks: &[Block]) {
+        if self.wanted.is_empty() {
+            return;
+        }
         let mut is_live: BitSet<Value> = BitSet::new(self.candidates.len());
         while let Some(index) = self.wanted.pop() {
             if is_live.insert(Value::new(index)) {

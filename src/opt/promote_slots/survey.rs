@@ -71,7 +71,7 @@ impl Survey {
         let shapes = IndexVec::filled(Shape::default(), function.slots.len());
         let mut survey = Self {
             shapes,
-            pieces: IndexVec::new(),
+            pieces: IndexVec::with_capacity(function.slots.len()),
             accesses: Vec::with_capacity(function.value_count() / 2),
             has_folded: false,
         };

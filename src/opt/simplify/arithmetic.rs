@@ -66,7 +66,7 @@ impl Simplifier<'_> {
             return Rewrite::Keep;
         }
         let (op, constant) = match (inner, op) {
-            (Add, Add) => (Add, first.wrapping_add(second)),
+            (Add, Add) if !self.steps.has(lhs) => (Add, first.wrapping_add(second)),
             (Mul, Mul) => (Mul, first.wrapping_mul(second)),
             (And, And) => (And, first & second),
             (Or, Or) => (Or, first | second),

@@ -89,9 +89,11 @@ impl Simplifier<'_> {
                 is_mixed |= sole.replace(arg).is_some_and(|other| other != arg);
             }
             if has_back_edge {
-                let ahead =
-                    predecessors.iter().filter(|from| is_ahead(from.block)).map(|from| arg(from.block, from.edge));
-                bits = ahead.filter(|&arg| arg != param).fold(bits, |bits, arg| bits | self.bits_ahead(arg));
+                for from in predecessors.iter().filter(|from| is_ahead(from.block)) {
+                    let arg = arg(from.block, from.edge);
+                    bits |= if arg == param { 0 } else { self.bits_ahead(arg) };
+                    self.steps.insert(arg);
+                }
             }
             self.known[param] = Known { bits, home: block, ..UNKNOWN };
             if let Some(value) = sole.filter(|_| !is_mixed) {

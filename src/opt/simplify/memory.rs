@@ -41,8 +41,10 @@ pub enum Contents {
 }
 
 impl Memory {
-    pub fn new() -> Self {
-        Self { origins: vec![Origin::Unknown], current: State::INITIAL }
+    pub fn new(expected_writes: usize) -> Self {
+        let mut origins = Vec::with_capacity(1 + expected_writes);
+        origins.push(Origin::Unknown);
+        Self { origins, current: State::INITIAL }
     }
 
     pub fn current(&self) -> State {
@@ -117,18 +119,19 @@ impl Simplifier<'_> {
                 .map(|sum| sum as i32)
         };
         let (lhs, rhs) = match self.function[address] {
-            Inst::Binary { op: BinaryOp::Add, lhs, rhs, .. } => (lhs, rhs),
+            Inst::Binary { op: BinaryOp::Add, lhs, rhs, .. } if !self.steps.has(address) => (lhs, rhs),
             _ if offset == 0 => return None,
             leaf => return Some((self.function.leaf(displaced(leaf, offset.into())?), 0)),
         };
-        if let Some(distance) = self.function.as_constant(rhs) {
-            return Some((lhs, moved(distance)?));
+        if self.function.as_constant(rhs).is_some() {
+            let (rest, distance) = self.as_displacement(address)?;
+            return Some((rest, moved(distance)?));
         }
         for (part, other) in [(lhs, rhs), (rhs, lhs)] {
             let (part, offset) = match self.as_with_constant(part) {
-                Some((BinaryOp::Add, rest, distance)) => (rest, moved(distance)?),
+                _ if let Some((rest, distance)) = self.as_displacement(part) => (rest, moved(distance)?),
                 Some((BinaryOp::ShiftLeft, index, count @ 0..8))
-                    if let Some((BinaryOp::Add, rest, distance)) = self.as_with_constant(index) =>
+                    if let Some((rest, distance)) = self.as_displacement(index) =>
                 {
                     let offset = moved(distance << count)?;
                     (self.make_with_constant(BinaryOp::ShiftLeft, rest, count), offset)

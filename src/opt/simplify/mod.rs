@@ -24,8 +24,8 @@ use super::Level;
 use super::context::{Change, Context};
 use super::edit::Replacements;
 use crate::analysis::{Aliases, Cfg, Dominators, Writes};
-use crate::base::{IndexVec, Position};
-use crate::ir::{BinaryOp, Block, Condition, Effect, Function, Inst, Module, Ordering, Type, UnaryOp, Value, Values};
+use crate::base::{BitSet, IndexVec, Position};
+use crate::ir::{BinaryOp, Block, Condition, Effect, Function, Inst, Module, Ordering, Type, UnaryOp, Value};
 
 /// Rules build on one another, but never deeper than this.
 const MOST_REWRITES: u32 = 12;
@@ -59,12 +59,14 @@ struct Simplifier<'a> {
     known: IndexVec<Value, Known>,
     /// For each distinct computation, the latest value that makes it.
     numbered: HashTable<Value>,
+    /// What back edges pass. Were a constant folded through one of these, its operand would outlive it.
+    steps: BitSet<Value>,
     flow: flow::Flow,
     memory: memory::Memory,
     block: Block,
     position: Position,
     /// The block's instructions so far.
-    kept: Values,
+    kept: Vec<Value>,
     depth: u32,
     change: Change,
 }
@@ -84,11 +86,12 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
         replacements: Replacements::new(function),
         known: IndexVec::filled(UNKNOWN, function.value_count()),
         numbered: HashTable::with_capacity(size),
+        steps: BitSet::new(function.value_count()),
         flow: flow::Flow::new(function),
-        memory: memory::Memory::new(),
+        memory: memory::Memory::new(size / 2),
         block: Block::ENTRY,
         position: function.position,
-        kept: Values::new(),
+        kept: Vec::with_capacity(size),
         depth: 0,
         change: Change::Nothing,
         function,
@@ -107,8 +110,7 @@ impl Simplifier<'_> {
         insts.iter().for_each(|&value| self.visit(value));
         self.leave_block();
         insts.clear();
-        insts.extend_from_slice(&self.kept);
-        self.kept.clear();
+        insts.extend(self.kept.drain(..));
         self.function[block].insts = insts;
     }
 
@@ -230,6 +232,13 @@ impl Simplifier<'_> {
     fn compare_with(&mut self, condition: Condition, lhs: Value, constant: u64) -> Inst {
         let ty = self.function.type_of(lhs);
         Inst::Compare { condition, ty, lhs, rhs: self.constant(ty, constant) }
+    }
+
+    /// A value as a sum with a constant that its users may absorb.
+    #[inline]
+    fn as_displacement(&self, value: Value) -> Option<(Value, u64)> {
+        let Some((BinaryOp::Add, rest, distance)) = self.as_with_constant(value) else { return None };
+        (!self.steps.has(value)).then_some((rest, distance))
     }
 
     /// A value as an operation with a constant on its right.

@@ -136,7 +136,7 @@ impl Workspace {
         self.cfg.compute(function);
         self.dominators.compute(&self.cfg);
         self.loops.compute(&self.cfg, &self.dominators);
-        self.profile.compute(function, &self.cfg, &self.loops);
+        self.profile.compute(function, &self.cfg, &self.dominators, &self.loops);
         self.survey.compute(function, self.profile.order());
         self.vregs.reset(None, function.value_count());
         self.plans.reset(Plan::default(), function.blocks.len());
@@ -337,7 +337,7 @@ impl Selector<'_> {
     fn push(&mut self, op: Op, operands: &[Operand], clobbers: RegSet, claims: RegSet) {
         let all = &mut self.machine.program.operands;
         let operands_span = Span::new(all.len(), all.len() + operands.len());
-        all.extend_from_slice(operands);
+        operands.iter().for_each(|&operand| all.push(operand));
         let inst = regalloc::Inst { operands: operands_span, clobbers, claims };
         self.work.selected.push(Selected { op, inst, position: self.position });
     }
