@@ -15,6 +15,9 @@ pub fn contain_panic<T>(
     phase: &str,
     work: impl FnOnce() -> Result<T>,
 ) -> Result<T> {
+    // No input is known to make the compiler fail, so the unit tests ask for that by a function's name.
+    #[cfg(test)]
+    let work = || if function == format!("fail in {phase}").as_bytes() { panic!("as asked") } else { work() };
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
         Err(bug(format!("elfsmith failed in {phase} on `${}`", function.as_bstr()), &*panic).at(position))
     })
@@ -29,18 +32,4 @@ fn bug(message: String, panic: &dyn Any) -> Diagnostic {
     let cause = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref().copied());
     let error = Diagnostic::new(ErrorKind::Internal, message).note(cause.unwrap_or("no cause was given"));
     error.help("this is a bug in elfsmith; another optimization level may avoid it")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_panic_names_the_function_the_phase_and_the_cause() {
-        let error = contain_panic::<()>(b"main", Position(7), "code generation", || panic!("no register")).unwrap_err();
-        assert_eq!(error.kind, ErrorKind::Internal);
-        assert_eq!(error.message, "elfsmith failed in code generation on `$main`");
-        assert_eq!(error.labels[0].position, Position(7));
-        assert_eq!(error.notes, ["no register"]);
-    }
 }

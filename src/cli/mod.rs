@@ -14,6 +14,8 @@ mod qbe;
 mod reach;
 mod run;
 mod scan;
+#[cfg(test)]
+mod tests;
 
 use std::ffi::OsString;
 use std::path::Path;

@@ -17,6 +17,8 @@ const PROOF_BUDGET: usize = 32;
 /// The base, if the offset is not a constant, and the length.
 type Buffer = (Option<Value>, Value);
 
+type Members = Vec<(Value, Span)>;
+
 /// A check that has passed wherever its block dominates.
 #[derive(Clone, Copy)]
 struct Fact {
@@ -47,7 +49,7 @@ struct Planner<'a> {
     dominators: Dominators,
     facts: FxHashMap<Buffer, Vec<Fact>>,
     /// The first check of each buffer since the last effect or branch, and those that will merge into it.
-    open: IndexMap<Buffer, (Fact, Vec<(Value, Span)>), FxBuildHasher>,
+    open: IndexMap<Buffer, (Fact, Members), FxBuildHasher>,
     schedule: Schedule,
 }
 
