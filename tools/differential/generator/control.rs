@@ -21,19 +21,23 @@ pub const STATEMENTS: &[(usize, Statement)] = &[
     (6, Generator::call),
     (3, Generator::leave),
     (3, Generator::modify),
+    (2, Generator::use_records),
+    (2, Generator::idioms),
     (1, Generator::checks),
     (1, Generator::allocate),
     (7, Generator::conditionally),
     (4, Generator::counted_loop),
     (2, Generator::ranged_loop),
+    (2, Generator::quiet_loop),
     (2, Generator::phi_loop),
+    (2, Generator::related_tests),
     (1, Generator::pointer_loop),
     (2, Generator::tangle),
     (3, Generator::switch),
     (1, Generator::define_on_one_path),
     (1, Generator::unreachable_block),
 ];
-const SIMPLE: usize = 12;
+const SIMPLE: usize = 14;
 const DEEPEST: usize = 4;
 
 impl Generator {
@@ -92,6 +96,27 @@ impl Generator {
         has_else.then(|| self.block());
         let (tail, _) = self.spanned(|generator| has_else.then(|| generator.top_line(&join)));
         self.cut(vec![head, middle, tail], CutKind::Statement);
+    }
+
+    /// Tests of one small number, of which some decide others.
+    fn related_tests(&mut self) {
+        let (ty, subject) = (self.integer_type(), self.name("%v"));
+        emit!(self, "{subject} ={ty} rem {}, 3", self.leaf(ty));
+        for _ in 0..self.random.within(2..=4) {
+            self.removable(|generator| {
+                let ([then, join], key) = (generator.labels(), generator.random.pick(&[-1, 0, 0, 1, 1]));
+                let test = if generator.random.one_in(3) { format!("ceq{ty}") } else { generator.comparison(ty) };
+                emit!(generator, "jnz {}, {then}, {join}", value!(generator, W, "{test} {subject}, {key}"));
+                generator.top_line(&then);
+                generator.observe(L, &then[2..]);
+                match generator.random.below(6) {
+                    0 => emit!(generator, "{subject} ={ty} copy {}", generator.random.pick(&[-1, 0, 1])),
+                    1 => generator.block(),
+                    _ => {}
+                }
+                generator.top_line(&join);
+            });
+        }
     }
 
     /// A temporary that only the path which uses it has set.
@@ -172,7 +197,9 @@ impl Generator {
         let (trips, fuel, [exit]) = (self.trips(), self.name("%i"), self.labels());
         let knots: Vec<Label> = (0..self.random.within(2..=5)).map(|_| self.name("@k")).collect();
         emit!(self, "{fuel} =w copy {trips}");
-        self.branch(1, &knots[0], &knots[1]);
+        // What the way in says about this value does not hold for the other ways into the same block.
+        let choice = value!(self, W, "copy {}", self.condition(1));
+        emit!(self, "jnz {choice}, {}, {}", knots[0], knots[1]);
         for knot in &knots {
             let [body] = self.labels();
             self.top_line(knot);
@@ -182,6 +209,10 @@ impl Generator {
             self.body.repeats *= trips;
             self.scoped(|generator| {
                 generator.body.scope.values.push((W, fuel.clone()));
+                if generator.random.one_in(2) {
+                    let side = value!(generator, L, "select {choice}, 5, 9");
+                    generator.observe(L, &side);
+                }
                 generator.block();
                 let [first, second] = [(); 2].map(|()| generator.random.pick(&knots));
                 match generator.random.below(4) {
@@ -193,71 +224,5 @@ impl Generator {
             self.body.repeats /= trips;
         }
         self.top_line(&exit);
-    }
-
-    fn switch(&mut self) {
-        let cases: Vec<Label> = (0..self.random.pick(&[2, 2, 3, 4, 5, 7])).map(|_| self.name("@c")).collect();
-        let [exit] = self.labels();
-        let default = if self.random.one_in(2) { exit.clone() } else { self.random.pick(&cases) };
-        self.dispatch(&cases, &default);
-        for case in &cases {
-            self.top_line(case);
-            self.removable(|generator| generator.observe(L, &case[2..]));
-            self.random.one_in(2).then(|| self.block());
-            (!self.random.one_in(4)).then(|| emit!(self, "jmp {exit}"));
-        }
-        self.top_line(&exit);
-    }
-
-    /// Ends the block with a many-way branch, as an instruction or as compares.
-    fn dispatch(&mut self, targets: &[Label], default: &str) {
-        if self.random.one_in(8) {
-            let index = value!(self, W, "urem {}, {}", self.expression(W, 1), targets.len());
-            return emit!(self, "jmpi {index}, {}", targets.join(", "));
-        }
-        let (ty, span) = (self.integer_type(), self.random.pick(&[4, 8, 8, 16, 32]));
-        let first = if self.random.one_in(2) {
-            self.random.pick(&[0, 0, 1, -2])
-        } else {
-            self.random.integer().wrapping_sub(2)
-        };
-        let stride = self.random.pick(&[1, 1, 1, 1, 2, 100, 1 << (ty.bits() - 6)]);
-        let mut selector = self.expression(ty, 1);
-        if !self.random.one_in(8) {
-            let index = value!(self, ty, "sub {}, 1", value!(self, ty, "urem {selector}, {}", span + 2));
-            selector = value!(self, ty, "add {}, {first}", value!(self, ty, "mul {index}, {stride}"));
-        }
-        let mut cases: Vec<(i64, Label)> = Vec::new();
-        for index in 0..span {
-            let key = first.wrapping_add(index * stride);
-            if index == 0 || !self.random.one_in(4) {
-                cases.push((if ty == W { (key as i32).into() } else { key }, self.random.pick(targets)));
-            }
-        }
-        if span > 16 || self.random.one_in(2) {
-            let cases: Vec<_> = cases.iter().map(|(key, target)| format!("{key} {target}")).collect();
-            return emit!(self, "switch{ty} {selector}, {default}, {}", cases.join(", "));
-        }
-        let less = self.random.pick(&["ult", "ult", "slt"]);
-        cases.sort_by_key(|&(key, _)| if less == "ult" { key ^ i64::MIN } else { key });
-        self.compare_tree(&format!("{ty} {selector}"), less, &cases, default);
-    }
-
-    /// `subject` is the selector's type and the selector.
-    fn compare_tree(&mut self, subject: &str, less: &str, cases: &[(i64, Label)], default: &str) {
-        if cases.is_empty() {
-            return emit!(self, "jmp {default}");
-        }
-        let middle = if self.random.one_in(3) { 0 } else { cases.len() / 2 };
-        let ((key, target), [unequal, below, above]) = (&cases[middle], self.labels());
-        emit!(self, "jnz {}, {target}, {unequal}", value!(self, W, "ceq{subject}, {key}"));
-        self.top_line(&unequal);
-        if middle > 0 {
-            emit!(self, "jnz {}, {below}, {above}", value!(self, W, "c{less}{subject}, {key}"));
-            self.top_line(&below);
-            self.compare_tree(subject, less, &cases[..middle], default);
-            self.top_line(&above);
-        }
-        self.compare_tree(subject, less, &cases[middle + 1..], default);
     }
 }

@@ -24,6 +24,8 @@ pub struct Body {
     pub variables: Vec<Variable>,
     /// Each always points to [`Passed::POINTEE`] bytes.
     pub pointers: Vec<Variable>,
+    /// Each with its size.
+    pub records: Vec<(Operand, usize)>,
     pub scope: Scope,
     pub last_region: Option<Region>,
     pub statements_left: usize,
@@ -128,6 +130,7 @@ impl Generator {
         observed.extend(
             (0..self.random.pick(&[0, 0, 1, 1, 2, 3]).min(size.statements)).map(|_| self.slot()).collect::<Vec<_>>(),
         );
+        (0..self.random.pick(&[0, 0, 1, 2, 2]).min(size.statements / 2)).for_each(|_| self.record());
         signature.variable.iter().for_each(|types| self.variable_arguments(types));
         signature.params.iter().zip(names).for_each(|(passed, name)| self.parameter(passed, name));
         self.locals(size.variables);
@@ -146,6 +149,7 @@ impl Generator {
             }
         });
         self.top_line(&exit);
+        (!self.body.records.is_empty()).then(|| self.use_records());
         self.body.variables.clone().iter().for_each(|variable| self.observe_variable(variable));
         observed.iter().for_each(|region| self.observe_region(region));
         if matches!(signature.params.first(), Some(Passed::Depth)) {

@@ -2,7 +2,8 @@
 //!
 //! Each is in postfix. `x`, `y` and `z` are expressions and `c` and `d` constants, the same throughout one idiom. `k` is a
 //! shift count, `j` the width less `k`, `n` the width less one, `p` a power of two, `m` a mask of low bits and `q` a
-//! divisor. `<>` is any comparison, `op` any operation, `ext` any extension, and `?` a choice by branch or by `select`.
+//! divisor. `r` masks about the bits that a shift by `k` leaves, and `e` lies at the edge of a narrow type.
+//! `<>` is any comparison, `op` any operation, `ext` any extension, and `?` a choice by branch or by `select`.
 
 use super::types::Type::{self, L, W};
 use super::{Generator, Operand};
@@ -18,6 +19,7 @@ const INTEGER: &[&str] = &[
     "x k shl k shr", "x k shl k sar", "x k shr k shl", "x k shl j shl", "x k shr j shr", "x k sar j sar", "x k shr m and",
     "x m and k shl", "x k shl m and", "x k sar m and", "x y m and shl", "x y n and sar", "x y 31 and shr", "x y ext shl",
     "1 y shl x and 0 <>", "x y shr 1 and", "x 1 y shl or", "x 1 y shl -1 xor and", "x x 1 sub and", "x x neg and",
+    "x k sar r and", "x k shr r and", "x r and k shl", "x k shr m and 0 <>", "x k shr r <>",
     // Identities and reassociation.
     "x x op", "x 0 op", "0 x op", "x 1 op", "x -1 op", "-1 x op", "x c op d op", "c x op d op", "x c add d add",
     "c x sub d sub", "x c mul d mul", "x c and d and", "x c or d and", "x c xor d xor", "x c add d mul", "x c add k shl",
@@ -32,6 +34,7 @@ const INTEGER: &[&str] = &[
     "x ext ext", "x ext m and", "x m and ext", "x k shr ext", "x k sar ext", "x ext k shr", "x ext k sar", "x y op ext",
     "x ext y ext op ext", "x ext c <>", "x ext y ext <>", "x ext m <>", "x m and p <>", "x p or 0 <>", "x k shr c <>",
     "x 255 and", "x 65535 and", "x 4294967295 and", "x ext neg ext", "x clz k shr", "x popcnt m and", "x bswap bswap",
+    "x ext e <>", "x ext e <>", "e x ext <>", "x ext 5 <>", "x ext e add ext", "x m and y m and add e <>",
     // Comparisons.
     "x x <>", "x 0 <>", "0 x <>", "x -1 <>", "x 1 <>", "c x <>", "x y sub 0 <>", "x y add 0 <>", "x y and 0 <>",
     "x y xor 0 <>", "x c and 0 <>", "x p and p <>", "x c add d <>", "x c add x <>", "x 1 add x <>", "x y add x <>",
@@ -56,6 +59,18 @@ const FLOAT: &[&str] = &[
 type Entry = (Operand, Type);
 
 impl Generator {
+    /// Several, each seen at once. There are so many that they would be rare as operands alone.
+    pub(super) fn idioms(&mut self) {
+        for _ in 0..4 {
+            self.removable(|generator| {
+                let ty = generator.any_type();
+                let is_load = !ty.is_float() && generator.random.one_in(20);
+                let result = if is_load { generator.load_bytewise(ty) } else { generator.idiom(ty, 0) };
+                generator.observe(ty, &result);
+            });
+        }
+    }
+
     pub(super) fn idiom(&mut self, ty: Type, depth: usize) -> Operand {
         let count = self.random.within(1..=ty.bits() - 1);
         let power = 1u64 << self.random.pick(&[1, 2, 3, 7, 8, 16, 31, count]);
@@ -72,6 +87,10 @@ impl Generator {
                 "j" => (ty.bits() - count).to_string(),
                 "n" => (ty.bits() - 1).to_string(),
                 "p" => power.to_string(),
+                "r" => (u64::MAX >> (64 - (ty.bits() - count + self.random.below(3)).max(2) + 1)).to_string(),
+                "e" => ((1i64 << self.random.pick(&[7, 8, 15, 16, 31, 31, 32])) - self.random.below(3) as i64 + 1)
+                    .wrapping_mul(self.random.pick(&[1, 1, -1]))
+                    .to_string(),
                 "m" => (power - 1).to_string(),
                 _ if token.parse::<f64>().is_ok() => {
                     if ty.is_float() {

@@ -160,6 +160,48 @@ impl Generator {
         self.body.scope.values.push((ty, counter));
     }
 
+    /// A loop without calls or stores, where nothing but a guard keeps what is invariant from moving out. It carries a
+    /// value of few bits from round to round.
+    pub(super) fn quiet_loop(&mut self) {
+        let (ty, trips, [header, guarded, latch, exit]) = (self.integer_type(), self.trips(), self.labels());
+        let guard = value!(self, W, "and {}, {}", self.leaf(W), if self.program.may_trap { 7 } else { 3 });
+        let pointer = value!(self, L, "select {guard}, {}, 0", self.address(8, 1, Use::Read, 0));
+        let (bytes, dividend) = (self.address(trips + 4, 1, Use::Read, 0), value!(self, W, "copy {}", self.leaf(W)));
+        let (counter, carried) = (self.name("%i"), self.name("%v"));
+        emit!(self, "{counter} =l copy 0");
+        emit!(self, "{carried} ={ty} copy {}", self.random.pick(&[0, 1, 1, 255]));
+        self.top_line(&header);
+        self.body.repeats *= trips;
+        match self.program.may_trap && self.random.one_in(2) {
+            true => emit!(self, "check 0, 1, {}", value!(self, L, "extuw {guard}")),
+            false => emit!(self, "jnz {guard}, {guarded}, {latch}"),
+        }
+        self.top_line(&guarded);
+        let result = match self.random.one_in(3) {
+            true => value!(self, W, "udiv {dividend}, {guard}"),
+            false => value!(self, W, "loadw {pointer}"),
+        };
+        self.observe(W, &result);
+        self.top_line(&latch);
+        let seen = match self.random.below(3) {
+            0 => value!(self, ty, "and {carried}, {}", self.random.pick(&[1, 255, 65535])),
+            1 => value!(self, ty, "{} {carried}, 7", self.random.pick(&["sar", "shr", "div"])),
+            _ => value!(self, ty, "{} {carried}", self.random.pick(&["extsb", "extub", "extsh", "extuh"])),
+        };
+        self.observe(ty, &seen);
+        let (address, narrow) =
+            (value!(self, L, "add {bytes}, {counter}"), self.random.pick(&["sb", "ub", "sh", "uh"]));
+        match self.random.below(4) {
+            0 => emit!(self, "{carried} ={ty} ext{narrow} {}", value!(self, W, "loadw {address}")),
+            1 => emit!(self, "{carried} ={ty} add {carried}, {}", self.random.pick(&[-1, 100])),
+            _ => emit!(self, "{carried} ={ty} load{narrow} {address}"),
+        }
+        emit!(self, "{counter} =l add {counter}, 1");
+        emit!(self, "jnz {}, {header}, {exit}", value!(self, W, "csltl {counter}, {trips}"));
+        self.body.repeats /= trips;
+        self.top_line(&exit);
+    }
+
     /// `count` is positive.
     fn use_in_loop(&mut self, ty: Type, counter: &str, count: &str) {
         let mut result = match self.random.below(6) {

@@ -116,6 +116,12 @@ impl Generator {
     fn plain_address(&mut self, size: usize, align: usize, purpose: Use, depth: usize) -> Operand {
         let region = self.region(size, align, purpose);
         let (room, scale) = (region.size - size, self.random.pick(&[1, 2, 4, 8, 12]).max(align) / align * align);
+        if room >= 8 * align && !self.program.is_orderly && self.random.one_in(40) {
+            // More steps than an analysis cares to follow.
+            let step = value!(self, L, "and {}, {align}", self.leaf(L));
+            let start = self.displace(&region.base, region.offset as i64);
+            return (0..self.random.within(2..=8)).fold(start, |sum, _| value!(self, L, "add {sum}, {step}"));
+        }
         let counter = self.random.pick_where(&self.body.scope.counters, |&(_, _, most)| most * scale <= room);
         let (ty, index, most) = match counter {
             Some(counter) if self.random.one_in(2) => counter,
@@ -175,10 +181,15 @@ impl Generator {
     }
 
     /// An integer put together from its bytes, in either order.
-    fn load_bytewise(&mut self, ty: Type) -> Operand {
+    pub(super) fn load_bytewise(&mut self, ty: Type) -> Operand {
         let (size, is_big_endian) = (self.random.pick(&[2, 3, 4, ty.bits() / 8]), self.random.one_in(2));
-        let address = self.address(size, 1, Use::Read, 0);
+        let address = self.address(size, 1, Use::Write, 0);
+        let address = if self.random.one_in(2) { self.disguise(&address) } else { address };
+        let overwritten = self.random.below(3 * size);
         (0..size).fold("0".into(), |sum, index| {
+            if index > 0 && index == overwritten {
+                emit!(self, "storeb {}, {address}", self.random.below(256));
+            }
             let byte = value!(self, ty, "loadub {}", self.displace(&address, index as i64));
             let shift = 8 * if is_big_endian { size - 1 - index } else { index };
             value!(self, ty, "or {sum}, {}", value!(self, ty, "shl {byte}, {shift}"))

@@ -31,6 +31,8 @@ mod loops;
 mod memory;
 mod pointers;
 mod random;
+mod records;
+mod switches;
 mod symbols;
 mod types;
 mod variables;
