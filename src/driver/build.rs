@@ -139,7 +139,7 @@ impl Options {
     fn for_backend(&self, program: &Program, threads: usize) -> emit::Settings {
         let backend = x64::Settings {
             optimize: self.level >= Level::O1,
-            favor_speed: self.level >= Level::O2,
+            tail_calls: self.level >= Level::O2,
             keep_frame_pointer: self.like_qbe || self.level == Level::O0,
             direct_imports: self.like_qbe,
             shared: matches!(self.goal(), Goal::SharedLibrary),

@@ -77,6 +77,12 @@ impl Cell {
         }
     }
 
+    /// The fewest integer cells that make up `size` bytes, with their offsets.
+    pub fn cover(size: u32) -> impl Iterator<Item = (Cell, u32)> {
+        let at = move |offset: u32| (offset < size).then(|| (Cell::widest_within(size - offset), offset));
+        std::iter::successors(at(0), move |&(cell, offset)| at(offset + cell.bytes()))
+    }
+
     pub const fn bytes(self) -> u32 {
         match self {
             Cell::I8 => 1,

@@ -2,7 +2,7 @@
 
 use crate::base::{IndexVec, Position};
 use crate::ir::{
-    BinaryOp, Block, Cell, Condition, Edge, Extension, Function, Inst, Ordering, Type, UnaryOp, Value, Values,
+    BinaryOp, Block, Cell, Condition, Edge, Extension, Function, Inst, Ordering, Type, UnaryOp, Value, Values, evaluate,
 };
 
 /// Values that others stand in for. There are no use lists, so a pass notes them here and rewrites operands as it meets
@@ -106,6 +106,19 @@ pub fn constant_comparison(function: &Function, condition: Value) -> Option<(Con
             _ => None,
         },
         _ => Some((Condition::NotEqual, condition, 0)),
+    }
+}
+
+/// The constant that at most `depth` levels of arithmetic give, where `passed` says what other values stand for.
+pub fn evaluated(function: &Function, value: Value, passed: &impl Fn(Value) -> Value, depth: u32) -> Option<u64> {
+    let operand = |operand: Value| evaluated(function, operand, passed, depth.checked_sub(1)?);
+    match function[value] {
+        Inst::Unary { op, ty, arg } => Some(evaluate::unary(op, ty, operand(arg)?)),
+        Inst::Binary { op, ty, lhs, rhs } => evaluate::binary(op, ty, operand(lhs)?, operand(rhs)?),
+        Inst::Compare { condition, ty, lhs, rhs } => {
+            Some(evaluate::compare(condition, ty, operand(lhs)?, operand(rhs)?).into())
+        }
+        _ => function.as_constant(passed(value)),
     }
 }
 

@@ -1,7 +1,7 @@
 //! Does the work of small calls to `memcpy`, `memmove`, `memset`, `fabs` and `sqrt` in place.
 
 use super::context::{Change, Context};
-use super::edit::{Replacements, Writer, plain_load, plain_store, split_off_terminator};
+use super::edit::{Replacements, Writer, evaluated, plain_load, plain_store, split_off_terminator};
 use super::program::{Standard, direct_callee};
 use crate::ir::{
     AbiType, BinaryOp, Block, Cell, Condition, Edge, Function, Inst, Terminator, Type, UnaryOp, Value, Values,
@@ -13,10 +13,20 @@ const LONGEST_MOVE: u64 = 32;
 const LONGEST_FILL: u64 = 96;
 
 pub fn run(function: &mut Function, context: &mut Context) -> Change {
+    expand_all(function, context, |_| true)
+}
+
+/// For sizes that have since become constant. What is left of `sqrt` must stay a call.
+pub fn run_again(function: &mut Function, context: &mut Context) -> Change {
+    expand_all(function, context, |callee| !matches!(callee, Standard::Sqrt(_)))
+}
+
+fn expand_all(function: &mut Function, context: &mut Context, is_wanted: impl Fn(&Standard) -> bool) -> Change {
     let blocks = context.analyses.cfg(function).order();
-    let standard =
-        |function: &Function, inst: Value| context.program.facts.symbols[direct_callee(function, inst)?].standard;
-    let mut replacements = Replacements::new(function);
+    let standard = |function: &Function, inst: Value| {
+        context.program.facts.symbols[direct_callee(function, inst)?].standard.filter(&is_wanted)
+    };
+    let mut replacements = None;
     let (first_new, mut change) = (function.blocks.len(), Change::Nothing);
     for &(mut block) in blocks {
         if !function[block].insts.iter().any(|&inst| standard(function, inst).is_some()) {
@@ -35,11 +45,11 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
                 (block, result) = call_for_errno(&mut writer, block, call, result);
                 change = Change::Flow;
             }
-            replacements.set(call, result);
+            replacements.get_or_insert_with(|| Replacements::new(function)).set(call, result);
         }
         function[block].insts = kept;
     }
-    if change != Change::Nothing {
+    if let Some(mut replacements) = replacements {
         replacements.apply(function, blocks.iter().copied().chain((first_new..function.blocks.len()).map(Block::new)));
     }
     change
@@ -51,27 +61,29 @@ fn expand(writer: &mut Writer, callee: Standard, call: Value) -> Option<Value> {
     use Type::{I32, I64};
     let Inst::Call { args, signature, .. } = writer.function[call] else { return None };
     let (args, signature) = (Values::from_slice(&writer.function[args]), &writer.function[signature]);
-    let size = |most: u64| writer.function.as_constant(args[2]).filter(|&size| size <= most).map(|size| size as u32);
+    let size = |most: u64| {
+        evaluated(writer.function, args[2], &|value| value, 3).filter(|&size| size <= most).map(|size| size as u32)
+    };
     match (callee, &signature.params[..], &signature.results[..]) {
         (Standard::Memcpy, [Scalar(I64), Scalar(I64), Scalar(I64)], [] | [Scalar(I64)]) => {
             writer.push(Inst::Blit { from: args[1], to: args[0], size: size(LONGEST_COPY)? });
         }
         (Standard::Memmove, [Scalar(I64), Scalar(I64), Scalar(I64)], [] | [Scalar(I64)]) => {
             let size = size(LONGEST_MOVE)?;
-            let load = |(cell, offset)| (cell, offset, writer.push(plain_load(cell, args[1], offset)));
-            let loaded: Vec<_> = cells(size).map(load).collect();
+            let load = |(cell, offset)| (cell, offset, writer.push(plain_load(cell, args[1], offset as i32)));
+            let loaded: Vec<_> = Cell::cover(size).map(load).collect();
             loaded
                 .into_iter()
-                .for_each(|(cell, offset, value)| _ = writer.push(plain_store(cell, value, args[0], offset)));
+                .for_each(|(cell, offset, value)| _ = writer.push(plain_store(cell, value, args[0], offset as i32)));
         }
         (Standard::Memset, [Scalar(I64), Scalar(I32), Scalar(I64)], [] | [Scalar(I64)]) => {
             let size = size(LONGEST_FILL)?;
             let (byte, ones) =
                 (writer.unary(UnaryOp::ZeroExtend8, I64, args[1]), writer.function.constant(I64, u64::MAX / 0xff));
             let pattern = writer.binary(BinaryOp::Mul, byte, ones);
-            for (cell, offset) in cells(size) {
+            for (cell, offset) in Cell::cover(size) {
                 let value = writer.reinterpret(pattern, cell.ty());
-                writer.push(plain_store(cell, value, args[0], offset));
+                writer.push(plain_store(cell, value, args[0], offset as i32));
             }
         }
         (Standard::Fabs(ty), &[param], &[result]) | (Standard::Sqrt(ty), &[param], &[result])
@@ -83,16 +95,6 @@ fn expand(writer: &mut Writer, callee: Standard, call: Value) -> Option<Value> {
         _ => return None,
     }
     Some(args[0])
-}
-
-/// Cells that cover `size` bytes, and their offsets.
-fn cells(size: u32) -> impl Iterator<Item = (Cell, i32)> {
-    let mut done = 0;
-    std::iter::from_fn(move || {
-        let cell = (done < size).then(|| Cell::widest_within(size - done))?;
-        done += cell.bytes();
-        Some((cell, (done - cell.bytes()) as i32))
-    })
 }
 
 /// `sqrt` of a negative number must still set `errno`. Gives the block in which the code goes on, and the result.

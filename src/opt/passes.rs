@@ -20,6 +20,7 @@ pub const SCHEDULE_CHECKS: &str = "schedule-checks";
 /// For each function as it was read. A pass is skipped if nothing has changed since it last ran.
 pub const ALONE: &[Pass] = &[
     Pass { name: "clean-flow", from: O1, run: clean_flow::run },
+    Pass { name: "expand-calls", from: O1, run: expand_calls::run },
     Pass { name: "promote-slots", from: O1, run: promote_slots::run },
     Pass { name: "recover-switches", from: O1, run: recover_switches::run },
     Pass { name: "simplify", from: O1, run: simplify::run },
@@ -28,12 +29,12 @@ pub const ALONE: &[Pass] = &[
 
 /// For each function after those that it calls.
 pub const AFTER_CALLEES: &[Pass] = &[
-    Pass { name: "expand-calls", from: O2, run: expand_calls::run },
     Pass { name: "no-return", from: O2, run: no_return::run },
     Pass { name: "inline", from: O2, run: inline::run },
     Pass { name: "clean-flow", from: O2, run: clean_flow::run },
     Pass { name: "promote-slots", from: O2, run: promote_slots::run },
     Pass { name: "simplify", from: O2, run: simplify::run },
+    Pass { name: "expand-calls", from: O2, run: expand_calls::run_again },
     Pass { name: "dead-code", from: O2, run: dead_code::run },
     Pass { name: "clean-flow", from: O2, run: clean_flow::run },
     Pass { name: "thread-jumps", from: O2, run: thread_jumps::run },

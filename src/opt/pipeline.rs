@@ -9,9 +9,10 @@ use smallvec::SmallVec;
 
 use super::call_graph::CallGraph;
 use super::context::{Analyses, Change, Context};
+use super::inline::Summary;
 use super::passes::{AFTER_CALLEES, ALONE, LAST, Pass, SCHEDULE_CHECKS};
-use super::program::{Facts, Program, Summary, is_final};
-use super::{Level, Report, Settings, inline, schedule_checks};
+use super::program::{Facts, Program, is_final};
+use super::{Level, Report, Settings, schedule_checks};
 use crate::base::{Result, contain_panic, parallel};
 use crate::ir::{self, Definition, Function, Module, SymbolId};
 
@@ -145,7 +146,7 @@ impl Job<'_> {
             self.step((stage, table.len(), SCHEDULE_CHECKS), schedule)?;
         }
         let summary = (stage == Stage::AfterCallees)
-            .then(|| inline::summarize(self.function, self.context.program.module, self.context.analyses));
+            .then(|| Summary::new(self.function, self.context.program.module, self.context.analyses));
         Ok((self.log, summary))
     }
 

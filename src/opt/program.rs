@@ -1,5 +1,6 @@
 //! What passes may know of the symbols that a function names.
 
+use super::inline::Summary;
 use super::{Exposure, Settings};
 use crate::base::{BitSet, IndexVec};
 use crate::ir::{Binding, DataItem, Definition, Function, Inst, Module, Symbol, SymbolId, Type, Value, Visibility};
@@ -13,16 +14,6 @@ pub enum Standard {
     Fabs(Type),
     Sqrt(Type),
     NeverReturns,
-}
-
-/// What is known of a function that no more passes will change.
-#[derive(Clone, Copy, Debug)]
-pub struct Summary {
-    pub never_returns: bool,
-    /// Its size in instructions, if it can be inlined at all.
-    pub inline_size: Option<u32>,
-    /// The bytes of the slots that it uses.
-    pub frame_size: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -3,7 +3,7 @@
 
 use super::context::{Change, Context};
 use super::duplicate::{copy_target, is_copyable, isolate};
-use super::edit::constant_comparison;
+use super::edit::{constant_comparison, evaluated};
 use crate::analysis::{Cfg, Predecessor};
 use crate::base::BitSet;
 use crate::ir::{Block, Condition, Function, Inst, Terminator, Value, evaluate};
@@ -61,11 +61,11 @@ fn decide(function: &Function, cfg: &Cfg, from: Predecessor, block: Block) -> Op
     let args = &function[from.edge(function).args];
     let passed = |value: Value| data.params.iter().position(|&param| param == value).map_or(value, |index| args[index]);
     let condition = match &data.terminator {
-        Terminator::Switch(switch) => return Some(switch.edge_index(constant(function, switch.value, &passed, 2)?)),
+        Terminator::Switch(switch) => return Some(switch.edge_index(evaluated(function, switch.value, &passed, 2)?)),
         &Terminator::Branch { condition, .. } => condition,
         _ => return None,
     };
-    let holds = match constant(function, condition, &passed, 3) {
+    let holds = match evaluated(function, condition, &passed, 3) {
         Some(bits) => bits != 0,
         None => {
             let (condition, tested, bits) = constant_comparison(function, condition)?;
@@ -76,19 +76,6 @@ fn decide(function: &Function, cfg: &Cfg, from: Predecessor, block: Block) -> Op
         }
     };
     Some(usize::from(!holds))
-}
-
-/// What a value is once the parameters are `passed`, if that is a constant.
-fn constant(function: &Function, value: Value, passed: &impl Fn(Value) -> Value, depth: u32) -> Option<u64> {
-    let operand = |operand: Value| constant(function, operand, passed, depth.checked_sub(1)?);
-    match function[value] {
-        Inst::Unary { op, ty, arg } => Some(evaluate::unary(op, ty, operand(arg)?)),
-        Inst::Binary { op, ty, lhs, rhs } => evaluate::binary(op, ty, operand(lhs)?, operand(rhs)?),
-        Inst::Compare { condition, ty, lhs, rhs } => {
-            Some(evaluate::compare(condition, ty, operand(lhs)?, operand(rhs)?).into())
-        }
-        _ => function.as_constant(passed(value)),
-    }
 }
 
 /// Looks for the answer to a test among the branches on the one path that leads to an edge.

@@ -25,10 +25,10 @@ use crate::regalloc::{self, Allocator};
 /// What code generation needs to know beyond the module.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Settings {
-    /// Spend time on the code's speed: from -O1 on.
+    /// Spend time and bytes on the code's speed.
     pub optimize: bool,
-    /// Spend bytes on it too, and let calls in tail position drop their frame: from -O2 on.
-    pub favor_speed: bool,
+    /// Let a call in tail position drop its caller's frame, which then shows in no backtrace.
+    pub tail_calls: bool,
     /// Give every function a frame that `rbp` links to its caller's.
     pub keep_frame_pointer: bool,
     /// The code may end up in a shared library, where others can replace what it exports.
@@ -46,7 +46,7 @@ pub struct Settings {
 impl Settings {
     /// C++ keeps a flag in the low bit of a pointer to a member function, so even the least is 2.
     fn function_align(&self) -> u32 {
-        if self.favor_speed { 16 } else { 2 }
+        if self.optimize { 16 } else { 2 }
     }
 }
 

@@ -21,6 +21,7 @@ impl NodeId {
 
 /// An edge that is taken less than once in this many runs of its block leads to cold code.
 const RARELY: f32 = 200.0;
+const LONGEST_REPEATED_TEST: u32 = 6;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Content {
@@ -80,7 +81,7 @@ impl Placement {
             |node, link| node.links.len() != 2 || link.frequency * RARELY > node.frequency,
         );
         self.chain();
-        if settings.favor_speed {
+        if settings.optimize {
             self.align_loops(machine, settings);
         }
     }
@@ -109,7 +110,7 @@ impl Placement {
         let Some(span) = machine.program.blocks[block].heads else { return false };
         let edges = &machine.program.edges[machine.program.blocks[block].edges.range()];
         settings.optimize
-            && size <= if settings.favor_speed { 6 } else { 2 }
+            && size <= LONGEST_REPEATED_TEST
             && matches!(self.terminator(machine, node), Op::Branch { .. })
             && edges.iter().any(|edge| !(block.index()..span.end as usize).contains(&edge.to.index()))
     }

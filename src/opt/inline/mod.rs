@@ -5,21 +5,24 @@
 //! doubles. The call and the callee must agree on the signature.
 
 mod graft;
+mod summary;
 
-use super::context::{Analyses, Change, Context};
+pub use self::summary::Summary;
+use self::summary::size_of;
+use super::context::{Change, Context};
 use super::edit::{Replacements, split_off_terminator};
-use super::program::{Summary, SymbolFacts, direct_callee};
+use super::program::{SymbolFacts, direct_callee};
 use crate::base::BitSet;
-use crate::ir::{AbiType, Block, Function, Inst, Module, Route, Terminator, Value};
+use crate::ir::{Block, Function, Inst, Value};
 
-/// The size that costs no more than a call without arguments.
-const CALL_SIZE: f32 = 4.0;
 /// The size that is worth it for a call that runs as often as its caller.
 const SIZE_PER_RUN: f32 = 40.0;
 const SIZE_PER_CONSTANT: f32 = 10.0;
+/// For each of the callee's branches that a constant decides.
+const SIZE_PER_TEST: f32 = 12.0;
 /// Calls in deep loops count as running no more often than this.
 const MOST_RUNS: f32 = 3.0;
-const SIZE_WITH_ONE_CALLER: f32 = 1000.0;
+const SIZE_WITH_ONE_CALLER: f32 = 400.0;
 /// A function may grow by this much, and by its own size.
 const GROWTH: u32 = 2000;
 /// Slots are not shared, so this bounds what inlining adds to each frame of a recursion.
@@ -86,8 +89,11 @@ fn appraise(function: &Function, call: Value, facts: SymbolFacts, runs: f32) -> 
     let summary = facts.summary?;
     let args = &function[function[call].list()];
     let constants = args.iter().filter(|&&arg| function[arg].is_leaf()).count() as f32;
-    let mut worth = CALL_SIZE + args.len() as f32;
+    let decided = args.iter().zip(summary.tests).filter(|&(&arg, _)| function[arg].is_leaf());
+    let decided: f32 = decided.map(|(_, tests)| f32::from(tests)).sum();
+    let mut worth = summary.call_size as f32;
     if !summary.never_returns {
+        worth += decided * SIZE_PER_TEST;
         worth += runs.min(MOST_RUNS) * (SIZE_PER_RUN + constants * SIZE_PER_CONSTANT);
         if facts.has_one_caller {
             worth += (runs * runs).min(1.0) * SIZE_WITH_ONE_CALLER + SIZE_PER_RUN;
@@ -111,56 +117,4 @@ fn choose(function: &Function, blocks: &[Block], mut sites: Vec<Site>) -> BitSet
         }
     }
     chosen
-}
-
-/// Roughly the number of machine instructions.
-fn size_of(function: &Function, blocks: &[Block]) -> u32 {
-    let size = |block: &Block| {
-        let data = &function[*block];
-        let operands: usize = data.insts.iter().map(|&inst| function[function[inst].list()].len()).sum();
-        data.insts.len() + operands + data.terminator.edges().len().saturating_sub(1)
-    };
-    blocks.iter().map(size).sum::<usize>() as u32
-}
-
-pub fn summarize(function: &Function, module: &Module, analyses: &mut Analyses) -> Summary {
-    let blocks = analyses.cfg(function).order();
-    let mut used_slots = BitSet::new(function.slots.len());
-    let (mut frame_size, mut needs_own_frame) = (0, function.calls_setjmp());
-    let mut note = |operand: Value| match function[operand] {
-        Inst::SlotAddress { slot, .. } if used_slots.insert(slot) => {
-            frame_size += u64::from(function.slots[slot].size.max(function.slots[slot].align));
-        }
-        _ => {}
-    };
-    for &block in blocks {
-        for &inst in &function[block].insts {
-            function.for_each_operand(inst, &mut note);
-            needs_own_frame |= matches!(
-                function[inst],
-                Inst::Alloc { .. }
-                    | Inst::StackSave
-                    | Inst::StackRestore { .. }
-                    | Inst::VaStart { .. }
-                    | Inst::Syscall { route: Route::Raw, .. }
-            );
-        }
-        function.for_each_terminator_operand(block, &mut note);
-    }
-    let copied = function.signature.params.iter().chain(&function.signature.results);
-    let results = blocks.iter().flat_map(|&block| &function[block].insts).flat_map(|&inst| match function[inst] {
-        Inst::Call { signature, .. } => &function[signature].results[..],
-        _ => &[],
-    });
-    for ty in copied.chain(results) {
-        if let &AbiType::Aggregate(id) = ty {
-            frame_size += module.aggregates[id].size.max(module.aggregates[id].align.into());
-        }
-    }
-    Summary {
-        never_returns: !blocks.iter().any(|&block| matches!(function[block].terminator, Terminator::Return(_))),
-        inline_size: (!needs_own_frame && function.signature.variadic_after.is_none())
-            .then(|| size_of(function, blocks)),
-        frame_size,
-    }
 }

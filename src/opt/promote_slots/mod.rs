@@ -8,6 +8,7 @@ mod joins;
 mod rename;
 mod survey;
 
+pub use self::survey::LARGEST_SLOT;
 use super::context::{Change, Context};
 use super::edit::Replacements;
 use crate::base::define_index;

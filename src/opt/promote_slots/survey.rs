@@ -8,7 +8,7 @@ use crate::ir::{BinaryOp, Block, Cell, Extension, Function, Inst, Ordering, Slot
 use crate::opt::edit::{Replacements, displaced};
 
 /// A slot's bytes are the bits of a `u64`.
-const LARGEST_SLOT: u32 = 64;
+pub const LARGEST_SLOT: u32 = 64;
 /// A blit moves a slot piece by piece, so more pieces would make it longer than it is worth.
 const MOST_BLITTED_PIECES: u32 = 16;
 

@@ -2,11 +2,13 @@
 
 use rustc_hash::FxHashMap;
 
+use super::bits::up_to;
 use super::memory::State;
 use super::{Known, Simplifier, UNKNOWN};
 use crate::base::{IndexVec, Lists};
-use crate::ir::{Block, Condition, Edge, Function, Inst, Terminator, Type, Value};
+use crate::ir::{BinaryOp, Block, Condition, Edge, Function, Inst, Terminator, Type, Value};
 use crate::opt::context::Change;
+use crate::opt::edit::evaluated;
 
 /// An edge from a block that has been visited.
 #[derive(Clone, Copy)]
@@ -80,20 +82,20 @@ impl Simplifier<'_> {
         }
         for index in 0..self.function[block].params.len() {
             let param = self.function[block].params[index];
-            let arg = |from: Block, edge: u32| {
-                self.function[self.function[from].terminator.edges()[edge as usize].args][index]
-            };
             let (mut bits, mut sole, mut is_mixed) = (0, None, has_back_edge);
-            for arg in self.flow.arrivals.get(block).map(|arrival| arg(arrival.from, arrival.edge)) {
+            for arg in self.flow.arrivals.get(block).map(|arrival| self.passed(arrival.from, arrival.edge, index)) {
                 bits |= self.bits(arg);
                 is_mixed |= sole.replace(arg).is_some_and(|other| other != arg);
             }
             if has_back_edge {
                 for from in predecessors.iter().filter(|from| is_ahead(from.block)) {
-                    let arg = arg(from.block, from.edge);
+                    let arg = self.passed(from.block, from.edge, index);
                     bits |= if arg == param { 0 } else { self.bits_ahead(arg) };
                     self.steps.insert(arg);
                 }
+            }
+            if has_back_edge && !has_side_entry {
+                bits &= self.counter_bits(param, index).unwrap_or(u64::MAX);
             }
             self.known[param] = Known { bits, home: block, ..UNKNOWN };
             if let Some(value) = sole.filter(|_| !is_mixed) {
@@ -102,6 +104,41 @@ impl Simplifier<'_> {
             }
         }
         true
+    }
+
+    /// The bits of a loop's parameter that starts at no negative number, and only counts up after the header has found it
+    /// below a limit.
+    fn counter_bits(&self, param: Value, index: usize) -> Option<u64> {
+        let (function, ty) = (&*self.function, self.function.type_of(param));
+        let Terminator::Branch { condition, edges } = function[self.block].terminator else { return None };
+        let Inst::Compare { condition, lhs, rhs, .. } = function[condition] else { return None };
+        let limit = evaluated(function, rhs, &|value| self.replacements.get(value), 1).map(|bits| ty.signed(bits));
+        let greatest = (ty.mask() >> 1) as i64;
+        let last = match condition {
+            _ if lhs != param || self.cfg.predecessors(edges[0].block).len() != 1 => return None,
+            Condition::SignedLess => limit.unwrap_or(greatest).checked_sub(1)?,
+            Condition::SignedLessEqual => limit?,
+            _ => return None,
+        };
+        let mut most =
+            self.flow.arrivals.get(self.block).map(|it| self.bits(self.passed(it.from, it.edge, index))).max()?;
+        for from in
+            self.cfg.predecessors(self.block).iter().filter(|from| self.dominators.dominates(self.block, from.block))
+        {
+            let (BinaryOp::Add, counted, step) = self.as_with_constant(self.passed(from.block, from.edge, index))?
+            else {
+                return None;
+            };
+            if counted != param || ty.signed(step) < 0 || !self.dominators.dominates(edges[0].block, from.block) {
+                return None;
+            }
+            most = most.max(last.max(0) as u64 + step);
+        }
+        (most <= greatest as u64).then(|| up_to(most))
+    }
+
+    fn passed(&self, from: Block, edge: u32, index: usize) -> Value {
+        self.function[self.function[from].terminator.edges()[edge as usize].args][index]
     }
 
     /// Notes what is known in a block that has only this way in.

@@ -143,7 +143,7 @@ impl Expander<'_, '_> {
     fn worth_repeating(&mut self, from: NodeId, target: NodeId) -> usize {
         let (placement, machine, settings) = (self.placement, self.machine, self.settings);
         let (frequency, size) = (placement.nodes[from].frequency, placement.nodes[target].size);
-        if settings.favor_speed && frequency * 1000.0 > placement.nodes[target].frequency {
+        if settings.optimize && frequency * 1000.0 > placement.nodes[target].frequency {
             let mut total = 0;
             let way = std::iter::successors(Some(target), |&node| placement.likeliest(node));
             for (count, node) in way.take(DISPATCH_NODES).enumerate() {
@@ -158,7 +158,7 @@ impl Expander<'_, '_> {
             }
         }
         let is_worth_it = match placement.terminator(machine, target) {
-            Op::Return if settings.favor_speed && frequency > 0.1 => size <= 3,
+            Op::Return if settings.optimize && frequency > 0.1 => size <= 3,
             Op::Return => settings.optimize && size == 0 && (!self.is_framed || self.frame.epilogue_size() <= 2),
             _ => {
                 placement.is_short_test(machine, target, settings)
@@ -243,7 +243,7 @@ impl Expander<'_, '_> {
     }
 
     fn write_return(&mut self, frequency: f32) {
-        let is_hot = frequency > if self.settings.favor_speed { 0.1 } else { 0.4 };
+        let is_hot = frequency > 0.1;
         if self.is_framed && self.settings.optimize && self.frame.epilogue_size() > 5 {
             match self.shared_epilogue {
                 Some(shared) if !is_hot => return self.assembler.jump(shared),

@@ -213,7 +213,7 @@ impl Expander<'_, '_> {
     fn divide(&mut self, size: Size, extension: Extension) {
         let divisor = self.rm();
         // Before Ice Lake a 64-bit division takes three times as long, whatever its operands.
-        let shortcut = (size == Size::Qword && self.settings.favor_speed).then(|| {
+        let shortcut = (size == Size::Qword && self.settings.optimize).then(|| {
             let [wide, done] = [(); 2].map(|()| self.assembler.new_label());
             self.assembler.load(size, RDX, RAX);
             self.assembler.alu(Alu::Or, size, RDX, divisor);

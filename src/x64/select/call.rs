@@ -210,7 +210,7 @@ impl Selector<'_> {
     /// If a block ends by returning what a call gives, and the call needs nothing of the frame: the instructions before
     /// the call, and the call.
     pub(super) fn tail_call<'f>(&self, function: &'f Function, block: Block) -> Option<(&'f [Value], Value)> {
-        let (&call, rest) = function[block].insts.split_last().filter(|_| self.settings.favor_speed)?;
+        let (&call, rest) = function[block].insts.split_last().filter(|_| self.settings.tail_calls)?;
         let Inst::Call { signature, .. } = function[call] else { return None };
         let returns_it = match function[block].terminator {
             Terminator::Return(results) => function[results].iter().all(|&result| result == call),

@@ -10,13 +10,10 @@ use crate::x64::assembler::{Alu, Shift, Size};
 use crate::x64::machine::{Input, Op};
 use crate::x64::registers::{RCX, RDI, RSI};
 
+/// A small aggregate was often just written field by field, and a load that spans two recent stores waits for both.
+const LONGEST_NARROW_COPY: u32 = 48;
 /// Above this size, `rep movsb` has made up for its slow start.
 const LONGEST_UNROLLED_COPY: u32 = 256;
-
-/// The offsets of chunks that cover `size` bytes. The last one overlaps the one before rather than pass the end.
-fn chunks(size: u32, chunk: u32) -> impl Iterator<Item = u32> {
-    (0..size).step_by(chunk as usize).map(move |offset| offset.min(size - chunk))
-}
 
 impl Selector<'_> {
     pub(super) fn load(&mut self, result: VReg, size: Size, cell: Cell, extension: Extension, from: &Place) {
@@ -89,16 +86,15 @@ impl Selector<'_> {
 
     pub(super) fn copy_memory(&mut self, from: &Place, to: &Place, size: u32) {
         match size {
-            0 => {}
-            1..16 => {
-                let cell = Cell::widest_within(size);
-                for offset in chunks(size, cell.bytes()) {
+            0..=LONGEST_NARROW_COPY => {
+                for (cell, offset) in Cell::cover(size) {
                     let value = self.load_cell(cell, &from.plus(offset));
                     self.store(cell.into(), value, &to.plus(offset));
                 }
             }
-            16..=LONGEST_UNROLLED_COPY => {
-                for offset in chunks(size, 16) {
+            ..=LONGEST_UNROLLED_COPY => {
+                // The last chunk overlaps the one before rather than pass the end.
+                for offset in (0..size).step_by(16).map(|offset| offset.min(size - 16)) {
                     let mut operands = Operands::new();
                     let [from, to] = [from, to].map(|place| place.plus(offset).list(Role::Use, &mut operands));
                     self.emit(Op::CopyChunk { from, to }, &operands);
