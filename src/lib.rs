@@ -30,43 +30,25 @@
 //! The library never prints, exits or writes a file, and leaves no thread behind. Bad input and a misused builder give
 //! an [`Error`]. So does a bug in elfsmith, as [`ErrorKind::Internal`], once the process's panic hook has seen it.
 #![warn(missing_docs)]
-#![allow(dead_code, unused_imports)]
-
-mod base;
-
-mod ir;
-
-mod obj;
 
 mod analysis;
-
-mod read;
-
-mod opt;
-
-mod interp;
-
-mod regalloc;
-
-mod x64;
-
-mod dwarf;
-
-mod emit;
-
-mod elf;
-
-mod link;
-
-mod scan;
-
-mod reach;
-
-mod driver;
-
 mod api;
-
+mod base;
 mod cli;
+mod driver;
+mod dwarf;
+mod elf;
+mod emit;
+mod interp;
+mod ir;
+mod link;
+mod obj;
+mod opt;
+mod reach;
+mod read;
+mod regalloc;
+mod scan;
+mod x64;
 
 #[cfg(any(fuzzing, test))]
 #[doc(hidden)]

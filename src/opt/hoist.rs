@@ -106,13 +106,12 @@ impl Hoister<'_> {
     fn take_invariants(&mut self, id: LoopId, block: Block, body: &Body, hoisted: &mut Values) {
         // Whether the loop is sure to get this far before it shows any effect.
         let mut is_certain = block == self.loops[id].header;
+        let polled = self.polled(id, block);
         let mut insts = std::mem::take(&mut self.function[block].insts);
         insts.retain(|&mut value| {
             let inst = self.function[value];
-            let mut is_invariant = hoisted.len() < MOST_HOISTED;
-            inst.for_each_own_operand(|operand| {
-                is_invariant &= self.places[operand].is_none_or(|place| !self.loops.encloses(id, place))
-            });
+            let mut is_invariant = hoisted.len() < MOST_HOISTED && Some(value) != polled;
+            inst.for_each_own_operand(|operand| is_invariant &= !self.is_inside(id, operand));
             let moves = is_invariant && self.can_move(inst, body, is_certain);
             if moves {
                 self.places[value] = self.loops[id].parent;
@@ -122,6 +121,25 @@ impl Hoister<'_> {
             !moves
         });
         self.function[block].insts = insts;
+    }
+
+    fn is_inside(&self, id: LoopId, value: Value) -> bool {
+        self.places[value].is_some_and(|place| self.loops.encloses(id, place))
+    }
+
+    /// The load that alone decides whether a block leaves the loop. QBE IL has no `volatile`, so this is how its
+    /// frontends wait for a signal handler or another thread.
+    fn polled(&self, id: LoopId, block: Block) -> Option<Value> {
+        let terminator = &self.function[block].terminator;
+        terminator.edges().iter().find(|edge| !self.loops.contains(id, edge.block))?;
+        let only_input = |&value: &Value| {
+            let mut inputs = Values::new();
+            self.function[value]
+                .for_each_own_operand(|operand| inputs.extend(self.is_inside(id, operand).then_some(operand)));
+            if let [only] = inputs[..] { Some(only) } else { None }
+        };
+        let mut chain = std::iter::successors(terminator.selector(), only_input).take(MOST_HOISTED);
+        chain.find(|&value| self.function[value].effect() == Effect::Reads)
     }
 
     fn can_move(&self, inst: Inst, body: &Body, is_certain: bool) -> bool {

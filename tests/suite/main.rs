@@ -15,6 +15,7 @@ mod library;
 mod linking;
 mod llvm;
 mod network_examples;
+mod passes;
 mod programs;
 mod reach;
 mod replacement;

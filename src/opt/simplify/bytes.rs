@@ -31,8 +31,9 @@ impl Simplifier<'_> {
         }
         let is_run = |step: i32| {
             run.windows(2).all(|pair| match *pair {
-                [Byte::Of(a, i), Byte::Of(b, j)] | [Byte::At(a, i), Byte::At(b, j)] => {
-                    a == b && i.checked_add(step) == Some(j)
+                [Byte::Of(a, i), Byte::Of(b, j)] => a == b && i + step == j,
+                [Byte::At(a, i), Byte::At(b, j)] => {
+                    i.checked_add(step).is_some_and(|next| self.byte_at(a, next) == self.byte_at(b, j))
                 }
                 _ => false,
             })
@@ -51,6 +52,10 @@ impl Simplifier<'_> {
             value = self.unary(UnaryOp::ZeroExtend32, ty, value);
         }
         Rewrite::Into(self.with_constant(BinaryOp::ShiftLeft, value, 8 * start as u64))
+    }
+
+    fn byte_at(&self, address: Value, offset: i32) -> Location {
+        Location::new(self.function, address, offset, 1)
     }
 
     fn united_bytes(&self, lhs: Value, rhs: Value, steps: &mut u32) -> Option<Bytes> {
