@@ -173,21 +173,4 @@ impl Dominators {
     pub fn preorder_index(&self, block: Block) -> u32 {
         self.nodes[block].start
     }
-
-    /// A reachable block and all that it dominates, in preorder.
-    #[inline]
-    pub fn subtree(&self, block: Block) -> &[Block] {
-        let node = self.nodes[block];
-        &self.preorder[node.start as usize..][..node.size as usize]
-    }
-
-    /// The blocks whose immediate dominator is this reachable block, by rank.
-    pub fn children(&self, block: Block) -> impl Iterator<Item = Block> {
-        let mut rest = &self.subtree(block)[1..];
-        std::iter::from_fn(move || {
-            let child = *rest.first()?;
-            rest = &rest[self.nodes[child].size as usize..];
-            Some(child)
-        })
-    }
 }

@@ -19,19 +19,11 @@ define_index!(
 pub struct Loop {
     pub header: Block,
     pub parent: Option<LoopId>,
-    /// One for an outermost loop.
-    pub depth: u32,
     /// In a preorder of the forest, this loop and those inside it are the `size` loops from `start` on.
     start: u32,
     size: u32,
     /// While loops are being found, some loop around this one, or itself if none is known.
     outer: LoopId,
-}
-
-impl Loop {
-    pub fn is_innermost(&self) -> bool {
-        self.size == 1
-    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -42,12 +34,6 @@ pub struct Loops {
 }
 
 impl Loops {
-    pub fn new(cfg: &Cfg, dominators: &Dominators) -> Self {
-        let mut loops = Self::default();
-        loops.compute(cfg, dominators);
-        loops
-    }
-
     pub fn compute(&mut self, cfg: &Cfg, dominators: &Dominators) {
         self.loops.as_vec_mut().clear();
         self.innermost.reset(None, cfg.block_count());
@@ -65,7 +51,7 @@ impl Loops {
     /// Makes a loop of all that leads from `header` to the pending blocks. An inner loop is crossed in one step.
     fn gather(&mut self, cfg: &Cfg, header: Block) {
         let id = self.loops.next_index();
-        self.loops.push(Loop { header, parent: None, depth: 1, start: 0, size: 1, outer: id });
+        self.loops.push(Loop { header, parent: None, start: 0, size: 1, outer: id });
         self.innermost[header] = Some(id);
         while let Some(mut block) = self.pending.pop() {
             match self.innermost[block].map(|inner| self.outermost(inner)) {
@@ -92,13 +78,12 @@ impl Loops {
         id
     }
 
-    /// Sets depths, and makes each `start`, which is relative to the parent's so far, absolute.
+    /// Makes each `start`, which is relative to the parent's so far, absolute.
     fn number(&mut self) {
         let mut total = 0;
         for id in self.loops.indices().rev() {
             if let Some(parent) = self.loops[id].parent {
                 self.loops[id].start += self.loops[parent].start;
-                self.loops[id].depth += self.loops[parent].depth;
             } else {
                 self.loops[id].start = total;
                 total += self.loops[id].size;
@@ -128,12 +113,6 @@ impl Loops {
     #[inline]
     pub fn headed_by(&self, block: Block) -> Option<LoopId> {
         self.innermost[block].filter(|&id| self.loops[id].header == block)
-    }
-
-    /// How many loops a block is in.
-    #[inline]
-    pub fn depth(&self, block: Block) -> u32 {
-        self.innermost[block].map_or(0, |id| self.loops[id].depth)
     }
 
     #[inline]

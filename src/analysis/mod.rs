@@ -14,5 +14,5 @@ mod tests;
 pub use alias::{Aliases, Location, Writes};
 pub use cfg::{Cfg, Predecessor};
 pub use dominators::Dominators;
-pub use loops::{Loop, LoopId, Loops};
+pub use loops::{LoopId, Loops};
 pub use profile::Profile;

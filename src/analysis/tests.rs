@@ -33,12 +33,22 @@ fn has_path(successors: &[Vec<usize>], from: usize, to: usize, avoided: Option<u
     seen[to]
 }
 
+fn loops_of(cfg: &Cfg) -> Loops {
+    let mut loops = Loops::default();
+    loops.compute(cfg, &Dominators::new(cfg));
+    loops
+}
+
+fn depth_of(loops: &Loops, block: Block) -> usize {
+    std::iter::successors(loops.innermost(block), |&id| loops[id].parent).count()
+}
+
 proptest! {
     #[test]
     fn analyses_match_their_definitions(graph in (2..16_usize).prop_flat_map(|n| vec(vec(1..n, 0..4), n))) {
         let cfg = Cfg::new(&function_of(&graph));
         let dominators = Dominators::new(&cfg);
-        let loops = Loops::new(&cfg, &dominators);
+        let loops = loops_of(&cfg);
         let blocks = || 0..graph.len();
         let dominates = |a, b| has_path(&graph, 0, b, None) && !has_path(&graph, 0, b, Some(a));
         for a in blocks() {
@@ -47,7 +57,7 @@ proptest! {
             let latches: Vec<_> = blocks().filter(|&b| graph[b].contains(&a) && dominates(a, b)).collect();
             prop_assert_eq!(loops.headed_by(block).is_some(), !latches.is_empty());
             let around = loops.ids().filter(|&id| loops.contains(id, block)).count();
-            prop_assert_eq!(loops.depth(block) as usize, around);
+            prop_assert_eq!(depth_of(&loops, block), around);
             for b in blocks() {
                 prop_assert_eq!(dominators.dominates(block, Block::new(b)), dominates(a, b));
                 if let Some(id) = loops.headed_by(block) {
@@ -66,6 +76,6 @@ fn a_deep_nest_needs_no_stack() {
     let latches = (1..=depth).map(|step| vec![depth + 1 - step, depth + step + 1]);
     let graph: Vec<_> = headers.chain(latches).chain([vec![]]).collect();
     let cfg = Cfg::new(&function_of(&graph));
-    let loops = Loops::new(&cfg, &Dominators::new(&cfg));
-    assert_eq!(loops.depth(Block::new(depth)) as usize, depth);
+    let loops = loops_of(&cfg);
+    assert_eq!(depth_of(&loops, Block::new(depth)), depth);
 }

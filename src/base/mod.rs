@@ -13,7 +13,7 @@ mod source;
 pub use bit_set::BitSet;
 pub use contain::{contain_any_panic, contain_panic};
 pub use contents::Contents;
-pub use diagnostic::{Diagnostic, ErrorKind, Label, Result};
+pub use diagnostic::{Diagnostic, ErrorKind, Result};
 pub(crate) use index::define_index;
 pub use index::{Idx, IndexVec};
 pub use lists::Lists;

@@ -285,22 +285,22 @@ impl Function {
             self.intern(leaf);
         }
 
-        let renumbered = |mut signature: Signature| {
+        let is_aggregate = |ty: &AbiType| matches!(ty, AbiType::Aggregate(_));
+        let renumber = |signature: &mut Signature| {
             for ty in signature.params.iter_mut().chain(&mut signature.results) {
                 if let AbiType::Aggregate(id) = ty {
                     *id = aggregates(*id);
                 }
             }
-            signature
         };
-        self.signature = renumbered(std::mem::take(&mut self.signature));
-        let is_aggregate = |ty: &AbiType| matches!(ty, AbiType::Aggregate(_));
-        if !self.signatures.iter().any(|call| call.params.iter().chain(&call.results).any(is_aggregate)) {
-            return;
+        renumber(&mut self.signature);
+        if self.signatures.iter().any(|call| call.params.iter().chain(&call.results).any(is_aggregate)) {
+            let mut signatures: Vec<Signature> = self.signatures.drain(..).collect();
+            signatures.iter_mut().for_each(renumber);
+            let count = signatures.len();
+            self.signatures.extend(signatures);
+            assert_eq!(self.signatures.len(), count, "distinct aggregates must stay distinct");
         }
-        let count = self.signatures.len();
-        self.signatures = self.signatures.drain(..).map(renumbered).collect();
-        assert_eq!(self.signatures.len(), count, "distinct aggregates must stay distinct");
     }
 }
 

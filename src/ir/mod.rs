@@ -22,7 +22,7 @@ mod types;
 pub mod verify;
 
 pub use aggregate::{Aggregate, AggregateId, Content, Field, FieldType, Shape};
-pub use function::{Block, BlockData, Function, List, Slot, SlotId, Value, Values};
+pub use function::{Block, Function, List, Slot, SlotId, Value, Values};
 pub use inst::{Effect, Inst};
 pub use module::{
     Binding, Data, DataItem, DebugFile, Definition, LineMark, Module, Section, Stub, Symbol, SymbolId, Visibility,

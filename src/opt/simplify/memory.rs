@@ -6,7 +6,7 @@
 use super::bits::cell_mask;
 use super::{Rewrite, Simplifier};
 use crate::analysis::{Location, Writes};
-use crate::ir::{BinaryOp, Cell, Inst, Ordering, Type, UnaryOp, Value};
+use crate::ir::{BinaryOp, Cell, Inst, Type, UnaryOp, Value};
 use crate::opt::edit::{displaced, plain_load, plain_store};
 
 /// How many states one load looks at.

@@ -92,7 +92,7 @@ impl Selector<'_> {
                     self.store(cell.into(), value, &to.plus(offset));
                 }
             }
-            ..=LONGEST_UNROLLED_COPY => {
+            _ if size <= LONGEST_UNROLLED_COPY => {
                 // The last chunk overlaps the one before rather than pass the end.
                 for offset in (0..size).step_by(16).map(|offset| offset.min(size - 16)) {
                     let mut operands = Operands::new();

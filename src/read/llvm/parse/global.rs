@@ -2,11 +2,11 @@
 
 use super::attributes::{Linkage, Prefix};
 use super::constant::symbol_name;
-use super::token::{Kind, Tokens, decimal, line_end};
+use super::token::{Kind, Tokens, line_end};
 use super::{NamedType, Outline, Parser, Workspace};
-use crate::base::{Position, Result, SourceFile};
+use crate::base::{Result, SourceFile};
 use crate::ir::{Binding, Section, Symbol, SymbolId, Visibility, returns_twice};
-use crate::read::llvm::errors::{LINK_AN_OBJECT, invalid, placed, shown, unsupported};
+use crate::read::llvm::errors::{LINK_AN_OBJECT, invalid, shown, unsupported};
 use crate::read::llvm::syntax::{Global, Globals, Interface, Operand, Passing, Span, Traits, unescape};
 
 /// A definition. What it refers to is in the workspace's body.
