@@ -262,6 +262,12 @@ impl Generator {
         if let Some(callee) = alike.filter(|_| self.random.one_in(2)) {
             return self.tail_call(&callee);
         }
+        if matches!(results[..], [Passed::Scalar(L)]) && self.random.one_in(8) {
+            // The callee overwrites the stack below its caller's, and then reads what may be in the caller's frame.
+            self.removable(|generator| emit!(generator, "call $mix(l %hash)"));
+            let result = value!(self, L, "call $read_late(l {})", self.address(8, 1, Use::Read, 0));
+            return emit!(self, "ret {result}");
+        }
         let mut operands: Vec<Operand> = results.iter().map(|passed| self.argument(passed)).collect();
         match results.first() {
             Some(Passed::Scalar(L)) => operands[0] = value!(self, L, "add {}, %hash", operands[0]),
