@@ -43,7 +43,7 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
     let places = find_homes(function, cfg.order()).iter().map(|home| loops.innermost((*home)?)).collect();
     let aliases = Aliases::new(function, cfg.order(), &context.program.facts.separate_data);
     let mut hoister = Hoister { function, aliases, loops, places };
-    let mut change = Change::Nothing;
+    let (mut on_edges, mut change) = (Vec::new(), Change::Nothing);
     for id in loops.ids() {
         let (header, body) = (loops[id].header, std::mem::take(&mut bodies[id]));
         let rounds = profile.frequency(header);
@@ -58,16 +58,18 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
         if hoisted.is_empty() {
             continue;
         }
-        let function = &mut *hoister.function;
-        if let Terminator::Jump(_) = function[entry.block].terminator {
-            function[entry.block].insts.extend(hoisted);
+        if let Terminator::Jump(_) = hoister.function[entry.block].terminator {
+            hoister.function[entry.block].insts.extend(hoisted);
         } else {
-            let before = function.add_block();
-            function[before].terminator =
-                Terminator::Jump(std::mem::replace(entry.edge_mut(function), Edge::to(before)));
-            (function[before].insts, function[before].position) = (hoisted, function[header].position);
+            on_edges.push((entry, hoisted));
         }
         change = Change::Flow;
+    }
+    // New blocks come last, because the analyses do not know them.
+    for (entry, hoisted) in on_edges {
+        let before = function.add_block();
+        function[before].terminator = Terminator::Jump(std::mem::replace(entry.edge_mut(function), Edge::to(before)));
+        (function[before].insts, function[before].position) = (hoisted, function[entry.block].position);
     }
     change
 }
