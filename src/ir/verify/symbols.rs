@@ -40,6 +40,15 @@ fn line_marks(module: &Module) -> Verdict {
 }
 
 pub fn check(module: &Module, symbol: &Symbol) -> Verdict {
+    let fits_elf = |name: &[u8]| !name.is_empty() && !name.contains(&0);
+    require(symbol.binding == Binding::Local || fits_elf(&symbol.name), "a name is empty or holds a zero byte")?;
+    if let Some(section) = &symbol.section {
+        require(fits_elf(&section.name), "a name is empty or holds a zero byte")?;
+        require(
+            symbol.is_thread_local || !section.is_thread_local(),
+            "a section is thread-local but its symbol is not",
+        )?;
+    }
     match symbol.definition {
         Definition::Undefined | Definition::Stub(Stub::Clone | Stub::SignalReturn) => Ok(()),
         Definition::Function(_) => require(!symbol.is_thread_local, "a function is thread-local"),

@@ -225,6 +225,10 @@ fn edges_and_returns_fit_their_ends() {
 fn symbols_and_tables_are_consistent() {
     let address = |cell, symbol| DataItem::Address { cell, symbol, offset: 0 };
     refuses_module("share a name", |m| m.symbols[E].name = "g".into());
+    let section = |name: &str| Some(Section { name: name.into(), flags: None });
+    refuses_module("zero byte", |m| m.symbols[E].name = "a\0".into());
+    refuses_module("zero byte", |m| m.symbols[E].section = section(""));
+    refuses_module("a section is thread-local", |m| m.symbols[E].section = section(".tbss"));
     refuses_module("used but not defined", |m| m.symbols[G].binding = Binding::Local);
     refuses_module("used but not defined", |m| m.symbols[F].definition = Definition::Undefined);
     refuses_module("names no symbol", |m| m.symbols[G].definition = Definition::Stub(Stub::Entry { start: NO_SYMBOL }));

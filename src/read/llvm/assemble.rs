@@ -73,7 +73,13 @@ pub fn module(
         };
         renumber_references(&mut definition, number, |id| aggregates[id.index()]);
         if let Some(symbol) = numbers[symbol] {
-            (module.symbols[symbol].definition, module.symbols[symbol].section) = (definition, section);
+            let symbol = &mut module.symbols[symbol];
+            if !symbol.is_thread_local && section.as_ref().is_some_and(Section::is_thread_local) {
+                return Err(
+                    invalid("only a `thread_local` variable can be in a thread-local section").at(symbol.position)
+                );
+            }
+            (symbol.definition, symbol.section) = (definition, section);
         }
         let mut file = |file| DebugFile::new(files.insert_full(file).0);
         module.line_marks.extend(marks.into_iter().map(|mark| LineMark { file: mark.file.map(&mut file), ..mark }));

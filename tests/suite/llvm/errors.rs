@@ -137,3 +137,13 @@ fn damaged_text_gives_an_error_with_its_place_or_valid_code() {
         }
     }
 }
+
+#[test]
+fn invalid_sections() {
+    let cases: &[(&str, &[&str])] = &[
+        (r#"@x = global i8 1, section "a\00b""#, &["zero byte"]),
+        (r#"@x = global i8 1, section ".tdata""#, &["thread-local section"]),
+        (r#"define void @f() section ".tbss.f" { ret void }"#, &["thread-local section"]),
+    ];
+    refuses(cases, |line| format!("\n{line}\n"));
+}

@@ -210,7 +210,11 @@ impl<'a> Parser<'a, '_> {
 
     /// Reads what follows `section`.
     pub(super) fn section(&mut self) -> Result<Option<Section>> {
+        let position = self.tokens.position();
         let name = unescape(self.tokens.expect_kind(Kind::Text, "a name in quotes")?.text);
+        if name.contains(&0) {
+            return Err(invalid("a section's name cannot hold a zero byte").at(position));
+        }
         Ok((!name.is_empty()).then(|| Section { name: name.into_owned().into(), flags: None }))
     }
 }
