@@ -31,7 +31,7 @@ pub struct Options {
     pub level: Level,
     pub syscall_mode: SyscallMode,
     pub debug_info: bool,
-    /// Keep the habits of qbe that its frontends' runtimes and linker scripts rely on: every frame is linked through
+    /// Keep the habits of qbe that its frontends' runtimes and linker scripts rely on: frames are linked through
     /// `rbp`, only `extern` symbols go through the GOT, and each row of the line table is repeated.
     pub like_qbe: bool,
     pub schedule_checks: bool,

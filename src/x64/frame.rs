@@ -38,7 +38,8 @@ pub struct Frame {
 impl Frame {
     pub fn lay_out(&mut self, machine: &Machine, allocation: &Allocation, settings: &Settings) -> Result<()> {
         let needs = machine.needs;
-        self.has_pointer = settings.keep_frame_pointer || needs.is_dynamic;
+        // A leaf that leaves `rbp` alone costs a backtrace only its caller, and only if the leaf itself faults.
+        self.has_pointer = settings.keep_frame_pointer && (needs.has_calls || !settings.optimize) || needs.is_dynamic;
         self.saved = allocation.written & machine.program.callee_saved;
         let (pushed, outgoing) =
             (8 * self.saved.len() as u64, u64::from(needs.outgoing_size.next_multiple_of(STACK_ALIGN)));

@@ -29,7 +29,7 @@ pub struct Settings {
     pub optimize: bool,
     /// Let a call in tail position drop its caller's frame, which then shows in no backtrace.
     pub tail_calls: bool,
-    /// Give every function a frame that `rbp` links to its caller's.
+    /// Keep `rbp` for linking each frame to its caller's. An optimized function that calls nothing has no link.
     pub keep_frame_pointer: bool,
     /// The code may end up in a shared library, where others can replace what it exports.
     pub shared: bool,

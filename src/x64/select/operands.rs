@@ -297,6 +297,15 @@ impl Selector<'_> {
                     return Place::at(Base::Slot(slot), offset);
                 }
             }
+            // An aggregate that the caller put on the stack.
+            Inst::Param { .. } => {
+                if let Some(Constant::Address(own)) = self.work.vregs[value].and_then(|it| self.machine.constants[it])
+                    && own.base == Base::Incoming
+                    && let Some(offset) = near(i64::from(own.offset) + i64::from(offset))
+                {
+                    return Place::at(Base::Incoming, offset);
+                }
+            }
             Inst::Address { symbol, offset: own } if allows_symbol && self.is_direct(symbol) => {
                 if let Some(offset) = near(own.wrapping_add(offset.into())) {
                     return Place::at(Base::Symbol(symbol), offset);
