@@ -137,20 +137,11 @@ impl<'a> Aliases<'a> {
     }
 
     /// The private slot that a location is sure to be in.
-    pub fn private_slot(&self, function: &Function, location: Location) -> Option<SlotId> {
+    fn private_slot(&self, function: &Function, location: Location) -> Option<SlotId> {
         match self.object(function, location.base) {
             Object::Slot(slot) if self.private_slots.contains(slot) => Some(slot),
             _ => None,
         }
-    }
-
-    /// Visits the slot that a location is in, if any. Says `false` if it could be in any private slot.
-    pub fn visit_slot(&self, function: &Function, location: Location, visit: impl FnOnce(SlotId)) -> bool {
-        let object = self.object(function, location.base);
-        if let Object::Slot(slot) = object {
-            visit(slot);
-        }
-        object != Object::Unknown
     }
 
     #[inline]
@@ -162,7 +153,7 @@ impl<'a> Aliases<'a> {
         }
     }
 
-    pub fn may_overlap(&self, function: &Function, a: Location, b: Location) -> bool {
+    fn may_overlap(&self, function: &Function, a: Location, b: Location) -> bool {
         if a.base == b.base {
             let starts_in = |a: Location, b: Location| (a.offset.wrapping_sub(b.offset) as u64) < b.size.into();
             return starts_in(a, b) || starts_in(b, a);

@@ -8,7 +8,6 @@ mod clean_flow;
 mod context;
 mod convert_branches;
 mod dead_code;
-mod dead_stores;
 mod duplicate;
 mod edit;
 mod expand_calls;

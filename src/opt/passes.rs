@@ -3,8 +3,8 @@
 use super::Level::{self, O1, O2};
 use super::context::{Change, Context};
 use super::{
-    clean_flow, convert_branches, dead_code, dead_stores, expand_calls, hoist, inline, no_return, promote_slots,
-    recover_switches, rotate_loops, simplify, sink, thread_jumps,
+    clean_flow, convert_branches, dead_code, expand_calls, hoist, inline, no_return, promote_slots, recover_switches,
+    rotate_loops, simplify, sink, thread_jumps,
 };
 use crate::ir::Function;
 
@@ -41,7 +41,6 @@ pub const AFTER_CALLEES: &[Pass] = &[
     Pass { name: "rotate-loops", from: O2, run: rotate_loops::run },
     Pass { name: "promote-slots", from: O2, run: promote_slots::run },
     Pass { name: "simplify", from: O2, run: simplify::run },
-    Pass { name: "dead-stores", from: O2, run: dead_stores::run },
     Pass { name: "dead-code", from: O2, run: dead_code::run },
     Pass { name: "clean-flow", from: O2, run: clean_flow::run },
 ];

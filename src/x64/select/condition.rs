@@ -1,7 +1,7 @@
 //! Selects what sets the flags, together with what reads them.
 
 use super::{Operands, Selector, operand};
-use crate::ir::{BinaryOp, Cell, Condition, Extension, Inst, Type, Value};
+use crate::ir::{BinaryOp, Cell, Condition, Extension, Inst, Type, UnaryOp, Value};
 use crate::regalloc::{Class, Role, VReg};
 use crate::x64::assembler::{Cc, Size};
 use crate::x64::machine::{Flags, Input, Op, Test, TestKind};
@@ -74,12 +74,34 @@ impl Selector<'_> {
             (self.register_input(lhs, Role::Any, operands), self.any_input(rhs, Role::Any, operands))
         } else if let Some(constant) = self.immediate(rhs).filter(|_| cc != Cc::Overflow) {
             return self.constant_test(cc, ty, lhs, constant, operands);
+        } else if let Some(test) = self.byte_test(condition, lhs, rhs, operands) {
+            return test;
         } else if self.foldable_whole(lhs).is_some() {
             (self.input(lhs, Role::Use, operands), self.register_input(rhs, Role::Use, operands))
         } else {
             (self.register_input(lhs, Role::Use, operands), self.input(rhs, Role::Any, operands))
         };
         integer_test(kind, ty, lhs, rhs, cc)
+    }
+
+    /// The equality of a byte in memory and another, which then need not be extended.
+    fn byte_test(&mut self, condition: Condition, lhs: Value, rhs: Value, operands: &mut Operands) -> Option<Test> {
+        let byte_load = |value: Value| self.foldable(value).filter(|load| load.cell == Cell::I8);
+        let (load, other) = byte_load(rhs).zip(Some(lhs)).or_else(|| byte_load(lhs).zip(Some(rhs)))?;
+        let other = match (load.extension, self.function[other]) {
+            _ if !matches!(condition, Condition::Equal | Condition::NotEqual) => return None,
+            (own, Inst::Load { cell: Cell::I8, extension, .. }) if extension == own => other,
+            (Extension::Sign, Inst::Unary { op: UnaryOp::SignExtend8, arg, .. }) => arg,
+            (Extension::Zero, Inst::Binary { op: BinaryOp::And, lhs, rhs, .. })
+                if self.immediate(rhs) == Some(0xff) =>
+            {
+                lhs
+            }
+            _ => return None,
+        };
+        let (lhs, rhs) =
+            (self.memory_input(load, Role::Use, operands), self.register_input(other, Role::Use, operands));
+        Some(integer_test(TestKind::Compare, Cell::I8, lhs, rhs, integer_cc(condition)))
     }
 
     fn constant_test(&mut self, cc: Cc, ty: Type, value: Value, constant: i32, operands: &mut Operands) -> Test {
