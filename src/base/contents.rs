@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use memmap2::Mmap;
+use memmap2::{Mmap, UncheckedAdvice};
 
 /// Below this size, reading a file costs less than mapping it.
 const SMALLEST_MAPPED: u64 = 64 << 10;
@@ -26,6 +26,14 @@ impl Contents {
         let mut bytes = Vec::with_capacity(metadata.len() as usize + 1);
         file.take(u32::MAX.into()).read_to_end(&mut bytes)?;
         Ok(Contents::Read(bytes))
+    }
+
+    /// Lets a mapped file's pages leave memory until they are next read.
+    pub fn page_out(&self) {
+        if let Contents::Mapped(mapping) = self {
+            // SAFETY: nothing wrote to the mapping, so its pages come back from the file with the same bytes.
+            _ = unsafe { mapping.unchecked_advise(UncheckedAdvice::DontNeed) };
+        }
     }
 }
 

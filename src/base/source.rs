@@ -1,8 +1,9 @@
 //! The text of every input, laid end to end so that one 32-bit number names a file, a line and a column.
 
+use std::any::Any;
 use std::sync::{Arc, OnceLock};
 
-use super::{Diagnostic, ErrorKind, Result};
+use super::{Contents, Diagnostic, ErrorKind, Result};
 
 /// A byte offset into [`Sources`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -18,9 +19,13 @@ impl Position {
     }
 }
 
+trait Text: AsRef<[u8]> + Any + Send + Sync {}
+
+impl<T: AsRef<[u8]> + Any + Send + Sync> Text for T {}
+
 pub struct SourceFile {
     pub name: String,
-    text: Box<dyn AsRef<[u8]> + Send + Sync>,
+    text: Box<dyn Text>,
     start: Position,
     line_starts: OnceLock<Vec<u32>>,
 }
@@ -68,6 +73,11 @@ impl Sources {
         let file = Arc::new(SourceFile { name, text: Box::new(text), start, line_starts: OnceLock::new() });
         self.files.push(Arc::clone(&file));
         Ok(file)
+    }
+
+    /// Once the files have been read, only errors and line tables look at their text again.
+    pub fn page_out(&self) {
+        self.files().filter_map(|file| <dyn Any>::downcast_ref(&*file.text)).for_each(Contents::page_out);
     }
 
     pub fn files(&self) -> impl Iterator<Item = &SourceFile> {

@@ -68,6 +68,7 @@ fn run_phases(inputs: Inputs, options: &Options, sources: &mut Sources, report: 
     let Report { warnings, dumps, phase_times: times, pass_times } = report;
 
     let mut program = timed(times, READ_PHASE, || load(request, &files, sources, warnings))?;
+    sources.page_out();
     if options.dump_after.iter().any(|name| name == READ_PHASE) {
         dumps.push((READ_PHASE, ir::print::module(&program.module)));
     }
