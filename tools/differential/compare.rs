@@ -118,7 +118,8 @@ impl Tester {
 
     fn run(&self, seconds: u64, program: impl AsRef<OsStr>, arguments: &[&str]) -> io::Result<Output> {
         let mut command = Command::new(program);
-        command.args(arguments).current_dir(self.folder.path());
+        // With a backtrace first, all internal errors would start alike.
+        command.args(arguments).current_dir(self.folder.path()).env_remove("RUST_BACKTRACE");
         let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
         for (resource, most) in [(libc::RLIMIT_CORE, 0), (libc::RLIMIT_CPU, seconds)] {
             let limit = libc::rlimit { rlim_cur: most, rlim_max: most };
