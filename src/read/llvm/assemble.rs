@@ -6,7 +6,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::errors::invalid;
 use super::legalize::{Needs, Parcel};
 use super::parse::Locations;
-use super::syntax::Globals;
+use super::syntax::{Global, Globals};
 use crate::base::{BitSet, Diagnostic, IndexVec, Result};
 use crate::ir::merge::{renumber_references, visit_references};
 use crate::ir::{
@@ -122,7 +122,7 @@ fn number_symbols(
             name(symbol);
         }
     }
-    let number = |(id, global): (SymbolId, super::syntax::Global)| {
+    let number = |(id, global): (SymbolId, Global)| {
         let is_needed = global.intrinsic.is_none() && (global.is_defined || named.contains(id));
         is_needed.then(|| module.symbols.push(global.symbol))
     };

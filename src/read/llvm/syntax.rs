@@ -13,6 +13,8 @@ use super::types::Ty;
 use crate::base::{IndexVec, Position, define_index};
 use crate::ir::{BinaryOp, Block, Condition, Extension, Symbol, SymbolId};
 
+const RUST_PERSONALITY: &[u8] = b"rust_eh_personality";
+
 define_index!(
     /// A function's value or label.
     Local,
@@ -305,6 +307,19 @@ pub struct Globals<'a> {
     pub groups: FxHashMap<&'a [u8], Traits>,
     /// Each function's labels that a `blockaddress` names. A label's "address" is one more than its index here.
     pub addressed_labels: FxHashMap<SymbolId, IndexSet<&'a [u8], FxBuildHasher>>,
+}
+
+impl Globals<'_> {
+    pub fn is_rust(&self) -> bool {
+        self.by_name.contains_key(RUST_PERSONALITY)
+    }
+
+    /// False for a Rust program that holds its own runtime, when that runtime aborts on a panic. The standard library
+    /// brings landing pads along even then.
+    pub fn may_unwind(&self) -> bool {
+        let has_runtime = self.by_name.get(RUST_PERSONALITY).is_some_and(|&symbol| self.list[symbol].is_defined);
+        !has_runtime || self.by_name.contains_key(&b"_Unwind_RaiseException"[..])
+    }
 }
 
 /// Replaces the escapes in quoted text: `\\`, and a backslash before two hexadecimal digits.

@@ -30,6 +30,7 @@ fn unsupported_instructions() {
         (r#"call void asm "syscall", "r"(i64 1)"#, &["inline assembly `syscall`"]),
         (r#"%t = call i8 asm "syscall", "={@ccc},{ax}"(i64 1)"#, &["constraint `={@ccc}`"]),
         (r#"callbr void asm "", "!i"() to label %a [label %a]"#, &["`callbr`", object]),
+        (r#"%t = call i64 asm "", "={rsp}"()"#, &["reading a register with the constraint `={rsp}`"]),
         ("%x = load x86_fp80, ptr %p", &["`x86_fp80` is not supported", "-mlong-double-64"]),
         ("%x = sitofp i32 %n to fp128", &["`fp128` is not supported", "use `float` or `double`"]),
         ("%x = load atomic i128, ptr %p seq_cst, align 16", &["an atomic access to `i128`", "a lock"]),
@@ -119,6 +120,15 @@ fn what_loses_some_of_its_meaning_is_warned_of_once() {
         let said = build(format!("{text}\n{}", text.replace("@f", "@g"))).succeeds().complains(phrase).stderr;
         assert_eq!(said.matches("warning:").count(), 1, "{said}");
     }
+}
+
+#[test]
+fn rust_may_keep_its_landing_pads_only_if_a_panic_aborts() {
+    let code = "invoke void %p() to label %a unwind label %b b: landingpad { ptr, i32 } catch ptr null unreachable a:";
+    let aborting = in_function(&format!("{code} | define void @rust_eh_personality() {{ ret void }}"));
+    assert_eq!(build(&aborting).succeeds().stderr, "");
+    let unwinding = format!("{aborting}\ndeclare i32 @_Unwind_RaiseException(ptr)");
+    build(unwinding).exits(1).complains("catching exceptions is not supported").complains("panic=abort");
 }
 
 #[test]

@@ -103,7 +103,7 @@ impl Legalizer<'_> {
             machine.operands.push(place);
             let is_in_memory = constraint.contains(&b'*');
             if constraint.starts_with(b"=") && !is_in_memory {
-                outputs.push(place);
+                outputs.push((place, constraint));
                 continue;
             }
             let datum = self.datum(args.next().ok_or_else(|| invalid("there are more constraints than arguments"))?)?;
@@ -128,7 +128,11 @@ impl Legalizer<'_> {
             _ => return Err(invalid("the result must have a member for each output")),
         };
         let mut parts = Limbs::new();
-        for (place, ty) in outputs.into_iter().zip(types) {
+        for ((place, constraint), ty) in outputs.into_iter().zip(types) {
+            // That is how C reads a register variable, such as the stack pointer.
+            if statements.is_empty() && constraint.contains(&b'{') && !passed.contains_key(&place) {
+                return Err(refused("reading a register with the constraint", constraint));
+            }
             let value = machine.values.get(&place).copied().unwrap_or_else(|| self.out.constant(Type::I64, 0));
             parts.extend(self.repack(passed.get(&place).unwrap_or(&Datum::pointer(value)), ty)?.parts);
         }

@@ -2,6 +2,7 @@
 
 use super::arithmetic::Number;
 use super::memory::exact_cell;
+use super::vector::Class;
 use super::{Datum, Legalizer};
 use crate::base::Result;
 use crate::ir::{AtomicOp, BinaryOp, Cell, Condition, Extension, FenceKind, Inst, Ordering, UnaryOp, Value};
@@ -70,7 +71,6 @@ impl Legalizer<'_> {
     }
 
     pub(super) fn modify(&mut self, modification: Modification, operands: &[Operand]) -> Result<Datum> {
-        use super::vector::Class;
         let ty = operands[1].ty;
         let ((scalar, cell), address) = (self.atomic_cell(ty)?, self.pointer(&operands[0])?);
         let operand = Number::single(scalar, self.part(&operands[1], ty)?);

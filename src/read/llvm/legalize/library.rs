@@ -4,7 +4,7 @@ use super::arithmetic::{Limbs, Number};
 use super::vector::Class;
 use super::{Datum, Legalizer};
 use crate::base::Result;
-use crate::ir::{AbiType, Binding, Cell, Inst, Ordering, Signature, SymbolId, Type, Value};
+use crate::ir::{AbiType, Binding, Cell, Extension, Inst, Ordering, Signature, SymbolId, Type, Value};
 use crate::read::llvm::syntax::Operand;
 use crate::read::llvm::types::{Scalar, Ty};
 
@@ -53,7 +53,7 @@ impl Legalizer<'_> {
             match integer {
                 Some(to) => {
                     let long = Number::single(Scalar::Int(64), value);
-                    result.parts.extend(self.out.resize(&long, to.bits(), crate::ir::Extension::Sign).limbs);
+                    result.parts.extend(self.out.resize(&long, to.bits(), Extension::Sign).limbs);
                 }
                 None => result.parts.push(value),
             }

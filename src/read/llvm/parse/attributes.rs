@@ -5,7 +5,7 @@
 
 use super::Parser;
 use super::constant::starts_constant;
-use super::token::Kind;
+use super::token::{Kind, decimal};
 use super::types::is_type;
 use crate::base::Result;
 use crate::ir::{Binding, Extension, Visibility, limits};
@@ -159,7 +159,7 @@ impl Parser<'_, '_> {
         let name = self.tokens.expect_kind(Kind::Metadata, "metadata")?.text;
         self.tokens.eat_word("distinct");
         let node = self.tokens.expect_kind(Kind::Metadata, "a metadata node")?.text;
-        let number = super::token::decimal(node);
+        let number = decimal(node);
         if number.is_none() {
             self.tokens.skip_balanced()?;
         }

@@ -97,8 +97,10 @@ impl Parser<'_, '_> {
     pub(super) fn invoke_labels(&mut self) -> Result<()> {
         self.tokens.expect_word("to")?;
         self.push_label()?;
-        let message = "landing pads never run: an exception or a panic passes this call without cleaning up";
-        self.warn(message, "build with `-fno-exceptions` or `-C panic=abort`, which makes any that remain harmless");
+        if self.globals.may_unwind() {
+            let message = "landing pads never run: an exception or a panic passes this call without cleaning up";
+            self.warn(message, "build with `-fno-exceptions` or `-C panic=abort`");
+        }
         self.tokens.expect_word("unwind")?;
         self.push_label()?;
         self.work.pending.pop();
@@ -110,8 +112,9 @@ impl Parser<'_, '_> {
         self.tokens.eat_word("cleanup");
         while matches!(self.tokens.word(), b"catch" | b"filter") {
             let (position, is_catch) = (self.tokens.position(), self.tokens.take().text == b"catch");
-            // A clause for any type is also how a function that must not unwind is guarded.
-            if !matches!(self.typed_operand()?.form, Form::Zero) && is_catch {
+            // In C++, a clause for any type is also how a function that must not unwind is guarded.
+            let may_be_guard = matches!(self.typed_operand()?.form, Form::Zero) && !self.globals.is_rust();
+            if is_catch && !may_be_guard && self.globals.may_unwind() {
                 return Err(catching_exceptions().at(position));
             }
         }

@@ -8,6 +8,7 @@ use crate::base::{Result, SourceFile};
 use crate::ir::{Binding, Section, Symbol, SymbolId, Visibility, returns_twice};
 use crate::read::llvm::errors::{LINK_AN_OBJECT, invalid, shown, unsupported};
 use crate::read::llvm::syntax::{Global, Globals, Interface, Operand, Passing, Span, Traits, unescape};
+use crate::read::llvm::types::Ty;
 
 /// A definition. What it refers to is in the workspace's body.
 pub enum Entity {
@@ -205,7 +206,7 @@ impl<'a> Parser<'a, '_> {
         self.tokens.expect(b',')?;
         // An expression is written without its type.
         self.tokens.eat_word("ptr");
-        self.constant_operand(crate::read::llvm::types::Ty::POINTER)
+        self.constant_operand(Ty::POINTER)
     }
 
     /// Reads what follows `section`.

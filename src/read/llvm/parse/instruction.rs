@@ -1,12 +1,12 @@
 //! Reads instructions, and the constant expressions that are spelled like them.
 
 use super::Parser;
-use super::token::Kind;
+use super::token::{Kind, Token};
 use crate::base::{Diagnostic, Result};
 use crate::ir::{BinaryOp, Condition, Extension};
 use crate::read::llvm::errors::{LINK_AN_OBJECT, catching_exceptions, invalid, placed, shown, syntax, unsupported};
-use crate::read::llvm::syntax::{Access, Cast, Form, Instruction, Meaning, Modification, Op, Operand, Outcomes};
-use crate::read::llvm::types::{Composite, Ty};
+use crate::read::llvm::syntax::{Cast, Form, Instruction, Meaning, Op, Operand, Outcomes};
+use crate::read::llvm::types::Ty;
 
 impl Parser<'_, '_> {
     /// Reads an instruction, and says whether it ends the block.
@@ -128,7 +128,7 @@ impl Parser<'_, '_> {
 
     /// Skips the flags that only promise something, and the bracket that opens an expression's operands.
     #[inline]
-    fn open_operands(&mut self) -> Result<()> {
+    pub(super) fn open_operands(&mut self) -> Result<()> {
         self.flags()?;
         if self.depth > 0 { self.tokens.expect(b'(') } else { Ok(()) }
     }
@@ -146,7 +146,7 @@ impl Parser<'_, '_> {
     }
 
     #[inline]
-    fn push_typed(&mut self) -> Result<Ty> {
+    pub(super) fn push_typed(&mut self) -> Result<Ty> {
         let operand = self.typed_operand()?;
         self.work.pending.push(operand);
         Ok(operand.ty)
@@ -158,7 +158,7 @@ impl Parser<'_, '_> {
     }
 
     /// Reads operands that each have their type before them.
-    fn typed(&mut self, count: usize, op: Op) -> Result<Op> {
+    pub(super) fn typed(&mut self, count: usize, op: Op) -> Result<Op> {
         self.open_operands()?;
         self.push_typed()?;
         for _ in 1..count {
@@ -186,8 +186,8 @@ impl Parser<'_, '_> {
 
     /// Moves past a comma, unless a suffix follows it.
     #[inline]
-    fn eat_comma_before_operand(&mut self) -> bool {
-        let is_operand = |token: super::token::Token| match token.kind {
+    pub(super) fn eat_comma_before_operand(&mut self) -> bool {
+        let is_operand = |token: Token| match token.kind {
             Kind::Word => !matches!(token.text, b"align" | b"addrspace"),
             kind => kind != Kind::Metadata,
         };
@@ -225,18 +225,6 @@ impl Parser<'_, '_> {
         }
     }
 
-    fn element_pointer(&mut self) -> Result<Op> {
-        self.open_operands()?;
-        let ty = self.ty()?;
-        self.tokens.expect(b',')?;
-        self.push_typed()?;
-        while self.eat_comma_before_operand() {
-            self.tokens.eat_word("inrange");
-            self.push_typed()?;
-        }
-        Ok(Op::ElementPointer(ty))
-    }
-
     fn phi(&mut self) -> Result<Op> {
         self.flags()?;
         let ty = self.ty()?;
@@ -250,89 +238,6 @@ impl Parser<'_, '_> {
             }
         }
         Ok(Op::Phi(ty))
-    }
-
-    fn alloca(&mut self) -> Result<Op> {
-        let (position, ty) = (self.tokens.position(), self.ty()?);
-        if self.eat_comma_before_operand() {
-            self.push_typed()?;
-        } else {
-            self.work.pending.push(Operand { ty: Ty::POINTER, form: Form::Bits(1), position });
-        }
-        Ok(Op::Alloca { ty, align: None })
-    }
-
-    fn load(&mut self) -> Result<Op> {
-        let (is_atomic, is_volatile) = (self.tokens.eat_word("atomic"), self.tokens.eat_word("volatile"));
-        let ty = self.ty()?;
-        self.tokens.expect(b',')?;
-        self.push_typed()?;
-        Ok(Op::Load(ty, self.access(is_atomic, is_volatile)?))
-    }
-
-    fn store(&mut self) -> Result<Op> {
-        let (is_atomic, is_volatile) = (self.tokens.eat_word("atomic"), self.tokens.eat_word("volatile"));
-        self.push_typed()?;
-        self.tokens.expect(b',')?;
-        self.push_typed()?;
-        Ok(Op::Store(self.access(is_atomic, is_volatile)?))
-    }
-
-    fn access(&mut self, is_atomic: bool, is_volatile: bool) -> Result<Access> {
-        match (is_atomic, is_volatile) {
-            (true, _) => self.ordering(),
-            (_, true) => Ok(Access::Volatile),
-            _ => Ok(Access::Plain),
-        }
-    }
-
-    fn ordering(&mut self) -> Result<Access> {
-        let mut is_among_threads = true;
-        if self.tokens.eat_word("syncscope") {
-            is_among_threads = self.tokens.peek().text != b"singlethread";
-            self.tokens.skip_balanced()?;
-        }
-        let access = match self.tokens.word() {
-            b"seq_cst" if is_among_threads => Access::Sequential,
-            b"seq_cst" | b"unordered" | b"monotonic" | b"acquire" | b"release" | b"acq_rel" => Access::Atomic,
-            _ => return Err(self.tokens.expected("a memory ordering")),
-        };
-        self.tokens.advance();
-        Ok(access)
-    }
-
-    fn compare_exchange(&mut self) -> Result<Op> {
-        self.tokens.eat_word("weak");
-        self.tokens.eat_word("volatile");
-        self.typed(3, Op::CompareExchange(Ty::Void))?;
-        self.ordering()?;
-        self.ordering()?;
-        let fields = [self.work.pending[1].ty, Ty::BOOL][..].into();
-        self.work.types.intern(Composite::Struct { fields, is_packed: false }).map(Op::CompareExchange)
-    }
-
-    fn modify(&mut self) -> Result<Op> {
-        self.tokens.eat_word("volatile");
-        let modification = match self.tokens.expect_kind(Kind::Word, "an operation")?.text {
-            b"xchg" => Modification::Exchange,
-            b"add" => Modification::Integer(BinaryOp::Add),
-            b"sub" => Modification::Integer(BinaryOp::Sub),
-            b"and" => Modification::Integer(BinaryOp::And),
-            b"or" => Modification::Integer(BinaryOp::Or),
-            b"xor" => Modification::Integer(BinaryOp::Xor),
-            b"nand" => Modification::Nand,
-            b"max" => Modification::Keep(Condition::SignedGreater),
-            b"min" => Modification::Keep(Condition::SignedLess),
-            b"umax" => Modification::Keep(Condition::UnsignedGreater),
-            b"umin" => Modification::Keep(Condition::UnsignedLess),
-            b"fadd" => Modification::Float(BinaryOp::Add),
-            b"fsub" => Modification::Float(BinaryOp::Sub),
-            b"fmax" => Modification::FloatKeep(Condition::FloatGreater),
-            b"fmin" => Modification::FloatKeep(Condition::FloatLess),
-            word => return Err(unsupported(format_args!("`atomicrmw {}`", shown(word)), "loop on a `cmpxchg`")),
-        };
-        let op = self.typed(2, Op::Modify(modification))?;
-        self.ordering().map(|_| op)
     }
 
     fn va_arg(&mut self) -> Result<Op> {

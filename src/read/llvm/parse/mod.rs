@@ -7,6 +7,7 @@ mod debug;
 mod function;
 mod global;
 mod instruction;
+mod memory;
 mod outline;
 mod token;
 mod types;
