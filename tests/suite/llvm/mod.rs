@@ -127,8 +127,8 @@ fn debug_locations_become_the_line_table() {
 }
 
 #[test]
-fn a_trap_raises_sigill() {
-    let text = "declare void @llvm.trap()\ndefine i32 @main() {\n call void @llvm.trap()\n ret i32 0\n}";
+fn a_trap_raises_sigill_in_a_function_on_one_line() {
+    let text = "declare void @llvm.trap()\ndefine i32 @main() { call void @llvm.trap() cold ret i32 0 }";
     Sandbox::new().write("trap.ll", text).build_and_run(&["trap.ll"]).dies_of(libc::SIGILL);
 }
 

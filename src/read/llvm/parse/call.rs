@@ -7,6 +7,17 @@ use crate::read::llvm::errors::catching_exceptions;
 use crate::read::llvm::syntax::{Call, Form, Interface, Op, Operand, Passing, Span, Traits};
 use crate::read::llvm::types::Ty;
 
+/// The words after a call, on its line, that are not attributes: an `invoke`'s `to`, and another instruction.
+const AFTER_CALL: &str = "to ret br switch indirectbr invoke callbr resume unreachable call tail notail musttail \
+    alloca load store fence cmpxchg atomicrmw getelementptr va_arg landingpad phi select freeze icmp fcmp add sub mul \
+    udiv sdiv urem srem shl lshr ashr and or xor fneg fadd fsub fmul fdiv frem trunc zext sext fptrunc fpext fptoui \
+    fptosi uitofp sitofp ptrtoint ptrtoaddr inttoptr bitcast addrspacecast extractvalue insertvalue extractelement \
+    insertelement shufflevector";
+
+fn ends_call(word: &[u8]) -> bool {
+    !word.is_empty() && AFTER_CALL.split(' ').any(|known| known.as_bytes() == word)
+}
+
 impl Parser<'_, '_> {
     pub(super) fn tail_call(&mut self, marker: &[u8]) -> Result<Op> {
         if marker == b"musttail" {
@@ -34,7 +45,7 @@ impl Parser<'_, '_> {
         self.tokens.expect(b'(')?;
         self.list(b')', Self::argument)?;
         let mut traits = Traits::default();
-        while !self.tokens.next.starts_line && self.tokens.word() != b"to" && self.add_trait(&mut traits)? {}
+        while !self.tokens.next.starts_line && !ends_call(self.tokens.word()) && self.add_trait(&mut traits)? {}
         // Operand bundles say what holds at the call, for optimizers and collectors.
         if self.tokens.is_at(b'[') {
             self.tokens.skip_balanced()?;
