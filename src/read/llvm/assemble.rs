@@ -92,7 +92,13 @@ pub fn module(
         let number = |id| numbers[id].expect("a symbol that is named has a number");
         match duty {
             Duty::Keep(symbol) => keep(&mut module.symbols[number(symbol)]),
-            Duty::Run { section, priority, function } => add_runner(&mut module, section, priority, number(function)),
+            Duty::Run { section, priority, function } => {
+                let symbol = &module.symbols[number(function)];
+                if symbol.is_thread_local || matches!(symbol.definition, Definition::Data(_)) {
+                    return Err(invalid("a constructor or destructor must be a function").at(symbol.position));
+                }
+                add_runner(&mut module, section, priority, number(function));
+            }
         }
     }
     Ok(module)

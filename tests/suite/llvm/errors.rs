@@ -157,3 +157,12 @@ fn invalid_sections() {
     ];
     refuses(cases, |line| format!("\n{line}\n"));
 }
+
+#[test]
+fn a_variable_is_no_constructor() {
+    let list = "@llvm.global_ctors = appending global [1 x { i32, ptr, ptr }] \
+        [{ i32, ptr, ptr } { i32 101, ptr @x, ptr null }]";
+    let fault: &[&str] = &["must be a function"];
+    let cases = [("@x = external thread_local global i32", fault), ("@x = global i32 1", fault)];
+    refuses(&cases, |line| format!("{list}\n{line}\n"));
+}
