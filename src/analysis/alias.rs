@@ -193,10 +193,13 @@ impl<'a> Aliases<'a> {
             _ => return Object::Unknown,
         };
         // Any other distance could be the difference between two objects.
-        let is_index = matches!(
-            function[distance],
-            Inst::Const { .. } | Inst::Unary { .. } | Inst::Binary { op: BinaryOp::ShiftLeft | BinaryOp::Mul, .. }
-        );
+        let is_index = match function[distance] {
+            Inst::Const { .. } => true,
+            Inst::Unary { .. } | Inst::Binary { op: BinaryOp::ShiftLeft | BinaryOp::Mul, .. } => {
+                !function.forges_addresses
+            }
+            _ => false,
+        };
         match object {
             Object::Slot(slot) if self.private_slots.contains(slot) => object,
             Object::Slot(_) | Object::Data(_) if !is_index => Object::Shared,

@@ -8,6 +8,7 @@ define i32 @main() {
   call void @copies()
   call void @atomics()
   call void @assembly()
+  call void @forged_addresses()
   ret i32 0
 }
 
@@ -87,18 +88,52 @@ define void @atomics() {
   ret void
 }
 
+@near = internal global i64 0
+@far = internal global i64 0
+@distance = global i32 0
+
+define internal ptr @decompress(ptr %base, i32 %distance) {
+  %start = ptrtoint ptr %base to i64
+  %wide = sext i32 %distance to i64
+  %sum = add i64 %start, %wide
+  %address = inttoptr i64 %sum to ptr
+  ret ptr %address
+}
+
+; A pointer that is made of an integer may lie in any object.
+define void @forged_addresses() {
+  store volatile i32 trunc (i64 sub (i64 ptrtoint (ptr @far to i64), i64 ptrtoint (ptr @near to i64)) to i32), ptr @distance
+  %distance = load volatile i32, ptr @distance
+  store i64 1, ptr @far
+  %address = call ptr @decompress(ptr @near, i32 %distance)
+  store i64 2, ptr %address
+  %found = load i64, ptr @far
+  call void @expect(i64 %found, i64 2)
+  ret void
+}
+
 define void @assembly() {
   call void asm sideeffect "", "~{memory}"()
   call void asm sideeffect "/* nothing */ # at all", "r,*m"(i32 1, ptr elementtype(i64) @cell)
   call void asm sideeffect "pause", ""()
   %hidden = call double asm "", "=x,0"(double 2.5)
   call void @expect_double(double %hidden, double 2.5)
+  %named = call double asm "", "={xmm3},{xmm3}"(double 4.5)
+  call void @expect_double(double %named, double 4.5)
+  %either = call i64 asm "", "=r|r,0|0"(i64 6)
+  call void @expect(i64 %either, i64 6)
+  call void asm "", "=*imr,0"(ptr elementtype(i64) @cell, i64 42)
+  call void @expect_at(ptr @cell, i64 42)
 
   %closed = call i64 asm sideeffect "syscall", "={ax},{ax},{di},~{rcx},~{r11},~{memory}"(i64 3, i32 -1)
   call void @expect(i64 %closed, i64 -9)
   %mapped = call { ptr, i64, i64 } asm sideeffect inteldialect "syscall", "=&{ax},={cx},={r11},0,{r9},{r8},{r10},{dx},{si},{di},~{memory}"(ptr inttoptr (i64 9 to ptr), i64 0, i64 -1, i64 34, i64 3, i64 4096, i64 0)
   %page = extractvalue { ptr, i64, i64 } %mapped, 0
   call void @expect_at(ptr %page, i64 0)
+  ; 2 GiB without access. With its sign, the length would be too great.
+  %reserved = call i64 asm sideeffect "syscall", "={ax},0,{di},{si},{dx},{r10},{r8},{r9},~{rcx},~{r11}"(i64 9, i64 0, i32 u0x80000000, i32 0, i32 34, i32 -1, i64 0)
+  %is_reserved = icmp sgt i64 %reserved, 0
+  call void @expect_true(i1 %is_reserved)
 
   %plain = call { i32, i32, i32, i32 } asm "cpuid", "={ax},={bx},={cx},={dx},0"(i32 0)
   %saved = call { i32, i32, i32, i32 } asm sideeffect inteldialect "mov ${0:q}, rbx\0Acpuid\0Axchg ${0:q}, rbx", "=&r,=&{ax},=&{cx},=&{dx},1,2"(i32 0, i32 0)

@@ -1,7 +1,7 @@
 //! Makes one module of the definitions that were read apart. The order is the input's, whichever thread read what.
 
 use indexmap::IndexSet;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::errors::invalid;
 use super::legalize::{Needs, Parcel};
@@ -10,8 +10,8 @@ use super::syntax::{Global, Globals};
 use crate::base::{BitSet, Diagnostic, IndexVec, Result};
 use crate::ir::merge::{renumber_references, visit_references};
 use crate::ir::{
-    Aggregate, AggregateId, Binding, Cell, Data, DataItem, DebugFile, Definition, Field, FieldType, LineMark, Module,
-    Section, Shape, Symbol, SymbolId, limits,
+    Aggregate, AggregateId, Binding, Cell, Data, DataItem, DebugFile, Definition, Field, FieldType, Inst, LineMark,
+    Module, Section, Shape, Symbol, SymbolId, Value, limits,
 };
 
 /// The priority of a constructor that states none.
@@ -51,6 +51,7 @@ pub fn module(
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<Module> {
     let mut definitions = definitions.into_iter().collect::<Result<Vec<_>>>()?;
+    warn_of_exposed(&mut definitions);
     add_warnings(&mut definitions, warnings);
     let mut module = Module::default();
     let numbers = number_symbols(globals, &definitions, &mut module);
@@ -102,6 +103,37 @@ pub fn module(
         }
     }
     Ok(module)
+}
+
+/// Gives each local function the warning that waits for a pointer to it, if there is such a pointer.
+fn warn_of_exposed(definitions: &mut [Defined]) {
+    if !definitions.iter().flat_map(|it| &it.needs).any(|needs| needs.warning_if_exposed.is_some()) {
+        return;
+    }
+    let mut exposed = FxHashSet::default();
+    for defined in &*definitions {
+        let Definition::Function(function) = &defined.definition else {
+            visit_references(&defined.definition, &mut |symbol| _ = exposed.insert(symbol));
+            continue;
+        };
+        let mut expose = |value: Value| {
+            if let Inst::Address { symbol, .. } = function[value] {
+                exposed.insert(symbol);
+            }
+        };
+        for block in function.blocks.indices() {
+            for &value in &function[block].insts {
+                match function[value] {
+                    Inst::Call { args, .. } => function[args].iter().copied().for_each(&mut expose),
+                    _ => function.for_each_operand(value, &mut expose),
+                }
+            }
+            function.for_each_terminator_operand(block, &mut expose);
+        }
+    }
+    for defined in definitions.iter_mut().filter(|it| exposed.contains(&it.symbol)) {
+        defined.warnings.extend(defined.needs.as_mut().and_then(|needs| needs.warning_if_exposed.take()));
+    }
 }
 
 /// Says each thing once, at its first place.

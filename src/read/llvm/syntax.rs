@@ -204,6 +204,8 @@ pub struct Traits {
     pub returns_twice: bool,
     pub is_naked: bool,
     pub guards_stack: bool,
+    /// The first attribute that asks for code which elfsmith does not add.
+    pub unheeded: Option<&'static str>,
 }
 
 impl std::ops::BitOrAssign for Traits {
@@ -211,6 +213,7 @@ impl std::ops::BitOrAssign for Traits {
         self.returns_twice |= other.returns_twice;
         self.is_naked |= other.is_naked;
         self.guards_stack |= other.guards_stack;
+        self.unheeded = self.unheeded.or(other.unheeded);
     }
 }
 
@@ -262,6 +265,8 @@ pub struct Body<'a> {
     pub limbs: Vec<u64>,
     pub calls: Vec<Call>,
     pub passings: Vec<Passing>,
+    /// Whether an instruction is an `inttoptr`.
+    pub forges_addresses: bool,
 }
 
 impl Body<'_> {
@@ -275,6 +280,7 @@ impl Body<'_> {
         self.limbs.clear();
         self.calls.clear();
         self.passings.clear();
+        self.forges_addresses = false;
     }
 }
 

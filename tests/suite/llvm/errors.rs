@@ -115,6 +115,8 @@ fn what_loses_some_of_its_meaning_is_warned_of_once() {
         (in_function("musttail call void %p(ptr %p, i32 %n)"), "`musttail`"),
         ("define void @f() sspstrong { ret void }".into(), "stack protectors are not added"),
         ("define void @f(<4 x i32> %v) { ret void }".into(), "only code compiled by elfsmith"),
+        ("define void @f() align 64 { ret void }".into(), "`align` has no effect"),
+        (r#"define void @f() "stackrealign" { ret void }"#.into(), "`stackrealign` has no effect"),
     ];
     for (text, phrase) in cases {
         let said = build(format!("{text}\n{}", text.replace("@f", "@g"))).succeeds().complains(phrase).stderr;
@@ -129,6 +131,15 @@ fn rust_may_keep_its_landing_pads_only_if_a_panic_aborts() {
     assert_eq!(build(&aborting).succeeds().stderr, "");
     let unwinding = format!("{aborting}\ndeclare i32 @_Unwind_RaiseException(ptr)");
     build(unwinding).exits(1).complains("catching exceptions is not supported").complains("panic=abort");
+}
+
+#[test]
+fn a_local_function_of_wide_vectors_is_warned_of_only_if_its_address_is_taken() {
+    let local = "define internal void @wide(<4 x i32> %v) align 2 { ret void }";
+    let with = |code| build(in_function(&format!("{code} | {local}"))).succeeds();
+    assert_eq!(with("call void @wide(<4 x i32> zeroinitializer)").stderr, "");
+    with("call void %p(ptr @wide)").complains("only code compiled by elfsmith");
+    build(format!("{local}\n@table = global ptr @wide")).succeeds().complains("only code compiled by elfsmith");
 }
 
 #[test]

@@ -116,6 +116,22 @@ fn the_syscalls_that_libc_cannot_make_stay_instructions() {
 }
 
 #[test]
+fn the_optimizer_cannot_see_through_empty_assembly() {
+    let text = r#"define i32 @main() {
+        %secret = alloca i32
+        store i32 1234567, ptr %secret
+        call void asm sideeffect "", "r,~{memory}"(ptr %secret)
+        %hidden = call i32 asm "", "=r,0"(i32 7654321)
+        %sum = sub i32 %hidden, 7654316
+        ret i32 %sum
+    }"#;
+    let sandbox = Sandbox::new();
+    sandbox.write("a.ll", text).build_and_run(&["a.ll", "-O2"]).exits(5);
+    let holds = |number: u32| sandbox.read("a.out").windows(4).any(|bytes| bytes == number.to_le_bytes());
+    assert!(holds(1234567) && holds(7654321));
+}
+
+#[test]
 fn debug_locations_become_the_line_table() {
     let sandbox = Sandbox::new();
     sandbox.build_and_run(&[&program("locations.ll"), "-g", "-O0"]).succeeds();

@@ -8,9 +8,9 @@ use rustc_hash::FxHashMap;
 use super::arithmetic::Limbs;
 use super::{Datum, Legalizer};
 use crate::base::{Diagnostic, Result};
-use crate::ir::{BinaryOp, CpuidRegister, Extension, FenceKind, Inst, Route, Type, Value};
+use crate::ir::{BinaryOp, CpuidRegister, Extension, FenceKind, Inst, Ordering, Route, Type, Value};
 use crate::read::llvm::errors::{LINK_AN_OBJECT, invalid, shown, unsupported};
-use crate::read::llvm::syntax::{Operand, Span, unescape};
+use crate::read::llvm::syntax::{Access, Operand, Span, unescape};
 use crate::read::llvm::types::{Scalar, Ty};
 
 /// rt_sigreturn, clone, vfork and clone3 cannot be made from inside a function of libc.
@@ -89,15 +89,20 @@ impl Legalizer<'_> {
         let [template, constraints] = [template, constraints].map(|span| unescape(&self.text[span.range()]));
         let statements = statements(&template);
         let (mut machine, mut outputs, mut args) = (Machine::default(), Vec::new(), args.iter());
-        // What an empty statement is given only has to be computed, so it may be of any type.
+        // What an empty statement is given may be of any type.
         let mut passed = FxHashMap::default();
+        let (mut memory_outputs, mut other_registers) = (Vec::new(), FxHashMap::default());
         for constraint in constraints.split_str(",").filter(|it| !it.is_empty() && !it.starts_with(b"~")) {
-            let code = constraint.trim_start_with(|it| matches!(it, '=' | '&' | '*' | '%'));
+            // Any of the alternatives that bars separate may be chosen.
+            let choice = constraint.split_str("|").next().unwrap_or_default();
+            let code = choice.trim_start_with(|it| matches!(it, '=' | '&' | '*' | '%'));
+            let chosen = Place::Chosen(machine.operands.len());
             let place = match (code, number_in(code)) {
                 (_, Some(tied)) => machine.operands.get(tied).copied(),
                 ([b'{', name @ .., b'}'], _) if let Some(register) = register(name) => Some(register),
                 ([b'{', ..], _) if !statements.is_empty() => None,
-                _ => Some(Place::Chosen(machine.operands.len())),
+                ([b'{', ..], _) => Some(*other_registers.entry(code).or_insert(chosen)),
+                _ => Some(chosen),
             };
             let place = place.ok_or_else(|| refused("inline assembly with the constraint", constraint))?;
             machine.operands.push(place);
@@ -107,17 +112,24 @@ impl Legalizer<'_> {
                 continue;
             }
             let datum = self.datum(args.next().ok_or_else(|| invalid("there are more constraints than arguments"))?)?;
+            let datum = if statements.is_empty() { self.hide(datum) } else { datum };
             match datum.ty {
+                Ty::POINTER if statements.is_empty() && constraint.starts_with(b"=") => {
+                    memory_outputs.push((place, datum.parts[0]));
+                }
                 _ if is_in_memory && matches!(place, Place::Chosen(_)) => {}
                 _ if statements.is_empty() => _ = passed.insert(place, datum),
                 Ty::Scalar(Scalar::Int(..=64)) if !is_in_memory => {
-                    // A narrow operand leaves the rest of its register open. C's `int` arguments expect the sign.
-                    machine.values.insert(place, self.out.resize(&datum.lane(0), 64, Extension::Sign).low());
+                    // A narrow operand leaves the rest of its register open. The moves of gcc and LLVM clear it.
+                    machine.values.insert(place, self.out.resize(&datum.lane(0), 64, Extension::Zero).low());
                 }
                 _ => return Err(refused("inline assembly with the constraint", constraint)),
             }
         }
         self.run_statements(&statements, &mut machine).ok_or_else(|| refused("the inline assembly", &template))?;
+        for (place, address) in memory_outputs {
+            passed.get(&place).map_or(Ok(()), |tied| self.store(tied, Access::Plain, address))?;
+        }
 
         let types: Vec<Ty> = match outputs.len() {
             0 => self.require(Ty::Void, result).map(|()| Vec::new())?,
@@ -137,6 +149,18 @@ impl Legalizer<'_> {
             parts.extend(self.repack(passed.get(&place).unwrap_or(&Datum::pointer(value)), ty)?.parts);
         }
         Ok(Datum { ty: result, parts })
+    }
+
+    /// The same value, but the optimizer must compute it, must take an address in it as known to all, and learns nothing
+    /// of the copy. That is what empty assembly is for: wiping secrets, constant time and benchmarks rely on it.
+    fn hide(&mut self, mut datum: Datum) -> Datum {
+        let room = self.out.function.add_slot(8, 8);
+        for part in &mut datum.parts {
+            let cell = self.out.type_of(*part).cell();
+            self.out.store(cell, Ordering::Volatile, *part, room, 0);
+            *part = self.out.load(cell, Ordering::Volatile, room, 0);
+        }
+        datum
     }
 
     fn run_statements(&mut self, statements: &[Vec<u8>], machine: &mut Machine) -> Option<()> {

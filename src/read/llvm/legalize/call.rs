@@ -43,6 +43,11 @@ impl Plan {
         }
     }
 
+    /// Whether code that elfsmith did not compile could be at the other end, and would disagree.
+    fn is_odd(&self, interface: &Interface) -> bool {
+        self.odd_type.is_some() && interface.is_c
+    }
+
     fn has_hidden_result(&self) -> bool {
         self.result_parts.len() > 2
     }
@@ -154,8 +159,9 @@ impl<'a> Legalizer<'a> {
             }
             self.check_growth()?;
         }
-        if self.globals.list[self.symbol].symbol.binding != Binding::Local {
-            self.warn_if_odd(&interface, &plan);
+        self.warn_if_odd(&interface, &plan);
+        if plan.is_odd(&interface) && self.globals.list[self.symbol].symbol.binding == Binding::Local {
+            self.needs.warning_if_exposed = self.needs.warnings.pop();
         }
         plan.signature.variadic_after = interface.variadic_after.map(|_| plan.signature.params.len() as u32);
         self.out.function.signature = Signature { returns_twice: false, ..plan.signature };
@@ -163,7 +169,7 @@ impl<'a> Legalizer<'a> {
     }
 
     fn warn_if_odd(&mut self, interface: &Interface, plan: &Plan) {
-        if let Some(ty) = plan.odd_type.filter(|_| interface.is_c) {
+        if let Some(ty) = plan.odd_type.filter(|_| plan.is_odd(interface)) {
             let ty = self.types.show(ty);
             self.warn(format!("`{ty}` crosses calls in a way that only code compiled by elfsmith follows"), WAY_ROUND);
         }

@@ -53,6 +53,8 @@ pub struct Needs {
     pub imports: IndexMap<BString, Position, FxBuildHasher>,
     pub aggregates: IndexSet<Parcel, FxBuildHasher>,
     pub warnings: Vec<Diagnostic>,
+    /// What to say of a local function if its address is used for more than calling it.
+    pub warning_if_exposed: Option<Diagnostic>,
 }
 
 /// One of LLVM's values.
@@ -113,6 +115,7 @@ pub fn function(
     scratch.bindings.reset(None, body.locals.len());
     scratch.parts.clear();
     let mut function = Function::new(Default::default(), position);
+    function.forges_addresses = body.forges_addresses;
     function.reserve(body.instructions.len() + body.params.len(), body.blocks.len() - 1);
     let (needs, out, source) = (Needs::default(), Builder::new(function), Block::ENTRY);
     let mut legalizer = Legalizer {
@@ -131,6 +134,9 @@ pub fn function(
     };
     if interface.traits.guards_stack {
         legalizer.warn("stack protectors are not added".into(), "build with `-fno-stack-protector`");
+    }
+    if let Some(attribute) = interface.traits.unheeded {
+        legalizer.warn(format!("a function's attribute `{attribute}` has no effect"), LINK_AN_OBJECT);
     }
     let outcome = legalizer.receive_parameters().and_then(|()| legalizer.blocks());
     outcome.map_err(|error| placed(error, legalizer.out.position))?;

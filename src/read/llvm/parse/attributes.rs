@@ -12,6 +12,22 @@ use crate::ir::{Binding, Extension, Visibility, limits};
 use crate::read::llvm::errors::{LINK_AN_OBJECT, placed, shown, unsupported};
 use crate::read::llvm::syntax::{Passing, Traits};
 
+/// A function's attributes that ask LLVM's backend for more code: to realign the stack, to profile, or to harden.
+const UNHEEDED: [&str; 12] = [
+    "alignstack",
+    "stackrealign",
+    "no_caller_saved_registers",
+    "instrument-function-entry-inlined",
+    "fentry-call",
+    "function-instrument",
+    "patchable-function-entry",
+    "split-stack",
+    "safestack",
+    "shadowcallstack",
+    "speculative_load_hardening",
+    "zero-call-used-regs",
+];
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Linkage {
     /// As the binding says, and a variable has an initializer.
@@ -121,7 +137,9 @@ impl Parser<'_, '_> {
             (Kind::Word, b"returns_twice") => traits.returns_twice = true,
             (Kind::Word, b"naked") => traits.is_naked = true,
             (Kind::Word, b"ssp" | b"sspstrong" | b"sspreq") => traits.guards_stack = true,
-            (Kind::Word | Kind::Text, _) => {}
+            (Kind::Word | Kind::Text, name) => {
+                traits.unheeded = traits.unheeded.or(UNHEEDED.into_iter().find(|known| known.as_bytes() == name));
+            }
             _ => return Ok(false),
         }
         self.skip_attribute()?;

@@ -43,6 +43,11 @@ impl<'a> Parser<'a, '_> {
         loop {
             if self.tokens.eat_word("section") {
                 header.section = self.section()?;
+            } else if self.tokens.eat_word("align") {
+                // Every function starts at an even address, which is all that C++ asks.
+                if self.alignment()? > 2 {
+                    header.interface.traits.unheeded = Some("align");
+                }
             } else if self.tokens.eat_word("personality") {
                 // It only chooses among landing pads, and may not be declared yet.
                 self.ty()?;
