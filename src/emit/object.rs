@@ -18,7 +18,7 @@ use crate::x64;
 const MOST_STORED_BYTES: u64 = 1 << 31;
 const ADDRESS_SIZE: u64 = 8;
 
-/// The object borrows its names from the module. Its own name is left empty.
+/// The object borrows its names from the module.
 pub fn object<'a>(module: &'a Module, sources: &Sources, settings: &Settings) -> Result<Object<'a>> {
     let definitions = definitions(module);
     let plan = Plan::new(module, &definitions)?;
@@ -302,6 +302,6 @@ impl<'a> Builder<'a> {
         let groups = std::mem::take(&mut self.plan.groups).into_iter();
         let groups =
             groups.map(|(section, id)| Group { signature: self.symbol(id), sections: vec![section] }).collect();
-        Object { name: String::new(), sections: self.plan.sections, symbols: self.symbols, groups }
+        Object { name: Object::COMPILED.into(), sections: self.plan.sections, symbols: self.symbols, groups }
     }
 }

@@ -5,14 +5,15 @@ use bstr::ByteSlice;
 use super::errors::unsupported;
 use super::model::{Definition, Link, Source, TargetId};
 use crate::base::{Diagnostic, ErrorKind, Result};
+use crate::obj::Object;
 
 /// Sections that are each one function, to which any object may add some instructions, and that function's name.
 pub const PIECEWISE_FUNCTIONS: [(&[u8], &[u8]); 2] = [(b".init", b"_init"), (b".fini", b"_fini")];
 
 pub fn check(link: &Link) -> Result<()> {
-    // The runtime's start-up, which is in the nameless object of the IL, does not call these functions.
+    // The runtime's start-up, which is in the object of the IL, does not call these functions.
     let starts_in_il = |entry: TargetId| {
-        link.targets[entry].origin.is_some_and(|(object, _)| link.inputs[object].object.name.is_empty())
+        link.targets[entry].origin.is_some_and(|(object, _)| link.inputs[object].object.name == Object::COMPILED)
     };
     for function @ (section, _) in PIECEWISE_FUNCTIONS {
         if (start_of(link, function).is_none() || link.entry.is_some_and(starts_in_il))

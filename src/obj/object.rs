@@ -19,6 +19,11 @@ pub struct Object<'a> {
     pub groups: Vec<Group>,
 }
 
+impl Object<'_> {
+    /// The name of the one object that all the IL and LLVM IR becomes.
+    pub const COMPILED: &'static str = "the compiled code";
+}
+
 /// Several sections of an object may have one name.
 #[derive(Clone, Debug, Default)]
 pub struct Section<'a> {

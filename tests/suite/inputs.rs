@@ -141,6 +141,14 @@ fn a_shared_library_can_call_back_into_il() {
     }
 }
 
+#[test]
+fn a_link_error_has_a_name_for_the_object_that_il_becomes() {
+    let text = format!("export section \".text\" data $table = {{ l $entry }}\n{}", export("entry", 0, &[]));
+    let sandbox = Sandbox::new();
+    let finished = sandbox.write("a.ssa", text).elfsmith(&["build", "--shared", "a.ssa"]);
+    finished.exits(1).complains("`entry` is defined in the compiled code");
+}
+
 const LONG_NAME: &str = "a_member_with_a_rather_long_name.ssa";
 const MEMBERS: [&str; 5] = ["unneeded.ssa", "last.ssa", "native.o", "llvm.ll", LONG_NAME];
 
