@@ -1,7 +1,7 @@
 //! Which accesses can touch the same bytes.
 //!
 //! The IL has no types in memory, so there are three ways to tell accesses apart: different offsets from one address,
-//! different slots or data definitions, and a slot whose address the function keeps to itself.
+//! constant offsets into different slots or data definitions, and a slot whose address the function keeps to itself.
 
 use crate::base::BitSet;
 use crate::ir::{BinaryOp, Block, Effect, Function, Inst, Ordering, SlotId, SymbolId, Value};
@@ -178,32 +178,18 @@ impl<'a> Aliases<'a> {
         }
     }
 
+    /// A distance that varies could be the difference between two objects, unless one's address is known to no one.
     fn object_behind(&self, function: &Function, pointer: Value, steps: u32) -> Object {
-        let (lhs, rhs) = match function[pointer] {
-            Inst::SlotAddress { slot, .. } => return Object::Slot(slot),
-            Inst::Address { symbol, .. } => return self.object(function, Base::Symbol(symbol)),
-            Inst::Binary { op: BinaryOp::Add | BinaryOp::Sub, .. } if steps == 0 => return Object::Unknown,
-            Inst::Binary { op: BinaryOp::Add | BinaryOp::Sub, lhs, rhs, .. } => (lhs, rhs),
-            _ => return Object::Shared,
-        };
-        let [left, right] = [lhs, rhs].map(|part| self.object_behind(function, part, steps - 1));
-        let (object, distance) = match (left, right) {
-            (object, Object::Shared) => (object, rhs),
-            (Object::Shared, object) => (object, lhs),
-            _ => return Object::Unknown,
-        };
-        // Any other distance could be the difference between two objects.
-        let is_index = match function[distance] {
-            Inst::Const { .. } => true,
-            Inst::Unary { .. } | Inst::Binary { op: BinaryOp::ShiftLeft | BinaryOp::Mul, .. } => {
-                !function.forges_addresses
+        match function[pointer] {
+            Inst::SlotAddress { slot, .. } if self.private_slots.contains(slot) => Object::Slot(slot),
+            Inst::Binary { op: BinaryOp::Add | BinaryOp::Sub, .. } if steps == 0 => Object::Unknown,
+            Inst::Binary { op: BinaryOp::Add | BinaryOp::Sub, lhs, rhs, .. } => {
+                match [lhs, rhs].map(|part| self.object_behind(function, part, steps - 1)) {
+                    [object, Object::Shared] | [Object::Shared, object] => object,
+                    _ => Object::Unknown,
+                }
             }
-            _ => false,
-        };
-        match object {
-            Object::Slot(slot) if self.private_slots.contains(slot) => object,
-            Object::Slot(_) | Object::Data(_) if !is_index => Object::Shared,
-            _ => object,
+            _ => Object::Shared,
         }
     }
 }

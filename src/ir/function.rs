@@ -58,8 +58,6 @@ pub struct Function {
     pub slots: IndexVec<SlotId, Slot>,
     /// The definition's.
     pub position: Position,
-    /// It makes addresses of integers, so one object's address plus an index may lie in another object.
-    pub forges_addresses: bool,
     /// An instruction that is neither a leaf nor in a block is garbage.
     insts: IndexVec<Value, Inst>,
     positions: IndexVec<Value, Position>,
@@ -81,7 +79,6 @@ impl Function {
             blocks: IndexVec::filled(BlockData::default(), 1),
             slots: IndexVec::new(),
             position,
-            forges_addresses: false,
             insts: IndexVec::with_capacity(SMALL),
             positions: IndexVec::with_capacity(SMALL),
             pool: Vec::with_capacity(SMALL),

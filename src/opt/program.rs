@@ -3,7 +3,7 @@
 use super::inline::Summary;
 use super::{Exposure, Settings};
 use crate::base::{BitSet, IndexVec};
-use crate::ir::{Binding, DataItem, Definition, Function, Inst, Module, Symbol, SymbolId, Type, Value, Visibility};
+use crate::ir::{Binding, Definition, Function, Inst, Module, Symbol, SymbolId, Type, Value, Visibility};
 
 /// A function of the C library or the runtime whose meaning is known.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,13 +46,11 @@ impl Facts {
         }
         let mut separate_data = BitSet::new(module.symbols.len());
         for (id, symbol) in module.symbols.entries() {
-            // Data in a named section, and data without bytes, may mark where other data starts. So does a table of
-            // relative addresses, since its own address plus an entry lies in another object.
+            // Data in a named section, and data without bytes, may mark where other data starts.
             if let Definition::Data(data) = &symbol.definition
                 && symbol.section.is_none()
                 && !data.is_common
                 && !data.items.iter().all(|item| item.size() == 0)
-                && !data.items.iter().any(|item| matches!(item, DataItem::Relative { .. }))
                 && is_final(symbol, settings.exposure)
             {
                 separate_data.insert(id);

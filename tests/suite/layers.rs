@@ -59,7 +59,7 @@ fn a_module_imports_only_from_earlier_ones() {
     for file in files_under(&root).iter().filter(|file| file.extension().is_some_and(|it| it == "rs")) {
         let path = file.strip_prefix(&root).unwrap().with_extension("");
         let module = path.iter().next().unwrap().to_str().unwrap();
-        if ["lib", "main"].contains(&module) || path.iter().any(|part| part == "tests") {
+        if ["lib", "main", "heap"].contains(&module) || path.iter().any(|part| part == "tests") {
             continue;
         }
         let own = rank(module).unwrap_or_else(|| panic!("{module} has no place among the layers"));

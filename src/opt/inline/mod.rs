@@ -71,7 +71,6 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
                 function[block].insts.push(inst);
                 continue;
             };
-            function.forges_addresses |= callee.forges_addresses;
             let rest = split_off_terminator(function, block);
             let results = graft::graft(function, program.module, callee, inst, block, rest);
             let second = insts.next_if(|&next| matches!(function[next], Inst::SecondResult { .. }));

@@ -265,8 +265,6 @@ pub struct Body<'a> {
     pub limbs: Vec<u64>,
     pub calls: Vec<Call>,
     pub passings: Vec<Passing>,
-    /// Whether an instruction is an `inttoptr`.
-    pub forges_addresses: bool,
 }
 
 impl Body<'_> {
@@ -280,7 +278,6 @@ impl Body<'_> {
         self.limbs.clear();
         self.calls.clear();
         self.passings.clear();
-        self.forges_addresses = false;
     }
 }
 

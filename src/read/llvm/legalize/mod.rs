@@ -115,7 +115,6 @@ pub fn function(
     scratch.bindings.reset(None, body.locals.len());
     scratch.parts.clear();
     let mut function = Function::new(Default::default(), position);
-    function.forges_addresses = body.forges_addresses;
     function.reserve(body.instructions.len() + body.params.len(), body.blocks.len() - 1);
     let (needs, out, source) = (Needs::default(), Builder::new(function), Block::ENTRY);
     let mut legalizer = Legalizer {

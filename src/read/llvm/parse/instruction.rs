@@ -95,11 +95,7 @@ impl Parser<'_, '_> {
             b"fmul" => self.pair(Op::Float(Mul)),
             b"fdiv" => self.pair(Op::Float(Div)),
             b"frem" => self.pair(Op::Float(Rem)),
-            b"trunc" | b"zext" | b"ptrtoint" | b"ptrtoaddr" => self.cast(Cast::Resize(Zero)),
-            b"inttoptr" => {
-                self.work.body.forges_addresses |= self.depth == 0;
-                self.cast(Cast::Resize(Zero))
-            }
+            b"trunc" | b"zext" | b"ptrtoint" | b"ptrtoaddr" | b"inttoptr" => self.cast(Cast::Resize(Zero)),
             b"sext" => self.cast(Cast::Resize(Sign)),
             b"fptrunc" | b"fpext" => self.cast(Cast::FloatResize),
             b"fptoui" => self.cast(Cast::FloatToInteger(Zero)),
