@@ -2,12 +2,17 @@
 //!
 //! A variable is named by one of its virtual registers, and takes over that one's live range.
 
-use super::liveness::{Liveness, Segment};
+use std::collections::BTreeMap;
+
+use super::liveness::{Liveness, Point, Segment};
 use super::{Program, VReg};
 use crate::base::IndexVec;
 
-/// How many segments may be shifted for each instruction, so that merging stays linear.
-const BUDGET: usize = 512;
+/// How many segments may be compared for each instruction, so that failing to unite stays linear.
+const BUDGET: usize = 64;
+
+/// A live range that grows: each segment's end, by its start.
+type Range = BTreeMap<Point, Point>;
 
 #[derive(Default)]
 pub struct Webs {
@@ -15,9 +20,9 @@ pub struct Webs {
     leaders: IndexVec<VReg, VReg>,
     /// Indexes `ranges`, for a variable that has more than one member.
     range_of: IndexVec<VReg, Option<u32>>,
-    ranges: Vec<(VReg, Vec<Segment>)>,
+    ranges: Vec<(VReg, Range)>,
     edges: Vec<u32>,
-    smaller: Vec<Segment>,
+    segments: Vec<Segment>,
 }
 
 impl Webs {
@@ -49,9 +54,9 @@ impl Webs {
         for vreg in program.vregs.indices() {
             self.leaders[vreg] = self.find(vreg);
         }
-        for (variable, segments) in self.ranges.drain(..) {
+        for (variable, range) in self.ranges.drain(..) {
             if self.leaders[variable] == variable {
-                liveness.replace(variable, &segments);
+                liveness.replace(variable, segments_of(&range));
             }
         }
     }
@@ -66,45 +71,41 @@ impl Webs {
 
     /// Says how much work it was.
     fn try_unite(&mut self, liveness: &Liveness, a: VReg, b: VReg) -> usize {
-        let segments = |variable: VReg| match self.range_of[variable] {
-            Some(index) => &self.ranges[index as usize].1[..],
-            None => liveness.segments(variable),
+        let range = |variable: VReg| self.range_of[variable].map(|index| &self.ranges[index as usize].1);
+        let len = |variable: VReg| range(variable).map_or_else(|| liveness.segments(variable).len(), Range::len);
+        let (large, small) = if len(a) >= len(b) { (a, b) } else { (b, a) };
+        self.segments.clear();
+        match range(small) {
+            Some(range) => self.segments.extend(segments_of(range)),
+            None => self.segments.extend_from_slice(liveness.segments(small)),
+        }
+        let overlaps = |segment: &Segment| match range(large) {
+            Some(range) => range.range(..segment.end).next_back().is_some_and(|(_, &end)| end > segment.start),
+            None => liveness.segments_from(large, segment.start).first().is_some_and(|next| next.start < segment.end),
         };
-        let (large, small) = if segments(a).len() >= segments(b).len() { (a, b) } else { (b, a) };
-        let mut work = segments(small).len();
-        if segments(small).iter().any(|segment| overlaps(segments(large), *segment)) {
-            return work;
+        if !self.segments.iter().any(overlaps) {
+            let index = *self.range_of[large].get_or_insert_with(|| {
+                let mut range = Range::new();
+                range.extend(liveness.segments(large).iter().map(|segment| (segment.start, segment.end)));
+                self.ranges.push((large, range));
+                self.ranges.len() as u32 - 1
+            });
+            self.segments.iter().for_each(|&segment| insert(&mut self.ranges[index as usize].1, segment));
+            self.leaders[small] = large;
         }
-        self.smaller.clear();
-        self.smaller.extend_from_slice(segments(small));
-        let index = *self.range_of[large].get_or_insert_with(|| {
-            self.ranges.push((large, liveness.segments(large).to_vec()));
-            self.ranges.len() as u32 - 1
-        });
-        for &segment in &self.smaller {
-            work += insert(&mut self.ranges[index as usize].1, segment) / 8;
-        }
-        self.leaders[small] = large;
-        work
+        self.segments.len()
     }
 }
 
-fn overlaps(segments: &[Segment], segment: Segment) -> bool {
-    segments
-        .get(segments.partition_point(|other| other.end <= segment.start))
-        .is_some_and(|next| next.start < segment.end)
+fn segments_of(range: &Range) -> impl Iterator<Item = Segment> {
+    range.iter().map(|(&start, &end)| Segment { start, end })
 }
 
-/// Adds a segment, joined to those that it touches, and says how many come after it.
-fn insert(segments: &mut Vec<Segment>, segment: Segment) -> usize {
-    let at = segments.partition_point(|other| other.end <= segment.start);
-    let touches_earlier = at > 0 && segments[at - 1].end == segment.start;
-    let touches_later = segments.get(at).is_some_and(|later| later.start == segment.end);
-    match (touches_earlier, touches_later) {
-        (true, true) => segments[at - 1].end = segments.remove(at).end,
-        (true, false) => segments[at - 1].end = segment.end,
-        (false, true) => segments[at].start = segment.start,
-        (false, false) => segments.insert(at, segment),
+/// Adds a segment, joined to those that it touches.
+fn insert(range: &mut Range, segment: Segment) {
+    let end = range.remove(&segment.end).unwrap_or(segment.end);
+    match range.range_mut(..segment.start).next_back() {
+        Some((_, earlier_end)) if *earlier_end == segment.start => *earlier_end = end,
+        _ => _ = range.insert(segment.start, end),
     }
-    segments.len() - at
 }

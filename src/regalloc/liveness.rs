@@ -120,9 +120,10 @@ impl Liveness {
         }
     }
 
-    pub fn replace(&mut self, vreg: VReg, segments: &[Segment]) {
-        self.ranges[vreg] = Span::new(self.segments.len(), self.segments.len() + segments.len());
-        self.segments.extend_from_slice(segments);
+    pub fn replace(&mut self, vreg: VReg, segments: impl Iterator<Item = Segment>) {
+        let start = self.segments.len();
+        self.segments.extend(segments);
+        self.ranges[vreg] = Span::new(start, self.segments.len());
     }
 
     fn summarize(&mut self, program: &Program) {
