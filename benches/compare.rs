@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 
 use crate::Bench;
 use crate::measure::{self, Job, megabytes, milliseconds};
+use crate::summary::Speeds;
 
 /// One way to build the program.
 pub struct Contender {
@@ -21,14 +22,7 @@ pub enum Goal {
     Run { arguments: Vec<PathBuf> },
 }
 
-/// A contender's speeds, as multiples of the first contender's.
-pub struct Ratios {
-    name: String,
-    compile: f64,
-    run: Option<f64>,
-}
-
-pub fn compare(bench: &Bench, title: &str, contenders: &[Contender], goal: &Goal) -> Result<Vec<Ratios>> {
+pub fn compare(bench: &Bench, title: &str, contenders: &[Contender], goal: &Goal) -> Result<Vec<(String, Speeds)>> {
     let builds = measure::least(bench.rounds, contenders.iter().map(|contender| &contender.build))?;
     let programs: Vec<Job> = match goal {
         Goal::Compile => Vec::new(),
@@ -51,20 +45,7 @@ pub fn compare(bench: &Bench, title: &str, contenders: &[Contender], goal: &Goal
             Some(speed) => println!("{:10.1}{speed:7.2}x", milliseconds(runs[index].cpu)),
             None => println!(),
         }
-        ratios.push(Ratios { name: name.clone(), compile, run });
+        ratios.push((name.clone(), Speeds { compile, run }));
     }
     Ok(ratios)
-}
-
-/// Prints each contender's geometric means over the programs, if there are several.
-pub fn summarize(programs: &[Vec<Ratios>]) {
-    let [first, _, ..] = programs else { return };
-    println!("\n{:<27}  compile speed  run speed", "geometric mean");
-    for (index, Ratios { name, .. }) in first.iter().enumerate() {
-        let mean = |ratio: fn(&Ratios) -> Option<f64>| {
-            let product: Option<f64> = programs.iter().map(|program| ratio(&program[index])).product();
-            product.map_or_else(String::new, |product| format!("{:.2}x", product.powf(1.0 / programs.len() as f64)))
-        };
-        println!("  {name:<25}{:>15}{:>11}", mean(|ratios| Some(ratios.compile)), mean(|ratios| ratios.run));
-    }
 }

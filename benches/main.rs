@@ -2,12 +2,14 @@
 //! ratios within that one run. docs/benchmarks.md says how to read them.
 
 mod boundary;
+mod chart;
 mod checks;
 mod compare;
 mod growth;
 mod inspect;
 mod measure;
 mod peers;
+mod summary;
 
 use std::path::PathBuf;
 
@@ -32,6 +34,9 @@ struct Arguments {
     /// The optimization levels
     #[arg(long, global = true, value_delimiter = ',', default_value = "0,1,2")]
     levels: Vec<u8>,
+    /// For il, llvm and c: draw compile time against run time into this SVG file
+    #[arg(long, global = true)]
+    chart: Option<PathBuf>,
     /// `cargo bench` passes this, and `cargo test --all-targets` does not.
     #[arg(long, global = true, hide = true)]
     bench: bool,
@@ -65,7 +70,8 @@ enum Benchmark {
 
 #[derive(clap::Args)]
 struct Programs {
-    /// Each is one program: a file, or a folder of them. A file `input` in the folder becomes the program's argument
+    /// Each is one program: a file, or a folder of them. A file `input` in the folder becomes the program's argument,
+    /// and gcc builds any C files there as one more peer
     #[arg(required = true)]
     paths: Vec<PathBuf>,
     /// Stop at object files, for input that is no whole program
@@ -79,6 +85,7 @@ struct Bench {
     rounds: u32,
     /// As flags.
     levels: Vec<String>,
+    chart: Option<PathBuf>,
     scratch: TempDir,
 }
 
@@ -106,9 +113,9 @@ impl Bench {
 }
 
 fn main() -> Result<()> {
-    let Arguments { benchmark, compiler, rounds, levels, bench: is_wanted } = Arguments::parse();
+    let Arguments { benchmark, compiler, rounds, levels, chart, bench: is_wanted } = Arguments::parse();
     let levels = levels.iter().map(|level| format!("-O{level}")).collect();
-    let bench = Bench { compiler, rounds, levels, scratch: TempDir::new()? };
+    let bench = Bench { compiler, rounds, levels, chart, scratch: TempDir::new()? };
     match benchmark {
         Some(benchmark) => bench.run(benchmark),
         None if is_wanted => [

@@ -45,6 +45,10 @@ impl Job {
         self.args([argument])
     }
 
+    pub fn repeat(self, times: usize) -> Self {
+        Self(vec![self.0; times].concat())
+    }
+
     /// Every command must succeed.
     pub fn run(&self) -> Result<Cost> {
         let mut cost = Cost::default();

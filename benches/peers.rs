@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::compare::{Contender, Goal, compare, summarize};
+use crate::compare::{Contender, Goal, compare};
 use crate::measure::{Job, find_on_path};
-use crate::{Bench, Programs};
+use crate::summary::Summary;
+use crate::{Bench, Programs, chart};
 
 const HELLO: &str = r#"
 data $greeting = { b "hello, world", b 0 }
@@ -21,7 +22,16 @@ export function w $main() {
 struct Program {
     title: String,
     units: Vec<PathBuf>,
+    /// What `units` were made from, if that is at hand, and the flags that it needs.
+    c_files: Vec<PathBuf>,
+    c_flags: Vec<String>,
     goal: Goal,
+}
+
+impl Program {
+    fn alone(title: String, unit: PathBuf, c_files: Vec<PathBuf>) -> Self {
+        Self { title, units: vec![unit], c_files, c_flags: Vec::new(), goal: Goal::Run { arguments: Vec::new() } }
+    }
 }
 
 pub fn il(bench: &Bench, programs: &Programs) -> Result<()> {
@@ -35,42 +45,36 @@ pub fn llvm(bench: &Bench, programs: &Programs) -> Result<()> {
 pub fn hello(bench: &Bench) -> Result<()> {
     let source = bench.path("hello.ssa");
     fs::write(&source, HELLO)?;
-    let program = Program { title: "hello".into(), units: vec![source], goal: Goal::Run { arguments: Vec::new() } };
-    beside(bench, &[program], qbe)
+    beside(bench, &[Program::alone("hello".into(), source, Vec::new())], qbe)
 }
 
-/// gcc's compile time includes its frontend. The others start from cproc's IL.
 pub fn c(bench: &Bench, mut files: Vec<PathBuf>) -> Result<()> {
     let cproc = find_on_path("cproc").context("this benchmark needs cproc on PATH")?;
     if files.is_empty() {
         files = files_below(&Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/programs"), "c")?;
     }
-    let mut summary = Vec::new();
-    for file in files {
-        let (unit, output) = (bench.path("unit.ssa"), bench.path("gcc"));
+    let mut programs = Vec::new();
+    for (index, file) in files.into_iter().enumerate() {
+        let unit = bench.path(&format!("unit{index}.ssa"));
         Job::new(&cproc).args(["-emit-qbe", "-o"]).arg(&unit).arg(&file).run()?;
-        let program = Program { title: title(&file), units: vec![unit], goal: Goal::Run { arguments: Vec::new() } };
-        let build = Job::new("gcc").arg("-O2").arg(&file).args(["-lm", "-o"]).arg(&output);
-        let gcc = Contender { name: "gcc -O2".into(), build, outputs: vec![output] };
-        let contenders: Vec<_> = [gcc].into_iter().chain(qbe(bench, &program)).chain(ours(bench, &program)).collect();
-        summary.push(compare(bench, &program.title, &contenders, &program.goal)?);
+        programs.push(Program::alone(title(&file), unit, vec![file]));
     }
-    summarize(&summary);
-    Ok(())
+    beside(bench, &programs, qbe)
 }
 
 fn beside(bench: &Bench, programs: &[Program], peer: fn(&Bench, &Program) -> Option<Contender>) -> Result<()> {
-    let mut summary = Vec::new();
+    let mut summary = Summary::default();
     for program in programs {
-        let contenders: Vec<_> = peer(bench, program).into_iter().chain(ours(bench, program)).collect();
-        summary.push(compare(bench, &program.title, &contenders, &program.goal)?);
+        let peers = [peer(bench, program), gcc(bench, program)].into_iter().flatten();
+        let contenders: Vec<_> = peers.chain(ours(bench, program)).collect();
+        summary.add(compare(bench, &program.title, &contenders, &program.goal)?);
         for level in &bench.levels {
             println!("\nphases at {level} -j1");
             build(bench, program, &[level, "-j1", "--time"]).build.run()?;
         }
     }
-    summarize(&summary);
-    Ok(())
+    summary.print();
+    bench.chart.iter().try_for_each(|path| chart::draw(&summary, path).with_context(|| path.display().to_string()))
 }
 
 fn ours(bench: &Bench, program: &Program) -> impl Iterator<Item = Contender> {
@@ -98,6 +102,17 @@ fn llc(bench: &Bench, program: &Program) -> Option<Contender> {
     }))
 }
 
+/// Its time includes its frontend's, which the others' does not.
+fn gcc(bench: &Bench, program: &Program) -> Option<Contender> {
+    if program.c_files.is_empty() || matches!(program.goal, Goal::Compile) {
+        return None;
+    }
+    let output = bench.path("gcc");
+    let build =
+        Job::new("gcc").arg("-O2").args(&program.c_flags).args(&program.c_files).args(["-lm", "-o"]).arg(&output);
+    Some(Contender { name: "gcc -O2".into(), build, outputs: vec![output] })
+}
+
 /// `compile` adds the commands that make an object of one unit.
 fn peer(bench: &Bench, program: &Program, name: &str, compile: impl Fn(Job, &Path, &Path) -> Job) -> Contender {
     let objects: Vec<_> = (0..program.units.len()).map(|index| bench.path(&format!("peer{index}.o"))).collect();
@@ -116,9 +131,13 @@ fn gather(programs: &Programs, extension: &str) -> Result<Vec<Program>> {
         let units = files_below(path, extension).with_context(|| path.display().to_string())?;
         ensure!(!units.is_empty(), "{} holds no .{extension} file", path.display());
         let arguments = [path.join("input")].into_iter().filter(|input| input.is_file()).collect();
+        let flags = path.join("cflags");
+        let flags = if flags.is_file() { fs::read_to_string(flags)? } else { String::new() };
         Ok(Program {
             title: title(path),
             units,
+            c_files: files_below(path, "c")?,
+            c_flags: flags.split_whitespace().map(String::from).collect(),
             goal: if programs.no_run { Goal::Compile } else { Goal::Run { arguments } },
         })
     };

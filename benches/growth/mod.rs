@@ -13,6 +13,8 @@ use crate::Bench;
 use crate::measure::{self, Job, megabytes, milliseconds};
 
 const REPEATS: [usize; 2] = [4_000, 40_000];
+/// How many builds of each size are timed as one. A shorter job would more often fit between a machine's busy spells.
+const BATCHES: [usize; 2] = [REPEATS[1] / REPEATS[0], 1];
 const MOST_GROWTH: f64 = 15.0;
 
 pub fn run(bench: &Bench, names: &[String]) -> Result<()> {
@@ -26,13 +28,14 @@ pub fn run(bench: &Bench, names: &[String]) -> Result<()> {
         for level in &bench.levels {
             let program = bench.path("grown");
             let schedule = (shape.name == "checks").then_some("--checks=schedule");
-            let jobs = sources.clone().map(|source| bench.build(&[source], &[level, "-j1"], &program).args(schedule));
+            let build = |size: usize| bench.build(&sources[size..=size], &[level, "-j1"], &program).args(schedule);
+            let jobs = [0, 1].map(|size| build(size).repeat(BATCHES[size]));
             let costs = measure::least(bench.rounds, &jobs)?;
             results.push(Job::new(&program).run()?.printed);
             ensure!(results.last() == results.first(), "{}: the result at {level} differs", shape.name);
 
             print!("  {:<16}{level:<4}", shape.name);
-            let times = [0, 1].map(|size| milliseconds(costs[size].cpu));
+            let times = [0, 1].map(|size| milliseconds(costs[size].cpu) / BATCHES[size] as f64);
             let peaks = [0, 1].map(|size| megabytes(costs[size].peak_bytes));
             for (what, [small, large]) in [("time", times), ("memory", peaks)] {
                 print!("{small:11.1}{large:9.1}{:7.1}x", large / small);
