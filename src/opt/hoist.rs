@@ -2,12 +2,15 @@
 //!
 //! A hoisted value holds a register for the whole loop, so only what runs in most rounds moves, only so much of it,
 //! and nothing out of a loop that usually calls. A load moves if nothing in the loop can change it, and it cannot fault
-//! where it would not have.
+//! where it would not have. One that steers the loop stays: QBE IL has no `volatile`, so that is how its frontends wait
+//! for a signal handler or another thread.
+
+use rustc_hash::FxHashMap;
 
 use super::context::{Change, Context};
 use super::edit::find_homes;
-use crate::analysis::{Aliases, Location, LoopId, Loops, Profile, Writes};
-use crate::base::IndexVec;
+use crate::analysis::{Aliases, Cfg, Location, LoopId, Loops, Profile, Writes};
+use crate::base::{BitSet, IndexVec};
 use crate::ir::{Block, Edge, Effect, Function, Inst, Terminator, Value, Values};
 
 /// In a loop with more writes, no load is taken to be invariant.
@@ -32,6 +35,7 @@ struct Hoister<'a> {
     loops: &'a Loops,
     /// The innermost loop around each value.
     places: IndexVec<Value, Option<LoopId>>,
+    steering: BitSet<Value>,
 }
 
 pub fn run(function: &mut Function, context: &mut Context) -> Change {
@@ -40,9 +44,11 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
     }
     let (cfg, _, loops, profile) = context.analyses.profile(function);
     let mut bodies = find_bodies(function, cfg.order(), loops, profile);
-    let places = find_homes(function, cfg.order()).iter().map(|home| loops.innermost((*home)?)).collect();
+    let homes = find_homes(function, cfg.order());
+    let places = homes.iter().map(|home| loops.innermost((*home)?)).collect();
+    let steering = find_steering(function, cfg, loops, &homes);
     let aliases = Aliases::new(function, cfg.order(), &context.program.facts.separate_data);
-    let mut hoister = Hoister { function, aliases, loops, places };
+    let mut hoister = Hoister { function, aliases, loops, places, steering };
     let (mut on_edges, mut change) = (Vec::new(), Change::Nothing);
     for id in loops.ids() {
         let (header, body) = (loops[id].header, std::mem::take(&mut bodies[id]));
@@ -95,6 +101,30 @@ fn find_bodies(function: &Function, blocks: &[Block], loops: &Loops, profile: &P
     bodies
 }
 
+/// The values in loops that a branch in a loop depends on, other than through the address of a load.
+fn find_steering(
+    function: &Function,
+    cfg: &Cfg,
+    loops: &Loops,
+    homes: &IndexVec<Value, Option<Block>>,
+) -> BitSet<Value> {
+    let is_in_loop = |block: &Block| loops.innermost(*block).is_some();
+    let blocks = || cfg.order().iter().copied().filter(is_in_loop);
+    let mut pending: Vec<Value> = blocks().filter_map(|block| function[block].terminator.selector()).collect();
+    let params: FxHashMap<Value, usize> =
+        blocks().flat_map(|block| function[block].params.iter().copied().zip(0..)).collect();
+    let mut steering = BitSet::new(function.value_count());
+    while let Some(value) = pending.pop() {
+        let Some(home) = homes[value].filter(|home| is_in_loop(home) && steering.insert(value)) else { continue };
+        if let Some(&index) = params.get(&value) {
+            pending.extend(cfg.predecessors(home).iter().map(|from| function[from.edge(function).args][index]));
+        } else if function[value].effect() != Effect::Reads {
+            function.for_each_operand(value, |operand| pending.push(operand));
+        }
+    }
+    steering
+}
+
 impl Body {
     fn add_writes(&mut self, more: Option<&[Writes]>) {
         self.writes = self.writes.take().zip(more).and_then(|(mut writes, more)| {
@@ -108,18 +138,18 @@ impl Hoister<'_> {
     fn take_invariants(&mut self, id: LoopId, block: Block, body: &Body, hoisted: &mut Values) {
         // Whether the loop is sure to get this far before it shows any effect.
         let mut is_certain = block == self.loops[id].header;
-        let polled = self.polled(id, block);
         let mut insts = std::mem::take(&mut self.function[block].insts);
         insts.retain(|&mut value| {
             let inst = self.function[value];
-            let mut is_invariant = hoisted.len() < MOST_HOISTED && Some(value) != polled;
+            let mut is_invariant = hoisted.len() < MOST_HOISTED;
             inst.for_each_own_operand(|operand| is_invariant &= !self.is_inside(id, operand));
-            let moves = is_invariant && self.can_move(inst, body, is_certain);
+            let moves = is_invariant && self.can_move(value, body, is_certain);
             if moves {
                 self.places[value] = self.loops[id].parent;
                 hoisted.push(value);
             }
-            is_certain &= inst.effect() != Effect::Acts || matches!(Writes::of(self.function, &inst), Writes::At(_));
+            is_certain &= inst.effect() != Effect::Acts
+                || matches!(Writes::of(self.function, &inst), Writes::At(place) if self.is_private(place));
             !moves
         });
         self.function[block].insts = insts;
@@ -129,23 +159,12 @@ impl Hoister<'_> {
         self.places[value].is_some_and(|place| self.loops.encloses(id, place))
     }
 
-    /// The load that alone decides whether a block leaves the loop. QBE IL has no `volatile`, so this is how its
-    /// frontends wait for a signal handler or another thread.
-    fn polled(&self, id: LoopId, block: Block) -> Option<Value> {
-        let terminator = &self.function[block].terminator;
-        terminator.edges().iter().find(|edge| !self.loops.contains(id, edge.block))?;
-        let only_input = |&value: &Value| {
-            let mut inputs = Values::new();
-            self.function[value]
-                .for_each_own_operand(|operand| inputs.extend(self.is_inside(id, operand).then_some(operand)));
-            if let [only] = inputs[..] { Some(only) } else { None }
-        };
-        let mut chain = std::iter::successors(terminator.selector(), only_input).take(MOST_HOISTED);
-        chain.find(|&value| self.function[value].effect() == Effect::Reads)
+    fn is_private(&self, location: Location) -> bool {
+        !self.aliases.may_change(self.function, Writes::Shared, location)
     }
 
-    fn can_move(&self, inst: Inst, body: &Body, is_certain: bool) -> bool {
-        let function = &*self.function;
+    fn can_move(&self, value: Value, body: &Body, is_certain: bool) -> bool {
+        let (function, inst) = (&*self.function, self.function[value]);
         match (inst, inst.effect()) {
             // The backend repeats a comparison at each use.
             (Inst::Compare { .. }, _) => false,
@@ -153,7 +172,10 @@ impl Hoister<'_> {
                 let location = Location::new(function, address, offset, cell.bytes());
                 let is_steady =
                     |writes: &Vec<Writes>| !writes.iter().any(|&it| self.aliases.may_change(function, it, location));
-                (is_certain || location.is_in_frame(function)) && body.writes.as_ref().is_some_and(is_steady)
+                let may_be_polled = self.steering.contains(value) && !self.is_private(location);
+                !may_be_polled
+                    && (is_certain || location.is_in_frame(function))
+                    && body.writes.as_ref().is_some_and(is_steady)
             }
             (_, effect) => effect == Effect::Pure || effect == Effect::MayTrap && is_certain,
         }
