@@ -25,8 +25,9 @@ const MOST_RUNS: f32 = 3.0;
 const SIZE_WITH_ONE_CALLER: f32 = 400.0;
 /// A function may grow by this much, and by its own size.
 const GROWTH: u32 = 2000;
-/// Slots are not shared, so this bounds what inlining adds to each frame of a recursion.
-const FRAME_GROWTH: u64 = 512;
+/// Slots are not shared, so these bound what inlining adds to each frame of a recursion.
+const FRAME_GROWTH: u64 = 64;
+const MOST_PASSED: u64 = 4096;
 
 struct Site {
     call: Value,
@@ -105,14 +106,15 @@ fn appraise(function: &Function, call: Value, facts: SymbolFacts, runs: f32) -> 
 
 /// The best calls that the budgets allow.
 fn choose(function: &Function, blocks: &[Block], mut sites: Vec<Site>) -> BitSet<Value> {
-    let (mut room, mut frame_room) = (GROWTH + size_of(function, blocks), FRAME_GROWTH);
+    let (mut room, mut frame_room, mut passing_room) = (GROWTH + size_of(function, blocks), FRAME_GROWTH, MOST_PASSED);
     let mut chosen = BitSet::new(function.value_count());
     sites.sort_by(|a, b| a.price.total_cmp(&b.price));
     for Site { call, summary, .. } in sites {
         if let Some(left) = summary.inline_size.and_then(|size| room.checked_sub(size))
             && let Some(frame_left) = frame_room.checked_sub(summary.frame_size)
+            && let Some(passing_left) = passing_room.checked_sub(summary.passed_size)
         {
-            (room, frame_room) = (left, frame_left);
+            (room, frame_room, passing_room) = (left, frame_left, passing_left);
             chosen.insert(call);
         }
     }

@@ -1,7 +1,7 @@
 //! What a function's callers need to know of it, once no more passes will change it.
 
-use crate::base::BitSet;
-use crate::ir::{AbiType, Block, Function, Inst, Module, Route, Terminator, Value};
+use crate::base::IndexVec;
+use crate::ir::{AbiType, Block, Function, Inst, Module, Route, SlotId, Terminator, Value};
 use crate::opt::context::Analyses;
 use crate::opt::edit::constant_comparison;
 use crate::opt::promote_slots::LARGEST_SLOT;
@@ -17,8 +17,10 @@ pub struct Summary {
     pub inline_size: Option<u32>,
     /// The size of a call to it.
     pub call_size: u32,
-    /// The bytes that it is expected to add to a caller's frame.
+    /// The bytes that it adds to a caller's frame.
     pub frame_size: u64,
+    /// The bytes of the small aggregates that it passes, most of which are promoted once it is inlined.
+    pub passed_size: u64,
     /// For each of its first parameters, how many branches depend on nothing else.
     pub tests: [u8; COUNTED_PARAMS],
 }
@@ -57,32 +59,36 @@ impl Summary {
             Inst::Call { signature, .. } => function[signature].results.first().map(bytes),
             _ => None,
         });
-        // Most small slots are promoted once they are inlined.
-        let expected = |bytes: u64| if bytes <= LARGEST_SLOT.into() { bytes / 8 } else { bytes };
+        let (returned, kept): (Vec<_>, Vec<_>) = used_slots(function, blocks).into_iter().partition(|slot| slot.1);
+        let aggregates = passed().chain(received).chain(returned.iter().map(|slot| slot.0));
+        let (small, large): (Vec<u64>, Vec<u64>) = aggregates.partition(|&bytes| bytes <= LARGEST_SLOT.into());
         Self {
             never_returns: !blocks.iter().any(|&block| matches!(function[block].terminator, Terminator::Return(_))),
             inline_size: is_inlinable.then(|| size_of(function, blocks)),
             call_size: CALL_SIZE + passed().map(|bytes| 1 + bytes.min(LARGEST_SLOT.into()) as u32 / 4).sum::<u32>(),
-            frame_size: used_slots(function, blocks).into_iter().chain(passed()).chain(received).map(expected).sum(),
+            frame_size: kept.iter().map(|slot| slot.0).chain(large).sum(),
+            passed_size: small.iter().sum(),
             tests: count_tests(function, blocks),
         }
     }
 }
 
-/// The room that each takes.
-fn used_slots(function: &Function, blocks: &[Block]) -> Vec<u64> {
-    let (mut seen, mut sizes) = (BitSet::new(function.slots.len()), Vec::new());
-    let mut note = |operand: Value| match function[operand] {
-        Inst::SlotAddress { slot, .. } if seen.insert(slot) => {
-            sizes.push(function.slots[slot].size.max(function.slots[slot].align).into())
+/// The room that each takes, and whether it is returned by value.
+fn used_slots(function: &Function, blocks: &[Block]) -> Vec<(u64, bool)> {
+    let mut slots: IndexVec<SlotId, Option<bool>> = IndexVec::filled(None, function.slots.len());
+    let mut note = |operand: Value, is_returned: bool| {
+        if let Inst::SlotAddress { slot, .. } = function[operand] {
+            slots[slot] = slots[slot].max(Some(is_returned));
         }
-        _ => {}
     };
+    let is_aggregate = |ty: &AbiType| matches!(ty, AbiType::Aggregate(_));
     for &block in blocks {
-        function[block].insts.iter().for_each(|&inst| function.for_each_operand(inst, &mut note));
-        function.for_each_terminator_operand(block, &mut note);
+        function[block].insts.iter().for_each(|&inst| function.for_each_operand(inst, |operand| note(operand, false)));
+        let is_returned = function.signature.results.iter().any(is_aggregate);
+        function.for_each_terminator_operand(block, |operand| note(operand, is_returned));
     }
-    sizes
+    let size = |slot: SlotId| function.slots[slot].size.max(function.slots[slot].align).into();
+    slots.entries().filter_map(|(slot, &is_returned)| Some((size(slot), is_returned?))).collect()
 }
 
 fn count_tests(function: &Function, blocks: &[Block]) -> [u8; COUNTED_PARAMS] {
