@@ -2,13 +2,13 @@
 //!
 //! Relocations give most references. The assembler resolves those within a section, so code is decoded too.
 
-use std::slice;
+use std::{iter, slice};
 
 use rustc_hash::FxHashMap;
 
 use super::layout::{Layout, UNWIND_SECTION, is_code};
 use super::{Contents, How, Link, Numbers, Piece, Site, Target};
-use crate::obj::SectionId;
+use crate::obj::{Relocation, SectionId, SymbolPlace};
 use crate::scan::x86::RAX;
 use crate::scan::{self, Entry, Listing, Machine, Reference, Use};
 
@@ -16,8 +16,16 @@ pub(super) struct MachineCode<'a> {
     layouts: &'a [Layout<'a>],
     /// The sections that have been reached, by object.
     decoded: FxHashMap<(usize, SectionId), Decoded<'a>>,
-    /// For each object that has been reached, the routines that an unwinder calls for its functions.
-    personalities: FxHashMap<usize, Vec<Link>>,
+    /// For each object that has been reached.
+    unwinding: FxHashMap<usize, Unwinding>,
+}
+
+/// What an unwinder uses on behalf of an object's functions.
+#[derive(Default)]
+struct Unwinding {
+    personalities: Vec<Link>,
+    /// By the function's section and start. A landing pad in a section of its own is named only by such a table.
+    exception_tables: FxHashMap<(SectionId, u64), Vec<Link>>,
 }
 
 struct Decoded<'a> {
@@ -29,7 +37,7 @@ struct Decoded<'a> {
 
 impl<'a> MachineCode<'a> {
     pub fn new(layouts: &'a [Layout<'a>]) -> Self {
-        Self { layouts, decoded: FxHashMap::default(), personalities: FxHashMap::default() }
+        Self { layouts, decoded: FxHashMap::default(), unwinding: FxHashMap::default() }
     }
 
     pub fn contents(&mut self, piece: Piece) -> Contents {
@@ -43,7 +51,9 @@ impl<'a> MachineCode<'a> {
             contents.links.extend(targets.map(|(target, offset)| Link { target, offset, how }));
         }
         if is_code(section) {
-            contents.links.extend(&*self.personalities.entry(piece.object).or_insert_with(|| personalities(layout)));
+            let unwinding = self.unwinding.entry(piece.object).or_insert_with(|| Unwinding::of(layout));
+            let tables = unwinding.exception_tables.get(&(piece.section, piece.start)).into_iter().flatten();
+            contents.links.extend(unwinding.personalities.iter().chain(tables));
         }
         contents
     }
@@ -109,20 +119,31 @@ fn within<T>(piece: Piece, sorted: &[T], position: impl Fn(&T) -> usize) -> &[T]
     &sorted[first..end]
 }
 
-/// What the common entries of an object's unwind tables name. The other entries only describe functions.
-fn personalities(layout: &Layout) -> Vec<Link> {
-    let mut links = Vec::new();
-    for tables in layout.object.sections.iter().filter(|section| *section.name == *UNWIND_SECTION) {
-        let mut relocations = tables.relocations.iter().peekable();
-        let mut start = 0;
-        // Each entry starts with its length, and then a word that is zero for a common one.
-        while let Some(&[a, b, c, d, ref kind @ ..]) = tables.data.get(start..start + 8) {
-            start += 4 + u32::from_le_bytes([a, b, c, d]) as usize;
-            while let Some(relocation) = relocations.next_if(|relocation| relocation.offset < start as u64) {
-                let target = Target::Symbol { object: layout.index, symbol: relocation.symbol };
-                links.extend((kind == [0; 4]).then_some(Link { target, offset: relocation.addend, how: How::Hold }));
+impl Unwinding {
+    fn of(layout: &Layout) -> Self {
+        let mut unwinding = Self::default();
+        let link = |relocation: &Relocation| {
+            let target = Target::Symbol { object: layout.index, symbol: relocation.symbol };
+            Link { target, offset: relocation.addend, how: How::Hold }
+        };
+        for tables in layout.object.sections.iter().filter(|section| *section.name == *UNWIND_SECTION) {
+            let mut relocations = tables.relocations.iter().peekable();
+            let mut start = 0;
+            // Each entry starts with its length, and then a word that is zero for a common one. The others describe
+            // the function that they name first.
+            while let Some(&[a, b, c, d, ref kind @ ..]) = tables.data.get(start..start + 8) {
+                start += 4 + u32::from_le_bytes([a, b, c, d]) as usize;
+                let own: Vec<_> = iter::from_fn(|| relocations.next_if(|it| it.offset < start as u64)).collect();
+                if kind == [0; 4] {
+                    unwinding.personalities.extend(own.into_iter().map(link));
+                } else if let [function, table] = own[..]
+                    && let SymbolPlace::Section { section, offset } = layout.object.symbols[function.symbol].place
+                {
+                    let piece = layout.piece_at(section, offset.wrapping_add_signed(function.addend));
+                    unwinding.exception_tables.entry((section, piece.start)).or_default().push(link(table));
+                }
             }
         }
+        unwinding
     }
-    links
 }

@@ -158,3 +158,11 @@ fn the_path_from_puts_to_write_is_true() {
         listing.mentions(if step[1]["kind"] == "syscall" { "\tsyscall" } else { step[1]["name"].as_str().unwrap() });
     }
 }
+
+#[test]
+fn a_landing_pad_that_only_an_exception_table_names() {
+    let text = ".cfi_startproc; .cfi_lsda 0x1b, .Ltable; ret; .cfi_endproc
+        .section .text.pad, \"ax\"; pad: mov $110, %eax; syscall; ret
+        .section .gcc_except_table, \"a\"; .Ltable: .quad pad";
+    check_assembly(text, "getppid");
+}
