@@ -10,7 +10,7 @@ use super::compile::{self, CompileArguments};
 use super::inputs::InputArguments;
 use super::{Outcome, Status, output};
 use crate::base::Sources;
-use crate::driver::Product;
+use crate::driver::{Options, Product};
 use crate::link::{self, Output};
 
 const EXAMPLES: &str = "Examples:
@@ -37,6 +37,10 @@ pub struct Arguments {
     /// Write GNU assembly
     #[arg(short = 'S', group = "product")]
     assembly: bool,
+
+    /// With -c or -S, write code that can also go into a shared library
+    #[arg(long, aliases = ["fPIC", "fpic"])]
+    pic: bool,
 
     /// Write a shared library
     #[arg(long, group = "product")]
@@ -85,7 +89,8 @@ impl Arguments {
         if !matches!(product, Product::Linked(_)) {
             self.inputs.libraries.clear();
         }
-        compile::run(self.inputs.open()?, &self.compile.options(product), &path, sources)
+        let options = Options { pic: self.pic, ..self.compile.options(product) };
+        compile::run(self.inputs.open()?, &options, &path, sources)
     }
 
     fn product(&self) -> Product {

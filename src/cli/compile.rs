@@ -79,6 +79,7 @@ impl CompileArguments {
             syscall_mode: if self.rtl_libc { SyscallMode::Libc } else { SyscallMode::Raw },
             debug_info: self.debug_info,
             like_qbe: false,
+            pic: false,
             schedule_checks: self.checks == Some(Checks::Schedule),
             threads: Threads(self.threads),
             verify: self.verify,

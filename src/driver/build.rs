@@ -34,6 +34,8 @@ pub struct Options {
     /// Keep the habits of qbe that its frontends' runtimes and linker scripts rely on: frames are linked through
     /// `rbp`, only `extern` symbols go through the GOT, and each row of the line table is repeated.
     pub like_qbe: bool,
+    /// An object or assembly must be fit for a shared library.
+    pub pic: bool,
     pub schedule_checks: bool,
     pub threads: Threads,
     /// Verify the IR after each pass, and check each register allocation.
@@ -82,6 +84,9 @@ fn run_phases(inputs: Inputs, options: &Options, sources: &mut Sources, report: 
     dumps.extend(seen.dumps);
     pass_times.extend(seen.times);
 
+    if options.may_be_shared() {
+        x64::look_up_thread_locals(&mut program.module);
+    }
     let settings = options.for_backend(&program, threads);
     let output = if let Product::Assembly = options.product {
         timed(times, "generate", || emit::assembly(&program.module, sources, &settings))?
@@ -120,13 +125,20 @@ impl Options {
         }
     }
 
+    fn may_be_shared(&self) -> bool {
+        match self.goal() {
+            Goal::Relocatable => self.pic,
+            goal => matches!(goal, Goal::SharedLibrary),
+        }
+    }
+
     fn for_optimizer(&self, program: &Program, threads: usize) -> opt::Settings {
         opt::Settings {
             level: self.level,
             threads,
             exposure: match self.goal() {
                 Goal::Executable { .. } => Exposure::Program,
-                Goal::SharedLibrary => Exposure::SharedLibrary,
+                _ if self.may_be_shared() => Exposure::SharedLibrary,
                 _ => Exposure::Object,
             },
             system_symbols: program.system_symbols(),
@@ -143,7 +155,7 @@ impl Options {
             tail_calls: self.level >= Level::O2,
             keep_frame_pointer: self.like_qbe || self.level == Level::O0,
             direct_imports: self.like_qbe,
-            shared: matches!(self.goal(), Goal::SharedLibrary),
+            shared: self.may_be_shared(),
             syscall_thunk: program.syscall_thunk,
             check_allocation: self.verify,
             ..x64::Settings::default()

@@ -11,8 +11,8 @@ use typed_arena::Arena;
 
 use super::Threads;
 use crate::base::{Contents, Diagnostic, ErrorKind, Result, SourceFile, Sources, parallel};
-use crate::elf::{self, Format, SharedLibrary};
-use crate::ir::{Binding, Module};
+use crate::elf::{self, Defined, Format, SharedLibrary};
+use crate::ir::{Binding, Definition, Module, Symbol, Visibility};
 use crate::link::{self, LibraryFile, LibrarySearch};
 use crate::obj::Object;
 use crate::read;
@@ -57,7 +57,7 @@ pub struct Unit<'a> {
     pub role: Role,
     pub body: Body<'a>,
     /// The names that it defines for others, unless it is required or a shared library.
-    pub offers: Vec<Cow<'a, [u8]>>,
+    pub offers: Vec<Defined<'a>>,
     /// To be shown if it joins the program.
     pub warnings: Vec<Diagnostic>,
 }
@@ -206,14 +206,23 @@ impl<'a> Opened<'a> {
             Form::Library(bytes) => Body::Library(Box::new(SharedLibrary::read(&name, bytes)?)),
         };
         let offers = match &body {
-            Body::UnreadObject(bytes) => elf::defined_symbols(&name, bytes)?.into_iter().map(Cow::Borrowed).collect(),
+            Body::UnreadObject(bytes) => elf::defined_symbols(&name, bytes)?,
             Body::Module(module) if role != Role::Required => {
                 let exports = module.symbols.iter().filter(|it| it.is_defined() && it.binding != Binding::Local);
-                exports.map(|symbol| Cow::Owned(symbol.name.to_vec())).collect()
+                exports.map(offer).collect()
             }
             _ => Vec::new(),
         };
         Ok(Unit { name, role, body, offers, warnings })
+    }
+}
+
+fn offer<'a>(symbol: &Symbol) -> Defined<'a> {
+    let is_weak = symbol.binding == Binding::Weak;
+    Defined {
+        name: Cow::Owned(symbol.name.to_vec()),
+        is_variable: matches!(&symbol.definition, Definition::Data(data) if !data.is_common && !is_weak),
+        is_weak_and_hidden: is_weak && symbol.visibility == Visibility::Hidden,
     }
 }
 

@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 use super::input::{self, Body, Files, Input, Inputs, Role, Unit};
 use super::resolve::Resolver;
 use super::runtime::{self, Runtime, SyscallMode, Variant};
-use super::{Threads, syscalls};
+use super::{Threads, shadowing, syscalls};
 use crate::base::{Diagnostic, ErrorKind, Result, Sources};
 use crate::elf::SharedLibrary;
 use crate::ir::{Binding, Definition, Module, Symbol, SymbolId, Visibility};
@@ -75,12 +75,14 @@ pub struct Program<'a> {
 }
 
 impl Program<'_> {
-    /// The module's symbols that the runtime defines, or that only a shared library or a later link can.
+    /// The module's symbols that the runtime defines, or that only the C library or a later link can.
     pub fn system_symbols(&self) -> Vec<SymbolId> {
         let in_objects = self.objects.iter().flat_map(|object| object.symbols.iter());
         let defined = in_objects.filter(|symbol| symbol.place != SymbolPlace::Undefined);
         let defined: FxHashSet<&[u8]> = defined.map(|symbol| &*symbol.name).collect();
-        let is_import = |symbol: &Symbol| !symbol.is_defined() && !defined.contains(symbol.name.as_slice());
+        let others = || self.libraries.iter().filter(|library| !library.is_standard());
+        let is_taken = |name: &[u8]| defined.contains(name) || others().any(|library| library.defines(name));
+        let is_import = |symbol: &Symbol| !symbol.is_defined() && !is_taken(&symbol.name);
         let imports = self.module.symbols.entries().filter(|(_, symbol)| is_import(symbol)).map(|(id, _)| id);
         imports.chain(self.runtime_symbols.iter().copied()).collect()
     }
@@ -105,14 +107,27 @@ pub fn load<'a>(
     let Request { inputs, goal, syscall_mode, threads } = request;
     let search = LibrarySearch::new(&inputs.library_folders);
     let mut loader = Loader { resolver: Resolver::new(syscall_mode), search, goal, threads, files, sources };
-    let outcome = loader.add_inputs(inputs.list).and_then(|()| loader.add_runtime(syscall_mode));
+    let outcome = loader.add_inputs(inputs.list).and_then(|()| loader.add_runtime());
     warnings.append(&mut loader.resolver.warnings);
     let variant = outcome?;
+    let mode = loader.resolver.syscall_mode;
     let mut program = loader.finish()?;
     if matches!(goal, Goal::Executable { .. } | Goal::SharedLibrary | Goal::Relocatable) {
-        let has_libc = syscall_mode == SyscallMode::Libc || matches!(variant, Variant::Libc | Variant::Guest);
-        if has_libc {
-            syscalls::check(&mut program, warnings)?;
+        let is_linked = !matches!(goal, Goal::Relocatable);
+        if mode == SyscallMode::Libc || matches!(variant, Variant::Libc | Variant::Guest) {
+            let first_thunk_call = syscalls::check(&program, warnings)?;
+            if mode == SyscallMode::Libc {
+                shadowing::check_thunk(&program, first_thunk_call)?;
+            }
+            // An object keeps even an unused thunk, which tells a later link of its mode.
+            if let Some(thunk) = program.syscall_thunk.take_if(|_| is_linked && first_thunk_call.is_none()) {
+                program.module.symbols[thunk].definition = Definition::Undefined;
+            }
+        }
+        match shadowing::check_runtime(&program) {
+            Err(doubt) if !is_linked => warnings.push(doubt),
+            outcome if variant != Variant::Raw => outcome?,
+            _ => {}
         }
     }
     Ok(program)
@@ -160,7 +175,7 @@ impl<'a> Loader<'a, '_> {
     }
 
     /// Chooses the runtime's variant, and supplies from it and from libc what the inputs leave undefined.
-    fn add_runtime(&mut self, mode: SyscallMode) -> Result<Variant> {
+    fn add_runtime(&mut self) -> Result<Variant> {
         let has_own_entry = self.resolver.has(runtime::ENTRY);
         if matches!(self.goal, Goal::Executable { is_pie: false, .. })
             && !has_own_entry
@@ -172,7 +187,7 @@ impl<'a> Loader<'a, '_> {
         }
         let missing = self.resolver.follow()?;
         let raw = Runtime::new(Variant::Raw);
-        let needs_libc = mode == SyscallMode::Libc
+        let needs_libc = self.resolver.syscall_mode == SyscallMode::Libc
             || self.resolver.imports()
             || self.resolver.is_in_archive(b"__libc_start_main")
             || missing.iter().any(|name| !raw.defines(name) && !link::provides(name));
@@ -196,7 +211,7 @@ impl<'a> Loader<'a, '_> {
         }
         missing.iter().for_each(|name| self.resolver.need(name));
         self.supply(&runtime)?;
-        if mode == SyscallMode::Libc && !matches!(self.goal, Goal::Inspect { .. }) {
+        if self.resolver.syscall_mode == SyscallMode::Libc && !matches!(self.goal, Goal::Inspect { .. }) {
             self.resolver.need(runtime::THUNK);
         }
         if variant != Variant::Raw && self.resolver.has(runtime::HEAP) {
@@ -205,7 +220,7 @@ impl<'a> Loader<'a, '_> {
         match self.goal {
             Goal::Interpret { .. } => self.resolver.need(runtime::SET_ARGUMENTS),
             Goal::Executable { .. } if !has_own_entry => {
-                if variant == Variant::Raw && self.has_thread_locals() {
+                if variant == Variant::Raw && self.uses_thread_pointer() {
                     self.resolver.need(runtime::START_THREAD_LOCALS);
                     self.supply(&runtime)?;
                 }
@@ -261,10 +276,13 @@ impl<'a> Loader<'a, '_> {
         }
     }
 
-    fn has_thread_locals(&self) -> bool {
+    /// A stack protector reads its canary from there.
+    fn uses_thread_pointer(&self) -> bool {
         let mut sections = self.resolver.objects.iter().flat_map(|object| object.sections.iter());
+        let mut symbols = self.resolver.objects.iter().flat_map(|object| object.symbols.iter());
         self.resolver.merger.symbols().any(|(symbol, is_reached)| is_reached && symbol.is_thread_local)
             || sections.any(|section| section.flags.contains(SHF_TLS))
+            || symbols.any(|symbol| *symbol.name == *b"__stack_chk_fail")
     }
 
     fn finish(self) -> Result<Program<'a>> {

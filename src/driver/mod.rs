@@ -8,6 +8,7 @@ mod input;
 mod load;
 mod resolve;
 mod runtime;
+mod shadowing;
 mod syscalls;
 mod threads;
 

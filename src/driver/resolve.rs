@@ -13,9 +13,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::input::{Body, Role, Unit};
 use super::runtime::{self, SyscallMode};
 use crate::base::{BitSet, Diagnostic, Result};
-use crate::elf::{self, SharedLibrary};
+use crate::elf::{self, Defined, SharedLibrary};
 use crate::ir::merge::Merger;
-use crate::ir::{Binding, Module, Symbol};
+use crate::ir::{Binding, Definition, Module, Symbol};
 use crate::obj::{Object, Section, SectionId, SymbolId, SymbolPlace};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,7 +47,8 @@ impl Pins<'_> {
 
 #[derive(Default)]
 pub struct Resolver<'a> {
-    syscall_mode: SyscallMode,
+    /// An object built with `--rtl-libc` must not gain kernel entries because the link was not told so again.
+    pub syscall_mode: SyscallMode,
     pub merger: Merger,
     pub objects: Vec<Object<'a>>,
     pub libraries: Vec<SharedLibrary<'a>>,
@@ -59,7 +60,12 @@ pub struct Resolver<'a> {
     waiting: Vec<Option<Unit<'a>>>,
     /// The first waiting unit that defines each name.
     offers: FxHashMap<Cow<'a, [u8]>, Offer>,
-    defined_by_objects: FxHashSet<Cow<'a, [u8]>>,
+    /// The first waiting unit that defines each variable, if that is more than weak or common.
+    variables: FxHashMap<Cow<'a, [u8]>, usize>,
+    /// With whether some definition is more than weak or common.
+    defined_by_objects: FxHashMap<Cow<'a, [u8]>, bool>,
+    /// The names and sizes of common symbols, for which a real definition is yet to be sought.
+    commons: Vec<(BString, u64)>,
     /// Undefined names that any code has, reached or not. As in other linkers, these bring in members of archives.
     mentioned: VecDeque<BString>,
     /// Undefined names that the program cannot do without.
@@ -79,7 +85,14 @@ impl<'a> Resolver<'a> {
                 self.join(unit)?;
                 continue;
             }
-            for name in std::mem::take(&mut unit.offers) {
+            for Defined { name, is_variable, is_weak_and_hidden } in std::mem::take(&mut unit.offers) {
+                // A member's copy of the runtime is no reason to take the member, and gives way if it is taken.
+                if is_weak_and_hidden && runtime::is_reserved(&name) {
+                    continue;
+                }
+                if is_variable {
+                    self.variables.entry(name.clone()).or_insert(self.waiting.len());
+                }
                 self.offers
                     .entry(name)
                     .or_insert(Offer { unit: self.waiting.len(), libraries_before: self.libraries.len() });
@@ -97,6 +110,7 @@ impl<'a> Resolver<'a> {
             } else if symbol.is_defined() && self.pins.holds(&symbol.name, &self.libraries) {
                 roots.push(symbol.name.clone());
             }
+            self.commons.extend(common_size(symbol).map(|size| (symbol.name.clone(), size)));
         }
         self.objects_before_module.get_or_insert(self.objects.len());
         self.merger.add(module)?;
@@ -132,12 +146,32 @@ impl<'a> Resolver<'a> {
 
     /// Adds the members of archives that the code so far mentions.
     pub fn join_mentioned(&mut self) -> Result<()> {
-        while let Some(name) = self.mentioned.pop_front() {
-            if self.is_in_archive(&name)
-                && let Some(Provider::Unit(index)) = self.provider(&name)
-            {
-                self.join_waiting(index)?;
+        loop {
+            if let Some(name) = self.mentioned.pop_front() {
+                if self.is_in_archive(&name)
+                    && let Some(Provider::Unit(index)) = self.provider(&name)
+                {
+                    self.join_waiting(index)?;
+                }
+            } else if let Some((name, size)) = self.commons.pop() {
+                self.replace_common(&name, size)?;
+            } else {
+                return Ok(());
             }
+        }
+    }
+
+    /// As with GNU ld, a common symbol gives way to a variable in an archive or a shared library.
+    fn replace_common(&mut self, name: &[u8], size: u64) -> Result<()> {
+        let is_real = |it: &Symbol| it.is_defined() && it.binding == Binding::Global && common_size(it).is_none();
+        if self.merger.global(name).is_some_and(is_real) || self.defined_by_objects.get(name) == Some(&true) {
+            return Ok(());
+        }
+        if let Some(&unit) = self.variables.get(name) {
+            return self.join_waiting(unit);
+        }
+        if let Some(library) = self.libraries.iter().position(|library| library.defines_variable(name, size)) {
+            self.use_library(library);
         }
         Ok(())
     }
@@ -168,7 +202,7 @@ impl<'a> Resolver<'a> {
     }
 
     fn provider(&self, name: &[u8]) -> Option<Provider> {
-        if self.merger.global(name).is_some_and(Symbol::is_defined) || self.defined_by_objects.contains(name) {
+        if self.merger.global(name).is_some_and(Symbol::is_defined) || self.defined_by_objects.contains_key(name) {
             return Some(Provider::Program);
         }
         let offer = self.offers.get(name);
@@ -193,16 +227,20 @@ impl<'a> Resolver<'a> {
     }
 
     fn add_object(&mut self, object: Object<'a>) {
-        // An object built with `--rtl-libc` must not gain kernel entries because the link was not told so again.
-        let keeps_copy = self.syscall_mode == SyscallMode::Raw
-            && object.symbols.iter().any(|symbol| *symbol.name == *runtime::THUNK);
-        let copy = RuntimeCopy::of(&object).filter(|_| !keeps_copy);
+        let copy = RuntimeCopy::of(&object);
         for (id, symbol) in object.symbols.entries().filter(|(_, symbol)| symbol.binding != STB_LOCAL) {
             let is_undefined = symbol.place == SymbolPlace::Undefined;
-            let is_replaceable = copy.as_ref().is_some_and(|copy| copy.holds(symbol.place));
+            let is_thunk = *symbol.name == *runtime::THUNK;
+            let is_replaceable = is_thunk || copy.as_ref().is_some_and(|copy| copy.holds(symbol.place));
             let is_used = copy.as_ref().is_none_or(|copy| copy.used_from_outside.contains(id));
+            let is_common = matches!(symbol.place, SymbolPlace::Common { .. });
+            if is_thunk {
+                self.syscall_mode = SyscallMode::Libc;
+            }
+            self.commons.extend(is_common.then(|| (BString::from(&*symbol.name), symbol.size)));
             if !is_undefined && !is_replaceable {
-                self.defined_by_objects.insert(symbol.name.clone());
+                let is_real = self.defined_by_objects.entry(symbol.name.clone()).or_default();
+                *is_real |= !is_common && symbol.binding != STB_WEAK;
             } else if is_used && (is_replaceable || symbol.binding != STB_WEAK) {
                 self.need(&symbol.name);
             }
@@ -232,6 +270,11 @@ impl<'a> Resolver<'a> {
             self.merger.keep(name);
         }
     }
+}
+
+fn common_size(symbol: &Symbol) -> Option<u64> {
+    let Definition::Data(data) = &symbol.definition else { return None };
+    data.is_common.then(|| data.size())
 }
 
 /// The runtime that `-c` put in an object, for other linkers' sake. Here it gives way to the variant that the whole

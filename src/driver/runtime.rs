@@ -97,6 +97,11 @@ pub fn is_part(file: &SourceFile) -> bool {
     PARTS.iter().any(|part| std::ptr::eq(part.text.as_bytes(), file.text()))
 }
 
+/// Whether a name is of the kind that the runtime keeps for itself.
+pub fn is_reserved(name: &[u8]) -> bool {
+    name.starts_with(b"rtl_") || name.starts_with(b"__rtl_")
+}
+
 pub struct Runtime {
     variant: Variant,
     /// The exports of the variant's parts, in their order.

@@ -6,7 +6,7 @@ use ::syscalls::x86_64::Sysno;
 
 use super::Program;
 use crate::base::{Diagnostic, ErrorKind, Position, Result};
-use crate::ir::{Definition, Inst, Route, Stub, SymbolId, Value};
+use crate::ir::{Inst, Route, Value};
 use crate::reach::Body;
 
 const ARCH_SET_FS: u32 = 0x1002;
@@ -38,8 +38,8 @@ fn hazard(call: Sysno) -> Option<(&'static str, &'static str)> {
     })
 }
 
-/// Checks a program that runs with libc loaded. It also drops the thunk if nothing calls it.
-pub fn check(program: &mut Program, warnings: &mut Vec<Diagnostic>) -> Result<()> {
+/// Checks a program that runs with libc loaded. Gives the first call of the thunk.
+pub fn check(program: &Program, warnings: &mut Vec<Diagnostic>) -> Result<Option<Position>> {
     let mut first_thunk_call = None;
     for (_, function) in program.module.functions() {
         let is_syscall = |&value: &Value| matches!(function[value], Inst::Syscall { .. });
@@ -67,27 +67,5 @@ pub fn check(program: &mut Program, warnings: &mut Vec<Diagnostic>) -> Result<()
             }
         }
     }
-    match (program.syscall_thunk, first_thunk_call) {
-        (Some(thunk), None) => {
-            program.module.symbols[thunk].definition = Definition::Undefined;
-            program.syscall_thunk = None;
-            Ok(())
-        }
-        (Some(thunk), Some(call)) => check_thunk(program, thunk, call),
-        (None, _) => Ok(()),
-    }
-}
-
-/// A program's own `syscall` function would take the place of libc's, and most likely call the thunk again.
-fn check_thunk(program: &Program, thunk: SymbolId, call: Position) -> Result<()> {
-    let symbols = &program.module.symbols;
-    match symbols[thunk].definition {
-        Definition::Stub(Stub::SyscallThunk { syscall, .. }) if symbols[syscall].is_defined() => {
-            Err(Diagnostic::new(ErrorKind::Link, "`$syscall` hides libc's function, which `--rtl-libc` needs")
-                .label(symbols[syscall].position, "defined here")
-                .label(call, "this would call it")
-                .help("rename it, or drop its `export`"))
-        }
-        _ => Ok(()),
-    }
+    Ok(first_thunk_call)
 }

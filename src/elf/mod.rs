@@ -16,7 +16,7 @@ use object::elf::{self, FileHeader64};
 use object::read::elf::FileHeader;
 
 pub use archive::{Member, read_archive};
-pub use read_object::{defined_symbols, read_object};
+pub use read_object::{Defined, defined_symbols, read_object};
 pub use shared_library::{Export, SharedLibrary};
 pub use write_object::write_object;
 pub use writer::{ENCODER, FileWriter, Strings, SymbolEntry, SymbolSection, SymbolTable};

@@ -25,12 +25,27 @@ pub fn read_object<'a>(name: &str, bytes: &'a [u8]) -> Result<Object<'a>> {
     })
 }
 
-/// The names that a relocatable file offers to others. This is far cheaper than reading it.
-pub fn defined_symbols<'a>(name: &str, bytes: &'a [u8]) -> Result<Vec<&'a [u8]>> {
+/// A name that a file defines for others.
+pub struct Defined<'a> {
+    pub name: Cow<'a, [u8]>,
+    /// It is data, and neither weak nor common.
+    pub is_variable: bool,
+    pub is_weak_and_hidden: bool,
+}
+
+/// This is far cheaper than reading the whole relocatable file.
+pub fn defined_symbols<'a>(name: &str, bytes: &'a [u8]) -> Result<Vec<Defined<'a>>> {
     in_file(name, || {
         let symbols = Reader::new(bytes)?.symbols;
-        let defined = symbols.iter().filter(|symbol| !symbol.is_local() && !symbol.is_undefined(LE));
-        defined.map(|symbol| symbol_name(&symbols, symbol)).collect()
+        let describe = |symbol: &Sym64<LE>| {
+            let is_common = symbol.is_common(LE) || symbol.st_shndx(LE) == SHN_X86_64_LCOMMON;
+            Ok(Defined {
+                name: symbol_name(&symbols, symbol)?.into(),
+                is_variable: symbol.st_type() == elf::STT_OBJECT && !symbol.is_weak() && !is_common,
+                is_weak_and_hidden: symbol.is_weak() && symbol.st_visibility() == elf::STV_HIDDEN,
+            })
+        };
+        symbols.iter().filter(|symbol| !symbol.is_local() && !symbol.is_undefined(LE)).map(describe).collect()
     })
 }
 

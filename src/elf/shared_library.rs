@@ -83,6 +83,17 @@ impl<'a> SharedLibrary<'a> {
         self.find(name).is_some()
     }
 
+    /// Whether it has a variable that can stand for a common symbol of this name and size.
+    pub fn defines_variable(&self, name: &[u8], size: u64) -> bool {
+        self.find(name).is_some_and(|export| export.kind == elf::STT_OBJECT && export.size >= size)
+    }
+
+    /// Whether it is glibc's or musl's `libc` or `libm`.
+    pub fn is_standard(&self) -> bool {
+        let file = self.soname().rsplit_str("/").next().unwrap_or_default();
+        file.starts_with(b"libc.") || file.starts_with(b"libm.")
+    }
+
     /// The default version of `name`, or the one that `name@VERSION` asks for.
     pub fn find(&self, name: &[u8]) -> Option<Export<'a>> {
         self.find_version(name, None).or_else(|| {

@@ -89,6 +89,8 @@ pub enum Stub {
     Clone,
     /// Where a signal handler returns to: rt_sigreturn.
     SignalReturn,
+    /// Gives the address of the calling thread's copy of `variable`, which it asks `__tls_get_addr` for.
+    ThreadAddress { variable: SymbolId, look_up: SymbolId },
 }
 
 #[derive(Clone, Debug, Default)]

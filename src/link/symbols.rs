@@ -40,6 +40,13 @@ pub fn resolve(link: &mut Link) -> Result<()> {
         }
         link.inputs[object].targets = targets;
     }
+    // A common symbol gives way to a shared library's variable.
+    for (_, target) in link.targets.entries_mut().filter(|&(id, _)| strengths[id] == Strength::Common) {
+        let is_replaced = link.libraries.iter().any(|library| library.defines_variable(target.name, target.size));
+        if is_replaced && target.kind == elf::STT_OBJECT && target.visibility == elf::STV_DEFAULT {
+            target.definition = Definition::Undefined;
+        }
+    }
     Ok(())
 }
 

@@ -33,6 +33,9 @@ pub(super) fn contents(definition: &Definition) -> Contents {
         Definition::Stub(Stub::SyscallThunk { .. }) => contents.numbers.is_open = true,
         Definition::Stub(Stub::Clone) => contents.numbers.constants.push(Sysno::clone as u32),
         Definition::Stub(Stub::SignalReturn) => contents.numbers.constants.push(Sysno::rt_sigreturn as u32),
+        Definition::Stub(Stub::ThreadAddress { variable, look_up }) => {
+            contents.links.extend([link(variable, 0, How::Hold), link(look_up, 0, How::Call)])
+        }
         Definition::Function(_) | Definition::Undefined => {}
     }
     contents

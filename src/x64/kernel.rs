@@ -1,5 +1,7 @@
 //! The one place that writes an entry into the kernel, and the thunk that stands in for it under `--rtl-libc`.
 
+use syscalls::x86_64::Sysno;
+
 use super::assembler::{Alu, Assembler, Cc, Memory, Size, opcodes};
 use super::frame::{link_frame, unlink_frame};
 use super::registers::{INTEGER_ARGUMENTS, R8, R9, R10, R11, RAX, RCX, RDI, RDX, RSI, RSP, xmm};
@@ -10,6 +12,21 @@ use crate::regalloc::{Reg, RegSet};
 pub const ARGUMENTS: [Reg; 7] = [RAX, RDI, RSI, RDX, R10, R8, R9];
 /// Both the instruction and the thunk keep every other register, so the code around them is the same.
 pub const CLOBBERS: RegSet = RegSet::of(&[RAX, RCX, R11]);
+
+/// Whether a call may also return in a child that has the same frame. `number` is `None` if it is not known.
+pub fn may_share_frame(number: Option<u64>) -> bool {
+    number.is_none_or(|number| [Sysno::vfork, Sysno::clone, Sysno::clone3].iter().any(|&call| is(number, call)))
+}
+
+/// Whether the kernel will look for a signal's frame at the stack pointer, which must thus be as the function found it.
+pub fn ends_handler(number: Option<u64>) -> bool {
+    number.is_some_and(|number| is(number, Sysno::rt_sigreturn))
+}
+
+/// The kernel reads only the low half of the number.
+fn is(number: u64, call: Sysno) -> bool {
+    number as u32 == call as u32
+}
 
 /// Enters the kernel: through the thunk if one is given, and otherwise by the instruction.
 pub fn enter(assembler: &mut Assembler, thunk: Option<SymbolId>) {

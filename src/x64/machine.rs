@@ -265,6 +265,8 @@ pub enum Op {
     },
     EnterKernel {
         route: Route,
+        /// The frame is taken down first, and control does not come back.
+        is_last: bool,
     },
 
     Jump,

@@ -14,8 +14,10 @@ mod registers;
 mod select;
 mod shrink_wrap;
 mod stubs;
+mod thread_locals;
 
 use assembler::{Assembler, Listing};
+pub use thread_locals::look_up_thread_locals;
 
 use crate::base::{Diagnostic, ErrorKind, Position, Result};
 use crate::ir::{Definition, Module, SymbolId};
@@ -31,7 +33,8 @@ pub struct Settings {
     pub tail_calls: bool,
     /// Keep `rbp` for linking each frame to its caller's. An optimized function that calls nothing has no link.
     pub keep_frame_pointer: bool,
-    /// The code may end up in a shared library, where others can replace what it exports.
+    /// The code may end up in a shared library, where others can replace what it exports. Its module has been
+    /// through [`look_up_thread_locals`].
     pub shared: bool,
     /// As in QBE, an undefined symbol is in the same linked file unless its uses say `extern`, so it needs no GOT.
     pub direct_imports: bool,

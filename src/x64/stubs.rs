@@ -2,7 +2,8 @@
 
 use syscalls::x86_64::Sysno;
 
-use super::assembler::{Alu, Assembler, Cc, Size, opcodes};
+use super::assembler::{Alu, Assembler, Cc, Memory, Origin, Size, opcodes};
+use super::frame::{link_frame, unlink_frame};
 use super::kernel;
 use super::registers::{R10, RAX, RBP, RCX, RDI, RDX, RSI, RSP};
 use crate::ir::Stub;
@@ -38,6 +39,13 @@ pub fn write(assembler: &mut Assembler, stub: Stub) {
             // Debuggers know a signal frame by this very encoding of the move.
             assembler.store_immediate(Size::Qword, RAX, Sysno::rt_sigreturn as i32);
             kernel::enter(assembler, None);
+        }
+        Stub::ThreadAddress { variable, look_up } => {
+            link_frame(assembler);
+            assembler.read(&opcodes::PADDED_LEA, Size::Qword, RDI, Memory::new(Origin::ThreadIndex(variable), 0));
+            assembler.transfer(&opcodes::PADDED_CALL, look_up);
+            unlink_frame(assembler);
+            assembler.bare(&opcodes::RET);
         }
     }
 }

@@ -23,4 +23,5 @@ mod routes;
 mod runtime;
 mod scan;
 mod sections;
+mod separate_compilation;
 mod support;

@@ -215,7 +215,7 @@ fn the_thunk_does_not_call_a_programs_own_syscall_function() {
     let main = main_with("\tcall $syscall(l 39)");
     sandbox.write("a.ssa", format!("{wrapper}{main}")).build_and_run(&["a.ssa", "--rtl-libc"]).succeeds();
     sandbox.write("a.ssa", format!("export {wrapper}{main}"));
-    sandbox.elfsmith(&["build", "a.ssa", "--rtl-libc"]).exits(1).complains("hides libc's function");
+    sandbox.elfsmith(&["build", "a.ssa", "--rtl-libc"]).exits(1).complains("hides libc's definition");
 }
 
 #[test]

@@ -20,9 +20,11 @@ pub fn visit(definition: &Definition, mut visit: impl FnMut(SymbolId)) {
             }
         }
         Definition::Alias { target, .. } | Definition::Stub(Stub::Entry { start: target }) => visit(target),
-        Definition::Stub(Stub::SyscallThunk { syscall, errno_location }) => {
-            visit(syscall);
-            visit(errno_location);
+        Definition::Stub(
+            Stub::SyscallThunk { syscall: a, errno_location: b } | Stub::ThreadAddress { variable: a, look_up: b },
+        ) => {
+            visit(a);
+            visit(b);
         }
         Definition::Undefined | Definition::Stub(Stub::Clone | Stub::SignalReturn) => {}
     }
@@ -45,8 +47,10 @@ pub fn renumber(
         Definition::Alias { target, .. } | Definition::Stub(Stub::Entry { start: target }) => {
             *target = symbols(*target);
         }
-        Definition::Stub(Stub::SyscallThunk { syscall, errno_location }) => {
-            (*syscall, *errno_location) = (symbols(*syscall), symbols(*errno_location));
+        Definition::Stub(
+            Stub::SyscallThunk { syscall: a, errno_location: b } | Stub::ThreadAddress { variable: a, look_up: b },
+        ) => {
+            (*a, *b) = (symbols(*a), symbols(*b));
         }
         Definition::Undefined | Definition::Stub(Stub::Clone | Stub::SignalReturn) => {}
     }

@@ -61,9 +61,9 @@ pub fn check(module: &Module, symbol: &Symbol) -> Verdict {
             require(agrees, "an alias and its target disagree on being thread-local")
         }
         Definition::Stub(Stub::Entry { start }) => reference(module, start),
-        Definition::Stub(Stub::SyscallThunk { syscall, errno_location }) => {
-            reference(module, syscall).and(reference(module, errno_location))
-        }
+        Definition::Stub(
+            Stub::SyscallThunk { syscall: a, errno_location: b } | Stub::ThreadAddress { variable: a, look_up: b },
+        ) => reference(module, a).and(reference(module, b)),
     }
 }
 

@@ -156,6 +156,7 @@ impl Buffers {
             Origin::Symbol(symbol) => (elf::R_X86_64_PC32, CodeTarget::Symbol(symbol)),
             Origin::Got(symbol) => (elf::R_X86_64_REX_GOTPCRELX, CodeTarget::Symbol(symbol)),
             Origin::ThreadGot(symbol) => (elf::R_X86_64_GOTTPOFF, CodeTarget::Symbol(symbol)),
+            Origin::ThreadIndex(symbol) => (elf::R_X86_64_TLSGD, CodeTarget::Symbol(symbol)),
             Origin::Constants => (elf::R_X86_64_PC32, CodeTarget::Constants),
             Origin::JumpTables => (elf::R_X86_64_PC32, CodeTarget::JumpTables),
         };

@@ -118,6 +118,8 @@ pub enum Origin {
     Got(SymbolId),
     /// The GOT entry that holds a thread-local symbol's distance from the thread pointer.
     ThreadGot(SymbolId),
+    /// The pair of GOT entries by which `__tls_get_addr` finds a thread-local symbol.
+    ThreadIndex(SymbolId),
     /// A register plus a thread-local symbol's distance from the thread pointer.
     ThreadOffset(Reg, SymbolId),
     /// The start of the `fs` segment, which holds its own address.

@@ -72,6 +72,9 @@ pub const CALL: Opcode = implied("call", 0xe8);
 pub const JMP: Opcode = implied("jmp", 0xe9);
 pub const CALL_INDIRECT: Opcode = Opcode { digit: 2, lead: "*", ..implied("call", 0xff) };
 pub const JMP_INDIRECT: Opcode = Opcode { digit: 4, lead: "*", ..implied("jmp", 0xff) };
+/// The psABI pads the general-dynamic sequence to 16 bytes, so that a linker can write another in its place.
+pub const PADDED_LEA: Opcode = prefixed("data16 lea", 0x66, 0x8d, Sizing::Integer);
+pub const PADDED_CALL: Opcode = prefixed(".value 0x6666; rex64; call", 0x66, 0x6648e8, Sizing::Implied);
 pub const LEAVE: Opcode = implied("leave", 0xc9);
 pub const RET: Opcode = implied("ret", 0xc3);
 pub const UD2: Opcode = implied("ud2", 0x0f0b);

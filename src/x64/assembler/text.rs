@@ -165,6 +165,7 @@ impl<'a> Listing<'a> {
             Origin::Symbol(symbol) => self.symbol(symbol, ""),
             Origin::Got(symbol) => self.symbol(symbol, "@GOTPCREL"),
             Origin::ThreadGot(symbol) => self.symbol(symbol, "@GOTTPOFF"),
+            Origin::ThreadIndex(symbol) => self.symbol(symbol, "@TLSGD"),
             Origin::ThreadOffset(_, symbol) => self.symbol(symbol, "@TPOFF"),
             Origin::ThreadPointer => return self.print(format_args!("%fs:{offset}")),
             Origin::Constants => self.local(format_args!("constants")),

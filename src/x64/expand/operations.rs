@@ -6,7 +6,7 @@ use crate::base::Position;
 use crate::ir::{AtomicOp, BinaryOp, Cell, Extension, Route};
 use crate::regalloc::{Class, Location, Reg};
 use crate::x64::abi::{SAVE_AREA_SIZE, SAVED_FLOATS, va_list};
-use crate::x64::assembler::{Alu, Cc, Memory, Rm, Shift, Size, opcodes};
+use crate::x64::assembler::{Alu, Assembler, Cc, Memory, Rm, Shift, Size, opcodes};
 use crate::x64::frame::{PAGE, STACK_ALIGN, probe};
 use crate::x64::kernel;
 use crate::x64::machine::{Callee, Flags, Input, Op, Test, TestKind};
@@ -130,8 +130,10 @@ impl Expander<'_, '_> {
             Op::NextArgument { is_float } => self.next_argument(is_float),
             Op::Call { callee: Callee::Symbol(symbol) } => self.assembler.transfer(&opcodes::CALL, symbol),
             Op::Call { callee: Callee::Indirect } => self.assembler.unary(&opcodes::CALL_INDIRECT, Size::Qword, R11),
-            Op::EnterKernel { route } => {
-                kernel::enter(self.assembler, self.settings.syscall_thunk.filter(|_| route == Route::ByMode))
+            Op::EnterKernel { route, is_last } => {
+                let thunk = self.settings.syscall_thunk.filter(|_| route == Route::ByMode);
+                let enter = |assembler: &mut Assembler| kernel::enter(assembler, thunk);
+                if is_last { self.leave(enter) } else { enter(self.assembler) }
             }
             Op::Label
             | Op::Jump

@@ -229,6 +229,7 @@ impl Selector<'_> {
             && own.params.iter().chain(&callee.params).chain(&callee.results).all(is_scalar)
             && own.variadic_after.is_none()
             && !self.work.survey.has_frame_memory
+            && !self.work.survey.shares_frame
             && !function.calls_setjmp();
         (is_simple && Convention::new(self.module, callee).ok()?.stack_size == 0).then_some((rest, call))
     }

@@ -122,12 +122,14 @@ pub fn select(
     }
     work.assemble(machine);
 
+    // A child on another stack still finds the frame through `rbp`.
+    machine.needs.is_dynamic |= work.survey.shares_frame;
     let program = &mut machine.program;
     let has_frame_pointer = settings.keep_frame_pointer || machine.needs.is_dynamic;
     program.allocatable = ALLOCATABLE - RegSet::from_iter(has_frame_pointer.then_some(RBP));
     program.callee_saved = CALLEE_SAVED & program.allocatable;
     program.scratch = Some(CYCLE_SCRATCH);
-    program.calls_setjmp = function.calls_setjmp();
+    program.calls_setjmp = function.calls_setjmp() || work.survey.shares_frame;
     Ok(())
 }
 

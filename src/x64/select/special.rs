@@ -49,7 +49,8 @@ impl Selector<'_> {
                 for (&arg, register) in self.function[args].iter().zip(kernel::ARGUMENTS) {
                     operands.push(operand(self.vreg(arg), Role::FixedUse(register)));
                 }
-                self.emit_fixed(Op::EnterKernel { route }, &operands, kernel::CLOBBERS);
+                let is_last = kernel::ends_handler(self.function.as_constant(self.function[args][0]));
+                self.emit_fixed(Op::EnterKernel { route, is_last }, &operands, kernel::CLOBBERS);
             }
             Inst::Cpuid { register, leaf, subleaf } => {
                 let answer = match register {

@@ -2,6 +2,7 @@
 
 use crate::base::IndexVec;
 use crate::ir::{AbiType, BinaryOp, Block, Effect, Function, Inst, Slot, SlotId, Type, UnaryOp, Value};
+use crate::x64::kernel;
 
 /// If parameters are still losing their zero upper half after this many sweeps, none is taken to have one.
 const MOST_SWEEPS: usize = 4;
@@ -28,6 +29,8 @@ pub struct Survey {
     pub slots: IndexVec<SlotId, Slot>,
     /// Whether some pointer may lead into the frame.
     pub has_frame_memory: bool,
+    /// Whether a child process or thread may run on in the frame, as after vfork.
+    pub shares_frame: bool,
 }
 
 impl Survey {
@@ -37,6 +40,7 @@ impl Survey {
         self.slots.as_vec_mut().clear();
         self.slots.as_vec_mut().extend(function.slots.iter());
         let (mut epoch, mut extends_param, mut allocates) = (0, false, false);
+        self.shares_frame = false;
         for &block in order {
             epoch += 1;
             let first = epoch;
@@ -54,6 +58,9 @@ impl Survey {
                     }
                     Inst::Blit { to, size, .. } => self.cover(function, to, size.into()),
                     Inst::Alloc { .. } => allocates = true,
+                    Inst::Syscall { args, .. } => {
+                        self.shares_frame |= kernel::may_share_frame(function.as_constant(function[args][0]))
+                    }
                     Inst::Call { signature, .. } => {
                         allocates |= matches!(function[signature].results[..], [AbiType::Aggregate(_)])
                     }

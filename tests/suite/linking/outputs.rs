@@ -178,3 +178,39 @@ fn a_program_asks_for_a_library_by_its_soname_and_may_replace_its_exports() {
     cc(&sandbox, "main.o", &[], "int total(void); int base(void) { return 5; } int main(void) { return total(); }");
     sandbox.build_and_run(&["main.o", "-L.", "-lsum", "--rpath=/absent", "--rpath=$ORIGIN/folder"]).exits(15);
 }
+
+#[test]
+fn a_common_symbol_gives_way_to_a_variable_in_an_archive_or_a_library() {
+    let sandbox = Sandbox::new();
+    cc(&sandbox, "main.o", &["-fcommon"], "int value; int main(void) { return value; }");
+    let main = "export function w $main() {\n@start\n\t%value =w loadw $value\n\tret %value\n}\n";
+    sandbox.write("main.ssa", format!("export common data $value = {{ z 4 }}\n{main}"));
+    cc(&sandbox, "common.o", &["-fcommon"], "int value; int main(void) { return 1; }");
+    cc(&sandbox, "real.o", &[], "int value = 42;");
+    cc(&sandbox, "own.o", &[], "int value = 7;");
+    cc(&sandbox, "real.so", &[], "int value = 43;");
+    cc(&sandbox, "function.so", &[], "int value(void) { return 1; }");
+    sandbox.run("ar", &["rc", "real.a", "common.o", "real.o"]).succeeds();
+    for main in ["main.o", "main.ssa"] {
+        sandbox.build_and_run(&[main, "real.a"]).exits(42);
+        sandbox.build_and_run(&[main, "real.a", "own.o"]).exits(7);
+        sandbox.build_and_run(&[main, "./real.so"]).exits(43);
+        sandbox.build_and_run(&[main, "./function.so"]).exits(0);
+    }
+}
+
+#[test]
+fn a_stack_protector_works_without_libc() {
+    let sandbox = Sandbox::new();
+    let main = "void __stack_chk_fail(void) { __builtin_trap(); } int main(void) { return 3; }";
+    cc(&sandbox, "main.o", &["-fstack-protector-all"], main);
+    sandbox.build_and_run(&["main.o"]).exits(3);
+}
+
+#[test]
+fn another_librarys_function_is_not_taken_for_libcs() {
+    let sandbox = Sandbox::new();
+    cc(&sandbox, "own.so", &["-fno-builtin"], "double sqrt(double x) { return x + 3; }");
+    let main = "export function w $main() {\n@start\n\t%x =d call $sqrt(d d_4)\n\t%n =w dtosi %x\n\tret %n\n}\n";
+    sandbox.write("main.ssa", main).build_and_run(&["-O2", "main.ssa", "./own.so"]).exits(7);
+}
