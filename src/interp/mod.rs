@@ -76,6 +76,12 @@ impl Machine<'_> {
         if let Some(set_arguments) = self.global("__rtl_set_arguments") {
             self.run_to_return(set_arguments, &arguments)?;
         }
+        for old in [".ctors", ".dtors"] {
+            if !self.image.function_array(self.module, &self.memory, old)?.is_empty() {
+                let error = Diagnostic::new(ErrorKind::Unsupported, format!("the section `{old}` is not supported"));
+                return Err(error.help("use `.init_array` and `.fini_array`").into());
+            }
+        }
         self.library.exit_handlers = self.image.function_array(self.module, &self.memory, ".fini_array")?;
         for array in [".preinit_array", ".init_array"] {
             for constructor in self.image.function_array(self.module, &self.memory, array)? {

@@ -24,7 +24,7 @@ pub struct Defined {
     pub needs: Option<Box<Needs>>,
     pub marks: Vec<LineMark>,
     pub duties: Vec<Duty>,
-    warnings: Vec<Diagnostic>,
+    pub warnings: Vec<Diagnostic>,
 }
 
 pub enum Duty {

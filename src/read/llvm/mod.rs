@@ -18,7 +18,7 @@ use parse::{Entity, Locations, Outline, Parser, Variable, Workspace};
 use syntax::{Form, Globals, Span};
 
 use crate::base::{Diagnostic, Result, SourceFile, parallel};
-use crate::ir::{Data, Definition, Module, Section, SymbolId};
+use crate::ir::{Definition, Module, Section, SymbolId};
 
 /// Reads one module, and adds to `warnings` what the user should know about it.
 pub fn read(file: &SourceFile, threads: usize, warnings: &mut Vec<Diagnostic>) -> Result<Module> {
@@ -61,16 +61,20 @@ impl Reader<'_, '_> {
                 (defined.definition, defined.section) = (Definition::Function(function), section);
                 defined.needs = Some(Box::new(needs));
             }
-            (Entity::Variable(Variable { initializer, is_constant, is_common, align, section }), None) => {
-                let data = data::variable(context, symbol, &initializer, align)?;
+            (Entity::Variable(variable), None) => {
+                defined.definition = Definition::Data(data::variable(context, symbol, &variable)?);
+                let Variable { initializer, is_constant, is_common, section, .. } = variable;
                 let is_shared = !globals.list[symbol].symbol.is_thread_local;
                 let is_zero = matches!(initializer.form, Form::Zero | Form::Bits(0));
                 if is_common && !is_zero {
                     return Err(invalid("a `common` variable must be zero").at(initializer.position));
                 }
+                if !is_constant && section.as_ref().is_some_and(|section| section.name.starts_with(b".rodata")) {
+                    let warning = invalid("a variable in `.rodata` cannot be written, though it is not `constant`");
+                    defined.warnings.push(warning.at(initializer.position).help("name another section"));
+                }
                 let read_only = || Section { name: ".rodata".into(), flags: None };
                 defined.section = section.or_else(|| (is_constant && is_shared).then(read_only));
-                defined.definition = Definition::Data(Data { is_common, ..data });
             }
             (Entity::Alias(aliasee), None) => match data::evaluate(context, &aliasee)? {
                 data::Sum { plus: Some(target), minus: None, offset } => {

@@ -224,9 +224,18 @@ pub struct Interface {
     /// In [`Body::passings`]: the result's, and then each argument's.
     pub passings: Span,
     pub variadic_after: Option<u32>,
-    /// It uses C's calling convention, and not one that is LLVM's own.
-    pub is_c: bool,
+    pub convention: Convention,
     pub traits: Traits,
+}
+
+/// Each is compiled as C's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Convention {
+    C,
+    /// For calls within what LLVM compiles, so any convention serves that both ends follow.
+    Private,
+    /// A caller that LLVM compiled expects more registers to survive than C's convention keeps.
+    Preserving,
 }
 
 #[derive(Clone, Copy, Debug)]

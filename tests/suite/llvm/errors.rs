@@ -31,6 +31,7 @@ fn unsupported_instructions() {
         (r#"%t = call i8 asm "syscall", "={@ccc},{ax}"(i64 1)"#, &["constraint `={@ccc}`"]),
         (r#"callbr void asm "", "!i"() to label %a [label %a]"#, &["`callbr`", object]),
         (r#"%t = call i64 asm "", "={rsp}"()"#, &["reading a register with the constraint `={rsp}`"]),
+        (r#"%t = call i64 asm "xgetbv", "=A,{cx}"(i32 0)"#, &["constraint `=A`"]),
         ("%x = load x86_fp80, ptr %p", &["`x86_fp80` is not supported", "-mlong-double-64"]),
         ("%x = sitofp i32 %n to fp128", &["`fp128` is not supported", "use `float` or `double`"]),
         ("%x = load atomic i128, ptr %p seq_cst, align 16", &["an atomic access to `i128`", "a lock"]),
@@ -83,6 +84,7 @@ fn faults_at_the_top_level() {
         (r#"target triple = "x86_64-pc-windows-msvc""#, &["the target"]),
         ("@f = ifunc void (), ptr @g", &["`ifunc`"]),
         ("define void @f() naked { ret void }", &["`naked`"]),
+        ("define float @fmodf(float %x) { %y = frem float %x, %x ret float %y }", &["defining `@fmodf` by"]),
         ("int main() {}", &["expected a definition or a declaration, found `int`"]),
         ("define void @f() { ret void", &["this brace is never closed"]),
         (r#"@s = constant [1 x i8] c"a"#, &["this quote is never closed"]),
@@ -117,6 +119,11 @@ fn what_loses_some_of_its_meaning_is_warned_of_once() {
         ("define void @f(<4 x i32> %v) { ret void }".into(), "only code compiled by elfsmith"),
         ("define void @f() align 64 { ret void }".into(), "`align` has no effect"),
         (r#"define void @f() "stackrealign" { ret void }"#.into(), "`stackrealign` has no effect"),
+        (r#"define void @f() "target-features"="+sse,+retpoline-indirect-calls" { ret void }"#.into(), "`+retpoline`"),
+        (in_function(r#"call void %p() [ "kcfi"(i32 1) ]"#), "`kcfi`"),
+        ("define preserve_mostcc void @f() { ret void }".into(), "keep only the registers"),
+        (format!("define void @f({}<2 x float>) {{ ret void }}", "double, ".repeat(8)), "only code compiled by"),
+        (r#"@f = global i8 0, section ".rodata.x""#.into(), "cannot be written"),
     ];
     for (text, phrase) in cases {
         let said = build(format!("{text}\n{}", text.replace("@f", "@g"))).succeeds().complains(phrase).stderr;

@@ -157,3 +157,24 @@ fn only_what_is_used_is_imported_and_what_is_marked_used_stays() {
     let holds = |text: &[u8]| sandbox.read("a.out").windows(text.len()).any(|bytes| bytes == text);
     assert!(holds(b"keep this") && !holds(b"puts"));
 }
+
+#[test]
+fn an_empty_variable_adds_nothing_to_a_named_section() {
+    let text = r#"@none = global [0 x i32] zeroinitializer, section "table"
+        @one = global i32 7, section "table"
+        @llvm.used = appending global [2 x ptr] [ptr @none, ptr @one], section "llvm.metadata"
+        @__start_table = external global i32
+        define i32 @main() { %first = load i32, ptr @__start_table ret i32 %first }"#;
+    for level in LEVELS {
+        Sandbox::new().write("a.ll", text).build_and_run(&["a.ll", level]).exits(7);
+    }
+}
+
+#[test]
+fn the_old_section_of_constructors_is_refused_by_build_and_run() {
+    let text = "@list = global ptr @main, section \".ctors\"\ndefine i32 @main() { ret i32 0 }";
+    for command in ["build", "run"] {
+        let finished = Sandbox::new().write("a.ll", text).elfsmith(&[command, "a.ll"]).complains("`.init_array`");
+        assert!(!finished.status.success());
+    }
+}

@@ -100,7 +100,8 @@ impl Legalizer<'_> {
             let place = match (code, number_in(code)) {
                 (_, Some(tied)) => machine.operands.get(tied).copied(),
                 ([b'{', name @ .., b'}'], _) if let Some(register) = register(name) => Some(register),
-                ([b'{', ..], _) if !statements.is_empty() => None,
+                // `A` is rax or rdx or both, by the operand's type.
+                ([b'{', ..] | [b'A'], _) if !statements.is_empty() => None,
                 ([b'{', ..], _) => Some(*other_registers.entry(code).or_insert(chosen)),
                 _ => Some(chosen),
             };

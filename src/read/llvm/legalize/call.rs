@@ -12,11 +12,12 @@ use crate::base::Result;
 use crate::ir::{
     AbiType, AggregateId, Binding, Block, Cell, Extension, Inst, List, Ordering, Signature, Terminator, Type, Value,
 };
-use crate::read::llvm::errors::{invalid, shown, unsupported};
-use crate::read::llvm::syntax::{Call, Form, Interface, Operand, Passing};
+use crate::read::llvm::errors::{LINK_AN_OBJECT, invalid, shown, unsupported};
+use crate::read::llvm::syntax::{Call, Convention, Form, Interface, Operand, Passing};
 use crate::read::llvm::types::{Scalar, Ty};
 
 const INTEGER_REGISTERS: usize = 6;
+const FLOAT_REGISTERS: usize = 8;
 const WAY_ROUND: &str = "pass the value through a pointer";
 
 /// A signature in the making.
@@ -24,6 +25,7 @@ const WAY_ROUND: &str = "pass the value through a pointer";
 struct Plan {
     signature: Signature,
     integers_taken: usize,
+    floats_taken: usize,
     /// The types of the parts that the result travels as.
     result_parts: SmallVec<[Type; 2]>,
     /// A type that travels otherwise than LLVM would send it.
@@ -35,7 +37,11 @@ impl Plan {
     fn carrier(&mut self, ty: Ty) -> Scalar {
         match (ty.lanes(), total_bits(ty)) {
             (Some((scalar, 1)), _) => scalar,
-            (Some((lane, _)), ..=64) if matches!(lane.bits(), 8 | 16 | 32) => Scalar::Double,
+            (Some((lane, _)), ..=64) if matches!(lane.bits(), 8 | 16 | 32) => {
+                // On the stack, LLVM would widen it to 16 bytes.
+                self.odd_type = self.odd_type.or((self.floats_taken >= FLOAT_REGISTERS).then_some(ty));
+                Scalar::Double
+            }
             (_, bits) => {
                 self.odd_type = Some(ty);
                 Scalar::Int(bits)
@@ -45,7 +51,7 @@ impl Plan {
 
     /// Whether code that elfsmith did not compile could be at the other end, and would disagree.
     fn is_odd(&self, interface: &Interface) -> bool {
-        self.odd_type.is_some() && interface.is_c
+        self.odd_type.is_some() && interface.convention == Convention::C
     }
 
     fn has_hidden_result(&self) -> bool {
@@ -53,7 +59,7 @@ impl Plan {
     }
 
     fn add_scalar(&mut self, ty: Type) {
-        self.integers_taken += usize::from(!ty.is_float());
+        *if ty.is_float() { &mut self.floats_taken } else { &mut self.integers_taken } += 1;
         self.signature.params.push(AbiType::Scalar(ty));
     }
 
@@ -160,7 +166,13 @@ impl<'a> Legalizer<'a> {
             self.check_growth()?;
         }
         self.warn_if_odd(&interface, &plan);
-        if plan.is_odd(&interface) && self.globals.list[self.symbol].symbol.binding == Binding::Local {
+        let is_preserving = interface.convention == Convention::Preserving;
+        if is_preserving {
+            let message = "`preserve_mostcc` and `preserve_allcc` keep only the registers that C's convention keeps";
+            self.warn(message.into(), LINK_AN_OBJECT);
+        }
+        if (is_preserving || plan.is_odd(&interface)) && self.globals.list[self.symbol].symbol.binding == Binding::Local
+        {
             self.needs.warning_if_exposed = self.needs.warnings.pop();
         }
         plan.signature.variadic_after = interface.variadic_after.map(|_| plan.signature.params.len() as u32);

@@ -4,6 +4,7 @@ use super::{Context, literal};
 use crate::base::{Diagnostic, Result};
 use crate::ir::{BinaryOp, Cell, Data, DataItem, Extension, SymbolId, limits};
 use crate::read::llvm::errors::{invalid, placed, unsupported};
+use crate::read::llvm::parse::Variable;
 use crate::read::llvm::syntax::{Cast, Form, Op, Operand, unescape};
 use crate::read::llvm::types::{Scalar, Ty};
 
@@ -25,13 +26,14 @@ struct Writer<'a> {
     size: u64,
 }
 
-pub fn variable(context: Context, own: SymbolId, initializer: &Operand, align: Option<u32>) -> Result<Data> {
+pub fn variable(context: Context, own: SymbolId, variable: &Variable) -> Result<Data> {
+    let Variable { initializer, align, section, is_common, .. } = variable;
     let layout = context.types.layout(initializer.ty).map_err(|error| error.at(initializer.position))?;
     let mut writer = Writer { context, own, items: Vec::new(), size: 0 };
     writer.write(initializer, 0)?;
-    // Distinct variables have distinct addresses, even if they are empty.
-    writer.pad_to(limits::DATA_SIZE.check(layout.size)?.max(1));
-    Ok(Data { align: align.unwrap_or(layout.align), items: writer.items, is_common: false })
+    // Empty variables get distinct addresses, except in a named section, which the program may read as one table.
+    writer.pad_to(limits::DATA_SIZE.check(layout.size)?.max(section.is_none().into()));
+    Ok(Data { align: align.unwrap_or(layout.align), items: writer.items, is_common: *is_common })
 }
 
 #[cold]

@@ -5,6 +5,7 @@ use super::vector::Class;
 use super::{Datum, Legalizer};
 use crate::base::Result;
 use crate::ir::{AbiType, Binding, Cell, Extension, Inst, Ordering, Signature, SymbolId, Type, Value};
+use crate::read::llvm::errors::{LINK_AN_OBJECT, shown, unsupported};
 use crate::read::llvm::syntax::Operand;
 use crate::read::llvm::types::{Scalar, Ty};
 
@@ -27,13 +28,19 @@ impl Legalizer<'_> {
     }
 
     /// Calls the function for doubles that has this name, or its twin for floats.
-    fn call_for_float(&mut self, name: &[u8], args: &[Value], result: Type) -> Value {
-        match (name, self.out.type_of(args[0])) {
-            (b"powi", Type::F32) => self.call_library(b"__powisf2", args, result),
-            (b"powi", _) => self.call_library(b"__powidf2", args, result),
-            (_, Type::F32) => self.call_library(&[name, b"f"].concat(), args, result),
-            _ => self.call_library(name, args, result),
+    fn call_for_float(&mut self, name: &[u8], args: &[Value], result: Type) -> Result<Value> {
+        let name = match (name, self.out.type_of(args[0])) {
+            (b"powi", Type::F32) => b"__powisf2".to_vec(),
+            (b"powi", _) => b"__powidf2".to_vec(),
+            (_, Type::F32) => [name, b"f"].concat(),
+            _ => name.to_vec(),
+        };
+        let own = &self.globals.list[self.symbol].symbol;
+        if own.name == name && own.binding != Binding::Local {
+            let construct = format!("defining `@{}` by an operation that calls it", shown(&name));
+            return Err(unsupported(construct, LINK_AN_OBJECT));
         }
+        Ok(self.call_library(&name, args, result))
     }
 
     /// Applies a function of `N` floats to each lane. It gives a float too, or else a `long` that is cut to `integer`.
@@ -49,7 +56,7 @@ impl Legalizer<'_> {
         self.types.check(result.ty)?;
         for lane in 0..count as usize {
             let args = data.each_ref().map(|datum| datum.parts[lane]);
-            let value = self.call_for_float(name, &args, integer.map_or(self.out.type_of(args[0]), |_| Type::I64));
+            let value = self.call_for_float(name, &args, integer.map_or(self.out.type_of(args[0]), |_| Type::I64))?;
             match integer {
                 Some(to) => {
                     let long = Number::single(Scalar::Int(64), value);
@@ -69,7 +76,7 @@ impl Legalizer<'_> {
             self.require(result.ty.with_lanes_of(Scalar::Int(32)), exponents.ty)?;
         }
         for (lane, &exponent) in result.parts.iter_mut().zip(exponents.parts.iter().cycle()) {
-            *lane = self.call_for_float(name, &[*lane, exponent], self.out.type_of(*lane));
+            *lane = self.call_for_float(name, &[*lane, exponent], self.out.type_of(*lane))?;
         }
         Ok(result)
     }
@@ -84,7 +91,7 @@ impl Legalizer<'_> {
         };
         let (room, mut parts) = (self.out.function.add_slot(8, 8), Limbs::new());
         for lane in &mut first.parts {
-            *lane = self.call_for_float(name, &[*lane, room], ty);
+            *lane = self.call_for_float(name, &[*lane, room], ty)?;
             parts.push(self.out.load(cell, Ordering::Plain, room, 0));
         }
         self.pair(first, Datum { ty: second, parts }, result)

@@ -3,6 +3,8 @@
 //! Most attributes are promises that only an optimizer could use, and each release of LLVM adds some, so an unknown one
 //! is skipped. Those that change how a value travels are obeyed or refused.
 
+use bstr::ByteSlice;
+
 use super::Parser;
 use super::constant::starts_constant;
 use super::token::{Kind, decimal};
@@ -10,10 +12,10 @@ use super::types::is_type;
 use crate::base::Result;
 use crate::ir::{Binding, Extension, Visibility, limits};
 use crate::read::llvm::errors::{LINK_AN_OBJECT, placed, shown, unsupported};
-use crate::read::llvm::syntax::{Passing, Traits};
+use crate::read::llvm::syntax::{Convention, Passing, Traits};
 
 /// A function's attributes that ask LLVM's backend for more code: to realign the stack, to profile, or to harden.
-const UNHEEDED: [&str; 12] = [
+const UNHEEDED: [&str; 13] = [
     "alignstack",
     "stackrealign",
     "no_caller_saved_registers",
@@ -26,7 +28,11 @@ const UNHEEDED: [&str; 12] = [
     "shadowcallstack",
     "speculative_load_hardening",
     "zero-call-used-regs",
+    "fn_ret_thunk_extern",
 ];
+
+/// The starts of the target features that harden code. The others only permit instructions.
+const HARDENING_FEATURES: [&str; 4] = ["+retpoline", "+lvi-", "+harden-sls", "+seses"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Linkage {
@@ -44,7 +50,7 @@ pub struct Prefix {
     pub linkage: Linkage,
     pub visibility: Visibility,
     pub is_thread_local: bool,
-    pub is_c: bool,
+    pub convention: Convention,
     pub result: Passing,
 }
 
@@ -54,7 +60,7 @@ impl Parser<'_, '_> {
             linkage: Linkage::Own(Binding::Global),
             visibility: Visibility::Default,
             is_thread_local: false,
-            is_c: true,
+            convention: Convention::C,
             result: Passing::Direct,
         };
         loop {
@@ -73,8 +79,8 @@ impl Parser<'_, '_> {
                 b"zeroext" => prefix.result = Passing::Extended(Extension::Zero),
                 b"signext" => prefix.result = Passing::Extended(Extension::Sign),
                 b"ccc" | b"x86_64_sysvcc" => {}
-                // These are for calls within what LLVM compiles, so any convention serves that both ends follow.
-                b"fastcc" | b"coldcc" | b"preserve_mostcc" | b"preserve_allcc" => prefix.is_c = false,
+                b"fastcc" | b"coldcc" => prefix.convention = Convention::Private,
+                b"preserve_mostcc" | b"preserve_allcc" => prefix.convention = Convention::Preserving,
                 word if word.ends_with(b"cc") || matches!(word, [b'c', b'c', b'0'..=b'9', ..]) => {
                     let error = unsupported(format_args!("the calling convention `{}`", shown(word)), LINK_AN_OBJECT);
                     return Err(error.at(self.tokens.position()));
@@ -137,6 +143,13 @@ impl Parser<'_, '_> {
             (Kind::Word, b"returns_twice") => traits.returns_twice = true,
             (Kind::Word, b"naked") => traits.is_naked = true,
             (Kind::Word, b"ssp" | b"sspstrong" | b"sspreq") => traits.guards_stack = true,
+            (Kind::Text, b"target-features") if self.tokens.peek().kind == Kind::Mark(b'=') => {
+                self.tokens.advance();
+                self.tokens.advance();
+                let features = self.tokens.next.text;
+                let hardening = HARDENING_FEATURES.into_iter().find(|known| features.contains_str(known));
+                traits.unheeded = traits.unheeded.or(hardening);
+            }
             (Kind::Word | Kind::Text, name) => {
                 traits.unheeded = traits.unheeded.or(UNHEEDED.into_iter().find(|known| known.as_bytes() == name));
             }

@@ -3,7 +3,7 @@
 use super::Parser;
 use super::token::Kind;
 use crate::base::{Diagnostic, ErrorKind, Result};
-use crate::read::llvm::errors::catching_exceptions;
+use crate::read::llvm::errors::{LINK_AN_OBJECT, catching_exceptions};
 use crate::read::llvm::syntax::{Call, Form, Interface, Op, Operand, Passing, Span, Traits};
 use crate::read::llvm::types::Ty;
 
@@ -48,6 +48,9 @@ impl Parser<'_, '_> {
         while !self.tokens.next.starts_line && !ends_call(self.tokens.word()) && self.add_trait(&mut traits)? {}
         // Operand bundles say what holds at the call, for optimizers and collectors.
         if self.tokens.is_at(b'[') {
+            if self.tokens.peek().text == b"kcfi" {
+                self.warn("the targets of calls are not checked for `kcfi`", LINK_AN_OBJECT);
+            }
             self.tokens.skip_balanced()?;
         }
 
@@ -60,7 +63,7 @@ impl Parser<'_, '_> {
             }
         }
         let passings = Span::new(start..body.passings.len());
-        let interface = Interface { result, passings, variadic_after, is_c: prefix.is_c, traits };
+        let interface = Interface { result, passings, variadic_after, convention: prefix.convention, traits };
         body.calls.push(Call { interface, assembly });
         Ok(Op::Call(body.calls.len() as u32 - 1))
     }

@@ -38,7 +38,8 @@ impl<'a> Parser<'a, '_> {
         self.work.body.passings.push(prefix.result);
         let variadic_after = self.params()?;
         let passings = Span::new(0..self.work.body.passings.len());
-        let interface = Interface { result, passings, variadic_after, is_c: prefix.is_c, traits: Traits::default() };
+        let interface =
+            Interface { result, passings, variadic_after, convention: prefix.convention, traits: Traits::default() };
         let mut header = Header { name, position, prefix, interface, section: None, location: None };
         loop {
             if self.tokens.eat_word("section") {
