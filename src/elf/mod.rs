@@ -23,6 +23,9 @@ pub use writer::{ENCODER, FileWriter, Strings, SymbolEntry, SymbolSection, Symbo
 
 use crate::base::{Diagnostic, ErrorKind, Result};
 
+/// The symbol that GCC puts in an object that has link-time bytecode in place of code.
+pub const BYTECODE_MARK: &[u8] = b"__gnu_lto_slim";
+
 type Header = FileHeader64<LittleEndian>;
 
 /// What a file's first bytes say it is.

@@ -51,7 +51,7 @@ pub fn defined_symbols<'a>(name: &str, bytes: &'a [u8]) -> Result<Vec<Defined<'a
 
 fn symbol_name<'a>(symbols: &SymbolTable<'a, Header>, symbol: &Sym64<LE>) -> Parsed<&'a [u8]> {
     match symbols.symbol_name(LE, symbol)? {
-        b"__gnu_lto_slim" => {
+        super::BYTECODE_MARK => {
             Err(Fault::unsupported("GCC's link-time bytecode", "compile without `-flto`, or add `-ffat-lto-objects`"))
         }
         name => Ok(name),

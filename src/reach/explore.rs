@@ -92,6 +92,11 @@ fn not_defined(name: &BString, names: &Names) -> Diagnostic {
     error.help("give `--from` a function of the IL, the objects or the archives")
 }
 
+/// An object can import `NAME@VERSION`.
+fn without_version(name: &[u8]) -> &[u8] {
+    name.split_once_str("@").map_or(name, |(name, _)| name)
+}
+
 impl<'a> Explorer<'a> {
     fn arrive(&mut self, Arrival { item, entry, name }: Arrival<'a>, call: Option<(NodeId, Site)>) -> NodeId {
         let node = self.nodes.get(&item).copied().unwrap_or_else(|| {
@@ -122,7 +127,7 @@ impl<'a> Explorer<'a> {
             }
             Item::Import(name) => {
                 let library = self.names.library_of(name).map(|library| library.soname().to_str_lossy().into());
-                (vec![name], NodeKind::Import, library)
+                (vec![name, without_version(name)], NodeKind::Import, library)
             }
             Item::SyscallThunk => (vec![self.subject.syscall_thunk], NodeKind::Function, None),
         };
@@ -143,20 +148,29 @@ impl<'a> Explorer<'a> {
                 other => il::contents(other),
             },
             Item::Piece(piece) => self.machine_code.contents(piece),
-            Item::Import(b"syscall") => passing(ARGUMENT_REGISTERS[0]),
+            Item::Import(name) if without_version(name) == b"syscall" => passing(ARGUMENT_REGISTERS[0]),
             Item::Import(_) => Contents::default(),
             Item::SyscallThunk => passing(RAX),
         };
         for Link { target, offset, how } in links {
             self.names.resolve(target, offset).into_iter().for_each(|arrival| self.connect(node, arrival, how));
         }
-        if let Item::Import(name) = item
-            && let Some(library) = self.names.library_of(name)
-            && self.entered_libraries.insert(library.soname())
-        {
-            self.names.exported_to(library).into_iter().for_each(|arrival| self.connect(node, arrival, How::Hold));
+        if let Item::Import(name) = item {
+            self.enter_library(node, name);
         }
         numbers
+    }
+
+    /// Connects an import to what its library, and the libraries that that one uses, can call in the program.
+    fn enter_library(&mut self, node: NodeId, import: &[u8]) {
+        let mut pending = Vec::from_iter(self.names.library_of(import));
+        while let Some(library) = pending.pop() {
+            if self.entered_libraries.insert(library.soname()) {
+                self.names.exported_to(library).into_iter().for_each(|arrival| self.connect(node, arrival, How::Hold));
+                pending.extend(self.subject.libraries.iter().filter(|other| library.depends_on(other)));
+                pending.extend(library.references().filter_map(|name| self.names.library_of(name)));
+            }
+        }
     }
 
     fn connect(&mut self, from: NodeId, arrival: Arrival<'a>, how: How) {

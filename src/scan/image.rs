@@ -138,6 +138,9 @@ impl<'a, Elf: FileHeader<Endian = Endianness>> File<'a, Elf> {
         let table = sections.symbols(endian, bytes, elf::SHT_SYMTAB).map_err(damaged)?;
         let home = |index| table.symbol_section(endian, table.symbol(index).ok()?, index).ok()?;
         for (index, symbol) in table.enumerate() {
+            if symbol.name(endian, table.strings()) == Ok(crate::elf::BYTECODE_MARK) {
+                return Err("its code is GCC's link-time bytecode".into());
+            }
             if let Some(space) = home(index).and_then(|section| find(&spaces, section)) {
                 spaces[space].1.symbols.extend(self.symbol(symbol, table.strings()));
             }
@@ -191,7 +194,7 @@ impl<'a, Elf: FileHeader<Endian = Endianness>> File<'a, Elf> {
 
         let mut space = Space::default();
         for segment in running {
-            space.add_region(self.mapping(segment)?);
+            space.add_region(self.mapping(segment)?)?;
         }
         space.starts.named.push(self.header.e_entry(endian).into());
         let table = sections.symbols(endian, bytes, elf::SHT_SYMTAB).map_err(damaged)?;
@@ -281,18 +284,23 @@ impl<'a, Elf: FileHeader<Endian = Endianness>> File<'a, Elf> {
 }
 
 impl<'a> Space<'a> {
-    /// Joins pages that follow each other, because an instruction may straddle them.
-    fn add_region(&mut self, region: Region<'a>) {
+    /// Joins pages that overlap or follow each other, because an instruction may straddle them.
+    fn add_region(&mut self, region: Region<'a>) -> Result<()> {
         match self.regions.last_mut() {
-            Some(last) if last.address + last.bytes.len() as u64 == region.address => {
-                let shift = last.bytes.len();
+            Some(last) if last.address + last.bytes.len() as u64 >= region.address => {
+                let shift = (region.address - last.address) as usize;
+                let (shared, new) = region.bytes.split_at(region.bytes.len().min(last.bytes.len() - shift));
+                if !last.bytes[shift..].starts_with(shared) {
+                    return Err("two of its executable segments map different bytes to one page".into());
+                }
                 let shifted = |span: Range<usize>| span.start + shift..span.end + shift;
+                last.bytes.to_mut().extend_from_slice(new);
                 last.data.extend(region.data.into_iter().map(shifted));
                 last.code.extend(region.code.into_iter().map(shifted));
-                last.bytes.to_mut().extend_from_slice(&region.bytes);
             }
             _ => self.regions.push(region),
         }
+        Ok(())
     }
 
     /// Turns the symbols into starts, boundaries and islands, and keeps those that can name a site.

@@ -166,3 +166,23 @@ fn a_landing_pad_that_only_an_exception_table_names() {
         .section .gcc_except_table, \"a\"; .Ltable: .quad pad";
     check_assembly(text, "getppid");
 }
+
+#[test]
+fn an_import_with_a_version_is_still_that_import() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.s", ".symver old, syscall@GLIBC_2.2.5; .globl main; main: mov $39, %edi; jmp old\n");
+    sandbox.run("as", &["a.s", "-o", "a.o"]).succeeds();
+    assert_eq!(syscalls(&sandbox, &["a.o"]), "getpid");
+    sandbox.elfsmith(&["reach", "a.o", "--deny", "syscall"]).exits(1);
+}
+
+#[test]
+fn a_library_behind_a_library_can_call_back() {
+    let function = |name: &str, body: &str| format!("export function ${name}() {{\n@start\n{body}\nret\n}}\n");
+    let sandbox = with(&(function("main", "call $outer()") + &function("hook", "syscall 110")));
+    for (name, body) in [("outer", "call $inner()"), ("inner", "call $hook()")] {
+        sandbox.write("b.ssa", function(name, body));
+        sandbox.elfsmith(&["build", "--shared", "b.ssa", "-o", &format!("{name}.so")]).succeeds();
+    }
+    assert_eq!(syscalls(&sandbox, &["a.ssa", "./outer.so", "./inner.so"]), "getppid");
+}

@@ -91,24 +91,35 @@ fn code_past_the_end_of_its_segment() {
     check(&sandbox, &["exit"]);
 }
 
+/// Adds a copy of the code's program header, after `edit` has changed the two.
+fn add_code_segment(bytes: &mut [u8], edit: impl FnOnce(&mut [u8], &mut [u8])) {
+    let mut second = code_header(bytes).to_vec();
+    edit(code_header(bytes), &mut second);
+    let end = 64 + 56 * usize::from(bytes[56]);
+    bytes[end..end + 56].copy_from_slice(&second);
+    bytes[56] += 1;
+}
+
+fn add_to_fields(header: &mut [u8], offsets: &[usize], change: i64) {
+    for &at in offsets {
+        let value = i64::from_le_bytes(header[at..at + 8].try_into().unwrap()) + change;
+        header[at..at + 8].copy_from_slice(&value.to_le_bytes());
+    }
+}
+
 #[test]
 fn an_entry_that_straddles_two_segments() {
-    let sandbox = assembled("mov $60, %eax; mov $7, %edi; .org 0xfff, 0x90; syscall", &[]);
-    patch(&sandbox, |bytes| {
-        let mut second = code_header(bytes).to_vec();
-        let add = |header: &mut [u8], at: usize, change: i64| {
-            let value = i64::from_le_bytes(header[at..at + 8].try_into().unwrap()) + change;
-            header[at..at + 8].copy_from_slice(&value.to_le_bytes());
+    // The second segment starts on the page after the first's, or shares a page with it.
+    for second_start in [0x2000, 0x1800] {
+        let sandbox = assembled("mov $60, %eax; mov $7, %edi; .org 0x1fff, 0x90; syscall", &[]);
+        let split = |first: &mut [u8], second: &mut [u8]| {
+            add_to_fields(first, &[32, 40], second_start - 0x2001);
+            add_to_fields(second, &[8, 16], second_start);
+            add_to_fields(second, &[32, 40], -second_start);
         };
-        [32, 40].into_iter().for_each(|size| add(code_header(bytes), size, -1));
-        [(8, 0x1000), (16, 0x1000), (32, -0x1000), (40, -0x1000)]
-            .into_iter()
-            .for_each(|(at, change)| add(&mut second, at, change));
-        let end = 64 + 56 * usize::from(bytes[56]);
-        bytes[end..end + 56].copy_from_slice(&second);
-        bytes[56] += 1;
-    });
-    check(&sandbox, &["exit"]);
+        patch(&sandbox, |bytes| add_code_segment(bytes, split));
+        check(&sandbox, &["exit"]);
+    }
 }
 
 #[test]
@@ -154,6 +165,10 @@ fn what_cannot_be_measured_gets_no_count() {
     refuses(cut_in_the_code, "truncated");
     refuses(|bytes| bytes[18] = 21, "machine, number 21");
     refuses(|bytes| code_header(bytes)[4] = 4, "no executable segment");
+    refuses(|bytes| add_code_segment(bytes, |_, second| add_to_fields(second, &[8], -0x1000)), "different bytes");
+
+    let sandbox = assembled(".comm __gnu_lto_slim, 1", &[]);
+    sandbox.elfsmith(&["scan", "a.o"]).exits(2).prints("").complains("bytecode");
 }
 
 #[test]
