@@ -18,6 +18,8 @@ use crate::link::{self, LibrarySearch};
 use crate::obj::{Object, SymbolPlace};
 
 const MAIN: &[u8] = b"main";
+/// In an executable, the linker rewrites the calls to this away.
+const FIND_THREAD_LOCAL: &[u8] = b"__tls_get_addr";
 
 /// What the program is loaded for. That decides its roots, and what of the runtime it gets.
 #[derive(Clone, Copy)]
@@ -190,7 +192,7 @@ impl<'a> Loader<'a, '_> {
         let needs_libc = self.resolver.syscall_mode == SyscallMode::Libc
             || self.resolver.imports()
             || self.resolver.is_in_archive(b"__libc_start_main")
-            || missing.iter().any(|name| !raw.defines(name) && !link::provides(name));
+            || missing.iter().any(|name| !raw.defines(name) && !link::provides(name) && name != FIND_THREAD_LOCAL);
         let variant = match self.goal {
             Goal::Merge => return Ok(Variant::Raw),
             Goal::Interpret { .. } => Variant::Raw,

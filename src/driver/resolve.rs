@@ -11,7 +11,7 @@ use object::elf::{SHF_ALLOC, STB_LOCAL, STB_WEAK};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::input::{Body, Role, Unit};
-use super::runtime::{self, SyscallMode};
+use super::runtime::{self, Runtime, SyscallMode, Variant};
 use crate::base::{BitSet, Diagnostic, Result};
 use crate::elf::{self, Defined, SharedLibrary};
 use crate::ir::merge::Merger;
@@ -87,7 +87,10 @@ impl<'a> Resolver<'a> {
             }
             for Defined { name, is_variable, is_weak_and_hidden } in std::mem::take(&mut unit.offers) {
                 // A member's copy of the runtime is no reason to take the member, and gives way if it is taken.
-                if is_weak_and_hidden && runtime::is_reserved(&name) {
+                if is_weak_and_hidden
+                    && runtime::is_reserved(&name)
+                    && Runtime::new(Variant::Relocatable).defines(&name)
+                {
                     continue;
                 }
                 if is_variable {

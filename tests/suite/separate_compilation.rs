@@ -131,5 +131,15 @@ fn a_pic_object_also_suits_an_executable() {
     for route in OBJECT_ROUTES {
         route.run(&sandbox, &["--pic", "main.ssa", "counter.ssa"]).exits(36);
         sandbox.build_and_run(&["unit.o"]).exits(36);
+        sandbox.run("readelf", &["-d", "a.out"]).mentions("no dynamic section");
     }
+}
+
+#[test]
+fn an_archive_can_offer_its_own_weak_name_that_starts_like_the_runtimes() {
+    let sandbox = Sandbox::new();
+    sandbox.write("unit.ssa", UNIT.replace("export function $unit", "export weak hidden function $rtl_own"));
+    sandbox.write("main.ssa", MAIN.replace("$unit", "$rtl_own")).elfsmith(&["build", "-c", "unit.ssa"]).succeeds();
+    sandbox.run("ar", &["rc", "unit.a", "unit.o"]).succeeds();
+    sandbox.build_and_run(&["main.ssa", "unit.a"]).exits(3).prints("4");
 }

@@ -202,7 +202,8 @@ fn a_common_symbol_gives_way_to_a_variable_in_an_archive_or_a_library() {
 #[test]
 fn a_stack_protector_works_without_libc() {
     let sandbox = Sandbox::new();
-    let main = "void __stack_chk_fail(void) { __builtin_trap(); } int main(void) { return 3; }";
+    let main = r#"void __stack_chk_fail(void) { __builtin_trap(); }
+        int main(void) { long canary; __asm__("mov %%fs:40, %0" : "=r"(canary)); return canary ? 3 : 1; }"#;
     cc(&sandbox, "main.o", &["-fstack-protector-all"], main);
     sandbox.build_and_run(&["main.o"]).exits(3);
 }
