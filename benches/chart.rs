@@ -47,9 +47,16 @@ pub fn draw(summary: &Summary, path: &Path) -> Result<()> {
         .draw()?;
     for (Series { name, mean, programs }, colour) in series.iter().zip(COLOURS.iter().cycle()) {
         chart.draw_series(programs.iter().map(|&point| Circle::new(point, 3, colour.mix(0.4).filled())))?;
-        let label = Text::new(name.to_string(), (11, -7), ("sans-serif", 18).into_font().color(colour));
-        chart.draw_series([EmptyElement::at(*mean) + Circle::new((0, 0), 7, colour.filled()) + label])?;
+        let dot = |(x, y)| Circle::new((x + 10, y), 7, colour.filled());
+        chart.draw_series([Circle::new(*mean, 7, colour.filled())])?.label(*name).legend(dot);
     }
+    chart
+        .configure_series_labels()
+        .position(SeriesLabelPosition::UpperRight)
+        .label_font(("sans-serif", 18))
+        .background_style(WHITE)
+        .border_style(BLACK.mix(0.3))
+        .draw()?;
     Ok(area.present()?)
 }
 
