@@ -15,11 +15,9 @@ use crate::base::{Diagnostic, ErrorKind, Result, Sources};
 use crate::elf::SharedLibrary;
 use crate::ir::{Binding, Definition, Module, Symbol, SymbolId, Visibility};
 use crate::link::{self, LibrarySearch};
-use crate::obj::{Object, SymbolPlace};
+use crate::obj::{Object, Relocation, SymbolPlace};
 
 const MAIN: &[u8] = b"main";
-/// In an executable, the linker rewrites the calls to this away.
-const FIND_THREAD_LOCAL: &[u8] = b"__tls_get_addr";
 
 /// What the program is loaded for. That decides its roots, and what of the runtime it gets.
 #[derive(Clone, Copy)]
@@ -192,7 +190,7 @@ impl<'a> Loader<'a, '_> {
         let needs_libc = self.resolver.syscall_mode == SyscallMode::Libc
             || self.resolver.imports()
             || self.resolver.is_in_archive(b"__libc_start_main")
-            || missing.iter().any(|name| !raw.defines(name) && !link::provides(name) && name != FIND_THREAD_LOCAL);
+            || missing.iter().any(|name| !raw.defines(name) && !link::provides(name) && !self.is_rewritten_away(name));
         let variant = match self.goal {
             Goal::Merge => return Ok(Variant::Raw),
             Goal::Interpret { .. } => Variant::Raw,
@@ -276,6 +274,11 @@ impl<'a> Loader<'a, '_> {
                 }
             }
         }
+    }
+
+    fn is_rewritten_away(&self, name: &[u8]) -> bool {
+        let sections = self.resolver.objects.iter().flat_map(|object| object.sections.iter());
+        name == b"__tls_get_addr" && sections.flat_map(|it| &it.relocations).any(Relocation::starts_thread_local_search)
     }
 
     /// A stack protector reads its canary from there.

@@ -1,12 +1,13 @@
 //! Gives each symbol an address and each data definition its contents, as a linker and a loader would.
 
-use bstr::ByteSlice;
+use bstr::{BString, ByteSlice};
+use rustc_hash::FxHashSet;
 
 use super::fault::invalid;
 use super::libc::{self, Routine};
 use super::memory::{Kind, Memory};
 use crate::base::{Diagnostic, ErrorKind, IndexVec, Result};
-use crate::ir::{Binding, Cell, Data, DataItem, Definition, Extension, Module, Symbol, SymbolId};
+use crate::ir::{Binding, Cell, Data, DataItem, Definition, Extension, Module, Section, Symbol, SymbolId};
 
 pub struct Image {
     /// There is one thread, so a thread-local has one address too.
@@ -43,11 +44,11 @@ impl Image {
             }
             addresses[id] = u64::wrapping_add_signed(addresses[target], distance);
         }
-        let image = Self { addresses, routines };
+        let (image, read_only) = (Self { addresses, routines }, read_only_sections(module));
         for (id, symbol) in module.symbols.entries() {
             if let Definition::Data(data) = &symbol.definition {
                 image.fill(memory, image.addresses[id], data).map_err(|error| error.at(symbol.position))?;
-                if is_read_only(symbol) {
+                if symbol.section.as_ref().is_some_and(|section| read_only.contains(&section.name)) {
                     memory.make_read_only(image.addresses[id]);
                 }
             }
@@ -94,10 +95,15 @@ impl Image {
     }
 }
 
-fn is_read_only(symbol: &Symbol) -> bool {
-    symbol.section.as_ref().is_some_and(|section| {
-        let is_named = |prefix: &str| section.name.starts_with_str(prefix);
-        let by_flags = section.flags.as_ref().map(|flags| !flags.contains(&b'w'));
-        is_named(".data.rel.ro") || by_flags.unwrap_or(is_named(".rodata") || is_named(".text"))
-    })
+/// The names of the sections that a running program cannot write. Any definition in a section may spell its flags.
+fn read_only_sections(module: &Module) -> FxHashSet<&BString> {
+    const WRITABLE: [&str; 7] = [".data", ".bss", ".tdata", ".tbss", ".init_array", ".fini_array", ".preinit_array"];
+    let sections = || module.symbols.iter().flat_map(|symbol| &symbol.section);
+    let writable: FxHashSet<_> = sections().filter(|it| it.spells(b'w')).map(|it| &it.name).collect();
+    let is_read_only = |section: &&Section| {
+        let is_stated = section.flags.is_some() || section.is_in(".rodata") || section.is_in(".text");
+        let is_writable = writable.contains(&section.name) || WRITABLE.iter().any(|family| section.is_in(family));
+        section.is_in(".data.rel.ro") || is_stated && !is_writable
+    };
+    sections().filter(is_read_only).map(|section| &section.name).collect()
 }

@@ -57,9 +57,23 @@ pub struct Section {
 }
 
 impl Section {
+    /// Whether its name is `family`, alone or before a dot. `.data_table` has nothing to do with `.data`.
+    pub fn is_in(&self, family: &str) -> bool {
+        matches!(self.name.strip_prefix(family.as_bytes()), Some([] | [b'.', ..]))
+    }
+
+    pub fn spells(&self, flag: u8) -> bool {
+        self.flags.as_ref().is_some_and(|flags| flags.contains(&flag))
+    }
+
     pub fn is_thread_local(&self) -> bool {
-        let is_in = |family: &[u8]| matches!(self.name.strip_prefix(family), Some([] | [b'.', ..]));
-        is_in(b".tdata") || is_in(b".tbss") || self.flags.as_ref().is_some_and(|flags| flags.contains(&b'T'))
+        self.is_in(".tdata") || self.is_in(".tbss") || self.spells(b'T')
+    }
+
+    /// Whether a program may find what it holds without naming that, as it does the entries of `.init_array`.
+    pub fn keeps_contents(&self) -> bool {
+        const ORDINARY: [&str; 6] = [".text", ".data", ".rodata", ".bss", ".tdata", ".tbss"];
+        self.spells(b'R') || !ORDINARY.iter().any(|family| self.is_in(family))
     }
 }
 

@@ -20,7 +20,7 @@ pub fn surviving_relocations<'a>(link: &Link<'a>, piece: PieceId) -> impl Iterat
     let rewrites = !link.is_shared();
     let mut after_argument = false;
     link.pieces[piece].relocations.iter().filter(move |relocation| {
-        let is_argument = rewrites && matches!(relocation.kind, elf::R_X86_64_TLSGD | elf::R_X86_64_TLSLD);
+        let is_argument = rewrites && relocation.starts_thread_local_search();
         !std::mem::replace(&mut after_argument, is_argument)
     })
 }

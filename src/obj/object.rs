@@ -47,6 +47,13 @@ pub struct Relocation {
     pub addend: i64,
 }
 
+impl Relocation {
+    /// Whether the next one is a call of `__tls_get_addr`, which the link of an executable rewrites away.
+    pub fn starts_thread_local_search(&self) -> bool {
+        matches!(self.kind, object::elf::R_X86_64_TLSGD | object::elf::R_X86_64_TLSLD)
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Symbol<'a> {
     pub name: Cow<'a, [u8]>,

@@ -3,7 +3,7 @@
 use super::program::direct_callee;
 use crate::analysis::Cfg;
 use crate::base::{BitSet, IndexVec};
-use crate::ir::{self, Binding, Definition, Inst, Module, SymbolId, Value};
+use crate::ir::{self, Binding, Definition, Inst, Module, Section, SymbolId, Value};
 
 #[derive(Clone, Default)]
 struct Node {
@@ -68,7 +68,7 @@ impl CallGraph {
     pub fn drop_unneeded(&self, module: &mut Module) {
         let is_root = |&id: &SymbolId| {
             let symbol = &module.symbols[id];
-            let is_placed = symbol.section.as_ref().is_some_and(|section| !section.name.starts_with(b".text"));
+            let is_placed = symbol.section.as_ref().is_some_and(Section::keeps_contents);
             !self.nodes[id].is_function || self.nodes[id].mentions == 0 || symbol.binding != Binding::Local || is_placed
         };
         let mut pending: Vec<SymbolId> = module.symbols.indices().filter(is_root).collect();

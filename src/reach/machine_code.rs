@@ -44,7 +44,11 @@ impl<'a> MachineCode<'a> {
         let layout = &self.layouts[piece.object];
         let section = &layout.object.sections[piece.section];
         let mut contents = if is_code(section) { self.unrelocated(piece) } else { Contents::default() };
+        let mut is_rewritten = false;
         for relocation in layout.relocations(piece) {
+            if std::mem::replace(&mut is_rewritten, relocation.starts_thread_local_search()) {
+                continue;
+            }
             let call = is_code(section).then(|| self.call_before(piece, relocation.offset as usize)).flatten();
             let how = call.map_or(How::Hold, How::CallAt);
             let targets = layout.targets(piece.section, relocation).into_iter();

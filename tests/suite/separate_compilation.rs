@@ -132,6 +132,7 @@ fn a_pic_object_also_suits_an_executable() {
         route.run(&sandbox, &["--pic", "main.ssa", "counter.ssa"]).exits(36);
         sandbox.build_and_run(&["unit.o"]).exits(36);
         sandbox.run("readelf", &["-d", "a.out"]).mentions("no dynamic section");
+        sandbox.elfsmith(&["reach", "unit.o"]).succeeds().mentions("imports: none");
     }
 }
 

@@ -26,13 +26,20 @@ pub fn routine(name: &[u8]) -> Option<Routine> {
             _ => Ok(resize(machine, block, size)?.unwrap_or(0)),
         },
         b"free" => |machine, [block, ..]| Ok(free(machine, block)?),
-        b"rtl_free" => |machine, [block, ..]| Ok(if block == out_of_memory() { 0 } else { free(machine, block)? }),
+        b"rtl_free" => |machine, [block, ..]| Ok(if is_error(block) { 0 } else { free(machine, block)? }),
         b"rtl_alloc" => |machine, [size, ..]| Ok(allocate(machine, size).unwrap_or(out_of_memory())),
-        b"rtl_realloc" => |machine, [block, size, ..]| Ok(resize(machine, block, size)?.unwrap_or(out_of_memory())),
+        b"rtl_realloc" => |machine, [block, size, ..]| {
+            Ok(if is_error(block) { block } else { resize(machine, block, size)?.unwrap_or(out_of_memory()) })
+        },
         b"strdup" => |machine, [text, ..]| Ok(duplicate(machine, text, u64::MAX)?),
         b"strndup" => |machine, [text, limit, ..]| Ok(duplicate(machine, text, limit)?),
         _ => return None,
     })
+}
+
+/// Whether it is the `-errno` of a call that failed.
+fn is_error(block: u64) -> bool {
+    (-4095..0).contains(&block.cast_signed())
 }
 
 fn out_of_memory() -> u64 {

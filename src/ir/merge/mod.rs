@@ -7,15 +7,15 @@ mod references;
 
 use std::hash::BuildHasher;
 
-use bstr::{BString, ByteSlice};
+use bstr::BString;
 use hashbrown::HashTable;
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 pub use self::references::{renumber as renumber_references, visit as visit_references};
 use super::{
-    Aggregate, AggregateId, Binding, DataItem, DebugFile, Definition, FieldType, LineMark, Module, Shape, Symbol,
-    SymbolId,
+    Aggregate, AggregateId, Binding, DataItem, DebugFile, Definition, FieldType, LineMark, Module, Section, Shape,
+    Symbol, SymbolId,
 };
 use crate::base::{Diagnostic, ErrorKind, IndexVec, Result, define_index};
 
@@ -201,7 +201,7 @@ impl Merger {
 
     fn add_symbol(&mut self, symbol: Symbol, unit: UnitId) -> Result<SymbolId> {
         let is_local = symbol.binding == Binding::Local;
-        let is_root = symbol.is_defined() && is_found_by_section(&symbol);
+        let is_root = symbol.is_defined() && symbol.section.as_ref().is_some_and(Section::keeps_contents);
         let id = if !is_local && let Some(id) = self.find(&symbol.name) {
             self.combine(id, Entry { symbol, unit, is_reached: false })?;
             id
@@ -256,16 +256,6 @@ impl Merger {
         }
         Ok(())
     }
-}
-
-/// Whether a program may find the symbol without naming it, as it does the entries of `.init_array`.
-fn is_found_by_section(symbol: &Symbol) -> bool {
-    const ORDINARY: [&str; 6] = [".text", ".data", ".rodata", ".bss", ".tdata", ".tbss"];
-    symbol.section.as_ref().is_some_and(|section| {
-        let is_in = |family: &&str| matches!(section.name.strip_prefix(family.as_bytes()), Some([] | [b'.', ..]));
-        let is_retained = section.flags.as_ref().is_some_and(|flags| flags.contains_str("R"));
-        is_retained || !ORDINARY.iter().any(is_in)
-    })
 }
 
 fn defined_twice(first: &Symbol, second: &Symbol) -> Diagnostic {

@@ -201,22 +201,23 @@ fn resolve_aliases(module: &mut Module) -> Result<()> {
 
 /// Only a section can be retained, so a symbol in one of the usual ones moves to a relative of it.
 fn keep(symbol: &mut Symbol) {
-    let name = match (&symbol.definition, &symbol.section) {
-        (Definition::Undefined | Definition::Alias { .. }, _) => return,
-        (Definition::Data(data), _) if data.is_common => return,
-        (_, Some(section)) if section.name == ".rodata" => ".rodata.used".into(),
-        (_, Some(section))
-            if [".text", ".data", ".rodata", ".bss"].iter().any(|it| section.name.starts_with(it.as_bytes())) =>
-        {
-            section.name.clone()
-        }
-        // A section with any other name stays anyway.
-        (_, Some(_)) => return,
-        (Definition::Data(_), None) if symbol.is_thread_local => ".tdata.used".into(),
-        (Definition::Data(_), None) => ".data.used".into(),
-        (_, None) => ".text.used".into(),
+    const KEPT_ANYWAY: [&str; 5] = [".note", ".comment", ".preinit_array", ".init_array", ".fini_array"];
+    let (usual, flags) = match &symbol.definition {
+        Definition::Undefined | Definition::Alias { .. } => return,
+        Definition::Data(data) if data.is_common => return,
+        Definition::Data(_) if symbol.is_thread_local => (".tdata.used", "awTR"),
+        Definition::Data(_) => (".data.used", "awR"),
+        _ => (".text.used", "axR"),
     };
-    symbol.section = Some(Section { name, flags: Some("R".into()) });
+    let (name, flags) = match &symbol.section {
+        None => (usual.into(), flags),
+        Some(section) if section.name == ".rodata" => (".rodata.used".into(), "R"),
+        Some(section) if section.flags.is_some() || KEPT_ANYWAY.iter().any(|it| section.is_in(it)) => return,
+        // Its name implies no flags, and once one is spelled, its contents no longer do.
+        Some(section) if section.keeps_contents() => (section.name.clone(), flags),
+        Some(section) => (section.name.clone(), "R"),
+    };
+    symbol.section = Some(Section { name, flags: Some(flags.into()) });
 }
 
 fn add_runner(module: &mut Module, section: &str, priority: u16, function: SymbolId) {

@@ -69,7 +69,7 @@ impl Reader<'_, '_> {
                 if is_common && !is_zero {
                     return Err(invalid("a `common` variable must be zero").at(initializer.position));
                 }
-                if !is_constant && section.as_ref().is_some_and(|section| section.name.starts_with(b".rodata")) {
+                if !is_constant && section.as_ref().is_some_and(|section| section.is_in(".rodata")) {
                     let warning = invalid("a variable in `.rodata` cannot be written, though it is not `constant`");
                     defined.warnings.push(warning.at(initializer.position).help("name another section"));
                 }

@@ -90,3 +90,18 @@ fn a_defined_death_is_the_same_signal() {
     both_ways("", "call $abort(); ret 0").dies_of(6);
     both_ways("", "%zero =w sub %count, 1; %r =w div 1, %zero; ret %r").dies_of(8).complains("division by zero");
 }
+
+#[test]
+fn an_error_passes_through_the_heaps_functions() {
+    let body = "%e =l call $rtl_realloc(l -2, l 8); call $rtl_free(l %e); %n =w neg %e; ret %n";
+    both_ways("", body).exits(2);
+}
+
+#[test]
+fn a_section_is_writable_if_its_name_or_any_definition_says_so() {
+    for sections in [[r#"".data.x" "R""#; 2], [r#"".rodata_x""#; 2], [r#""own" "a""#, r#""own" "aw""#]] {
+        let definitions =
+            format!("section {} data $x = {{ w 1 }}; section {} data $y = {{ w 2 }}", sections[0], sections[1]);
+        both_ways(&definitions, "%y =w loadw $y; storew %y, $x; %x =w volatile loadw $x; ret %x").exits(2);
+    }
+}

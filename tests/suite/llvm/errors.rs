@@ -119,7 +119,7 @@ fn what_loses_some_of_its_meaning_is_warned_of_once() {
         ("define void @f(<4 x i32> %v) { ret void }".into(), "only code compiled by elfsmith"),
         ("define void @f() align 64 { ret void }".into(), "`align` has no effect"),
         (r#"define void @f() "stackrealign" { ret void }"#.into(), "`stackrealign` has no effect"),
-        (r#"define void @f() "target-features"="+sse,+retpoline-indirect-calls" { ret void }"#.into(), "`+retpoline`"),
+        (r#"define void @f() "target-features"="+sse,+retpoline-indirect-calls" { ret void }"#.into(), "`+retpoline-"),
         (in_function(r#"call void %p() [ "kcfi"(i32 1) ]"#), "`kcfi`"),
         ("define preserve_mostcc void @f() { ret void }".into(), "keep only the registers"),
         (format!("define void @f({}<2 x float>) {{ ret void }}", "double, ".repeat(8)), "only code compiled by"),

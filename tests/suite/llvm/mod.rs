@@ -178,3 +178,21 @@ fn the_old_section_of_constructors_is_refused_by_build_and_run() {
         assert!(!finished.status.success());
     }
 }
+
+#[test]
+fn a_used_symbol_keeps_the_access_that_its_section_gives() {
+    let text = r#"@x = global i32 1 DATA
+        @llvm.used = appending global [2 x ptr] [ptr @x, ptr @put], section "llvm.metadata"
+        define internal void @put() CODE { store volatile i32 5, ptr @x ret void }
+        define i32 @main() { call void @put() %x = load volatile i32, ptr @x ret i32 %x }"#;
+    let sections =
+        [".data.x", ".data_table", ".rodata_table", ".bss_table"].map(|name| format!(", section \"{name}\""));
+    let code = ["", "section \".text_hot\"", "section \".text.hot\""].into_iter().cycle();
+    for (data, code) in sections.iter().map(String::as_str).chain([""]).zip(code) {
+        let sandbox = Sandbox::new();
+        sandbox.write("a.ll", text.replace("DATA", data).replace("CODE", code));
+        assert_eq!(sandbox.elfsmith(&["run", "a.ll"]).exits(5).stderr, "");
+        sandbox.build_and_run(&["a.ll", "-O2"]).exits(5);
+        sandbox.run("nm", &["a.out"]).mentions(" put\n");
+    }
+}

@@ -31,8 +31,16 @@ const UNHEEDED: [&str; 13] = [
     "fn_ret_thunk_extern",
 ];
 
-/// The starts of the target features that harden code. The others only permit instructions.
-const HARDENING_FEATURES: [&str; 4] = ["+retpoline", "+lvi-", "+harden-sls", "+seses"];
+/// The target features that harden code. The others only permit instructions.
+const HARDENING_FEATURES: [&str; 7] = [
+    "+retpoline-indirect-calls",
+    "+retpoline-indirect-branches",
+    "+lvi-cfi",
+    "+lvi-load-hardening",
+    "+harden-sls-ret",
+    "+harden-sls-ijmp",
+    "+seses",
+];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Linkage {
