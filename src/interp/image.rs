@@ -27,7 +27,13 @@ impl Image {
                 Definition::Function(_) => memory.define(Kind::Function(id), 0, 1, symbol.position)?,
                 Definition::Alias { .. } => 0,
                 Definition::Undefined if let Some(address) = library.variable(&symbol.name) => address,
-                Definition::Undefined if symbol.binding == Binding::Weak && routines[id].is_none() => 0,
+                Definition::Undefined
+                    if symbol.binding == Binding::Weak
+                        && routines[id].is_none()
+                        && !is_section_bound(module, &symbol.name) =>
+                {
+                    0
+                }
                 Definition::Undefined | Definition::Stub(_) => {
                     memory.define(Kind::Import(id), 0, 1, symbol.position)?
                 }
@@ -106,4 +112,10 @@ fn read_only_sections(module: &Module) -> FxHashSet<&BString> {
         section.is_in(".data.rel.ro") || is_stated && !is_writable
     };
     sections().filter(is_read_only).map(|section| &section.name).collect()
+}
+
+/// Whether a linker would define the name. Here each definition is an object of its own, so a section has no bounds.
+fn is_section_bound(module: &Module, name: &[u8]) -> bool {
+    let section = name.strip_prefix(b"__start_").or(name.strip_prefix(b"__stop_"));
+    section.is_some_and(|name| module.symbols.iter().flat_map(|it| &it.section).any(|section| section.name == name))
 }

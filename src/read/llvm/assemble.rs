@@ -7,7 +7,7 @@ use super::errors::invalid;
 use super::legalize::{Needs, Parcel};
 use super::parse::Locations;
 use super::syntax::{Global, Globals};
-use crate::base::{BitSet, Diagnostic, IndexVec, Result};
+use crate::base::{BitSet, Diagnostic, IndexVec, Position, Result};
 use crate::ir::merge::{renumber_references, visit_references};
 use crate::ir::{
     Aggregate, AggregateId, Binding, Cell, Data, DataItem, DebugFile, Definition, Field, FieldType, Inst, LineMark,
@@ -34,6 +34,8 @@ pub enum Duty {
         section: &'static str,
         priority: u16,
         function: SymbolId,
+        /// Of the list's element. Symbols are laid out, and so these run, in order of position.
+        position: Position,
     },
 }
 
@@ -93,12 +95,12 @@ pub fn module(
         let number = |id| numbers[id].expect("a symbol that is named has a number");
         match duty {
             Duty::Keep(symbol) => keep(&mut module.symbols[number(symbol)]),
-            Duty::Run { section, priority, function } => {
+            Duty::Run { section, priority, function, position } => {
                 let symbol = &module.symbols[number(function)];
                 if symbol.is_thread_local || matches!(symbol.definition, Definition::Data(_)) {
                     return Err(invalid("a constructor or destructor must be a function").at(symbol.position));
                 }
-                add_runner(&mut module, section, priority, number(function));
+                add_runner(&mut module, section, priority, number(function), position);
             }
         }
     }
@@ -201,7 +203,7 @@ fn resolve_aliases(module: &mut Module) -> Result<()> {
 
 /// Only a section can be retained, so a symbol in one of the usual ones moves to a relative of it.
 fn keep(symbol: &mut Symbol) {
-    const KEPT_ANYWAY: [&str; 5] = [".note", ".comment", ".preinit_array", ".init_array", ".fini_array"];
+    const KEPT_ANYWAY: [&str; 4] = [".comment", ".preinit_array", ".init_array", ".fini_array"];
     let (usual, flags) = match &symbol.definition {
         Definition::Undefined | Definition::Alias { .. } => return,
         Definition::Data(data) if data.is_common => return,
@@ -220,13 +222,13 @@ fn keep(symbol: &mut Symbol) {
     symbol.section = Some(Section { name, flags: Some(flags.into()) });
 }
 
-fn add_runner(module: &mut Module, section: &str, priority: u16, function: SymbolId) {
+fn add_runner(module: &mut Module, section: &str, priority: u16, function: SymbolId, position: Position) {
     let name = if priority == LAST_PRIORITY { section.into() } else { format!("{section}.{priority:05}") };
     let items = vec![DataItem::Address { cell: Cell::I64, symbol: function, offset: 0 }];
     module.symbols.push(Symbol {
         binding: Binding::Local,
         section: Some(Section { name: name.into(), flags: None }),
         definition: Definition::Data(Data { align: 8, items, is_common: false }),
-        ..Symbol::undefined(format!("{section}.entry").into(), module.symbols[function].position)
+        ..Symbol::undefined(format!("{section}.entry").into(), position)
     });
 }

@@ -63,7 +63,7 @@ impl Reader<'_, '_> {
             }
             (Entity::Variable(variable), None) => {
                 defined.definition = Definition::Data(data::variable(context, symbol, &variable)?);
-                let Variable { initializer, is_constant, is_common, section, .. } = variable;
+                let Variable { initializer, is_constant, is_common, mut section, .. } = variable;
                 let is_shared = !globals.list[symbol].symbol.is_thread_local;
                 let is_zero = matches!(initializer.form, Form::Zero | Form::Bits(0));
                 if is_common && !is_zero {
@@ -72,6 +72,13 @@ impl Reader<'_, '_> {
                 if !is_constant && section.as_ref().is_some_and(|section| section.is_in(".rodata")) {
                     let warning = invalid("a variable in `.rodata` cannot be written, though it is not `constant`");
                     defined.warnings.push(warning.at(initializer.position).help("name another section"));
+                }
+                if is_common && (is_constant || !is_shared || section.is_some()) {
+                    return Err(invalid("a `common` variable cannot be constant or thread-local, or have a section"));
+                }
+                // A note that is written as a variable is loaded, like any other.
+                if let Some(note) = section.as_mut().filter(|section| section.is_in(".note")) {
+                    note.flags = Some(if is_constant { "a" } else { "aw" }.into());
                 }
                 let read_only = || Section { name: ".rodata".into(), flags: None };
                 defined.section = section.or_else(|| (is_constant && is_shared).then(read_only));
@@ -105,7 +112,7 @@ fn duties(context: Context, name: &[u8], variable: &Variable) -> Result<Vec<Duty
         if let [priority, function, ..] = members(entry.form) {
             let priority = data::evaluate(context, priority)?.offset as u16;
             let function = data::evaluate(context, function)?.plus;
-            duties.extend(function.map(|function| Duty::Run { section, priority, function }));
+            duties.extend(function.map(|function| Duty::Run { section, priority, function, position: entry.position }));
         }
     }
     Ok(duties)

@@ -204,6 +204,8 @@ pub struct Traits {
     pub returns_twice: bool,
     pub is_naked: bool,
     pub guards_stack: bool,
+    /// For a variable: its section depends on its contents, as `#pragma clang section` asks.
+    pub chooses_section: bool,
     /// The first attribute that asks for code which elfsmith does not add.
     pub unheeded: Option<&'static str>,
 }
@@ -213,6 +215,7 @@ impl std::ops::BitOrAssign for Traits {
         self.returns_twice |= other.returns_twice;
         self.is_naked |= other.is_naked;
         self.guards_stack |= other.guards_stack;
+        self.chooses_section |= other.chooses_section;
         self.unheeded = self.unheeded.or(other.unheeded);
     }
 }

@@ -170,6 +170,10 @@ fn damaged_text_gives_an_error_with_its_place_or_valid_code() {
 fn invalid_sections() {
     let cases: &[(&str, &[&str])] = &[
         (r#"@x = global i8 1, section "a\00b""#, &["zero byte"]),
+        ("@x = common constant i8 0", &["`common`"]),
+        ("@x = common thread_local global i8 0", &["`common`"]),
+        (r#"@x = common global i8 0, section "a""#, &["`common`"]),
+        ("@x = global i8 1, align 1 #0\nattributes #0 = { \"data-section\"=\"a\" }", &["`#pragma clang section`"]),
         (r#"@x = global i8 1, section ".tdata""#, &["thread-local section"]),
         (r#"define void @f() section ".tbss.f" { ret void }"#, &["thread-local section"]),
     ];

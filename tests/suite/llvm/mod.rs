@@ -196,3 +196,31 @@ fn a_used_symbol_keeps_the_access_that_its_section_gives() {
         sandbox.run("nm", &["a.out"]).mentions(" put\n");
     }
 }
+
+#[test]
+fn constructors_run_in_the_order_of_their_list() {
+    let text = "@x = global i32 0
+        @llvm.global_ctors = appending global [2 x { i32, ptr, ptr }] [
+            { i32, ptr, ptr } { i32 65535, ptr @first, ptr null }, { i32, ptr, ptr } { i32 65535, ptr @last, ptr null }]
+        define void @last() { store i32 2, ptr @x ret void }
+        define void @first() { store i32 1, ptr @x ret void }
+        define i32 @main() { %x = load i32, ptr @x ret i32 %x }";
+    let sandbox = Sandbox::new();
+    sandbox.write("a.ll", text).build_and_run(&["a.ll"]).exits(2);
+    sandbox.elfsmith(&["run", "a.ll"]).exits(2);
+}
+
+#[test]
+fn a_variable_in_a_note_is_loaded() {
+    let text = r#"@note = constant [4 x i32] [i32 0, i32 4, i32 1, i32 42], section ".note.own", align 4
+        define i32 @main() { %x = load volatile i32, ptr getelementptr (i32, ptr @note, i64 3) ret i32 %x }"#;
+    Sandbox::new().write("a.ll", text).build_and_run(&["a.ll"]).exits(42);
+}
+
+#[test]
+fn run_does_not_take_a_weak_bound_of_a_section_for_null() {
+    let text = r#"@entry = global i32 7, section "table"
+        @__start_table = extern_weak global i32
+        define i32 @main() { %x = load i32, ptr @__start_table ret i32 %x }"#;
+    Sandbox::new().write("a.ll", text).elfsmith(&["run", "a.ll"]).exits(1).complains("`$__start_table`");
+}

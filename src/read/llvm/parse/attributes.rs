@@ -151,6 +151,9 @@ impl Parser<'_, '_> {
             (Kind::Word, b"returns_twice") => traits.returns_twice = true,
             (Kind::Word, b"naked") => traits.is_naked = true,
             (Kind::Word, b"ssp" | b"sspstrong" | b"sspreq") => traits.guards_stack = true,
+            (Kind::Text, b"bss-section" | b"data-section" | b"rodata-section" | b"relro-section") => {
+                traits.chooses_section = true;
+            }
             (Kind::Text, b"target-features") if self.tokens.peek().kind == Kind::Mark(b'=') => {
                 self.tokens.advance();
                 self.tokens.advance();

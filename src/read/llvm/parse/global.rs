@@ -181,6 +181,7 @@ impl<'a> Parser<'a, '_> {
         let initializer = if keyword == b"alias" { self.aliasee()? } else { self.constant_operand(ty)? };
         let mut variable =
             Variable { initializer, is_constant: keyword == b"constant", is_common, align: None, section: None };
+        let mut traits = Traits::default();
         while self.tokens.eat(b',') {
             if self.tokens.eat_word("align") {
                 variable.align = Some(self.alignment()?);
@@ -192,10 +193,13 @@ impl<'a> Parser<'a, '_> {
                 self.attachment()?;
             }
             while matches!(self.tokens.next.kind, Kind::Text | Kind::Group) {
-                self.skip_attribute()?;
+                self.add_trait(&mut traits)?;
             }
         }
         self.tokens.expect_end()?;
+        if traits.chooses_section && variable.section.is_none() {
+            return Err(unsupported("a variable under `#pragma clang section`", "give it the attribute `section`"));
+        }
         Ok(if keyword == b"alias" { Entity::Alias(initializer) } else { Entity::Variable(variable) })
     }
 
