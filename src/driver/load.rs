@@ -18,6 +18,8 @@ use crate::link::{self, LibrarySearch};
 use crate::obj::{Object, Relocation, SymbolPlace};
 
 const MAIN: &[u8] = b"main";
+/// Exit handlers are registered under its address.
+const LIBRARY_HANDLE: &[u8] = b"__dso_handle";
 
 /// What the program is loaded for. That decides its roots, and what of the runtime it gets.
 #[derive(Clone, Copy)]
@@ -219,6 +221,13 @@ impl<'a> Loader<'a, '_> {
         }
         match self.goal {
             Goal::Interpret { .. } => self.resolver.need(runtime::SET_ARGUMENTS),
+            Goal::SharedLibrary => {
+                self.supply(&runtime)?;
+                // If the handle is defined, so is cc's own code for this.
+                if !self.resolver.has(LIBRARY_HANDLE) && self.resolver.names().any(|name| name == LIBRARY_HANDLE) {
+                    self.resolver.need(runtime::FINALIZE_LIBRARY);
+                }
+            }
             Goal::Executable { .. } if !has_own_entry => {
                 if variant == Variant::Raw && self.uses_thread_pointer() {
                     self.resolver.need(runtime::START_THREAD_LOCALS);

@@ -6,6 +6,7 @@
 mod build;
 mod input;
 mod load;
+mod order;
 mod resolve;
 mod runtime;
 mod shadowing;

@@ -11,6 +11,7 @@ use object::elf::{SHF_ALLOC, STB_LOCAL, STB_WEAK};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::input::{Body, Role, Unit};
+use super::order;
 use super::runtime::{self, Runtime, SyscallMode, Variant};
 use crate::base::{BitSet, Diagnostic, Result};
 use crate::elf::{self, Defined, SharedLibrary};
@@ -81,6 +82,12 @@ impl<'a> Resolver<'a> {
 
     pub fn add(&mut self, units: Vec<Unit<'a>>) -> Result<()> {
         for mut unit in units {
+            if let (Role::Required, Body::Module(module), Some(place)) =
+                (unit.role, &unit.body, self.objects_before_module)
+                && place < self.objects.len()
+            {
+                self.warnings.extend(order::check(module, &self.objects[place..]));
+            }
             if unit.role == Role::Required || matches!(unit.body, Body::Library(_)) {
                 self.join(unit)?;
                 continue;

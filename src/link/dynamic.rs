@@ -7,8 +7,7 @@ use object::write::elf::{GnuHashTable, Vernaux, Verneed};
 
 use super::Output;
 use super::image::Image;
-use super::markers::Marker;
-use super::model::{Address, Definition, Link, Piece, PieceId, Target, TargetId, Usage};
+use super::model::{Address, Link, Piece, PieceId, Target, TargetId, Usage};
 use super::sections::{FINI_ARRAY, INIT_ARRAY, PREINIT_ARRAY};
 use super::start_up::{self, PIECEWISE_FUNCTIONS};
 use super::tables::Tables;
@@ -246,11 +245,6 @@ impl<'a> Builder<'_, 'a> {
         if self.link.is_shared() {
             if tables.count(elf::R_X86_64_TPOFF64) != 0 {
                 flags |= elf::DF_STATIC_TLS;
-            }
-            // The library has registered exit handlers, and has none of cc's code to run them when it is unloaded.
-            let handle = self.link.global(b"__dso_handle");
-            if handle.is_some_and(|handle| matches!(handle.definition, Definition::Marker(Marker::Header))) {
-                more_flags |= elf::DF_1_NODELETE;
             }
         } else if self.link.is_movable() {
             more_flags |= elf::DF_1_PIE;

@@ -48,6 +48,9 @@ fn constructors_run_in_the_order_of_the_inputs() {
     for flags in [&[][..], &["--pie"], &["--rtl-libc"]] {
         sandbox.build_and_run(&[&["a.o", "b.ssa", "c.o"], flags].concat()).succeeds().prints("abc");
     }
+    sandbox.write("first.ssa", "");
+    assert_eq!(sandbox.elfsmith(&["build", "a.o", "first.ssa", "b.ssa", "c.o"]).succeeds().stderr, "");
+    sandbox.elfsmith(&["build", "first.ssa", "a.o", "b.ssa"]).succeeds().complains("its counterpart in a.o");
 }
 
 #[test]
@@ -214,4 +217,30 @@ fn another_librarys_function_is_not_taken_for_libcs() {
     cc(&sandbox, "own.so", &["-fno-builtin"], "double sqrt(double x) { return x + 3; }");
     let main = "export function w $main() {\n@start\n\t%x =d call $sqrt(d d_4)\n\t%n =w dtosi %x\n\tret %n\n}\n";
     sandbox.write("main.ssa", main).build_and_run(&["-O2", "main.ssa", "./own.so"]).exits(7);
+}
+
+#[test]
+fn a_weak_definition_that_overtakes_an_objects_is_warned_of() {
+    let sandbox = Sandbox::new();
+    cc(&sandbox, "b.o", &[], "__attribute__((weak)) int main(void) { return 1; }");
+    sandbox.write("a.ssa", "").write("c.ssa", "export weak function w $main() {\n@start\nret 2\n}\n");
+    sandbox.build_and_run(&["b.o", "a.ssa", "c.ssa"]).exits(1);
+    sandbox.elfsmith(&["build", "a.ssa", "b.o", "c.ssa"]).succeeds().complains("its counterpart in b.o");
+}
+
+#[test]
+fn a_librarys_exit_handlers_run_before_what_it_uses_is_destroyed() {
+    let sandbox = Sandbox::new();
+    let inner = "#include <stdio.h>\nvoid say(void) { puts(\"handler\"); }
+        __attribute__((destructor)) static void end(void) { puts(\"inner\"); }";
+    let outer = "#include <stdlib.h>\nvoid say(void);
+        __attribute__((constructor)) static void start(void) { atexit(say); }";
+    cc(&sandbox, "inner.so", &[], inner);
+    cc(&sandbox, "outer.o", &["-fPIC"], outer);
+    sandbox.elfsmith(&["build", "--shared", "outer.o", "./inner.so", "-o", "outer.so"]).succeeds();
+    sandbox
+        .write("main.c", "int main(void) {}")
+        .run("cc", &["main.c", "-Wl,--no-as-needed", "./outer.so", "./inner.so"])
+        .succeeds();
+    sandbox.run("./a.out", &[]).succeeds().prints("handler\ninner\n");
 }
