@@ -18,8 +18,6 @@ use crate::link::{self, LibrarySearch};
 use crate::obj::{Object, Relocation, SymbolPlace};
 
 const MAIN: &[u8] = b"main";
-/// Exit handlers are registered under its address.
-const LIBRARY_HANDLE: &[u8] = b"__dso_handle";
 
 /// What the program is loaded for. That decides its roots, and what of the runtime it gets.
 #[derive(Clone, Copy)]
@@ -223,9 +221,9 @@ impl<'a> Loader<'a, '_> {
             Goal::Interpret { .. } => self.resolver.need(runtime::SET_ARGUMENTS),
             Goal::SharedLibrary => {
                 self.supply(&runtime)?;
-                // If the handle is defined, so is cc's own code for this.
-                if !self.resolver.has(LIBRARY_HANDLE) && self.resolver.names().any(|name| name == LIBRARY_HANDLE) {
-                    self.resolver.need(runtime::FINALIZE_LIBRARY);
+                // Even a weak use counts, or a handler would outlive the library.
+                if self.resolver.names().any(|name| name == runtime::LIBRARY_HANDLE) {
+                    self.resolver.need(runtime::LIBRARY_HANDLE);
                 }
             }
             Goal::Executable { .. } if !has_own_entry => {

@@ -16,8 +16,8 @@ pub const SET_ARGUMENTS: &[u8] = b"__rtl_set_arguments";
 pub const HEAP: &[u8] = b"__rtl_heap";
 /// Its file has a constructor, which the heap needs once libc is loaded.
 pub const REGISTER_HEAP: &[u8] = b"__rtl_register_heap";
-/// Its file has a destructor, which a shared library needs if it registers exit handlers.
-pub const FINALIZE_LIBRARY: &[u8] = b"__rtl_finalize_library";
+/// Its file has a destructor, which runs the exit handlers that a shared library has registered under it.
+pub const LIBRARY_HANDLE: &[u8] = b"__dso_handle";
 /// A static glibc calls this. The definition in its archive is right only for a PIE.
 pub const RELOCATE_STATIC_PIE: &[u8] = b"_dl_relocate_static_pie";
 /// Ends the names of the sections that hold a relocatable object's copy of the runtime.

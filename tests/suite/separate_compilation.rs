@@ -144,3 +144,23 @@ fn an_archive_can_offer_its_own_weak_name_that_starts_like_the_runtimes() {
     sandbox.run("ar", &["rc", "unit.a", "unit.o"]).succeeds();
     sandbox.build_and_run(&["main.ssa", "unit.a"]).exits(3).prints("4");
 }
+
+#[test]
+fn an_unloaded_library_leaves_no_handler_behind() {
+    let start = "export function $count() {\n@start\ncall $rtl_alloc(l 8)\ncall $atexit(l $unit)\nret\n}\n";
+    let host = r#"
+        #include <dlfcn.h>
+        #include <unistd.h>
+        int main(void) {
+            void *library = dlopen("./unit.so", RTLD_NOW);
+            ((void (*)(void))dlsym(library, "count"))();
+            dlclose(library);
+            write(1, " closed", 7);
+            if (!fork()) _exit(0);
+        }"#;
+    let sandbox = Sandbox::new();
+    sandbox.write("unit.ssa", [UNIT, start].concat()).write("host.c", host);
+    sandbox.elfsmith(&["build", "--shared", "unit.ssa", "-o", "unit.so"]).succeeds();
+    sandbox.run("cc", &["host.c", "-ldl"]).succeeds();
+    sandbox.run("./a.out", &[]).succeeds().prints("4 closed");
+}
