@@ -5,7 +5,8 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::errors::invalid;
 use super::legalize::{Needs, Parcel};
-use super::parse::Locations;
+use super::locations;
+use super::metadata::Metadata;
 use super::syntax::{Global, Globals};
 use crate::base::{BitSet, Diagnostic, IndexVec, Position, Result};
 use crate::ir::merge::{renumber_references, visit_references};
@@ -49,7 +50,7 @@ impl Defined {
 pub fn module(
     globals: Globals,
     definitions: Vec<Result<Defined>>,
-    locations: &Locations,
+    metadata: &mut dyn Metadata,
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<Module> {
     let mut definitions = definitions.into_iter().collect::<Result<Vec<_>>>()?;
@@ -88,7 +89,7 @@ pub fn module(
         module.line_marks.extend(marks.into_iter().map(|mark| LineMark { file: mark.file.map(&mut file), ..mark }));
         duties.extend(own_duties);
     }
-    module.debug_files = files.into_iter().map(|file| locations.path(file)).collect();
+    module.debug_files = files.into_iter().map(|file| locations::path(metadata, file)).collect();
     module.aggregates = parcels.into_iter().map(aggregate).collect();
     resolve_aliases(&mut module)?;
     for duty in duties {

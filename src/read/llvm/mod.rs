@@ -7,6 +7,8 @@
 mod assemble;
 mod errors;
 mod legalize;
+mod locations;
+mod metadata;
 mod parse;
 mod syntax;
 mod types;
@@ -14,7 +16,8 @@ mod types;
 use assemble::{Defined, Duty};
 use errors::{invalid, placed};
 use legalize::{Context, Scratch, data};
-use parse::{Entity, Locations, Outline, Parser, Variable, Workspace};
+use locations::Locations;
+use parse::{Entity, Nodes, Outline, Parser, Variable, Workspace};
 use syntax::{Form, Globals, Span};
 
 use crate::base::{Diagnostic, Result, SourceFile, parallel};
@@ -25,15 +28,21 @@ pub fn read(file: &SourceFile, threads: usize, warnings: &mut Vec<Diagnostic>) -
     let outline = Outline::new(file)?;
     let mut first = Workspace::default();
     let globals = parse::declare(file, &outline, &mut first)?;
-    let locations = || Locations::new(file, &outline.nodes);
-    let reader =
-        || Reader { file, globals: &globals, work: first.fork(), scratch: Scratch::default(), locations: locations() };
+    let nodes = || Nodes { file, offsets: &outline.nodes };
+    let reader = || Reader {
+        file,
+        globals: &globals,
+        work: first.fork(),
+        scratch: Scratch::default(),
+        nodes: nodes(),
+        locations: Locations::default(),
+    };
     let jobs: Vec<SymbolId> = globals.list.entries().filter(|(_, it)| it.is_defined).map(|(id, _)| id).collect();
     let definitions = parallel::map(threads, jobs, reader, |reader, symbol| {
         let defined = reader.define(symbol, outline.globals[symbol.index()]);
         defined.map_err(|error| placed(error, globals.list[symbol].symbol.position))
     });
-    assemble::module(globals, definitions, &locations(), warnings)
+    assemble::module(globals, definitions, &mut nodes(), warnings)
 }
 
 /// One thread's state.
@@ -42,22 +51,23 @@ struct Reader<'a, 'g> {
     globals: &'g Globals<'a>,
     work: Workspace<'a>,
     scratch: Scratch,
-    locations: Locations<'a>,
+    nodes: Nodes<'a>,
+    locations: Locations,
 }
 
 impl Reader<'_, '_> {
     fn define(&mut self, symbol: SymbolId, entity: Span) -> Result<Defined> {
         let (file, globals) = (self.file, self.globals);
-        let parsed = Parser::new(file, entity, globals, &mut self.work).definition();
+        let parsed = Parser::new(file, entity, globals, &mut self.work).definition(symbol);
         let mut defined = Defined::new(symbol, std::mem::take(&mut self.work.warnings));
-        let context = Context { text: file.text(), globals, types: &self.work.types, body: &self.work.body };
+        let context = Context { globals, types: &self.work.types, body: &self.work.body };
         match (parsed?, globals.list[symbol].intrinsic) {
             (Entity::Variable(variable), Some(name)) => defined.duties = duties(context, name, &variable)?,
             (_, Some(_)) => return Err(invalid("a name that starts with `llvm.` cannot be defined")),
             (Entity::Function { interface, location, section }, None) => {
                 let (function, needs) = legalize::function(context, symbol, interface, &mut self.scratch)?;
-                let [start, end] = [entity.start, entity.end].map(|offset| file.position(offset as usize));
-                defined.marks = self.locations.marks(context.body, location, start, end);
+                let extent = [entity.start, entity.end].map(|offset| file.position(offset as usize));
+                defined.marks = self.locations.marks(&mut self.nodes, context.body, location, extent);
                 (defined.definition, defined.section) = (Definition::Function(function), section);
                 defined.needs = Some(Box::new(needs));
             }

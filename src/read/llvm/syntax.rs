@@ -9,6 +9,7 @@ use std::ops::{Index, Range};
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use super::metadata::NodeId;
 use super::types::Ty;
 use crate::base::{IndexVec, Position, define_index};
 use crate::ir::{BinaryOp, Block, Condition, Extension, Symbol, SymbolId};
@@ -60,8 +61,8 @@ pub enum Form {
     Members(Span),
     /// One operand for all the lanes.
     Splat(Span),
-    /// An array of bytes: the text between the quotes.
-    Text(Span),
+    /// An array of `i8`, in [`Body::bytes`].
+    Bytes(Span),
     /// An index into [`Body::expressions`].
     Expression(u32),
 }
@@ -72,8 +73,8 @@ pub struct Instruction {
     pub operands: Span,
     pub result: Option<Local>,
     pub position: Position,
-    /// The number of its `!dbg` node.
-    pub location: Option<u32>,
+    /// Its `!dbg`.
+    pub location: Option<NodeId>,
 }
 
 /// Each comment lists the operands.
@@ -135,7 +136,7 @@ pub enum Op {
     Branch,
     /// The value, the default's label, and pairs of a key and a label.
     Switch,
-    /// The address, and labels.
+    /// The address, and pairs of a label's `blockaddress` and the label. One whose address nothing takes has zero.
     IndirectBranch,
     /// None.
     Resume,
@@ -244,7 +245,7 @@ pub enum Convention {
 #[derive(Clone, Copy, Debug)]
 pub struct Call {
     pub interface: Interface,
-    /// The text of inline assembly and of its constraints.
+    /// Inline assembly and its constraints, in [`Body::bytes`].
     pub assembly: Option<(Span, Span)>,
 }
 
@@ -275,6 +276,7 @@ pub struct Body<'a> {
     pub expressions: Vec<Instruction>,
     pub operands: Vec<Operand>,
     pub limbs: Vec<u64>,
+    pub bytes: Vec<u8>,
     pub calls: Vec<Call>,
     pub passings: Vec<Passing>,
 }
@@ -288,8 +290,14 @@ impl Body<'_> {
         self.expressions.clear();
         self.operands.clear();
         self.limbs.clear();
+        self.bytes.clear();
         self.calls.clear();
         self.passings.clear();
+    }
+
+    pub fn add_bytes(&mut self, bytes: &[u8]) -> Span {
+        self.bytes.extend_from_slice(bytes);
+        Span::new(self.bytes.len() - bytes.len()..self.bytes.len())
     }
 }
 
@@ -334,26 +342,5 @@ impl Globals<'_> {
     pub fn may_unwind(&self) -> bool {
         let has_runtime = self.by_name.get(RUST_PERSONALITY).is_some_and(|&symbol| self.list[symbol].is_defined);
         !has_runtime || self.by_name.contains_key(&b"_Unwind_RaiseException"[..])
-    }
-}
-
-/// Replaces the escapes in quoted text: `\\`, and a backslash before two hexadecimal digits.
-pub fn unescape(mut text: &[u8]) -> Cow<'_, [u8]> {
-    if !text.contains(&b'\\') {
-        return Cow::Borrowed(text);
-    }
-    let digit = |byte: u8| char::from(byte).to_digit(16);
-    let mut bytes = Vec::with_capacity(text.len());
-    loop {
-        let (byte, rest) = match *text {
-            [] => return Cow::Owned(bytes),
-            [b'\\', b'\\', ref rest @ ..] => (b'\\', rest),
-            [b'\\', high, low, ref rest @ ..] if let (Some(high), Some(low)) = (digit(high), digit(low)) => {
-                ((high << 4 | low) as u8, rest)
-            }
-            [byte, ref rest @ ..] => (byte, rest),
-        };
-        bytes.push(byte);
-        text = rest;
     }
 }

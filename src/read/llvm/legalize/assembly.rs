@@ -10,7 +10,7 @@ use super::{Datum, Legalizer};
 use crate::base::{Diagnostic, Result};
 use crate::ir::{BinaryOp, CpuidRegister, Extension, FenceKind, Inst, Ordering, Route, Type, Value};
 use crate::read::llvm::errors::{LINK_AN_OBJECT, invalid, shown, unsupported};
-use crate::read::llvm::syntax::{Access, Operand, Span, unescape};
+use crate::read::llvm::syntax::{Access, Operand, Span};
 use crate::read::llvm::types::{Scalar, Ty};
 
 /// rt_sigreturn, clone, vfork and clone3 cannot be made from inside a function of libc.
@@ -86,8 +86,8 @@ impl Legalizer<'_> {
         args: &[Operand],
         result: Ty,
     ) -> Result<Datum> {
-        let [template, constraints] = [template, constraints].map(|span| unescape(&self.text[span.range()]));
-        let statements = statements(&template);
+        let [template, constraints] = [template, constraints].map(|span| &self.body.bytes[span.range()]);
+        let statements = statements(template);
         let (mut machine, mut outputs, mut args) = (Machine::default(), Vec::new(), args.iter());
         // What an empty statement is given may be of any type.
         let mut passed = FxHashMap::default();

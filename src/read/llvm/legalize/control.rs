@@ -86,15 +86,15 @@ impl<'a> Legalizer<'a> {
                 Block::ENTRY => Err(invalid("nothing may jump to a function's first block").at(label.position)),
                 target => Ok(Edge::to(target)),
             };
-            let many = |labels: &[Operand], step| -> Result<Terminator> {
-                let edges = labels.iter().step_by(step).map(edge).collect::<Result<_>>()?;
+            let many = |labels: &[Operand]| -> Result<Terminator> {
+                let edges = labels.iter().step_by(2).map(edge).collect::<Result<_>>()?;
                 Ok(Terminator::Switch(Box::new(Switch { ty: Type::I32, value: nothing, keys: Vec::new(), edges })))
             };
             let terminator = match (last.op, &body[last.operands]) {
                 (Op::Jump, [to]) => Terminator::Jump(edge(to)?),
                 (Op::Branch, [_, yes, no]) => Terminator::Branch { condition: nothing, edges: [edge(yes)?, edge(no)?] },
-                (Op::Switch, [_, labels @ ..]) => many(labels, 2)?,
-                (Op::IndirectBranch, [_, labels @ ..]) => many(labels, 1)?,
+                (Op::Switch, [_, labels @ ..]) => many(labels)?,
+                (Op::IndirectBranch, [_, _, labels @ ..]) => many(labels)?,
                 _ => Terminator::Unreachable,
             };
             self.out.function[block].terminator = terminator;
@@ -236,12 +236,10 @@ impl<'a> Legalizer<'a> {
 
     fn indirect_branch(&mut self, address: &Operand, labels: &[Operand]) -> Result<Terminator> {
         let (mut junctions, mut keyed) = (FxHashMap::default(), Vec::new());
-        let (value, addressed) = (self.pointer(address)?, self.globals.addressed_labels.get(&self.symbol));
-        for label in labels {
-            if let Form::Local(local) = label.form
-                && let Some(index) = addressed.and_then(|labels| labels.get_index_of(self.body.locals[local].name))
-            {
-                keyed.push((index as u64 + 1, self.junction(label, &mut junctions)?));
+        let value = self.pointer(address)?;
+        for [key, label] in labels.as_chunks().0 {
+            if let Form::Bits(key @ 1..) = key.form {
+                keyed.push((key as u64, self.junction(label, &mut junctions)?));
             }
         }
         keyed.sort_unstable();

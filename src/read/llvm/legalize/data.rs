@@ -5,7 +5,7 @@ use crate::base::{Diagnostic, Result};
 use crate::ir::{BinaryOp, Cell, Data, DataItem, Extension, SymbolId, limits};
 use crate::read::llvm::errors::{invalid, placed, unsupported};
 use crate::read::llvm::parse::Variable;
-use crate::read::llvm::syntax::{Cast, Form, Op, Operand, unescape};
+use crate::read::llvm::syntax::{Cast, Form, Op, Operand};
 use crate::read::llvm::types::{Scalar, Ty};
 
 /// A shorter run of zeros is cheaper as bytes than as an item of its own.
@@ -62,10 +62,10 @@ impl Writer<'_> {
 
     /// Zeros are left for the next thing that is written to pad.
     fn write(&mut self, operand: &Operand, at: u64) -> Result<()> {
-        let Context { types, body, text, .. } = self.context;
+        let Context { types, body, .. } = self.context;
         match (operand.form, operand.ty) {
             (Form::Zero | Form::Bits(0), _) => {}
-            (Form::Text(span), _) => self.bytes(&unescape(&text[span.range()]), at),
+            (Form::Bytes(span), _) => self.bytes(&body.bytes[span.range()], at),
             (Form::Members(lanes) | Form::Splat(lanes), Ty::Vector(scalar, count)) => {
                 self.vector(body[lanes].iter().cycle().take(count as usize), scalar, at)?;
             }

@@ -22,7 +22,7 @@ use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxBuildHasher;
 
 use super::errors::{LINK_AN_OBJECT, invalid, placed, shown, unsupported};
-use super::syntax::{Body, Form, Globals, Interface, Local, Operand, unescape};
+use super::syntax::{Body, Form, Globals, Interface, Local, Operand};
 use super::types::{Scalar, Ty, Types};
 use crate::analysis::{Cfg, Dominators};
 use crate::base::{Diagnostic, ErrorKind, IndexVec, Position, Result};
@@ -31,7 +31,6 @@ use crate::ir::{Block, Extension, Function, Inst, SymbolId, Value};
 /// What a definition is read against.
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
-    pub text: &'a [u8],
     pub globals: &'a Globals<'a>,
     pub types: &'a Types,
     pub body: &'a Body<'a>,
@@ -84,7 +83,6 @@ pub struct Scratch {
 }
 
 struct Legalizer<'a> {
-    text: &'a [u8],
     globals: &'a Globals<'a>,
     types: &'a Types,
     body: &'a Body<'a>,
@@ -107,7 +105,7 @@ pub fn function(
     interface: Interface,
     scratch: &mut Scratch,
 ) -> Result<(Box<Function>, Needs)> {
-    let Context { text, globals, types, body } = context;
+    let Context { globals, types, body } = context;
     let position = globals.list[symbol].symbol.position;
     if interface.traits.is_naked {
         return Err(unsupported("a `naked` function", LINK_AN_OBJECT).at(position));
@@ -118,7 +116,6 @@ pub fn function(
     function.reserve(body.instructions.len() + body.params.len(), body.blocks.len() - 1);
     let (needs, out, source) = (Needs::default(), Builder::new(function), Block::ENTRY);
     let mut legalizer = Legalizer {
-        text,
         globals,
         types,
         body,
@@ -225,8 +222,8 @@ impl Legalizer<'_> {
             (Form::Splat(lane), Ty::Vector(_, count)) => {
                 self.datum(&body[lane][0])?.parts.repeat(count as usize).into()
             }
-            (Form::Text(text), _) => {
-                let bytes = unescape(&self.text[text.range()]);
+            (Form::Bytes(bytes), _) => {
+                let bytes = &body.bytes[bytes.range()];
                 bytes.iter().map(|&byte| self.out.number(Scalar::Int(8), byte.into()).low()).collect()
             }
             (Form::Expression(index), _) => {

@@ -7,11 +7,13 @@ use bstr::ByteSlice;
 
 use super::Parser;
 use super::constant::starts_constant;
+use super::metadata::numbered;
 use super::token::{Kind, decimal};
 use super::types::is_type;
 use crate::base::Result;
 use crate::ir::{Binding, Extension, Visibility, limits};
 use crate::read::llvm::errors::{LINK_AN_OBJECT, placed, shown, unsupported};
+use crate::read::llvm::metadata::NodeId;
 use crate::read::llvm::syntax::{Convention, Passing, Traits};
 
 /// A function's attributes that ask LLVM's backend for more code: to realign the stack, to profile, or to harden.
@@ -195,16 +197,15 @@ impl Parser<'_, '_> {
         limits::alignment(self.tokens.unsigned()?).map_err(|error| error.at(position))
     }
 
-    /// Reads `!name !node`, and gives the node's number if the name is `dbg`.
+    /// Reads `!name !node`, and gives the node if the name is `dbg`.
     #[inline]
-    pub(super) fn attachment(&mut self) -> Result<Option<u32>> {
+    pub(super) fn attachment(&mut self) -> Result<Option<NodeId>> {
         let name = self.tokens.expect_kind(Kind::Metadata, "metadata")?.text;
         self.tokens.eat_word("distinct");
         let node = self.tokens.expect_kind(Kind::Metadata, "a metadata node")?.text;
-        let number = decimal(node);
-        if number.is_none() {
+        if decimal(node).is_none() {
             self.tokens.skip_balanced()?;
         }
-        Ok(number.filter(|_| name == b"dbg").and_then(|number| number.try_into().ok()))
+        Ok(if name == b"dbg" { numbered(self.work.nodes, node) } else { None })
     }
 }

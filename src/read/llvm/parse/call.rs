@@ -86,9 +86,9 @@ impl Parser<'_, '_> {
         while self.tokens.next.kind == Kind::Word {
             self.tokens.advance();
         }
-        let template = self.tokens.quoted()?;
+        let template = self.quoted()?;
         self.tokens.expect(b',')?;
-        Ok((template, self.tokens.quoted()?))
+        Ok((template, self.quoted()?))
     }
 
     fn argument(&mut self) -> Result<()> {

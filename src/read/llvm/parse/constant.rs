@@ -7,7 +7,7 @@ use super::token::{Kind, decimal};
 use crate::base::Result;
 use crate::ir::SymbolId;
 use crate::read::llvm::errors::{invalid, shown};
-use crate::read::llvm::syntax::{Form, Operand, Span, unescape};
+use crate::read::llvm::syntax::{Form, Operand, Span};
 use crate::read::llvm::types::{Composite, Exotic, Scalar, Ty};
 
 /// Whether a word starts a constant, where an attribute could stand too.
@@ -85,11 +85,17 @@ impl Parser<'_, '_> {
         if actual == ty { Ok(form) } else { Err(self.work.types.mismatch(ty, actual)) }
     }
 
+    /// Reads text between quotes into the body's bytes.
+    pub(super) fn quoted(&mut self) -> Result<Span> {
+        let text = self.tokens.expect_kind(Kind::Text, "text in quotes")?.text;
+        Ok(self.work.body.add_bytes(&unescape(text)))
+    }
+
     fn text(&mut self) -> Result<(Form, Ty)> {
-        let text = self.tokens.quoted()?;
-        let count = unescape(&self.tokens.file.text()[text.range()]).len() as u64;
+        let bytes = self.quoted()?;
+        let count = bytes.range().len() as u64;
         let ty = self.work.types.intern(Composite::Array { element: Ty::Scalar(Scalar::Int(8)), count })?;
-        Ok((Form::Text(text), ty))
+        Ok((Form::Bytes(bytes), ty))
     }
 
     fn splat(&mut self, ty: Ty) -> Result<(Form, Ty)> {
@@ -219,5 +225,26 @@ fn exotic_float(text: &[u8], exotic: Exotic) -> Option<Vec<u64>> {
         // The low half is written first.
         (Exotic::Quad, [b'L', digits @ ..]) => Some(limbs_of(digits, 16, 2)?.into_iter().rev().collect()),
         _ => None,
+    }
+}
+
+/// Replaces the escapes in quoted text: `\\`, and a backslash before two hexadecimal digits.
+pub fn unescape(mut text: &[u8]) -> Cow<'_, [u8]> {
+    if !text.contains(&b'\\') {
+        return Cow::Borrowed(text);
+    }
+    let digit = |byte: u8| char::from(byte).to_digit(16);
+    let mut bytes = Vec::with_capacity(text.len());
+    loop {
+        let (byte, rest) = match *text {
+            [] => return Cow::Owned(bytes),
+            [b'\\', b'\\', ref rest @ ..] => (b'\\', rest),
+            [b'\\', high, low, ref rest @ ..] if let (Some(high), Some(low)) = (digit(high), digit(low)) => {
+                ((high << 4 | low) as u8, rest)
+            }
+            [byte, ref rest @ ..] => (byte, rest),
+        };
+        bytes.push(byte);
+        text = rest;
     }
 }

@@ -6,6 +6,7 @@ use super::{Entity, Parser};
 use crate::base::{Position, Result};
 use crate::ir::{Binding, Section};
 use crate::read::llvm::errors::{invalid, shown};
+use crate::read::llvm::metadata::NodeId;
 use crate::read::llvm::syntax::{Form, Interface, Local, LocalName, Meaning, Operand, Span, Traits};
 use crate::read::llvm::types::Ty;
 
@@ -15,7 +16,7 @@ pub struct Header<'a> {
     pub prefix: Prefix,
     pub interface: Interface,
     section: Option<Section>,
-    location: Option<u32>,
+    location: Option<NodeId>,
 }
 
 impl<'a> Parser<'a, '_> {

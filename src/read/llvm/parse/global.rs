@@ -1,18 +1,19 @@
 //! Reads the top-level entities: first what each declares, and later, in any order, what each defines.
 
 use super::attributes::{Linkage, Prefix};
-use super::constant::symbol_name;
+use super::constant::{symbol_name, unescape};
 use super::token::{Kind, Tokens, line_end};
 use super::{NamedType, Outline, Parser, Workspace};
 use crate::base::{Result, SourceFile};
 use crate::ir::{Binding, Section, Symbol, SymbolId, Visibility, returns_twice};
 use crate::read::llvm::errors::{LINK_AN_OBJECT, invalid, shown, unsupported};
-use crate::read::llvm::syntax::{Global, Globals, Interface, Operand, Passing, Span, Traits, unescape};
+use crate::read::llvm::metadata::NodeId;
+use crate::read::llvm::syntax::{Global, Globals, Interface, Operand, Passing, Span, Traits};
 use crate::read::llvm::types::Ty;
 
 /// A definition. What it refers to is in the workspace's body.
 pub enum Entity {
-    Function { interface: Interface, location: Option<u32>, section: Option<Section> },
+    Function { interface: Interface, location: Option<NodeId>, section: Option<Section> },
     Variable(Variable),
     Alias(Operand),
 }
@@ -26,7 +27,8 @@ pub struct Variable {
 }
 
 /// Reads the target and the types into `work`, and gives a global for each of the outline's.
-pub fn declare<'a>(file: &'a SourceFile, outline: &Outline, work: &mut Workspace<'a>) -> Result<Globals<'a>> {
+pub fn declare<'a>(file: &'a SourceFile, outline: &'a Outline, work: &mut Workspace<'a>) -> Result<Globals<'a>> {
+    work.nodes = &outline.nodes;
     let mut globals = Globals::default();
     for &entity in &outline.targets {
         Parser::new(file, entity, &globals, work).target()?;
@@ -169,8 +171,9 @@ impl<'a> Parser<'a, '_> {
     }
 
     /// Reads the whole of an entity whose global is defined.
-    pub fn definition(mut self) -> Result<Entity> {
+    pub fn definition(mut self, symbol: SymbolId) -> Result<Entity> {
         if self.tokens.next.kind != Kind::Global {
+            self.work.function = Some(symbol);
             return self.function();
         }
         self.tokens.advance();

@@ -5,6 +5,7 @@ use super::token::{Kind, Token};
 use crate::base::{Diagnostic, Result};
 use crate::ir::{BinaryOp, Condition, Extension};
 use crate::read::llvm::errors::{LINK_AN_OBJECT, catching_exceptions, invalid, placed, shown, syntax, unsupported};
+use crate::read::llvm::metadata::NodeId;
 use crate::read::llvm::syntax::{Cast, Form, Instruction, Meaning, Op, Operand, Outcomes};
 use crate::read::llvm::types::Ty;
 
@@ -196,7 +197,7 @@ impl Parser<'_, '_> {
 
     /// Reads the alignment and the metadata at an instruction's end, and gives its location.
     #[inline]
-    fn suffixes(&mut self, op: &mut Op) -> Result<Option<u32>> {
+    fn suffixes(&mut self, op: &mut Op) -> Result<Option<NodeId>> {
         let mut location = None;
         while self.tokens.eat(b',') {
             if self.tokens.next.kind == Kind::Metadata {
@@ -312,7 +313,14 @@ impl Parser<'_, '_> {
         self.push_typed()?;
         self.tokens.expect(b',')?;
         self.tokens.expect(b'[')?;
-        self.list(b']', Self::push_label).map(|()| Op::IndirectBranch)
+        let addressed = self.work.function.and_then(|function| self.globals.addressed_labels.get(&function));
+        self.list(b']', |parser| {
+            let index = addressed.and_then(|labels| labels.get_index_of(parser.tokens.peek().text));
+            let form = Form::Bits(index.map_or(0, |index| index as i64 + 1));
+            parser.work.pending.push(Operand { ty: Ty::POINTER, form, position: parser.tokens.position() });
+            parser.push_label()
+        })?;
+        Ok(Op::IndirectBranch)
     }
 }
 

@@ -3,19 +3,19 @@
 mod attributes;
 mod call;
 mod constant;
-mod debug;
 mod function;
 mod global;
 mod instruction;
 mod memory;
+mod metadata;
 mod outline;
 mod token;
 mod types;
 
 use rustc_hash::FxHashMap;
 
-pub use debug::Locations;
 pub use global::{Entity, Variable, declare};
+pub use metadata::Nodes;
 pub use outline::Outline;
 use token::Tokens;
 
@@ -23,7 +23,7 @@ use super::errors::placed;
 use super::syntax::{Body, Globals, Local, Operand, Span};
 use super::types::{Ty, Types};
 use crate::base::{Diagnostic, Result, SourceFile};
-use crate::ir::limits;
+use crate::ir::{SymbolId, limits};
 
 #[derive(Clone, Copy)]
 enum NamedType {
@@ -38,6 +38,10 @@ pub struct Workspace<'a> {
     pub body: Body<'a>,
     /// What is accepted without its full meaning.
     pub warnings: Vec<Diagnostic>,
+    /// [`Outline::nodes`].
+    pub nodes: &'a [(u32, u32)],
+    /// The function that is being read.
+    function: Option<SymbolId>,
     named_types: FxHashMap<&'a [u8], NamedType>,
     named_locals: FxHashMap<&'a [u8], Local>,
     numbered_locals: Vec<Option<Local>>,
@@ -48,7 +52,7 @@ pub struct Workspace<'a> {
 impl Workspace<'_> {
     /// A workspace for another thread, in which the types so far mean the same.
     pub fn fork(&self) -> Self {
-        Self { types: self.types.clone(), named_types: self.named_types.clone(), ..Self::default() }
+        Self { types: self.types.clone(), named_types: self.named_types.clone(), nodes: self.nodes, ..Self::default() }
     }
 }
 

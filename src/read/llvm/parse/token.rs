@@ -179,12 +179,6 @@ impl<'a> Tokens<'a> {
         if self.next.kind == Kind::End { Ok(()) } else { Err(self.expected("the end of the definition")) }
     }
 
-    /// The text between quotes, with its escapes.
-    pub fn quoted(&mut self) -> Result<Span> {
-        let token = self.expect_kind(Kind::Text, "text in quotes")?;
-        Ok(Span::new(token.offset + 1..token.offset + 1 + token.text.len()))
-    }
-
     #[inline]
     pub fn unsigned(&mut self) -> Result<u64> {
         let number = decimal(self.next.text).filter(|_| self.next.kind == Kind::Number);
