@@ -4,6 +4,8 @@
 //! a fifth of its time goes to locks and to faulting in one page after another. mimalloc avoids that, but takes 40% more
 //! memory. Here each thread has a free list for each size, and all cut new blocks from the same huge pages. Small blocks
 //! never go back to the system.
+//!
+//! When memory runs out, the command ends with an error. Rust would abort.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
@@ -20,7 +22,7 @@ const CLASSES: usize = class_of(LARGEST).0 + 1;
 const CHUNK: usize = 256 << 10;
 const REGION: usize = 32 << 20;
 /// How many finished threads can leave their blocks to later ones.
-const MOST_BEQUESTS: usize = 256;
+const MOST_SPARES: usize = 256;
 
 pub struct Heap;
 
@@ -41,22 +43,22 @@ struct Cache {
 
 struct Shared {
     fresh: Stretch,
-    bequests: [Cache; MOST_BEQUESTS],
-    bequest_count: usize,
+    spares: [Cache; MOST_SPARES],
+    spare_count: usize,
 }
 
 // SAFETY: its pointers lead to memory that only the holder of the lock can reach, and that belongs to no thread.
 unsafe impl Send for Shared {}
 
 /// Passes its thread's cache on when the thread ends.
-struct Will;
+struct ThreadExit;
 
 static SHARED: Mutex<Shared> =
-    Mutex::new(Shared { fresh: Stretch::EMPTY, bequests: [const { Cache::new() }; MOST_BEQUESTS], bequest_count: 0 });
+    Mutex::new(Shared { fresh: Stretch::EMPTY, spares: [const { Cache::new() }; MOST_SPARES], spare_count: 0 });
 
 thread_local! {
     static CACHE: Cache = const { Cache::new() };
-    static WILL: Will = const { Will };
+    static ON_EXIT: ThreadExit = const { ThreadExit };
 }
 
 /// The class of a size from 1 to [`LARGEST`], and the size of that class's blocks. There are four in each doubling.
@@ -74,6 +76,21 @@ fn is_small(layout: Layout) -> bool {
 
 fn shared() -> MutexGuard<'static, Shared> {
     SHARED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[inline]
+fn or_exit(block: *mut u8) -> *mut u8 {
+    if block.is_null() { run_out() } else { block }
+}
+
+#[cold]
+fn run_out() -> ! {
+    const MESSAGE: &str = "error: out of memory\n";
+    // SAFETY: the pointer and the length are the message's. Neither call allocates.
+    unsafe {
+        libc::write(libc::STDERR_FILENO, MESSAGE.as_ptr().cast(), MESSAGE.len());
+        libc::_exit(1)
+    }
 }
 
 impl Stretch {
@@ -112,21 +129,22 @@ impl Cache {
     }
 
     #[cold]
-    fn refill_and_take(&self, size: usize) -> Option<*mut u8> {
+    fn refill_and_take(&self, size: usize) -> *mut u8 {
         let mut shared = shared();
         let is_first = self.fresh.get().start.is_null();
-        if is_first && shared.bequest_count > 0 {
-            shared.bequest_count -= 1;
-            self.exchange(&shared.bequests[shared.bequest_count]);
+        if is_first && shared.spare_count > 0 {
+            shared.spare_count -= 1;
+            self.exchange(&shared.spares[shared.spare_count]);
         } else {
-            let (chunk, rest) = shared.fresh.split(CHUNK).or_else(|| Stretch::map()?.split(CHUNK))?;
+            let (chunk, rest) =
+                shared.fresh.split(CHUNK).or_else(|| Stretch::map()?.split(CHUNK)).unwrap_or_else(|| run_out());
             self.fresh.set(chunk);
             shared.fresh = rest;
         }
         drop(shared);
         // It fails only for a thread that has already left its cache.
-        _ = WILL.try_with(|_| ());
-        self.take(size).or_else(|| self.refill_and_take(size))
+        _ = ON_EXIT.try_with(|_| ());
+        self.take(size).unwrap_or_else(|| self.refill_and_take(size))
     }
 
     fn exchange(&self, other: &Self) {
@@ -135,12 +153,12 @@ impl Cache {
     }
 }
 
-impl Drop for Will {
+impl Drop for ThreadExit {
     fn drop(&mut self) {
         let shared = &mut *shared();
-        if let Some(bequest) = shared.bequests.get(shared.bequest_count) {
-            CACHE.with(|cache| cache.exchange(bequest));
-            shared.bequest_count += 1;
+        if let Some(spare) = shared.spares.get(shared.spare_count) {
+            CACHE.with(|cache| cache.exchange(spare));
+            shared.spare_count += 1;
         }
     }
 }
@@ -153,11 +171,9 @@ unsafe impl GlobalAlloc for Heap {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         if !is_small(layout) {
             // SAFETY: the caller's promises are the same.
-            return unsafe { System.alloc(layout) };
+            return or_exit(unsafe { System.alloc(layout) });
         }
-        CACHE
-            .with(|cache| cache.take(layout.size()).or_else(|| cache.refill_and_take(layout.size())))
-            .unwrap_or_default()
+        CACHE.with(|cache| cache.take(layout.size()).unwrap_or_else(|| cache.refill_and_take(layout.size())))
     }
 
     #[inline]
@@ -176,10 +192,10 @@ unsafe impl GlobalAlloc for Heap {
         // SAFETY: the caller's promises are the same, and a new block has `layout.size()` bytes.
         unsafe {
             if !is_small(layout) {
-                return System.alloc_zeroed(layout);
+                return or_exit(System.alloc_zeroed(layout));
             }
             let block = self.alloc(layout);
-            NonNull::new(block).inspect(|block| block.write_bytes(0, layout.size()));
+            block.write_bytes(0, layout.size());
             block
         }
     }
@@ -189,14 +205,12 @@ unsafe impl GlobalAlloc for Heap {
         unsafe {
             let new = Layout::from_size_align_unchecked(size, old.align());
             match (is_small(old), is_small(new)) {
-                (false, false) => System.realloc(block, old, size),
+                (false, false) => or_exit(System.realloc(block, old, size)),
                 (true, true) if class_of(old.size()) == class_of(size) => block,
                 _ => {
                     let moved = self.alloc(new);
-                    if !moved.is_null() {
-                        moved.copy_from_nonoverlapping(block, old.size().min(size));
-                        self.dealloc(block, old);
-                    }
+                    moved.copy_from_nonoverlapping(block, old.size().min(size));
+                    self.dealloc(block, old);
                     moved
                 }
             }

@@ -3,11 +3,11 @@
 //! The IL has no types in memory, so there are three ways to tell accesses apart: different offsets from one address,
 //! constant offsets into different slots or data definitions, and a slot whose address the function keeps to itself.
 
-use crate::base::BitSet;
+use crate::base::{BitSet, Budget};
 use crate::ir::{BinaryOp, Block, Effect, Function, Inst, Ordering, SlotId, SymbolId, Value};
 
 /// How many additions are followed from an address to the object that it is in.
-const MOST_STEPS: u32 = 4;
+const MOST_STEPS: Budget<u32> = Budget::new(4, 0..=8);
 
 /// The bytes that one access touches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -174,7 +174,7 @@ impl<'a> Aliases<'a> {
             Base::Slot(slot) => Object::Slot(slot),
             Base::Symbol(symbol) if self.separate_data.contains(symbol) => Object::Data(symbol),
             Base::Symbol(_) => Object::Shared,
-            Base::Pointer(pointer) => self.object_behind(function, pointer, MOST_STEPS),
+            Base::Pointer(pointer) => self.object_behind(function, pointer, MOST_STEPS.get()),
         }
     }
 

@@ -1,7 +1,7 @@
 //! A guess at how often each block and edge runs, and an order of the blocks that keeps each loop together.
 
 use super::{Cfg, Dominators, LoopId, Loops};
-use crate::base::IndexVec;
+use crate::base::{Budget, IndexVec};
 use crate::ir::{Block, Condition, Function, Inst, Terminator, Type, Value};
 
 /// How often a loop is taken to go round.
@@ -12,7 +12,7 @@ const DOOMED: f32 = 1.0 / 2048.0;
 const LEAST: f32 = 1e-6;
 const MOST: f32 = 1e9;
 /// An edge that leaves more loops than this at once is taken to leave only the innermost ones.
-const MOST_LOOPS_LEFT: usize = 8;
+const MOST_LOOPS_LEFT: Budget<usize> = Budget::new(8, 1..=100);
 
 #[derive(Clone, Copy, Default)]
 struct BlockProfile {
@@ -189,7 +189,7 @@ fn is_optional(function: &Function, cfg: &Cfg, block: Block) -> bool {
 /// The outermost loop that an edge leaves.
 fn outermost_left(loops: &Loops, from: Block, to: Block) -> Option<LoopId> {
     let around = std::iter::successors(loops.innermost(from), |&id| loops[id].parent);
-    around.take(MOST_LOOPS_LEFT).take_while(|&id| !loops.contains(id, to)).last()
+    around.take(MOST_LOOPS_LEFT.get()).take_while(|&id| !loops.contains(id, to)).last()
 }
 
 /// How much likelier a condition is to hold than to fail: pointers differ, numbers are not negative and do not overflow.

@@ -1,6 +1,7 @@
 //! What every other module stands on: typed indices, source text, diagnostics and worker threads.
 
 mod bit_set;
+mod budget;
 mod contain;
 mod contents;
 mod diagnostic;
@@ -11,6 +12,7 @@ mod render;
 mod source;
 
 pub use bit_set::BitSet;
+pub use budget::{Budget, Budgets};
 pub use contain::{contain_any_panic, contain_panic};
 pub use contents::Contents;
 pub use diagnostic::{Diagnostic, ErrorKind, Result};

@@ -62,7 +62,7 @@ fn excerpt(place: Place<'_>) -> (String, Range<usize>) {
     let (before, rest) = place.file.text().split_at(place.offset);
     let before = &before[before.len() + 1 - place.column as usize..];
     let before = before.strip_prefix("\u{feff}".as_bytes()).unwrap_or(before);
-    let rest = rest.lines().next().unwrap_or_default();
+    let rest = &rest[..rest.find_byteset("\r\n").unwrap_or(rest.len())];
     let (token, after) = rest.split_at(token_length(rest).min(CONTEXT));
 
     // The renderer counts the column from what comes before the token, and then cuts that to fit.

@@ -42,8 +42,10 @@ impl SourceFile {
     }
 
     fn line_starts(&self) -> &[u32] {
-        let after_newlines = || memchr::memchr_iter(b'\n', self.text()).map(|offset| offset as u32 + 1);
-        self.line_starts.get_or_init(|| std::iter::once(0).chain(after_newlines()).collect())
+        self.line_starts.get_or_init(|| {
+            let ending = if self.text().contains(&b'\n') { b'\n' } else { b'\r' };
+            std::iter::once(0).chain(memchr::memchr_iter(ending, self.text()).map(|end| end as u32 + 1)).collect()
+        })
     }
 }
 

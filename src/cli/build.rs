@@ -120,16 +120,3 @@ fn default_output(first_input: &Path, product: &Product) -> PathBuf {
         Product::Assembly => name.with_extension("s"),
     }
 }
-
-/// Rewrites the spellings of cc, which has long flags with one dash and no bundles of short ones. Left alone, `-soname`
-/// would be read as `-s -o name`.
-pub fn from_cc_spelling(arguments: &mut [OsString]) {
-    for argument in arguments.iter_mut().take_while(|argument| *argument != "--") {
-        *argument = match argument.as_encoded_bytes() {
-            b"-O" => "-O1".into(),
-            b"-rdynamic" => "--export-dynamic".into(),
-            [b'-', letter, _, ..] if !b"-lLoOj".contains(letter) => OsString::from_iter(["-".as_ref(), &**argument]),
-            _ => continue,
-        };
-    }
-}

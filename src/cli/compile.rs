@@ -101,7 +101,11 @@ pub fn run(inputs: Inputs, options: &Options, path: &Path, sources: &mut Sources
     console::warnings(&report.warnings, sources);
 
     let start = Instant::now();
-    let mode = if matches!(options.product, Product::Linked(_)) { Mode::Executable } else { Mode::Plain };
+    let mode = match options.product {
+        Product::Linked(_) => Mode::Executable,
+        _ if options.like_qbe => Mode::InPlace,
+        _ => Mode::Plain,
+    };
     output::write(path, &built?, mode)?;
     report.phase_times.push(("write", start.elapsed()));
 

@@ -4,6 +4,7 @@
 //! excerpts from those sources, and exits with [`Status::FAILURE`].
 
 mod build;
+mod cc_spelling;
 mod compile;
 mod completions;
 mod console;
@@ -14,6 +15,7 @@ mod qbe;
 mod reach;
 mod run;
 mod scan;
+mod signals;
 #[cfg(test)]
 mod tests;
 
@@ -24,7 +26,7 @@ use std::{env, panic};
 
 use clap::{Parser, Subcommand};
 
-use crate::base::{Sources, contain_any_panic};
+use crate::base::{Budgets, Sources, contain_any_panic};
 
 /// Compiles QBE IL and LLVM IR to x86-64 Linux executables, with no assembler or linker
 #[derive(Parser)]
@@ -64,9 +66,11 @@ pub fn main() -> ExitCode {
     if cfg!(panic = "unwind") && env::var_os("RUST_BACKTRACE").is_none() {
         panic::set_hook(Box::new(|_| {}));
     }
+    signals::report_truncated_inputs();
     let command = Command::from_arguments(env::args_os().collect());
     let mut sources = Sources::default();
-    let outcome = contain_any_panic(|| Ok(command.run(&mut sources))).unwrap_or_else(|bug| Err(bug.into()));
+    let outcome = contain_any_panic(|| Ok(choose_budgets().and_then(|()| command.run(&mut sources))))
+        .unwrap_or_else(|bug| Err(bug.into()));
     let status = outcome.unwrap_or_else(|error| {
         console::error(&error, &sources);
         Status::FAILURE
@@ -74,14 +78,22 @@ pub fn main() -> ExitCode {
     ExitCode::from(status.0)
 }
 
+/// For tests: see `docs/testing.md`.
+fn choose_budgets() -> anyhow::Result<()> {
+    const NAME: &str = "ELFSMITH_BUDGETS";
+    if let Some(choice) = env::var_os(NAME) {
+        choice.to_string_lossy().parse::<Budgets>().map_err(|error| anyhow::anyhow!("{NAME}: {error}"))?.apply();
+    }
+    Ok(())
+}
+
 impl Command {
     /// Exits on a wrong call, and after `--help` or `--version`.
-    fn from_arguments(mut arguments: Vec<OsString>) -> Self {
+    fn from_arguments(arguments: Vec<OsString>) -> Self {
         match arguments.as_slice() {
             [program, ..] if Path::new(program).ends_with("qbe") => Command::Qbe(qbe::Arguments::parse_from(arguments)),
             [_, command, ..] if command == "build" => {
-                build::from_cc_spelling(&mut arguments);
-                CommandLine::parse_from(arguments).command
+                cc_spelling::parse::<CommandLine>(&arguments).unwrap_or_else(|error| error.exit()).command
             }
             _ => CommandLine::parse_from(arguments).command,
         }

@@ -1,20 +1,21 @@
 //! Writes an output whole or not at all, so that a failure leaves the old file.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow};
 
-use super::console;
+use super::{console, signals};
 use crate::base::Sources;
 
-/// The most that a new file permits. The umask takes from it.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
-    Plain = 0o666,
-    Executable = 0o777,
+    Plain,
+    Executable,
+    /// Into the file that is there, as qbe writes: its links, owner and permissions stay.
+    InPlace,
 }
 
 /// Reports an error if the output is a regular file that one of the inputs also leads to.
@@ -34,16 +35,26 @@ pub fn write(path: &Path, bytes: &[u8], mode: Mode) -> anyhow::Result<()> {
     // A device, a pipe or an open descriptor cannot be replaced.
     let is_descriptor = path.is_symlink() && (path.starts_with("/dev") || path.starts_with("/proc"));
     let is_stream = is_descriptor || fs::metadata(path).is_ok_and(|metadata| !metadata.is_file());
-    let written = if is_stream { fs::write(path, bytes) } else { replace(path, bytes, mode) };
-    written.with_context(|| format!("cannot write {}", path.display()))
+    let written = match mode {
+        // A pipe's reader may never come, so Ctrl-C must work.
+        _ if is_stream => fs::write(path, bytes),
+        Mode::InPlace => signals::deferred(|| fs::write(path, bytes)),
+        Mode::Plain => signals::deferred(|| replace(path, bytes, 0o666)),
+        Mode::Executable => signals::deferred(|| replace(path, bytes, 0o777)),
+    };
+    let explain = |error: io::Error| match path.parent() {
+        Some(folder) if error.kind() == io::ErrorKind::NotFound && !Path::new(".").join(folder).exists() => {
+            anyhow!("no such folder: {}", folder.display())
+        }
+        _ => error.into(),
+    };
+    written.map_err(explain).with_context(|| format!("cannot write {}", path.display()))
 }
 
-fn replace(path: &Path, bytes: &[u8], mode: Mode) -> io::Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    let mut builder = tempfile::Builder::new();
-    builder.prefix(".elfsmith").permissions(Permissions::from_mode(mode as u32));
-    // The temporary file's name would only confuse, so errors are reduced to their kind.
-    let mut file = builder.tempfile_in(folder).map_err(|error| error.kind())?;
+/// The umask takes from `permissions`.
+fn replace(path: &Path, bytes: &[u8], permissions: u32) -> io::Result<()> {
+    let create = |path: &Path| File::options().write(true).create_new(true).mode(permissions).open(path);
+    let mut file = tempfile::Builder::new().prefix(".elfsmith").make_in(path.parent().unwrap_or(path), create)?;
     file.as_file_mut().write_all(bytes)?;
     file.persist(path)?;
     Ok(())

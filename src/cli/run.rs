@@ -8,10 +8,10 @@ use std::path::PathBuf;
 use clap::{Args, ValueHint};
 
 use super::compile::Checks;
-use super::{Outcome, Status, console, inputs};
+use super::{Outcome, Status, console, inputs, signals};
 use crate::base::{Sources, contain_any_panic};
 use crate::driver::{self, Files, Goal, Input, Request};
-use crate::interp::{self, Ending, Invocation, Signal};
+use crate::interp::{self, Ending, Invocation};
 use crate::opt::schedule_checks::Schedule;
 
 const EXAMPLES: &str = "Examples:
@@ -63,18 +63,8 @@ impl Arguments {
             Ending::Exit(status) => Ok(Status(status)),
             Ending::Signal(signal, diagnostic) => {
                 console::error(&diagnostic.into(), sources);
-                Ok(die_of(signal))
+                Ok(signals::die_of(signal as i32))
             }
         }
     }
-}
-
-/// If the signal is ignored or blocked, gives the status that a shell would show for it.
-fn die_of(signal: Signal) -> Status {
-    unsafe extern "C" {
-        // SAFETY: this is libc's signature, and any number is safe to pass.
-        safe fn raise(signal: i32) -> i32;
-    }
-    raise(signal as i32);
-    Status(128 + signal as u8)
 }

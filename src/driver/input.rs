@@ -234,5 +234,6 @@ pub fn read_text(file: &SourceFile, threads: usize, warnings: &mut Vec<Diagnosti
 /// A pipe has no extension, so the start of the text counts too. No IL starts in any of these ways.
 fn is_llvm(file: &SourceFile) -> bool {
     const STARTS: [&[u8]; 4] = [b"; ModuleID", b"source_filename", b"target ", b"BC\xc0\xde"];
-    file.name.trim_end_matches(')').ends_with(".ll") || STARTS.iter().any(|start| file.text().starts_with(start))
+    let text = file.text().strip_prefix("\u{feff}".as_bytes()).unwrap_or(file.text());
+    file.name.trim_end_matches(')').ends_with(".ll") || STARTS.iter().any(|start| text.starts_with(start))
 }

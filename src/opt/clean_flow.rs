@@ -10,12 +10,12 @@ use super::context::{Change, Context};
 use super::dead_code::retain_params;
 use super::edit::{Replacements, are_alike, constant_comparison, count_uses};
 use crate::analysis::Cfg;
-use crate::base::{BitSet, IndexVec};
+use crate::base::{BitSet, Budget, IndexVec};
 use crate::ir::{Block, Edge, Function, Inst, Terminator, Value, Values, evaluate};
 
 /// Each edge past a block gets a copy of that block's arguments. This bounds the copies, for each argument there was.
-const MOST_COPIED_ARGS: usize = 8;
-const MOST_STEPS: usize = 4;
+const MOST_COPIED_ARGS: Budget<usize> = Budget::new(8, 0..=800);
+const MOST_STEPS: Budget<usize> = Budget::new(4, 1..=100);
 
 pub fn run(function: &mut Function, context: &mut Context) -> Change {
     if function.blocks.len() == 1 {
@@ -35,7 +35,7 @@ fn skip_blocks(function: &mut Function, cfg: &Cfg) -> bool {
     // Backwards, so that a block's own edges have already skipped all that they can.
     for &block in cfg.order().iter().rev() {
         for index in 0..function[block].terminator.edges().len() {
-            for _ in 0..MOST_STEPS {
+            for _ in 0..MOST_STEPS.get() {
                 let edge = function[block].terminator.edges()[index];
                 if edge.block == block || !skippable.contains(edge.block) {
                     break;
@@ -60,7 +60,7 @@ fn skip_blocks(function: &mut Function, cfg: &Cfg) -> bool {
 }
 
 fn is_cheap_to_skip(function: &Function, cfg: &Cfg, block: Block) -> bool {
-    let most = function[block].params.len() + MOST_COPIED_ARGS;
+    let most = function[block].params.len() + MOST_COPIED_ARGS.get();
     let edges = function[block].terminator.edges();
     edges.len() > 2 || edges.iter().all(|edge| function[edge.args].len() <= most) || cfg.predecessors(block).len() == 1
 }

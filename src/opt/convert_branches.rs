@@ -2,11 +2,12 @@
 
 use super::context::{Change, Context};
 use crate::analysis::Cfg;
+use crate::base::Budget;
 use crate::ir::{BinaryOp, Block, Edge, Effect, Function, Inst, Terminator, Value, Values};
 
 /// The instructions of both arms and the selects, together.
-const MOST_WORK: usize = 4;
-const MOST_SELECTS: usize = 2;
+const MOST_WORK: Budget<usize> = Budget::new(4, 1..=400);
+const MOST_SELECTS: Budget<usize> = Budget::new(2, 1..=200);
 
 /// One side of a branch: the block in between, if it has one, and its edge to the join.
 type Arm = (Option<Block>, Edge);
@@ -36,7 +37,7 @@ fn find_arm(function: &Function, cfg: &Cfg, edge: Edge) -> Arm {
         Terminator::Jump(next)
             if cfg.predecessors(edge.block).len() == 1
                 && data.params.is_empty()
-                && data.insts.len() <= MOST_WORK
+                && data.insts.len() <= MOST_WORK.get()
                 && data.insts.iter().all(is_cheap) =>
         {
             (Some(edge.block), next)
@@ -50,8 +51,8 @@ fn is_worth_it(function: &Function, condition: Value, arms: [Arm; 2]) -> bool {
     let differing: Values = pairs.filter(|(a, b)| a != b).map(|(&arg, _)| arg).collect();
     let work: usize = arms.iter().filter_map(|arm| arm.0).map(|block| function[block].insts.len()).sum();
     let is_overflow_test = matches!(function[condition], Inst::Compare { condition, ty, .. } if !ty.is_float() && condition.negated().is_none());
-    differing.len() <= MOST_SELECTS
-        && work + differing.len() <= MOST_WORK
+    differing.len() <= MOST_SELECTS.get()
+        && work + differing.len() <= MOST_WORK.get()
         && !is_overflow_test
         && !differing.iter().any(|&arg| function.type_of(arg).is_float())
 }

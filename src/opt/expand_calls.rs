@@ -3,14 +3,15 @@
 use super::context::{Change, Context};
 use super::edit::{Replacements, Writer, evaluated, plain_load, plain_store, split_off_terminator};
 use super::program::{Standard, direct_callee};
+use crate::base::Budget;
 use crate::ir::{
     AbiType, BinaryOp, Block, Cell, Condition, Edge, Function, Inst, Terminator, Type, UnaryOp, Value, Values,
 };
 
 /// Beyond these sizes the library's wider registers make up for the call.
-const LONGEST_COPY: u64 = 128;
-const LONGEST_MOVE: u64 = 32;
-const LONGEST_FILL: u64 = 96;
+const LONGEST_COPY: Budget<u64> = Budget::new(128, 1..=4096);
+const LONGEST_MOVE: Budget<u64> = Budget::new(32, 1..=256);
+const LONGEST_FILL: Budget<u64> = Budget::new(96, 1..=1024);
 
 pub fn run(function: &mut Function, context: &mut Context) -> Change {
     expand_all(function, context, |_| true)
@@ -66,10 +67,10 @@ fn expand(writer: &mut Writer, callee: Standard, call: Value) -> Option<Value> {
     };
     match (callee, &signature.params[..], &signature.results[..]) {
         (Standard::Memcpy, [Scalar(I64), Scalar(I64), Scalar(I64)], [] | [Scalar(I64)]) => {
-            writer.push(Inst::Blit { from: args[1], to: args[0], size: size(LONGEST_COPY)? });
+            writer.push(Inst::Blit { from: args[1], to: args[0], size: size(LONGEST_COPY.get())? });
         }
         (Standard::Memmove, [Scalar(I64), Scalar(I64), Scalar(I64)], [] | [Scalar(I64)]) => {
-            let size = size(LONGEST_MOVE)?;
+            let size = size(LONGEST_MOVE.get())?;
             let load = |(cell, offset)| (cell, offset, writer.push(plain_load(cell, args[1], offset as i32)));
             let loaded: Vec<_> = Cell::cover(size).map(load).collect();
             loaded
@@ -77,7 +78,7 @@ fn expand(writer: &mut Writer, callee: Standard, call: Value) -> Option<Value> {
                 .for_each(|(cell, offset, value)| _ = writer.push(plain_store(cell, value, args[0], offset as i32)));
         }
         (Standard::Memset, [Scalar(I64), Scalar(I32), Scalar(I64)], [] | [Scalar(I64)]) => {
-            let size = size(LONGEST_FILL)?;
+            let size = size(LONGEST_FILL.get())?;
             let (byte, ones) =
                 (writer.unary(UnaryOp::ZeroExtend8, I64, args[1]), writer.function.constant(I64, u64::MAX / 0xff));
             let pattern = writer.binary(BinaryOp::Mul, byte, ones);

@@ -10,14 +10,14 @@ use rustc_hash::FxHashMap;
 use super::context::{Change, Context};
 use super::edit::find_homes;
 use crate::analysis::{Aliases, Cfg, Location, LoopId, Loops, Profile, Writes};
-use crate::base::{BitSet, IndexVec};
+use crate::base::{BitSet, Budget, IndexVec};
 use crate::ir::{Block, Edge, Effect, Function, Inst, Terminator, Value, Values};
 
 /// In a loop with more writes, no load is taken to be invariant.
-const MOST_WRITES: usize = 32;
-const MOST_HOISTED: usize = 12;
+const MOST_WRITES: Budget<usize> = Budget::new(32, 1..=3000);
+const MOST_HOISTED: Budget<usize> = Budget::new(12, 1..=1000);
 /// The share of a loop's rounds in which a block must run.
-const USUALLY: f32 = 0.4;
+const USUALLY: Budget<f32> = Budget::new(0.4, 0.0..=1.0);
 
 #[derive(Clone, Default)]
 struct Body {
@@ -54,11 +54,11 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
         let (header, body) = (loops[id].header, std::mem::take(&mut bodies[id]));
         let rounds = profile.frequency(header);
         let &[entry, ref latches @ ..] = cfg.predecessors(header) else { continue };
-        if body.calls >= USUALLY * rounds || !latches.iter().all(|latch| loops.contains(id, latch.block)) {
+        if body.calls >= USUALLY.get() * rounds || !latches.iter().all(|latch| loops.contains(id, latch.block)) {
             continue;
         }
         let mut hoisted = Values::new();
-        for &block in body.blocks.iter().filter(|&&block| profile.frequency(block) >= USUALLY * rounds) {
+        for &block in body.blocks.iter().filter(|&&block| profile.frequency(block) >= USUALLY.get() * rounds) {
             hoister.take_invariants(id, block, &body, &mut hoisted);
         }
         if hoisted.is_empty() {
@@ -129,7 +129,7 @@ impl Body {
     fn add_writes(&mut self, more: Option<&[Writes]>) {
         self.writes = self.writes.take().zip(more).and_then(|(mut writes, more)| {
             writes.extend(more.iter().filter(|writes| !matches!(writes, Writes::Nothing)));
-            (writes.len() <= MOST_WRITES).then_some(writes)
+            (writes.len() <= MOST_WRITES.get()).then_some(writes)
         });
     }
 }
@@ -141,7 +141,7 @@ impl Hoister<'_> {
         let mut insts = std::mem::take(&mut self.function[block].insts);
         insts.retain(|&mut value| {
             let inst = self.function[value];
-            let mut is_invariant = hoisted.len() < MOST_HOISTED;
+            let mut is_invariant = hoisted.len() < MOST_HOISTED.get();
             inst.for_each_own_operand(|operand| is_invariant &= !self.is_inside(id, operand));
             let moves = is_invariant && self.can_move(value, body, is_certain);
             if moves {

@@ -13,11 +13,11 @@ use super::inline::Summary;
 use super::passes::{AFTER_CALLEES, ALONE, LAST, Pass, SCHEDULE_CHECKS};
 use super::program::{Facts, Program, is_final};
 use super::{Level, Report, Settings, schedule_checks};
-use crate::base::{Result, contain_panic, parallel};
+use crate::base::{Budget, Result, contain_panic, parallel};
 use crate::ir::{self, Definition, Function, Module, SymbolId};
 
 /// A thread costs about as much to start as this many values take to optimize.
-const VALUES_PER_THREAD: usize = 1000;
+const VALUES_PER_THREAD: Budget<usize> = Budget::new(1000, 1..=1 << 30);
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Stage {
@@ -84,7 +84,7 @@ impl Pipeline<'_> {
         // Were a large function to start last, the other threads would wait for it.
         jobs.sort_by_cached_key(|(_, function)| Reverse(function.value_count()));
         let values: usize = jobs.iter().map(|(_, function)| function.value_count()).sum();
-        let threads = self.settings.threads.min(values / VALUES_PER_THREAD);
+        let threads = self.settings.threads.min(values / VALUES_PER_THREAD.get());
 
         let (program, settings) = (&Program { module: self.module, facts: &self.facts }, self.settings);
         let outcomes = parallel::map(threads, &mut jobs, Analyses::default, |analyses, (id, function)| {

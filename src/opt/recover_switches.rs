@@ -6,14 +6,14 @@
 use super::context::{Change, Context};
 use super::edit::{are_alike, constant_comparison, copy_edge};
 use crate::analysis::Cfg;
-use crate::base::BitSet;
+use crate::base::{BitSet, Budget};
 use crate::ir::{Block, Condition, Edge, Function, Inst, Switch, Terminator, Value};
 
 /// Fewer tests are as fast as any switch, and their order may say what is likely.
-const FEWEST_TESTS: usize = 4;
-const WIDEST_LEAF: u64 = 4;
+const FEWEST_TESTS: Budget<usize> = Budget::new(4, 2..=40);
+const WIDEST_LEAF: Budget<u64> = Budget::new(4, 1..=64);
 /// A tree that fails is tried again from each of its subtrees. This bounds how often a block is looked at, on average.
-const VISITS_PER_BLOCK: usize = 8;
+const VISITS_PER_BLOCK: Budget<usize> = Budget::new(8, 1..=800);
 
 /// Values are compared by *rank*, which is the value with its sign bit flipped if the order is signed.
 #[derive(Clone, Copy)]
@@ -46,11 +46,11 @@ struct Tree {
 }
 
 pub fn run(function: &mut Function, context: &mut Context) -> Change {
-    if function.blocks.len() <= FEWEST_TESTS {
+    if function.blocks.len() <= FEWEST_TESTS.get() {
         return Change::Nothing;
     }
     let cfg = context.analyses.cfg(function);
-    let (mut used_up, mut budget) = (BitSet::new(function.blocks.len()), VISITS_PER_BLOCK * cfg.order().len());
+    let (mut used_up, mut budget) = (BitSet::new(function.blocks.len()), VISITS_PER_BLOCK.get() * cfg.order().len());
     let (mut tree, mut change) = (Tree::default(), Change::Nothing);
     for &root in cfg.order() {
         let Some((value, test)) = find_test(function, root).filter(|_| !used_up.contains(root) && budget > 0) else {
@@ -58,7 +58,7 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
         };
         tree.explore(function, cfg, value, test);
         budget = budget.saturating_sub(tree.blocks.len());
-        if tree.blocks.len() + 1 >= FEWEST_TESTS
+        if tree.blocks.len() + 1 >= FEWEST_TESTS.get()
             && let Some(switch) = tree.flatten(function, value)
         {
             // The comparisons move to the root, in case something else uses them.
@@ -145,7 +145,7 @@ impl Tree {
     fn flatten(&mut self, function: &mut Function, value: Value) -> Option<Switch> {
         let default = self.leaves.iter().max_by_key(|(ranks, _)| ranks.end - ranks.start)?.1;
         for (ranks, edge) in self.leaves.iter().filter(|(_, edge)| !are_alike(function, *edge, default)) {
-            if ranks.end - ranks.start > WIDEST_LEAF.into() {
+            if ranks.end - ranks.start > WIDEST_LEAF.get().into() {
                 return None;
             }
             self.cases.extend(ranks.clone().map(|rank| (rank as u64 ^ self.flip.unwrap_or(0), *edge)));

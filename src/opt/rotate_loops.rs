@@ -4,9 +4,10 @@
 
 use super::context::{Change, Context};
 use super::duplicate::{copy_target, is_copyable, isolate};
+use crate::base::Budget;
 use crate::ir::{Block, Function, Terminator};
 
-const LARGEST_COPY: usize = 10;
+const LARGEST_COPY: Budget<usize> = Budget::new(10, 1..=200);
 
 pub fn run(function: &mut Function, context: &mut Context) -> Change {
     let Some((cfg, _, loops)) = context.analyses.loops(function).filter(|_| !function.calls_setjmp()) else {
@@ -22,7 +23,7 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
             && exits(header)
             && latches.iter().all(|latch| loops.contains(id, latch.block))
             && !latches.iter().all(|latch| exits(latch.block))
-            && is_copyable(function, header, LARGEST_COPY)
+            && is_copyable(function, header, LARGEST_COPY.get())
         {
             entries.push((entry, header));
         }

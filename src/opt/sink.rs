@@ -5,11 +5,11 @@
 
 use super::context::{Change, Context};
 use crate::analysis::{Dominators, Loops};
-use crate::base::{IndexVec, Lists};
+use crate::base::{Budget, IndexVec, Lists};
 use crate::ir::{BinaryOp, Block, Effect, Function, Inst, Value, Values};
 
 /// How far up the dominator tree two uses are followed to find a block that they share.
-const MOST_STEPS: u32 = 16;
+const MOST_STEPS: Budget<u32> = Budget::new(16, 1..=1000);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Need {
@@ -69,7 +69,7 @@ fn widen(need: Need, mut block: Block, dominators: &Dominators) -> Need {
     if dominators.dominates(other, block) {
         return need;
     }
-    for _ in 0..MOST_STEPS {
+    for _ in 0..MOST_STEPS.get() {
         if dominators.dominates(block, other) {
             return Need::Within(block);
         }
@@ -81,7 +81,7 @@ fn widen(need: Need, mut block: Block, dominators: &Dominators) -> Need {
 /// The last block on the way from `home` to `target` that is in no other loop than `home` is.
 fn destination(home: Block, target: Block, dominators: &Dominators, loops: &Loops) -> Block {
     let way = std::iter::successors(Some(target), |&block| dominators.parent(block).filter(|_| block != home));
-    way.take(MOST_STEPS as usize).find(|&block| loops.innermost(block) == loops.innermost(home)).unwrap_or(home)
+    way.take(MOST_STEPS.get() as usize).find(|&block| loops.innermost(block) == loops.innermost(home)).unwrap_or(home)
 }
 
 fn delay_steps(function: &Function, insts: impl Iterator<Item = Value>, is_held: &mut IndexVec<Value, bool>) -> Values {

@@ -5,12 +5,12 @@ use super::context::{Change, Context};
 use super::duplicate::{copy_target, is_copyable, isolate};
 use super::edit::{constant_comparison, evaluated};
 use crate::analysis::{Cfg, Predecessor};
-use crate::base::BitSet;
+use crate::base::{BitSet, Budget};
 use crate::ir::{Block, Condition, Function, Inst, Terminator, Value, evaluate};
 
-const LARGEST_COPY: usize = 8;
+const LARGEST_COPY: Budget<usize> = Budget::new(8, 1..=200);
 /// How many branches before an edge are searched for the same test.
-const MOST_EARLIER_TESTS: usize = 4;
+const MOST_EARLIER_TESTS: Budget<usize> = Budget::new(4, 1..=100);
 
 pub fn run(function: &mut Function, context: &mut Context) -> Change {
     if function.calls_setjmp() {
@@ -24,7 +24,7 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
         if function[block].terminator.selector().is_none()
             || cfg.predecessors(block).len() < 2
             || cfg.closes_cycle(block)
-            || !is_copyable(function, block, LARGEST_COPY)
+            || !is_copyable(function, block, LARGEST_COPY.get())
         {
             continue;
         }
@@ -85,7 +85,7 @@ fn known_outcome(function: &Function, cfg: &Cfg, mut from: Predecessor, test: (C
     if is_null_test && matches!(function[value], Inst::SlotAddress { offset: 0.., .. }) {
         return Some(condition == Condition::NotEqual);
     }
-    for _ in 0..MOST_EARLIER_TESTS {
+    for _ in 0..MOST_EARLIER_TESTS.get() {
         if let Terminator::Branch { condition: earlier, .. } = function[from.block].terminator
             && let Some((earlier, tested, key)) = constant_comparison(function, earlier)
             && tested == value

@@ -3,6 +3,7 @@
 use super::liveness::Point;
 use super::state::{Hint, NEVER, Walk};
 use super::{Reg, RegSet, Span, VReg};
+use crate::base::Budget;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
@@ -12,9 +13,9 @@ pub enum Purpose {
 }
 
 /// Code that runs less often than this should not make the whole function save another register.
-const COLD: f32 = 0.08;
+const COLD: Budget<f32> = Budget::new(0.08, 0.0..=100.0);
 /// How many hints are followed, and how many segments are searched for calls.
-const LOOKAHEAD: usize = 6;
+const LOOKAHEAD: Budget<usize> = Budget::new(6, 1..=100);
 
 impl Walk<'_> {
     #[inline]
@@ -32,7 +33,7 @@ impl Walk<'_> {
     #[inline]
     pub fn take_register(&mut self, variable: VReg, excluded: RegSet, purpose: Purpose) -> Reg {
         let mut candidates = self.candidates(variable, excluded);
-        if self.frequency < COLD {
+        if self.frequency < COLD.get() {
             candidates = candidates.shunning(self.unsaved());
         }
         self.pick(variable, candidates - self.registers.occupied, purpose).unwrap_or_else(|| {
@@ -53,7 +54,7 @@ impl Walk<'_> {
         if self.program.is_constant(variable) {
             return None;
         }
-        let unaffordable = if self.frequency < COLD { self.unsaved() } else { RegSet::EMPTY };
+        let unaffordable = if self.frequency < COLD.get() { self.unsaved() } else { RegSet::EMPTY };
         let candidates = self.candidates(variable, excluded | unaffordable);
         if let Some(register) = self.pick(variable, candidates - self.registers.occupied, Purpose::Reload) {
             return Some(register);
@@ -123,7 +124,7 @@ impl Walk<'_> {
             return None;
         }
         let rest = Span { start: self.inst + 1, end: self.program.insts.len() as u32 };
-        if self.calls_crossed(variable, rest, LOOKAHEAD) < 0.4 * self.frequency {
+        if self.calls_crossed(variable, rest, LOOKAHEAD.get()) < 0.4 * self.frequency {
             return None;
         }
         let (calls_before, end) = (&self.tables.calls_before, self.program.blocks[self.block].insts.end);
@@ -138,7 +139,7 @@ impl Walk<'_> {
     }
 
     fn hinted(&self, mut variable: VReg) -> Option<Reg> {
-        for _ in 0..LOOKAHEAD {
+        for _ in 0..LOOKAHEAD.get() {
             match self.tables.variables[variable].hint {
                 Hint::None => break,
                 Hint::Register(register) => return Some(register),

@@ -6,10 +6,10 @@ use std::collections::BTreeMap;
 
 use super::liveness::{Liveness, Point, Segment};
 use super::{Program, VReg};
-use crate::base::IndexVec;
+use crate::base::{Budget, IndexVec};
 
 /// How many segments may be compared for each instruction, so that failing to unite stays linear.
-const BUDGET: usize = 64;
+const BUDGET: Budget<usize> = Budget::new(64, 0..=6400);
 
 /// A live range that grows: each segment's end, by its start.
 type Range = BTreeMap<Point, Point>;
@@ -42,7 +42,7 @@ impl Webs {
         let frequency = |&edge: &u32| program.edges[edge as usize].frequency;
         self.edges.sort_by(|a, b| frequency(b).total_cmp(&frequency(a)));
         self.range_of.reset(None, program.vregs.len());
-        let mut budget = BUDGET * program.insts.len();
+        let mut budget = BUDGET.get() * program.insts.len();
         for index in 0..self.edges.len() {
             for (param, arg) in program.bindings(&program.edges[self.edges[index] as usize]) {
                 let (param, arg) = (self.find(param), self.find(arg));

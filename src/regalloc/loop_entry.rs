@@ -6,10 +6,10 @@ use smallvec::{SmallVec, smallvec};
 use super::liveness::is_placed_by_move;
 use super::state::{OpenLoop, Walk};
 use super::{BlockId, Class, LoopSpan, Reg, RegSet, Role, Span, VReg};
-use crate::base::IndexVec;
+use crate::base::{Budget, IndexVec};
 
 /// A loop with more levels of loops inside it is entered like any join, which bounds how often code is looked at.
-const MOST_LEVELS: u32 = 5;
+const MOST_LEVELS: Budget<u32> = Budget::new(5, 0..=100);
 
 /// A variable that is live at a loop's header.
 #[derive(Clone, Copy)]
@@ -42,7 +42,7 @@ impl LoopPlanner {
 impl Walk<'_> {
     pub fn enter_loop(&mut self, span: LoopSpan) {
         let insts = self.program.loop_insts(self.block, span);
-        if span.height <= MOST_LEVELS {
+        if span.height <= MOST_LEVELS.get() {
             let mut planner = std::mem::take(&mut self.tables.planner);
             self.plan_loop(&mut planner, span, insts);
             self.tables.planner = planner;

@@ -6,7 +6,7 @@ use super::Settings;
 use super::frame::Frame;
 use super::machine::{Machine, Op};
 use super::shrink_wrap;
-use crate::base::{IndexVec, define_index};
+use crate::base::{Budget, IndexVec, define_index};
 use crate::regalloc::{Allocation, BlockId, Span};
 
 define_index!(
@@ -21,7 +21,7 @@ impl NodeId {
 
 /// An edge that is taken less than once in this many runs of its block leads to cold code.
 const RARELY: f32 = 200.0;
-const LONGEST_REPEATED_TEST: u32 = 6;
+const LONGEST_REPEATED_TEST: Budget<u32> = Budget::new(6, 1..=200);
 
 #[derive(Clone, Copy, Debug)]
 pub enum Content {
@@ -110,7 +110,7 @@ impl Placement {
         let Some(span) = machine.program.blocks[block].heads else { return false };
         let edges = &machine.program.edges[machine.program.blocks[block].edges.range()];
         settings.optimize
-            && size <= LONGEST_REPEATED_TEST
+            && size <= LONGEST_REPEATED_TEST.get()
             && matches!(self.terminator(machine, node), Op::Branch { .. })
             && edges.iter().any(|edge| !(block.index()..span.end as usize).contains(&edge.to.index()))
     }

@@ -4,13 +4,14 @@
 
 use super::machine::{Constant, Machine, Op};
 use super::placement::{Content, NodeId, Placement};
+use crate::base::Budget;
 use crate::regalloc::{Allocation, Edit, Location, Role};
 
 /// The most copies of the prologue, and the largest returning node that is copied for paths without a frame.
-const MOST_PROLOGUES: usize = 3;
-const LARGEST_TWIN: u32 = 4;
+const MOST_PROLOGUES: Budget<usize> = Budget::new(3, 1..=100);
+const LARGEST_TWIN: Budget<u32> = Budget::new(4, 0..=100);
 /// The share of calls that must go without a frame.
-const LEAST_GAIN: f32 = 0.05;
+const LEAST_GAIN: Budget<f32> = Budget::new(0.05, 0.0..=1.0);
 
 pub fn run(placement: &mut Placement, machine: &Machine, allocation: &Allocation, is_allowed: bool) {
     let needs_frame =
@@ -36,7 +37,7 @@ pub fn run(placement: &mut Placement, machine: &Machine, allocation: &Allocation
     crossings.sort_unstable();
     let has_twin = |placement: &Placement, node: NodeId| {
         matches!(placement.terminator(machine, node), Op::Return)
-            && placement.nodes[node].size <= LARGEST_TWIN
+            && placement.nodes[node].size <= LARGEST_TWIN.get()
             && !needs_frame(placement, node)
     };
     let mut prologues = 0;
@@ -47,7 +48,7 @@ pub fn run(placement: &mut Placement, machine: &Machine, allocation: &Allocation
             prologues += 1;
         }
     }
-    if prologues > MOST_PROLOGUES || gain < LEAST_GAIN {
+    if prologues > MOST_PROLOGUES.get() || gain < LEAST_GAIN.get() {
         return frame_everything(placement);
     }
     for group in crossings.chunk_by(|a, b| a.0 == b.0) {

@@ -162,3 +162,51 @@ fn under_the_name_qbe_it_is_qbe() {
     sandbox.run("./qbe", &["-t", "?"]).succeeds().prints("amd64_sysv\n");
     sandbox.run("./qbe", &["-t", "arm64", "hello.ssa"]).exits(2).complains("unsupported target");
 }
+
+#[test]
+fn an_error_quotes_a_flag_as_it_was_typed() {
+    let sandbox = with_hello();
+    for flags in [&["-Tscript.ld"][..], &["-std=c99"], &["-Wl,-z,now"], &["-shared", "-pie"], &["-soname"]] {
+        let failed = sandbox.elfsmith(&[&["build", "hello.ssa"], flags].concat()).exits(2);
+        let message = failed.stderr.split("Usage:").next().unwrap();
+        assert!(flags.iter().all(|flag| message.contains(&format!("'{flag}'"))), "{message}");
+    }
+}
+
+#[test]
+fn a_missing_folder_is_named() {
+    for command in ["build", "link", "qbe"] {
+        with_hello().elfsmith(&[command, "hello.ssa", "-o", "absent/a"]).exits(1).complains("no such folder: absent");
+    }
+}
+
+#[test]
+fn qbe_writes_through_links() {
+    let sandbox = with_hello();
+    shell(&sandbox, "echo > file; ln file hard; ln -s file soft; \"$0\" qbe -o soft hello.ssa; test -L soft")
+        .succeeds();
+    shell(&sandbox, "cc -x assembler hard && ./a.out").succeeds().prints(HELLO);
+}
+
+#[test]
+fn a_signal_during_the_write_leaves_no_temporary_file() {
+    let sandbox = with_hello();
+    shell(&sandbox, "ulimit -c 0; ulimit -f 1; exec \"$0\" build hello.ssa").dies_of(libc::SIGXFSZ);
+    assert_eq!(file_names(&sandbox), ["hello.ssa"]);
+}
+
+#[test]
+fn running_out_of_memory_is_an_error() {
+    let sandbox = Sandbox::new();
+    sandbox.write("big.ssa", "export data $big = { w 1, z 1500000000 }");
+    shell(&sandbox, "ulimit -v 1000000; \"$0\" build -c big.ssa").exits(1).complains("out of memory");
+}
+
+#[test]
+fn an_input_that_is_cut_short_is_an_error() {
+    let sandbox = with_hello();
+    sandbox.write("long.ssa", "# Enough to be mapped.\n".repeat(10_000));
+    // The build has opened the first input once it opens the second, and reads neither until that ends.
+    let script = "mkfifo pipe; { : > long.ssa; cat hello.ssa; } > pipe & \"$0\" build long.ssa pipe";
+    shell(&sandbox, script).exits(1).complains("long.ssa changed while it was being read");
+}

@@ -12,22 +12,22 @@ use self::summary::size_of;
 use super::context::{Change, Context};
 use super::edit::{Replacements, split_off_terminator};
 use super::program::{SymbolFacts, direct_callee};
-use crate::base::BitSet;
+use crate::base::{BitSet, Budget};
 use crate::ir::{Block, Function, Inst, Value};
 
 /// The size that is worth it for a call that runs as often as its caller.
-const SIZE_PER_RUN: f32 = 40.0;
+const SIZE_PER_RUN: Budget<f32> = Budget::new(40.0, 1.0..=4000.0);
 const SIZE_PER_CONSTANT: f32 = 10.0;
 /// For each of the callee's branches that a constant decides.
 const SIZE_PER_TEST: f32 = 12.0;
 /// Calls in deep loops count as running no more often than this.
 const MOST_RUNS: f32 = 3.0;
-const SIZE_WITH_ONE_CALLER: f32 = 400.0;
+const SIZE_WITH_ONE_CALLER: Budget<f32> = Budget::new(400.0, 1.0..=40_000.0);
 /// A function may grow by this much, and by its own size.
-const GROWTH: u32 = 2000;
+const GROWTH: Budget<u32> = Budget::new(2000, 1..=20_000);
 /// Slots are not shared, so these bound what inlining adds to each frame of a recursion.
-const FRAME_GROWTH: u64 = 64;
-const MOST_PASSED: u64 = 4096;
+const FRAME_GROWTH: Budget<u64> = Budget::new(64, 0..=6400);
+const MOST_PASSED: Budget<u64> = Budget::new(4096, 0..=40_000);
 
 struct Site {
     call: Value,
@@ -95,9 +95,9 @@ fn appraise(function: &Function, call: Value, facts: SymbolFacts, runs: f32) -> 
     let mut worth = summary.call_size as f32;
     if !summary.never_returns {
         worth += decided * SIZE_PER_TEST;
-        worth += runs.min(MOST_RUNS) * (SIZE_PER_RUN + constants * SIZE_PER_CONSTANT);
+        worth += runs.min(MOST_RUNS) * (SIZE_PER_RUN.get() + constants * SIZE_PER_CONSTANT);
         if facts.has_one_caller {
-            worth += (runs * runs).min(1.0) * SIZE_WITH_ONE_CALLER + SIZE_PER_RUN;
+            worth += (runs * runs).min(1.0) * SIZE_WITH_ONE_CALLER.get() + SIZE_PER_RUN.get();
         }
     }
     let price = summary.inline_size? as f32 / worth;
@@ -106,7 +106,8 @@ fn appraise(function: &Function, call: Value, facts: SymbolFacts, runs: f32) -> 
 
 /// The best calls that the budgets allow.
 fn choose(function: &Function, blocks: &[Block], mut sites: Vec<Site>) -> BitSet<Value> {
-    let (mut room, mut frame_room, mut passing_room) = (GROWTH + size_of(function, blocks), FRAME_GROWTH, MOST_PASSED);
+    let (mut room, mut frame_room, mut passing_room) =
+        (GROWTH.get() + size_of(function, blocks), FRAME_GROWTH.get(), MOST_PASSED.get());
     let mut chosen = BitSet::new(function.value_count());
     sites.sort_by(|a, b| a.price.total_cmp(&b.price));
     for Site { call, summary, .. } in sites {

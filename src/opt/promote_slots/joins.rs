@@ -6,12 +6,12 @@
 use super::Variable;
 use super::survey::Survey;
 use crate::analysis::{Cfg, Dominators};
-use crate::base::{IndexVec, Lists};
+use crate::base::{Budget, IndexVec, Lists};
 use crate::ir::{Block, Function};
 
 /// Frontiers and joins can be quadratic in a function's size. Slots that would take more steps than this for each value
 /// and block stay in memory.
-const STEPS_PER_UNIT: usize = 32;
+const STEPS_PER_UNIT: Budget<usize> = Budget::new(32, 0..=3000);
 
 #[derive(Clone, Copy, Default)]
 struct Usage {
@@ -37,7 +37,7 @@ pub fn find(function: &Function, cfg: &Cfg, dominators: &Dominators, survey: &mu
     if !usages.iter().any(needs_joins) {
         return joins;
     }
-    let mut budget = STEPS_PER_UNIT * (function.value_count() + function.blocks.len());
+    let mut budget = STEPS_PER_UNIT.get() * (function.value_count() + function.blocks.len());
     let frontiers = find_frontiers(cfg, dominators, &mut budget);
     let mut visited: IndexVec<Block, Option<Variable>> = IndexVec::filled(None, function.blocks.len());
     let mut pending = Vec::new();

@@ -3,14 +3,14 @@
 use std::ops::Range;
 
 use super::Variable;
-use crate::base::IndexVec;
+use crate::base::{Budget, IndexVec};
 use crate::ir::{BinaryOp, Block, Cell, Extension, Function, Inst, Ordering, SlotId, UnaryOp, Value};
 use crate::opt::edit::{Replacements, displaced};
 
 /// A slot's bytes are the bits of a `u64`.
 pub const LARGEST_SLOT: u32 = 64;
 /// A blit moves a slot piece by piece, so more pieces would make it longer than it is worth.
-const MOST_BLITTED_PIECES: u32 = 16;
+const MOST_BLITTED_PIECES: Budget<u32> = Budget::new(16, 1..=64);
 
 /// Some bytes of a slot.
 #[derive(Clone, Copy)]
@@ -176,7 +176,7 @@ impl Survey {
             rest &= !below(offset + cell.bytes());
         }
         (shape.cuts, shape.first_variable) = (starts, first as u32);
-        if shape.is_blitted && starts.count_ones() > MOST_BLITTED_PIECES {
+        if shape.is_blitted && starts.count_ones() > MOST_BLITTED_PIECES.get() {
             shape.stays_in_memory = true;
             self.pieces.as_vec_mut().truncate(first);
         }

@@ -2,11 +2,12 @@
 
 use super::{Rewrite, Simplifier};
 use crate::analysis::Location;
+use crate::base::Budget;
 use crate::ir::{BinaryOp, Cell, Extension, Inst, Ordering, Type, UnaryOp, Value};
 use crate::opt::edit::plain_load;
 
 /// How many instructions are looked at. Eight bytes take about thirty.
-const MOST_STEPS: u32 = 40;
+const MOST_STEPS: Budget<u32> = Budget::new(40, 1..=400);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Byte {
@@ -22,7 +23,7 @@ type Bytes = [Byte; 8];
 impl Simplifier<'_> {
     /// `lhs` and `rhs` have no bit in common.
     pub(super) fn rewrite_bytes(&mut self, ty: Type, lhs: Value, rhs: Value) -> Rewrite {
-        let Some(bytes) = self.united_bytes(lhs, rhs, &mut { MOST_STEPS }) else { return Rewrite::Keep };
+        let Some(bytes) = self.united_bytes(lhs, rhs, &mut MOST_STEPS.get()) else { return Rewrite::Keep };
         let start = bytes.iter().take_while(|&&byte| byte == Byte::Zero).count();
         let count = bytes[start..].iter().take_while(|&&byte| byte != Byte::Zero).count();
         let (run, rest) = bytes[start..].split_at(count);

@@ -6,11 +6,12 @@
 use super::bits::cell_mask;
 use super::{Rewrite, Simplifier};
 use crate::analysis::{Location, Writes};
+use crate::base::Budget;
 use crate::ir::{BinaryOp, Cell, Inst, Type, UnaryOp, Value};
 use crate::opt::edit::{displaced, plain_load, plain_store};
 
 /// How many states one load looks at.
-const MOST_STEPS: u32 = 24;
+const MOST_STEPS: Budget<u32> = Budget::new(24, 1..=500);
 /// The states of more edges than this are not compared.
 const MOST_JOINED: usize = 4;
 /// Offsets stay well within a displacement.
@@ -176,7 +177,7 @@ impl Simplifier<'_> {
 
     /// A state since which a location has been the same on every path.
     pub(super) fn last_change(&self, location: Location) -> State {
-        self.walk_back(self.memory.current, location, &mut { MOST_STEPS })
+        self.walk_back(self.memory.current, location, &mut MOST_STEPS.get())
     }
 
     fn walk_back(&self, mut state: State, location: Location, steps: &mut u32) -> State {

@@ -24,11 +24,11 @@ use super::Level;
 use super::context::{Change, Context};
 use super::edit::Replacements;
 use crate::analysis::{Aliases, Cfg, Dominators, Writes};
-use crate::base::{BitSet, IndexVec, Position};
+use crate::base::{BitSet, Budget, IndexVec, Position};
 use crate::ir::{BinaryOp, Block, Condition, Effect, Function, Inst, Module, Ordering, Type, UnaryOp, Value};
 
 /// Rules build on one another, but never deeper than this.
-const MOST_REWRITES: u32 = 12;
+const MOST_REWRITES: Budget<u32> = Budget::new(12, 1..=100);
 
 enum Rewrite {
     Keep,
@@ -138,7 +138,7 @@ impl Simplifier<'_> {
         let depth = self.depth;
         let replaced = loop {
             self.depth += 1;
-            match if self.depth > MOST_REWRITES { Rewrite::Keep } else { self.rewrite(inst) } {
+            match if self.depth > MOST_REWRITES.get() { Rewrite::Keep } else { self.rewrite(inst) } {
                 Rewrite::Keep => break None,
                 Rewrite::To(value) => break Some(value),
                 Rewrite::Into(other) => inst = other,

@@ -26,11 +26,11 @@ use self::body::{Body, Scratch};
 use self::cursor::Cursor;
 use self::symbols::{Linkage, Symbols};
 use self::types::{Results, Types};
-use crate::base::{Diagnostic, ErrorKind, Position, Result, SourceFile, parallel};
+use crate::base::{Budget, Diagnostic, ErrorKind, Position, Result, SourceFile, parallel};
 use crate::ir::{DataItem, DebugFile, Definition, LineMark, Module, SymbolId};
 
 /// Less text than this does not pay for a thread.
-const BYTES_A_THREAD: usize = 64 << 10;
+const BYTES_A_THREAD: Budget<usize> = Budget::new(64 << 10, 1..=1 << 30);
 
 pub fn read(file: &SourceFile, threads: usize) -> Result<Module> {
     read_text(file, threads).map_err(|error| encoding::explain(file).unwrap_or(error))
@@ -47,7 +47,7 @@ fn read_text(file: &SourceFile, threads: usize) -> Result<Module> {
     // An error here comes after every body that was skipped, so theirs take precedence.
     let outlined = outline.read(&mut cursor);
     let renumbered = outline.symbols.sort();
-    let threads = threads.min(1 + text.len() / BYTES_A_THREAD);
+    let threads = threads.min(1 + text.len() / BYTES_A_THREAD.get());
     let read_body = |scratch: &mut _, skipped| body::read(file, &outline, skipped, scratch);
     let bodies = parallel::map(threads, &outline.functions, Scratch::default, read_body);
     let (known_symbols, mut line_marks) = (outline.symbols.all.len(), Vec::new());

@@ -5,12 +5,12 @@
 use super::Label;
 use super::instruction::Cc;
 use super::opcodes::{JCC, JMP};
-use crate::base::{Diagnostic, ErrorKind, IndexVec, Result};
+use crate::base::{Budget, Diagnostic, ErrorKind, IndexVec, Result};
 
 const SHORT_JMP: u8 = 0xeb;
 const SHORT_JCC: u8 = 0x70;
 /// After this many rounds every jump is made long, so that a chain of near misses cannot take quadratic time.
-const MOST_ROUNDS: usize = 16;
+const MOST_ROUNDS: Budget<usize> = Budget::new(16, 0..=1000);
 
 /// The no-operation instructions that Intel's manual recommends, by length.
 const NOPS: [&[u8]; 10] = [
@@ -99,7 +99,7 @@ impl Layout {
         }
         for round in 0.. {
             self.measure();
-            if !self.lengthen(round >= MOST_ROUNDS) {
+            if !self.lengthen(round >= MOST_ROUNDS.get()) {
                 break;
             }
         }

@@ -12,13 +12,13 @@ use super::frame::Frame;
 use super::machine::{Callee, Flags, Machine, Op};
 use super::placement::{Content, NodeId, Placement};
 use super::registers::R11;
-use crate::base::Position;
+use crate::base::{Budget, Position};
 use crate::obj::Unwind;
 use crate::regalloc::{Allocation, Reg};
 
 /// The longest way to a dispatch that is repeated, in nodes and in operations.
-const DISPATCH_NODES: usize = 3;
-const DISPATCH_SIZE: u32 = 16;
+const DISPATCH_NODES: Budget<usize> = Budget::new(3, 1..=30);
+const DISPATCH_SIZE: Budget<u32> = Budget::new(16, 1..=400);
 /// The most padding before a loop.
 const LOOP_PADDING: u8 = 10;
 
@@ -146,9 +146,9 @@ impl Expander<'_, '_> {
         if settings.optimize && frequency * 1000.0 > placement.nodes[target].frequency {
             let mut total = 0;
             let way = std::iter::successors(Some(target), |&node| placement.likeliest(node));
-            for (count, node) in way.take(DISPATCH_NODES).enumerate() {
+            for (count, node) in way.take(DISPATCH_NODES.get()).enumerate() {
                 total += placement.nodes[node].size + 1;
-                if total <= DISPATCH_SIZE
+                if total <= DISPATCH_SIZE.get()
                     && self.budget >= total as usize
                     && matches!(placement.terminator(machine, node), Op::JumpTable { .. })
                 {

@@ -1,11 +1,11 @@
 //! What selection must know of values before it meets their definitions.
 
-use crate::base::IndexVec;
+use crate::base::{Budget, IndexVec};
 use crate::ir::{AbiType, BinaryOp, Block, Effect, Function, Inst, Slot, SlotId, Type, UnaryOp, Value};
 use crate::x64::kernel;
 
 /// If parameters are still losing their zero upper half after this many sweeps, none is taken to have one.
-const MOST_SWEEPS: usize = 4;
+const MOST_SWEEPS: Budget<usize> = Budget::new(4, 1..=100);
 /// How far past its end a slot grows to cover a store.
 const MOST_OVERRUN: i64 = 256;
 
@@ -74,7 +74,7 @@ impl Survey {
         self.has_frame_memory = allocates || !function.slots.is_empty() && function.leaves().any(is_used_slot);
         self.knows_params = extends_param;
         if extends_param {
-            self.knows_params = (0..MOST_SWEEPS).any(|_| !self.taint_params(function, order));
+            self.knows_params = (0..MOST_SWEEPS.get()).any(|_| !self.taint_params(function, order));
         }
     }
 

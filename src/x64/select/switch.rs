@@ -3,17 +3,18 @@
 use rustc_hash::FxHashMap;
 
 use super::{Operands, Selector, operand};
+use crate::base::Budget;
 use crate::ir::{BinaryOp, Cell, Edge, Extension, Inst, Switch, Terminator, Type};
 use crate::regalloc::{Class, Role, VReg};
 use crate::x64::assembler::{Alu, Cc, Size};
 use crate::x64::machine::{Constant, Flags, Input, Op, Test, TestKind};
 
 /// The fewest ranges that are worth a table, and the most entries that a table may spend on each.
-const LEAST_FOR_TABLE: usize = 5;
-const MOST_ENTRIES_A_RANGE: u64 = 10;
-const LEAST_FOR_MASK: usize = 3;
+const LEAST_FOR_TABLE: Budget<usize> = Budget::new(5, 2..=500);
+const MOST_ENTRIES_A_RANGE: Budget<u64> = Budget::new(10, 1..=200);
+const LEAST_FOR_MASK: Budget<usize> = Budget::new(3, 2..=100);
 /// Up to this many clusters are tried in turn.
-const MOST_IN_TURN: usize = 3;
+const MOST_IN_TURN: Budget<usize> = Budget::new(3, 1..=100);
 
 type Exit = (Edge, f32);
 
@@ -56,11 +57,11 @@ fn cluster(mut ranges: &[Range]) -> Vec<&[Range]> {
     let mut clusters = Vec::new();
     while let Some(first) = ranges.first() {
         let entries = |count: usize| ranges[count - 1].high - first.low;
-        let room = |count: usize| MOST_ENTRIES_A_RANGE * count as u64;
+        let room = |count: usize| MOST_ENTRIES_A_RANGE.get() * count as u64;
         let tried = (1..=ranges.len()).take_while(|&count| entries(count) < room(count) + 256);
-        let table = tried.filter(|&count| count >= LEAST_FOR_TABLE && entries(count) < room(count)).last();
+        let table = tried.filter(|&count| count >= LEAST_FOR_TABLE.get() && entries(count) < room(count)).last();
         let mask = (1..=ranges.len()).take_while(|&count| fits_mask(&ranges[..count])).last();
-        let count = table.max(mask.filter(|&count| count >= LEAST_FOR_MASK)).unwrap_or(1);
+        let count = table.max(mask.filter(|&count| count >= LEAST_FOR_MASK.get())).unwrap_or(1);
         clusters.extend(ranges.split_off(..count));
     }
     clusters
@@ -114,7 +115,7 @@ impl Selector<'_> {
     fn search(&mut self, switch: &Lowering, clusters: &[&[Range]], bounds: Bounds) {
         let total =
             |clusters: &[&[Range]]| clusters.iter().map(|ranges| frequency(ranges) + switch.default_frequency).sum();
-        if clusters.len() <= MOST_IN_TURN {
+        if clusters.len() <= MOST_IN_TURN.get() {
             let (first, rest) = (clusters[0], &clusters[1..]);
             let miss =
                 if rest.is_empty() { (switch.default, switch.default_frequency) } else { self.new_block(total(rest)) };

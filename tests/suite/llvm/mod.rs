@@ -224,3 +224,13 @@ fn run_does_not_take_a_weak_bound_of_a_section_for_null() {
         define i32 @main() { %x = load i32, ptr @__start_table ret i32 %x }"#;
     Sandbox::new().write("a.ll", text).elfsmith(&["run", "a.ll"]).exits(1).complains("`$__start_table`");
 }
+
+#[test]
+fn line_ends_and_a_byte_order_mark_change_nothing() {
+    let text = "; ModuleID = 'a'\n@n = global i32 7 ; seven\ndeclare void @f()\n!0 = !{}\n\
+                define i32 @main() { ; starts\n  %n = load i32, ptr @n ; loads\n  ret i32 %n\n}\n";
+    let mixed = text.replacen('\n', "\r", 2);
+    for text in [text.replace('\n', "\r"), text.replace('\n', "\r\n"), mixed, format!("\u{feff}{text}")] {
+        Sandbox::new().write("program", text).build_and_run(&["program"]).exits(7);
+    }
+}

@@ -26,14 +26,14 @@ impl Outline {
             return Err(unsupported("LLVM bitcode", help).at(file.position(0)));
         }
         let mut outline = Self::default();
-        let mut scanner = Scanner { file, text, next_brace: 0 };
+        let mut scanner = Scanner { file, text, next_brace: 0, next_return: 0 };
         let mut ignored = Vec::new();
         let mut offset = if text.starts_with(b"\xef\xbb\xbf") { 3 } else { 0 };
         // Where the previous entity is, if a line may continue it.
         let mut open: Option<fn(&mut Self) -> &mut Vec<Span>> = None;
         while offset < text.len() {
             if let Some(end) = outline.add_plain_node(text, offset) {
-                (offset, open) = (end + 1, None);
+                (offset, open) = (end + 1 + usize::from(text[end..].starts_with(b"\r\n")), None);
                 continue;
             }
             let mut tokens = Tokens::new(file, Span::new(offset..text.len()));
@@ -95,24 +95,29 @@ struct Scanner<'a> {
     text: &'a [u8],
     /// There is no `{` between the place that the scan has reached and this offset.
     next_brace: usize,
+    /// The same for a carriage return.
+    next_return: usize,
 }
 
 impl Scanner<'_> {
-    /// Finds the next newline that is outside braces, quotes and comments.
+    /// Finds the next LF or CR that is outside braces, quotes and comments.
     fn end_of_line(&mut self, start: usize) -> Result<usize> {
         let (text, mut offset, mut depth) = (self.text, start, 0usize);
         let unclosed = |what, offset| syntax(format!("this {what} is never closed")).at(self.file.position(offset));
         let mut outermost = start;
         loop {
-            if self.next_brace < offset.max(1) {
-                self.next_brace = memchr::memchr(b'{', &text[offset..]).map_or(text.len(), |length| offset + length);
+            for (byte, next) in [(b'{', &mut self.next_brace), (b'\r', &mut self.next_return)] {
+                if *next < offset.max(1) {
+                    *next = memchr::memchr(byte, &text[offset..]).map_or(text.len(), |length| offset + length);
+                }
             }
-            let closer = if depth == 0 { b'\n' } else { b'}' };
-            let stretch = &text[offset..self.next_brace];
+            let (closer, end) =
+                if depth == 0 { (b'\n', self.next_brace.min(self.next_return)) } else { (b'}', self.next_brace) };
+            let stretch = &text[offset..end];
             offset += memchr::memchr3(closer, b'"', b';', stretch).unwrap_or(stretch.len());
             match text.get(offset) {
                 None if depth > 0 => return Err(unclosed("brace", outermost)),
-                None | Some(b'\n') => return Ok(offset),
+                None | Some(b'\n' | b'\r') => return Ok(offset),
                 Some(b'{') if depth == 0 => (depth, outermost) = (1, offset),
                 Some(b'{') => depth += 1,
                 Some(b'}') => depth -= 1,

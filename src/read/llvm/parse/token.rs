@@ -74,8 +74,8 @@ impl<'a> Tokens<'a> {
         let (text, mut offset, mut starts_line) = (self.text, self.end, false);
         let first = loop {
             match text.get(offset) {
-                Some(b' ' | b'\t' | b'\r') => offset += 1,
-                Some(b'\n') => (offset, starts_line) = (offset + 1, true),
+                Some(b' ' | b'\t') => offset += 1,
+                Some(b'\n' | b'\r') => (offset, starts_line) = (offset + 1, true),
                 Some(b';') => offset = line_end(text, offset),
                 Some(&byte) => break byte,
                 None => {
@@ -215,9 +215,9 @@ impl<'a> Tokens<'a> {
     }
 }
 
-/// The offset of the next newline, or else the end.
+/// The offset of the next LF or CR, or else the end.
 pub fn line_end(text: &[u8], offset: usize) -> usize {
-    memchr::memchr(b'\n', &text[offset..]).map_or(text.len(), |length| offset + length)
+    memchr::memchr2(b'\n', b'\r', &text[offset..]).map_or(text.len(), |length| offset + length)
 }
 
 #[inline]
