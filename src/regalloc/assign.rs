@@ -96,8 +96,13 @@ impl Walk<'_> {
                 self.push_move(Place::Home(variable), Place::Register(register), MoveKind::Alone);
                 self.bind(variable, register);
                 read.insert(register);
+                for other in inst.operands.range() {
+                    let mention = self.tables.mentions[other];
+                    if mention.variable == variable && mention.role.is_free_use() {
+                        self.tables.assigned[other] = Some(register);
+                    }
+                }
             }
-            self.tables.assigned[index] = self.tables.variables[variable].register;
         }
         read
     }

@@ -167,7 +167,8 @@ fn step(program: &Program, allocation: &Allocation, inst: usize, facts: &mut Fac
             let must_differ = role == Role::EarlyDef || other.role.is_def() || other.role.is_late();
             other_index != index && other_location == location && must_differ
         };
-        if !fits || role.is_def() && placed.clone().any(collides) {
+        let is_named = role.fixed().is_some() || allocation.location_of(program, inst, operand.vreg) == location;
+        if !fits || !is_named || role.is_def() && placed.clone().any(collides) {
             return Err(format!("{operand:?} must not be in {location:?}"));
         }
         if !role.is_def() && !facts.holds(location, operand.vreg) {

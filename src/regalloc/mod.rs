@@ -90,6 +90,15 @@ impl Allocation {
         self.registers[operand].map_or_else(|| self.homes[program.operands[operand].vreg], Location::Register)
     }
 
+    /// Where the allocator put a virtual register for an instruction. It is one place, however often it is an operand.
+    #[inline]
+    pub fn location_of(&self, program: &Program, inst: usize, vreg: VReg) -> Location {
+        let is_it = |operand: &Operand| operand.vreg == vreg && operand.role.fixed().is_none();
+        let index = program.operands_of(inst).iter().position(is_it).expect("an operation lists all its operands");
+        self.registers[program.insts[inst].operands.start as usize + index]
+            .map_or_else(|| self.homes[vreg], Location::Register)
+    }
+
     /// The edits that come before any of these instructions.
     #[inline]
     pub fn edits_before(&self, insts: Range<usize>) -> &[Edit] {

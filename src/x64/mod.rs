@@ -117,7 +117,8 @@ impl Backend {
         let allocation = allocator.allocate(&machine.program);
         if settings.check_allocation {
             regalloc::check(&machine.program, allocation).map_err(|why| {
-                let message = format!("the registers of `{}` were allocated wrongly: {why}", symbol.name);
+                let code = machine.display(allocation);
+                let message = format!("the registers of `{}` were allocated wrongly: {why}\n{code}", symbol.name);
                 Diagnostic::new(ErrorKind::Internal, message).at(function.position)
             })?;
         }

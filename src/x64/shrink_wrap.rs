@@ -99,7 +99,7 @@ fn needs_frame(machine: &Machine, allocation: &Allocation, content: Content) -> 
             .filter(|&operand| !matches!(program.operands[operand].role, Role::Pass | Role::Param));
         matches!(op, Op::Call { .. })
             || !(inst.clobbers & program.callee_saved).is_empty()
-            || op.addresses().into_iter().flatten().any(|address| address.is_in_frame())
+            || op.touches_frame()
             || placed.any(|operand| is_framed(allocation.location(program, operand)))
     };
     let ends_in_jump = matches!(machine.ops[block.insts.end as usize - 1], Op::Jump);

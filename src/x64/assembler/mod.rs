@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 pub use instruction::{Alu, Cc, Memory, Origin, Rm, Shift, Size};
 use instruction::{Form, Instruction, Opcode};
 use relax::{Layout, Mark};
-pub use text::Listing;
+pub use text::{Listing, register_name};
 
 use super::registers::RAX;
 use crate::base::{Position, Result, define_index};

@@ -23,6 +23,19 @@ const INTEGER_NAMES: [[&str; 16]; 4] = [
     ["rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi", "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15"],
 ];
 
+const XMM_NAMES: [&str; 16] = [
+    "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", "xmm11", "xmm12", "xmm13",
+    "xmm14", "xmm15",
+];
+
+pub fn register_name(register: Reg, size: Size) -> &'static str {
+    let names = match register.class() {
+        Class::Integer => &INTEGER_NAMES[size as usize],
+        Class::Float => &XMM_NAMES,
+    };
+    names[usize::from(register.number())]
+}
+
 pub struct Listing<'a> {
     text: Vec<u8>,
     file: &'a dyn AssemblyFile,
@@ -141,13 +154,8 @@ impl<'a> Listing<'a> {
     }
 
     fn register(&mut self, register: Reg, size: Size) {
-        match register.class() {
-            Class::Integer => {
-                self.push("%");
-                self.push(INTEGER_NAMES[size as usize][usize::from(register.number())]);
-            }
-            Class::Float => self.print(format_args!("%xmm{}", register.number())),
-        }
+        self.push("%");
+        self.push(register_name(register, size));
     }
 
     fn symbol(&mut self, symbol: SymbolId, suffix: &str) {

@@ -2,25 +2,26 @@
 
 use super::Expander;
 use crate::ir::{Type, UnaryOp};
-use crate::regalloc::Reg;
+use crate::regalloc::{Reg, VReg};
 use crate::x64::assembler::{Alu, Cc, Rm, Shift, Size, opcodes};
 use crate::x64::registers::SCRATCH;
 
 impl Expander<'_, '_> {
-    pub(super) fn unary(&mut self, op: UnaryOp, ty: Type) {
+    pub(super) fn unary(&mut self, op: UnaryOp, ty: Type, result: VReg, arg: VReg, temporaries: [Option<VReg>; 2]) {
         use UnaryOp::*;
         let size = Size::from(ty);
         if let Negate | ByteSwap = op {
-            let result = self.result_in_place(size);
+            let result = self.result_in_place(size, result, arg);
             return match op {
                 Negate => self.assembler.unary(&opcodes::NEG, size, result),
                 _ => self.assembler.short(&opcodes::BSWAP, size, result),
             };
         }
         let from = op.operand_type(ty).expect("the operation gives this type");
-        let (result, arg) = (self.register(), self.rm());
+        let (result, arg) = (self.register(result), self.rm(arg));
+        let temporary = |index: usize| self.register(temporaries[index].expect("selection gave it a temporary"));
         match op {
-            LeadingZeros | TrailingZeros => self.count_zeros(op, ty, result, arg),
+            LeadingZeros | TrailingZeros => self.count_zeros(op, ty, result, arg, temporary(0)),
             Sqrt | FloatExtend | FloatTruncate => {
                 self.break_dependency(result, arg);
                 let opcodes = if op == Sqrt { &opcodes::SQRT } else { &opcodes::CHANGE_PRECISION };
@@ -31,12 +32,12 @@ impl Expander<'_, '_> {
                 self.assembler.read(opcodes::TO_INTEGER.of(from), Size::Qword, result, arg);
                 self.assembler.load(Size::Dword, result, result);
             }
-            F32ToUnsigned | F64ToUnsigned => self.float_to_unsigned(from, result, arg),
+            F32ToUnsigned | F64ToUnsigned => self.float_to_unsigned(from, result, arg, [0, 1].map(temporary)),
             Signed32ToFloat | Signed64ToFloat => {
                 self.break_dependency(result, arg);
                 self.assembler.read(opcodes::FROM_INTEGER.of(ty), from.into(), result, arg);
             }
-            Unsigned64ToFloat => self.unsigned_to_float(ty, result, arg),
+            Unsigned64ToFloat => self.unsigned_to_float(ty, result, arg, [0, 1].map(temporary)),
             _ => unreachable!("{op:?} is selected as something else"),
         }
     }
@@ -49,8 +50,8 @@ impl Expander<'_, '_> {
     }
 
     /// The bit scans leave their result undefined for zero. `bsr` gives the bit's number, which `xor` turns into a count.
-    fn count_zeros(&mut self, op: UnaryOp, ty: Type, result: Reg, arg: Rm) {
-        let (for_zero, width, is_leading) = (self.register(), ty.bits(), op == UnaryOp::LeadingZeros);
+    fn count_zeros(&mut self, op: UnaryOp, ty: Type, result: Reg, arg: Rm, for_zero: Reg) {
+        let (width, is_leading) = (ty.bits(), op == UnaryOp::LeadingZeros);
         self.assembler.load_integer(for_zero, if is_leading { 2 * width - 1 } else { width }.into());
         self.assembler.read(if is_leading { &opcodes::BSR } else { &opcodes::BSF }, ty.into(), result, arg);
         self.assembler.move_if(Cc::Equal, Size::Dword, result, for_zero);
@@ -60,9 +61,8 @@ impl Expander<'_, '_> {
     }
 
     /// From 2^63 on, the signed conversion gives just the top bit, and converting the excess gives the others.
-    fn float_to_unsigned(&mut self, from: Type, result: Reg, arg: Rm) {
+    fn float_to_unsigned(&mut self, from: Type, result: Reg, arg: Rm, [excess, mask]: [Reg; 2]) {
         const HALF_RANGE: f32 = (1u64 << 63) as f32;
-        let (excess, mask) = (self.register(), self.register());
         let half_range = if from == Type::F32 { HALF_RANGE.to_bits().into() } else { f64::from(HALF_RANGE).to_bits() };
         let half_range = self.assembler.constant(half_range);
         self.assembler.load(from.into(), SCRATCH, arg);
@@ -76,8 +76,7 @@ impl Expander<'_, '_> {
     }
 
     /// A number with its top bit set is halved and then doubled. The lost bit is folded in, so that it still rounds right.
-    fn unsigned_to_float(&mut self, ty: Type, result: Reg, arg: Rm) {
-        let (half, odd) = (self.register(), self.register());
+    fn unsigned_to_float(&mut self, ty: Type, result: Reg, arg: Rm, [half, odd]: [Reg; 2]) {
         let [large, done] = [(); 2].map(|()| self.assembler.new_label());
         self.break_dependency(result, arg);
         self.assembler.load(Size::Qword, half, arg);

@@ -29,8 +29,8 @@ struct Expander<'a, 'b> {
     placement: &'a Placement,
     settings: &'a Settings,
     assembler: &'a mut Assembler<'b>,
-    /// The next operand of the operation being written.
-    operand: usize,
+    /// The operation being written.
+    inst: usize,
     /// Whether the frame exists here.
     is_framed: bool,
     /// The register that the last instruction computed, if it set the zero flag by it.
@@ -66,7 +66,7 @@ pub fn expand(
         placement,
         settings,
         assembler,
-        operand: 0,
+        inst: 0,
         is_framed: false,
         zero_flag: None,
         shared_epilogue: None,
@@ -182,7 +182,7 @@ impl Expander<'_, '_> {
         for inst in block.insts.start as usize + 1..=last {
             self.locate(self.machine.positions[inst]);
             self.edits(self.allocation.edits_before(inst..inst + 1));
-            self.operand = program.insts[inst].operands.start as usize;
+            self.inst = inst;
             if inst < last {
                 self.operation(&self.machine.ops[inst], self.machine.positions[inst]);
             }
@@ -204,8 +204,8 @@ impl Expander<'_, '_> {
                 );
                 return Some(links[onward].to);
             }
-            Op::JumpTable { first, len, is_checked } => {
-                let (index, table) = (self.register(), self.register());
+            Op::JumpTable { index, table, first, len, is_checked } => {
+                let (index, table) = (self.register(index), self.register(table));
                 if is_checked {
                     self.assembler.alu_immediate(Alu::Compare, Size::Qword, index, len as i32);
                     self.assembler.jump_if(Cc::AboveEqual, self.label_of(links[0].to));

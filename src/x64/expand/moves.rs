@@ -32,19 +32,18 @@ impl Placed {
 
 impl Expander<'_, '_> {
     #[inline]
-    pub(super) fn location(&mut self) -> Location {
-        self.operand += 1;
-        self.allocation.location(&self.machine.program, self.operand - 1)
+    pub(super) fn location(&self, operand: VReg) -> Location {
+        self.allocation.location_of(&self.machine.program, self.inst, operand)
     }
 
     #[inline]
-    pub(super) fn register(&mut self) -> Reg {
-        self.location().register().expect("the operand's role asks for a register")
+    pub(super) fn register(&self, operand: VReg) -> Reg {
+        self.location(operand).register().expect("the operand's role asks for a register")
     }
 
     #[inline]
-    pub(super) fn rm(&mut self) -> Rm {
-        let location = self.location();
+    pub(super) fn rm(&mut self, operand: VReg) -> Rm {
+        let location = self.location(operand);
         self.as_rm(location).expect("the operand's role rules out a constant that is not in memory")
     }
 
@@ -70,11 +69,10 @@ impl Expander<'_, '_> {
         memory
     }
 
-    /// Takes the address's operands.
     #[inline]
-    pub(super) fn memory(&mut self, address: Address) -> Memory {
+    pub(super) fn memory(&self, address: Address) -> Memory {
         let start = match address.base {
-            Base::Operand => Memory::at(self.register(), 0),
+            Base::Register(base) => Memory::at(self.register(base), 0),
             Base::None => Memory::new(Origin::Zero, 0),
             Base::Symbol(symbol) => Memory::new(Origin::Symbol(symbol), 0),
             Base::Slot(slot) => self.in_frame(self.frame.slot(slot)),
@@ -84,13 +82,13 @@ impl Expander<'_, '_> {
             Base::Incoming => Memory::at(RSP, 8),
         };
         let offset = start.offset.checked_add(address.offset).expect("the limits keep a frame's offsets in 32 bits");
-        Memory { index: address.scale.map(|scale| (self.register(), scale)), offset, ..start }
+        Memory { index: address.index.map(|index| (self.register(index), address.scale)), offset, ..start }
     }
 
     #[inline]
     pub(super) fn input(&mut self, input: Input) -> Placed {
         match input {
-            Input::Operand => Placed::Rm(self.rm()),
+            Input::Register(operand) => Placed::Rm(self.rm(operand)),
             Input::Immediate(value) => Placed::Immediate(value),
             Input::Memory(address) => Placed::Rm(self.memory(address).into()),
         }

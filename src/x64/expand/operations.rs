@@ -4,12 +4,12 @@ use super::Expander;
 use super::moves::Placed;
 use crate::base::Position;
 use crate::ir::{AtomicOp, BinaryOp, Cell, Extension, Route};
-use crate::regalloc::{Class, Location, Reg};
+use crate::regalloc::{Class, Location, Reg, VReg};
 use crate::x64::abi::{SAVE_AREA_SIZE, SAVED_FLOATS, va_list};
 use crate::x64::assembler::{Alu, Assembler, Cc, Memory, Rm, Shift, Size, opcodes};
 use crate::x64::frame::{PAGE, STACK_ALIGN, probe};
 use crate::x64::kernel;
-use crate::x64::machine::{Callee, Flags, Input, Op, Test, TestKind};
+use crate::x64::machine::{Callee, Count, Flags, Input, Op, Test, TestKind};
 use crate::x64::registers::{R11, RAX, RDX, RSP, SCRATCH};
 
 impl Expander<'_, '_> {
@@ -18,12 +18,16 @@ impl Expander<'_, '_> {
             self.zero_flag = None;
         }
         match *op {
-            Op::Load { size, cell, extension, from } => {
-                let (result, from) = (self.register(), self.input(from).rm());
+            Op::ZeroExtend { result, arg, cell } => {
+                let (result, arg) = (self.register(result), self.rm(arg));
+                self.extend(cell.ty().into(), cell, Extension::Zero, result, arg);
+            }
+            Op::Load { result, from, size, cell, extension } => {
+                let (result, from) = (self.register(result), self.input(from).rm());
                 self.extend(size, cell, extension, result, from);
             }
-            Op::LoadAddress { size, address } => {
-                let (result, address) = (self.register(), self.memory(address));
+            Op::LoadAddress { result, address, size } => {
+                let (result, address) = (self.register(result), self.memory(address));
                 self.assembler.lea(size, result, address);
             }
             Op::Store { size, value, address } => match (self.input(value), self.memory(address)) {
@@ -39,55 +43,65 @@ impl Expander<'_, '_> {
                 self.assembler.read(&opcodes::LOAD_VECTOR, Size::Dword, SCRATCH, from);
                 self.assembler.write(&opcodes::STORE_VECTOR, Size::Dword, to, SCRATCH);
             }
-            Op::CopyBytes => self.assembler.bare(&opcodes::REP_MOVSB),
+            Op::CopyBytes { .. } => self.assembler.bare(&opcodes::REP_MOVSB),
 
-            Op::Alu { op, size, rhs } => self.arithmetic(op, size, rhs),
-            Op::Multiply { size, rhs } => {
-                let (result, lhs, rhs) = (self.register(), self.location(), self.input(rhs));
+            Op::Alu { op, result, lhs, rhs, size } => self.arithmetic(op, size, result, lhs, rhs),
+            Op::Multiply { result, lhs, rhs, size } => {
+                let (result, lhs, rhs) = (self.register(result), self.location(lhs), self.input(rhs));
                 let other = self.tie(size, result, lhs, rhs).rm();
                 self.assembler.read(&opcodes::IMUL, size, result, other);
             }
-            Op::Scale { size, lhs, factor } => {
-                let (result, lhs) = (self.register(), self.input(lhs).rm());
+            Op::Scale { result, lhs, factor, size } => {
+                let (result, lhs) = (self.register(result), self.input(lhs).rm());
                 self.assembler.multiply_immediate(size, result, lhs, factor);
             }
-            Op::Shift { op, size, count } => match (self.register(), self.location()) {
-                (result, Location::Register(lhs)) if op == Shift::Left && count == Some(1) && result != lhs => {
+            Op::Shift { op, result, lhs, count, size } => match (self.register(result), self.location(lhs), count) {
+                (result, Location::Register(lhs), Count::Immediate(1)) if op == Shift::Left && result != lhs => {
                     self.assembler.lea(size, result, Memory::indexed(lhs, lhs, 0));
                 }
-                (result, lhs) => {
+                (result, lhs, count) => {
                     self.fetch(size, result, lhs);
-                    self.assembler.shift(op, size, result, count);
+                    self.assembler.shift(
+                        op,
+                        size,
+                        result,
+                        if let Count::Immediate(count) = count { Some(count) } else { None },
+                    );
                 }
             },
-            Op::Not { size } => {
-                let result = self.result_in_place(size);
+            Op::Not { result, arg, size } => {
+                let result = self.result_in_place(size, result, arg);
                 self.assembler.unary(&opcodes::NOT, size, result);
             }
-            Op::Unary { op, ty } => self.unary(op, ty),
-            Op::WideMultiply { size, extension } => {
+            Op::Unary { op, result, arg, temporaries, ty } => self.unary(op, ty, result, arg, temporaries),
+            Op::WideMultiply { rhs, size, extension, .. } => {
                 let opcode = if extension == Extension::Sign { &opcodes::IMUL_WIDE } else { &opcodes::MUL_WIDE };
-                let rhs = self.rm();
+                let rhs = self.rm(rhs);
                 self.assembler.unary(opcode, size, rhs);
             }
-            Op::Divide { size, extension } => self.divide(size, extension),
-            Op::Float { op, ty, rhs } => {
-                let (result, lhs, rhs) = (self.register(), self.location(), self.input(rhs));
+            Op::Divide { divisor, size, extension, .. } => self.divide(size, extension, divisor),
+            Op::Float { op, result, lhs, rhs, ty } => {
+                let (result, lhs, rhs) = (self.register(result), self.location(lhs), self.input(rhs));
                 let other = self.tie(ty.into(), result, lhs, rhs).rm();
                 let opcode = match op {
                     BinaryOp::Add => opcodes::FLOAT_ADD.of(ty),
                     BinaryOp::Sub => opcodes::FLOAT_SUB.of(ty),
                     BinaryOp::Mul => opcodes::FLOAT_MUL.of(ty),
                     BinaryOp::Div => opcodes::FLOAT_DIV.of(ty),
-                    BinaryOp::And => &opcodes::ANDPS,
-                    BinaryOp::Xor => &opcodes::XORPS,
                     _ => unreachable!("{op:?} takes no floats"),
                 };
                 self.assembler.read(opcode, Size::Dword, result, other);
             }
+            Op::MaskFloat { op, result, arg, mask, ty } => {
+                let (result, mask) = (self.result_in_place(ty.into(), result, arg), self.register(mask));
+                let opcode = if op == BinaryOp::And { &opcodes::ANDPS } else { &opcodes::XORPS };
+                self.assembler.read(opcode, Size::Dword, result, mask);
+            }
 
-            Op::Set { ref test } => self.set(test),
-            Op::Select { size, ref test } => self.select(size, test),
+            Op::Set { result, temporary, ref test } => self.set(result, temporary, test),
+            Op::Select { result, ref test, if_true, if_false, size } => {
+                self.select(size, result, test, if_true, if_false)
+            }
             Op::TrapIf { ref test } => {
                 let trap = self.assembler.new_label();
                 self.test(test);
@@ -95,8 +109,9 @@ impl Expander<'_, '_> {
                 self.traps.push((trap, position, self.is_framed));
             }
 
-            Op::Atomic { op, size } => {
-                let (result, cell) = (self.result_in_place(Size::Qword), Memory::at(self.register(), 0));
+            Op::Atomic { op, old, value, address, size } => {
+                let (result, cell) =
+                    (self.result_in_place(Size::Qword, old, value), Memory::at(self.register(address), 0));
                 self.assembler.write(
                     if op == AtomicOp::Add { &opcodes::LOCK_XADD } else { &opcodes::XCHG },
                     size,
@@ -104,8 +119,8 @@ impl Expander<'_, '_> {
                     result,
                 );
             }
-            Op::CompareExchange { size } => {
-                let (new, cell) = (self.register(), Memory::at(self.register(), 0));
+            Op::CompareExchange { new, address, size, .. } => {
+                let (new, cell) = (self.register(new), Memory::at(self.register(address), 0));
                 self.assembler.write(&opcodes::LOCK_CMPXCHG, size, cell, new);
             }
             Op::Fence => self.assembler.bare(&opcodes::MFENCE),
@@ -117,17 +132,19 @@ impl Expander<'_, '_> {
                 self.assembler.alu(Alu::Or, Size::Qword, RAX, RDX);
             }
 
-            Op::Allocate { align } => self.allocate(align),
-            Op::ReadStack => {
-                let result = self.register();
+            Op::Allocate { result, size, align } => self.allocate(result, size, align),
+            Op::ReadStack { result } => {
+                let result = self.register(result);
                 self.assembler.load(Size::Qword, result, RSP);
             }
-            Op::WriteStack => {
-                let saved = self.rm();
+            Op::WriteStack { saved } => {
+                let saved = self.rm(saved);
                 self.assembler.load(Size::Qword, RSP, saved);
             }
             Op::AlignStack { align } => self.assembler.alu_immediate(Alu::And, Size::Qword, RSP, -(align as i32)),
-            Op::NextArgument { is_float } => self.next_argument(is_float),
+            Op::NextArgument { address, temporary, list, is_float } => {
+                self.next_argument([address, temporary, list].map(|operand| self.register(operand)), is_float)
+            }
             Op::Call { callee: Callee::Symbol(symbol) } => self.assembler.transfer(&opcodes::CALL, symbol),
             Op::Call { callee: Callee::Indirect } => self.assembler.unary(&opcodes::CALL_INDIRECT, Size::Qword, R11),
             Op::EnterKernel { route, is_last } => {
@@ -162,9 +179,9 @@ impl Expander<'_, '_> {
         }
     }
 
-    /// Takes a result and the operand that it starts as.
-    pub(super) fn result_in_place(&mut self, size: Size) -> Reg {
-        let (result, from) = (self.register(), self.location());
+    /// A result's register, filled with the operand that it starts as.
+    pub(super) fn result_in_place(&mut self, size: Size, result: VReg, from: VReg) -> Reg {
+        let (result, from) = (self.register(result), self.location(from));
         self.fetch(size, result, from);
         result
     }
@@ -184,8 +201,8 @@ impl Expander<'_, '_> {
         }
     }
 
-    fn arithmetic(&mut self, op: Alu, size: Size, rhs: Input) {
-        let (result, lhs, rhs) = (self.register(), self.location(), self.input(rhs));
+    fn arithmetic(&mut self, op: Alu, size: Size, result: VReg, lhs: VReg, rhs: Input) {
+        let (result, lhs, rhs) = (self.register(result), self.location(lhs), self.input(rhs));
         let sum = match (op, lhs.register().filter(|&lhs| lhs != result), rhs) {
             (Alu::Add, Some(lhs), Placed::Immediate(amount)) => Some(Memory::at(lhs, amount)),
             (Alu::Sub, Some(lhs), Placed::Immediate(amount)) => {
@@ -212,8 +229,8 @@ impl Expander<'_, '_> {
         }
     }
 
-    fn divide(&mut self, size: Size, extension: Extension) {
-        let divisor = self.rm();
+    fn divide(&mut self, size: Size, extension: Extension, divisor: VReg) {
+        let divisor = self.rm(divisor);
         // Before Ice Lake a 64-bit division takes three times as long, whatever its operands.
         let shortcut = (size == Size::Qword && self.settings.optimize).then(|| {
             let [wide, done] = [(); 2].map(|()| self.assembler.new_label());
@@ -236,12 +253,12 @@ impl Expander<'_, '_> {
         shortcut.into_iter().for_each(|done| self.assembler.bind(done));
     }
 
-    /// Takes a test's operands and sets the flags.
+    /// Sets the flags.
     pub(super) fn test(&mut self, test: &Test) {
         let (size, zero_flag) = (test.size, self.zero_flag.take());
-        let temporary = matches!(test.kind, TestKind::Add | TestKind::Multiply).then(|| self.register());
         let (mut lhs, rhs) = (self.input(test.lhs).rm(), self.input(test.rhs));
-        if let Some(temporary) = temporary {
+        if let TestKind::Add(temporary) | TestKind::Multiply(temporary) = test.kind {
+            let temporary = self.register(temporary);
             self.copy(size, temporary, std::mem::replace(&mut lhs, temporary.into()));
         }
         let left = || Placed::Rm(lhs).register();
@@ -252,41 +269,42 @@ impl Expander<'_, '_> {
                 }
             }
             (TestKind::Compare, ..) => self.alu(Alu::Compare, size, lhs, rhs),
-            (TestKind::Add, ..) => self.alu(Alu::Add, size, lhs, rhs),
+            (TestKind::Add(_), ..) => self.alu(Alu::Add, size, lhs, rhs),
             (TestKind::And, _, Placed::Immediate(mask)) => self.assembler.test_immediate(size, lhs, mask),
             (TestKind::And, ..) => self.assembler.write(&opcodes::TEST, size, lhs, rhs.register()),
             (TestKind::Bit, ..) => self.assembler.write(&opcodes::BT, size, left(), rhs.register()),
-            (TestKind::Multiply, _, Placed::Immediate(factor)) => {
+            (TestKind::Multiply(_), _, Placed::Immediate(factor)) => {
                 self.assembler.multiply_immediate(size, left(), lhs, factor)
             }
-            (TestKind::Multiply, ..) => self.assembler.read(&opcodes::IMUL, size, left(), rhs.rm()),
+            (TestKind::Multiply(_), ..) => self.assembler.read(&opcodes::IMUL, size, left(), rhs.rm()),
             (TestKind::Float, ..) => {
                 self.assembler.read(opcodes::FLOAT_COMPARE.of(size), Size::Dword, left(), rhs.rm())
             }
         }
     }
 
-    fn set(&mut self, test: &Test) {
-        let result = self.register();
+    fn set(&mut self, result: VReg, temporary: Option<VReg>, test: &Test) {
+        let result = self.register(result);
         let (cc, second) = match test.flags {
             Flags::One(cc) => (cc, None),
-            Flags::FloatEqual => (Cc::Equal, Some((Cc::NoParity, Alu::And, self.register()))),
-            Flags::FloatNotEqual => (Cc::NotEqual, Some((Cc::Parity, Alu::Or, self.register()))),
+            Flags::FloatEqual => (Cc::Equal, Some((Cc::NoParity, Alu::And))),
+            Flags::FloatNotEqual => (Cc::NotEqual, Some((Cc::Parity, Alu::Or))),
         };
         self.test(test);
         self.assembler.set(cc, result);
-        if let Some((cc, op, temporary)) = second {
+        if let Some(((cc, op), temporary)) = second.zip(temporary) {
+            let temporary = self.register(temporary);
             self.assembler.set(cc, temporary);
             self.assembler.alu(op, Size::Byte, result, temporary);
         }
         self.assembler.read(&opcodes::MOVZB, Size::Dword, result, result);
     }
 
-    fn select(&mut self, size: Size, test: &Test) {
+    fn select(&mut self, size: Size, result: VReg, test: &Test, if_true: VReg, if_false: VReg) {
         let Flags::One(cc) = test.flags else { unreachable!("selection lets one flag decide") };
-        let result = self.register();
+        let result = self.register(result);
         self.test(test);
-        let (if_true, if_false) = (self.rm(), self.rm());
+        let (if_true, if_false) = (self.rm(if_true), self.rm(if_false));
         let (cc, first, second) =
             if if_true == result.into() { (cc.negated(), if_true, if_false) } else { (cc, if_false, if_true) };
         self.copy(size, result, first);
@@ -300,8 +318,8 @@ impl Expander<'_, '_> {
     }
 
     /// The new block takes over the room for outgoing arguments, which moves below it.
-    fn allocate(&mut self, align: u32) {
-        let (result, size, outgoing) = (self.register(), self.rm(), self.frame.outgoing_size);
+    fn allocate(&mut self, result: VReg, size: VReg, align: u32) {
+        let (result, size, outgoing) = (self.register(result), self.rm(size), self.frame.outgoing_size);
         let again = self.assembler.new_label();
         self.assembler.lea(Size::Qword, result, Memory::at(RSP, outgoing));
         self.assembler.alu(Alu::Sub, Size::Qword, result, size);
@@ -321,8 +339,7 @@ impl Expander<'_, '_> {
         }
     }
 
-    fn next_argument(&mut self, is_float: bool) {
-        let (address, offset, list) = (self.register(), self.register(), self.register());
+    fn next_argument(&mut self, [address, offset, list]: [Reg; 3], is_float: bool) {
         let (field, end, step) = if is_float {
             (va_list::FLOAT_OFFSET, SAVE_AREA_SIZE, 16)
         } else {

@@ -1,11 +1,10 @@
 //! Selects arithmetic and conversions.
 
-use super::{Operands, Selector, operand};
+use super::Selector;
 use crate::ir::{BinaryOp, Cell, Extension, Inst, Type, UnaryOp, Value};
-use crate::regalloc::{Class, Reg, RegSet, Role, VReg};
+use crate::regalloc::{Class, VReg};
 use crate::x64::assembler::{Alu, Shift, Size};
-use crate::x64::machine::{Address, Base, Constant, Input, Op};
-use crate::x64::registers::{RAX, RCX, RDX};
+use crate::x64::machine::{Address, Base, Constant, Count, Input, Op};
 
 pub fn alu_op(op: BinaryOp) -> Option<Alu> {
     Some(match op {
@@ -16,11 +15,6 @@ pub fn alu_op(op: BinaryOp) -> Option<Alu> {
         BinaryOp::Xor => Alu::Xor,
         _ => return None,
     })
-}
-
-/// The result of a commutative operation may start as either operand. Otherwise it must spare the right one.
-fn two_address_roles(op: BinaryOp) -> [Role; 2] {
-    if op.is_commutative() { [Role::Commuted; 2] } else { [Role::Source, Role::LateAny] }
 }
 
 impl Selector<'_> {
@@ -35,33 +29,38 @@ impl Selector<'_> {
             (ShiftRightSigned, _) => self.select_shift(result, Shift::RightSigned, ty, lhs, rhs),
             (RotateLeft, _) => self.select_shift(result, Shift::RotateLeft, ty, lhs, rhs),
             (RotateRight, _) => self.select_shift(result, Shift::RotateRight, ty, lhs, rhs),
-            (Div, _) => self.select_wide(Op::Divide { size, extension: Sign }, result, RAX, lhs, rhs),
-            (Rem, _) => self.select_wide(Op::Divide { size, extension: Sign }, result, RDX, lhs, rhs),
-            (UnsignedDiv, _) => self.select_wide(Op::Divide { size, extension: Zero }, result, RAX, lhs, rhs),
-            (UnsignedRem, _) => self.select_wide(Op::Divide { size, extension: Zero }, result, RDX, lhs, rhs),
-            (MulHigh, _) => self.select_wide(Op::WideMultiply { size, extension: Sign }, result, RDX, lhs, rhs),
-            (UnsignedMulHigh, _) => self.select_wide(Op::WideMultiply { size, extension: Zero }, result, RDX, lhs, rhs),
+            (Div | Rem | UnsignedDiv | UnsignedRem, _) => {
+                let (divisor, dividend) = (self.vreg(rhs), self.vreg(lhs));
+                let extension = if matches!(op, Div | Rem) { Sign } else { Zero };
+                let (quotient, remainder) =
+                    if matches!(op, Div | UnsignedDiv) { (Some(result), None) } else { (None, Some(result)) };
+                self.emit(Op::Divide { quotient, remainder, dividend, divisor, size, extension });
+            }
+            (MulHigh, _) => self.multiply_wide(result, size, Sign, lhs, rhs),
+            (UnsignedMulHigh, _) => self.multiply_wide(result, size, Zero, lhs, rhs),
             (And, Some(0xff)) => self.select_extension(result, size, Cell::I8, Zero, lhs),
             (And, Some(0xffff)) => self.select_extension(result, size, Cell::I16, Zero, lhs),
             (And, Some(0xffff_ffff)) => self.select_extension(result, size, Cell::I32, Zero, lhs),
-            (Xor, Some(bits)) if bits == ty.mask() => self.in_place(Op::Not { size }, result, lhs),
+            (Xor, Some(bits)) if bits == ty.mask() => {
+                let arg = self.vreg(lhs);
+                self.emit(Op::Not { result, arg, size });
+            }
             (Mul, Some(factor @ (3 | 5 | 9))) => {
-                let address = Address { base: Base::Operand, scale: Some(factor.ilog2() as u8), offset: 0 };
-                let lhs = operand(self.vreg(lhs), Role::Use);
-                self.emit(Op::LoadAddress { size, address }, &[operand(result, Role::Def), lhs, lhs]);
+                let lhs = self.vreg(lhs);
+                let address = Address::behind(lhs).indexed(lhs, factor.ilog2() as u8);
+                self.emit(Op::LoadAddress { result, address, size });
             }
             (Mul, _) if let Some(factor) = self.immediate(rhs) => {
-                let mut operands = Operands::from_slice(&[operand(result, Role::Def)]);
-                let lhs = self.input(lhs, Role::Any, &mut operands);
-                self.emit(Op::Scale { size, lhs, factor }, &operands);
+                let lhs = self.input(lhs);
+                self.emit(Op::Scale { result, lhs, factor, size });
             }
             (Add, _) if self.select_lea(result, size, lhs, rhs) => {}
             (Add | Sub | And | Or | Xor | Mul, _) => {
-                let [lhs_role, rhs_role] = two_address_roles(op);
-                let mut operands =
-                    Operands::from_slice(&[operand(result, Role::Def), operand(self.vreg(lhs), lhs_role)]);
-                let rhs = self.any_input(rhs, rhs_role, &mut operands);
-                self.emit(alu_op(op).map_or(Op::Multiply { size, rhs }, |op| Op::Alu { op, size, rhs }), &operands);
+                let (lhs, rhs) = (self.vreg(lhs), self.any_input(rhs));
+                self.emit(match alu_op(op) {
+                    Some(op) => Op::Alu { op, result, lhs, rhs, size },
+                    None => Op::Multiply { result, lhs, rhs, size },
+                });
             }
         }
     }
@@ -79,9 +78,9 @@ impl Selector<'_> {
     fn select_lea(&mut self, result: VReg, size: Size, lhs: Value, rhs: Value) -> bool {
         let is_scaled = |value: Value| self.is_private(value) && self.scaled(value).is_some();
         let is_slot = |value: Value| matches!(self.function[value], Inst::SlotAddress { .. });
-        let place = match (self.immediate(rhs), self.function[lhs]) {
+        let address = match (self.immediate(rhs), self.function[lhs]) {
             (Some(offset), _) if let Some((index, scale)) = self.scaled(lhs).filter(|_| is_scaled(lhs)) => {
-                self.index_alone(index, scale, offset)
+                Address::at(Base::None, offset).indexed(self.vreg(index), scale)
             }
             (Some(offset), Inst::SlotAddress { .. }) => self.address(lhs, offset),
             (None, _) if [lhs, rhs].into_iter().any(|value| is_scaled(value) || is_slot(value)) => {
@@ -89,48 +88,34 @@ impl Selector<'_> {
             }
             _ => return false,
         };
-        self.load_address(result, size, &place);
+        self.emit(Op::LoadAddress { result, address, size });
         true
     }
 
     fn select_shift(&mut self, result: VReg, op: Shift, ty: Type, lhs: Value, mut rhs: Value) {
         let mask = u64::from(ty.bits() - 1);
-        if let Some(count) = self.function.as_constant(rhs) {
-            return self.in_place(Op::Shift { op, size: ty.into(), count: Some((count & mask) as u8) }, result, lhs);
-        }
+        let constant = self.function.as_constant(rhs);
         // The processor masks the count itself.
         if let Inst::Binary { op: BinaryOp::And, lhs: count, rhs: bits, .. } = self.function[rhs]
             && self.function.as_constant(bits).is_some_and(|bits| bits & mask == mask)
         {
             rhs = count;
         }
-        let operands = [(result, Role::Def), (self.vreg(lhs), Role::Source), (self.vreg(rhs), Role::FixedUse(RCX))];
-        let op = Op::Shift { op, size: ty.into(), count: None };
-        self.emit_fixed(op, &operands.map(|(vreg, role)| operand(vreg, role)), RegSet::EMPTY);
+        let lhs = self.vreg(lhs);
+        let count =
+            constant.map_or_else(|| Count::Register(self.vreg(rhs)), |count| Count::Immediate((count & mask) as u8));
+        self.emit(Op::Shift { op, result, lhs, count, size: ty.into() });
     }
 
-    /// An operation on `rax` and another operand, with results in `rax` and `rdx`.
-    pub(super) fn select_wide(&mut self, op: Op, result: VReg, result_register: Reg, lhs: Value, rhs: Value) {
-        let operands = [
-            (self.vreg(rhs), Role::Any),
-            (self.vreg(lhs), Role::FixedUse(RAX)),
-            (result, Role::FixedDef(result_register)),
-        ];
-        self.emit_fixed(op, &operands.map(|(vreg, role)| operand(vreg, role)), RegSet::of(&[RAX, RDX]));
-    }
-
-    fn in_place(&mut self, op: Op, result: VReg, arg: Value) {
-        let arg = self.vreg(arg);
-        self.emit(op, &[operand(result, Role::Def), operand(arg, Role::Source)]);
+    pub(super) fn multiply_wide(&mut self, high: VReg, size: Size, extension: Extension, lhs: Value, rhs: Value) {
+        let (rhs, lhs) = (self.vreg(rhs), self.vreg(lhs));
+        self.emit(Op::WideMultiply { high, lhs, rhs, size, extension });
     }
 
     pub(super) fn select_float(&mut self, value: Value, op: BinaryOp, ty: Type, lhs: Value, rhs: Value) {
         let (lhs, rhs) = self.commute(op, lhs, rhs);
-        let [lhs_role, rhs_role] = two_address_roles(op);
-        let mut operands =
-            Operands::from_slice(&[operand(self.vreg(value), Role::Def), operand(self.vreg(lhs), lhs_role)]);
-        let rhs = self.input(rhs, rhs_role, &mut operands);
-        self.emit(Op::Float { op, ty, rhs }, &operands);
+        let (result, lhs, rhs) = (self.vreg(value), self.vreg(lhs), self.input(rhs));
+        self.emit(Op::Float { op, result, lhs, rhs, ty });
     }
 
     pub(super) fn select_unary(&mut self, value: Value, op: UnaryOp, ty: Type, arg: Value) {
@@ -139,57 +124,43 @@ impl Selector<'_> {
         if let Some((cell, extension)) = op.extension() {
             return self.select_extension(result, ty.into(), cell, extension, arg);
         }
-        let (result_role, arg_role, temporaries) = match op {
+        let count = match op {
             Bitcast => return self.select_extension(result, ty.into(), ty.cell(), Extension::Zero, arg),
             Negate if ty.is_float() => return self.mask_float(result, BinaryOp::Xor, ty, arg, sign),
             Abs => return self.mask_float(result, BinaryOp::And, ty, arg, sign - 1),
             CountOnes => return self.count_ones(result, ty, arg),
             Unsigned32ToFloat => {
-                let wide = self.zero_extended(arg);
-                return self.emit(
-                    Op::Unary { op: Signed64ToFloat, ty },
-                    &[operand(result, Role::Def), operand(wide, Role::Any)],
-                );
+                let arg = self.zero_extended(arg);
+                return self.emit(Op::Unary { op: Signed64ToFloat, result, arg, temporaries: [None; 2], ty });
             }
-            Negate | ByteSwap => (Role::Def, Role::Source, 0),
-            LeadingZeros | TrailingZeros => (Role::Def, Role::Any, 1),
-            F32ToUnsigned | F64ToUnsigned if ty == Type::I64 => (Role::Def, Role::Use, 2),
-            Unsigned64ToFloat => (Role::Def, Role::Use, 2),
-            _ => (Role::Def, Role::Any, 0),
+            LeadingZeros | TrailingZeros => 1,
+            F32ToUnsigned | F64ToUnsigned if ty == Type::I64 => 2,
+            Unsigned64ToFloat => 2,
+            _ => 0,
         };
-        let mut operands = Operands::from_slice(&[operand(result, result_role), operand(self.vreg(arg), arg_role)]);
-        for _ in 0..temporaries {
-            operands.push(operand(self.temporary(Class::Integer), Role::EarlyDef));
-        }
-        self.emit(Op::Unary { op, ty }, &operands);
+        let arg = self.vreg(arg);
+        let temporaries = [0, 1].map(|index| (index < count).then(|| self.temporary(Class::Integer)));
+        self.emit(Op::Unary { op, result, arg, temporaries, ty });
     }
 
     /// Widens the low `cell` of `arg`. If `arg` is a load of that cell, or of less that it extends alike, it is absorbed.
     fn select_extension(&mut self, result: VReg, size: Size, cell: Cell, extension: Extension, arg: Value) {
-        let mut operands = Operands::from_slice(&[operand(result, Role::Def)]);
-        let op = match self.foldable(arg) {
-            Some(load) if load.cell.bytes() == cell.bytes() => {
-                Op::Load { size, cell, extension, from: self.memory_input(load, Role::Use, &mut operands) }
-            }
+        let (from, cell, extension) = match self.foldable(arg) {
+            Some(load) if load.cell.bytes() == cell.bytes() => (self.memory_input(load), cell, extension),
             Some(load)
                 if load.cell.bytes() < cell.bytes()
                     && !cell.ty().is_float()
                     && (load.extension == Extension::Zero || extension == Extension::Sign) =>
             {
-                Op::Load {
-                    size,
-                    cell: load.cell,
-                    extension: load.extension,
-                    from: self.memory_input(load, Role::Use, &mut operands),
-                }
+                (self.memory_input(load), load.cell, load.extension)
             }
-            _ => Op::Load { size, cell, extension, from: self.register_input(arg, Role::Any, &mut operands) },
+            _ => (self.register_input(arg), cell, extension),
         };
-        self.emit(op, &operands);
+        self.emit(Op::Load { result, from, size, cell, extension });
     }
 
     pub(super) fn extended(&mut self, size: Size, cell: Cell, extension: Extension, arg: VReg) -> VReg {
-        self.compute(Op::Load { size, cell, extension, from: Input::Operand }, &[(arg, Role::Any)])
+        self.compute(|result| Op::Load { result, from: Input::Register(arg), size, cell, extension })
     }
 
     /// An `I32` in a register whose upper half is zero.
@@ -203,8 +174,7 @@ impl Selector<'_> {
 
     fn mask_float(&mut self, result: VReg, op: BinaryOp, ty: Type, arg: Value, mask: u64) {
         let (arg, mask) = (self.vreg(arg), self.constant(Class::Float, Constant::Float(mask)));
-        let operands = [operand(result, Role::Def), operand(arg, Role::Source), operand(mask, Role::LateUse)];
-        self.emit(Op::Float { op, ty, rhs: Input::Operand }, &operands);
+        self.emit(Op::MaskFloat { op, result, arg, mask, ty });
     }
 
     /// The baseline has no `popcnt`, so bits are summed in fields of 2, 4 and 8, and those by a multiplication.
@@ -217,27 +187,28 @@ impl Selector<'_> {
             sum = self.combine(Alu::Add, size, low, high);
         }
         let ones = self.integer(ty.mask() / 0xff);
-        let total =
-            self.compute(Op::Multiply { size, rhs: Input::Operand }, &[(sum, Role::Commuted), (ones, Role::Commuted)]);
-        let op = Op::Shift { op: Shift::Right, size, count: Some(ty.bits() as u8 - 8) };
-        self.emit(op, &[operand(result, Role::Def), operand(total, Role::Source)]);
+        let total = self.compute(|result| Op::Multiply { result, lhs: sum, rhs: Input::Register(ones), size });
+        self.emit(Op::Shift {
+            op: Shift::Right,
+            result,
+            lhs: total,
+            count: Count::Immediate(ty.bits() as u8 - 8),
+            size,
+        });
     }
 
     /// Emits an operation with an integer result in a new register.
-    pub(super) fn compute(&mut self, op: Op, inputs: &[(VReg, Role)]) -> VReg {
+    pub(super) fn compute(&mut self, op: impl FnOnce(VReg) -> Op) -> VReg {
         let result = self.temporary(Class::Integer);
-        let mut operands = Operands::from_slice(&[operand(result, Role::Def)]);
-        operands.extend(inputs.iter().map(|&(vreg, role)| operand(vreg, role)));
-        self.emit(op, &operands);
+        self.emit(op(result));
         result
     }
 
-    /// `op` must be commutative.
     pub(super) fn combine(&mut self, op: Alu, size: Size, lhs: VReg, rhs: VReg) -> VReg {
-        self.compute(Op::Alu { op, size, rhs: Input::Operand }, &[(lhs, Role::Commuted), (rhs, Role::Commuted)])
+        self.compute(|result| Op::Alu { op, result, lhs, rhs: Input::Register(rhs), size })
     }
 
-    pub(super) fn shifted(&mut self, op: Shift, size: Size, arg: VReg, count: u8) -> VReg {
-        self.compute(Op::Shift { op, size, count: Some(count) }, &[(arg, Role::Source)])
+    pub(super) fn shifted(&mut self, op: Shift, size: Size, lhs: VReg, count: u8) -> VReg {
+        self.compute(|result| Op::Shift { op, result, lhs, count: Count::Immediate(count), size })
     }
 }

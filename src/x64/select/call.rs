@@ -2,7 +2,6 @@
 
 use smallvec::SmallVec;
 
-use super::operands::Place;
 use super::{Operands, Selector, class_of, operand};
 use crate::base::Result;
 use crate::ir::{AbiType, AggregateId, Block, Function, Inst, Slot, Terminator, Value, limits};
@@ -51,10 +50,10 @@ impl Selector<'_> {
     }
 
     /// What a pointer points at, without a register if the pointer is a plain address.
-    fn place_behind(&self, pointer: VReg) -> Place {
+    fn place_behind(&self, pointer: VReg) -> Address {
         match self.machine.constants[pointer] {
-            Some(Constant::Address(address)) => Place::at(address.base, address.offset),
-            _ => Place::behind(pointer),
+            Some(Constant::Address(address)) => address,
+            _ => Address::behind(pointer),
         }
     }
 
@@ -66,7 +65,7 @@ impl Selector<'_> {
                 self.receive(vreg, self.convention.params[index], &mut operands, &mut arrivals);
             }
         }
-        self.emit_fixed(Op::Label, &operands, RegSet::EMPTY);
+        self.emit_with(Op::Label, &operands, RegSet::EMPTY);
         self.store_arrivals(arrivals);
     }
 
@@ -86,7 +85,7 @@ impl Selector<'_> {
 
     fn store_arrivals(&mut self, arrivals: Arrivals) {
         for (bits, piece, pointer) in arrivals {
-            self.store(Size::Qword, bits, &self.place_behind(pointer).plus(piece.offset.into()));
+            self.store(Size::Qword, bits, self.place_behind(pointer).plus(piece.offset.into()));
         }
     }
 
@@ -96,25 +95,25 @@ impl Selector<'_> {
             (_, Passing::Pieces(pieces)) => {
                 let from = self.base_address(value);
                 for piece in pieces.into_iter().flatten() {
-                    operands.push(operand(self.load_piece(piece, &from), Role::FixedUse(piece.register)));
+                    operands.push(operand(self.load_piece(piece, from), Role::FixedUse(piece.register)));
                 }
             }
             (AbiType::Aggregate(id), _) => {
                 let from = self.base_address(value);
                 let to = match (passing, self.hidden_result) {
-                    (Passing::Stack(offset), _) => Place::at(Base::Outgoing, offset as i32),
+                    (Passing::Stack(offset), _) => Address::at(Base::Outgoing, offset as i32),
                     (_, pointer) => {
-                        Place::behind(pointer.expect("an aggregate in memory is an argument or has a pointer"))
+                        Address::behind(pointer.expect("an aggregate in memory is an argument or has a pointer"))
                     }
                 };
-                self.copy_memory(&from, &to, self.module.aggregates[id].size as u32);
+                self.copy_memory(from, to, self.module.aggregates[id].size as u32);
             }
             (AbiType::Scalar(ty), Passing::Stack(offset)) => {
-                self.store_value(ty.cell(), value, &Place::at(Base::Outgoing, offset as i32))
+                self.store_value(ty.cell(), value, Address::at(Base::Outgoing, offset as i32))
             }
             (_, Passing::Stack(offset)) => {
                 let vreg = self.widened(value, ty);
-                self.store(Size::Qword, vreg, &Place::at(Base::Outgoing, offset as i32));
+                self.store(Size::Qword, vreg, Address::at(Base::Outgoing, offset as i32));
             }
             (_, Passing::Register(register)) => {
                 operands.push(operand(self.widened(value, ty), Role::FixedUse(register)))
@@ -137,7 +136,7 @@ impl Selector<'_> {
             self.send(result, self.function.signature.results[index], self.convention.results[index], &mut operands);
         }
         operands.extend(self.hidden_result.map(|pointer| operand(pointer, Role::FixedUse(RAX))));
-        self.emit_fixed(Op::Return, &operands, RegSet::EMPTY);
+        self.emit_with(Op::Return, &operands, RegSet::EMPTY);
     }
 
     pub(super) fn select_call(&mut self, call: Value, exit: Exit) -> Result<()> {
@@ -150,8 +149,8 @@ impl Selector<'_> {
         needs.has_calls |= exit == Exit::Return;
         needs.is_dynamic |= convention.stack_align > STACK_ALIGN;
         let saved_stack = (convention.stack_align > STACK_ALIGN).then(|| {
-            let saved = self.compute(Op::ReadStack, &[]);
-            self.emit(Op::AlignStack { align: convention.stack_align }, &[]);
+            let saved = self.compute(|result| Op::ReadStack { result });
+            self.emit(Op::AlignStack { align: convention.stack_align });
             saved
         });
 
@@ -175,7 +174,7 @@ impl Selector<'_> {
             }
         };
         if exit == Exit::Jump {
-            self.emit_fixed(Op::TailCall { callee }, &operands, RegSet::EMPTY);
+            self.emit_with(Op::TailCall { callee }, &operands, RegSet::EMPTY);
             return Ok(());
         }
 
@@ -194,10 +193,10 @@ impl Selector<'_> {
                 }
             }
         }
-        self.emit_fixed(Op::Call { callee }, &operands, CALLER_SAVED);
+        self.emit_with(Op::Call { callee }, &operands, CALLER_SAVED);
         self.store_arrivals(arrivals);
         if let Some(saved) = saved_stack {
-            self.emit(Op::WriteStack, &[operand(saved, Role::Any)]);
+            self.emit(Op::WriteStack { saved });
         }
         // The result's users were selected first, and took it for a computed value.
         if let (Some(room), Some(result)) = (room, self.work.vregs[call]) {

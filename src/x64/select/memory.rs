@@ -1,14 +1,12 @@
 //! Selects loads, stores and copies.
 
 use super::arithmetic::alu_op;
-use super::operands::Place;
-use super::{Operands, Selector, class_of, operand};
+use super::{Selector, class_of};
 use crate::ir::{Cell, Extension, Inst, Ordering, Value};
-use crate::regalloc::{Class, RegSet, Role, VReg};
+use crate::regalloc::{Class, VReg};
 use crate::x64::abi::Piece;
 use crate::x64::assembler::{Alu, Shift, Size};
-use crate::x64::machine::{Input, Op};
-use crate::x64::registers::{RCX, RDI, RSI};
+use crate::x64::machine::{Address, Input, Op};
 
 /// A small aggregate was often just written field by field, and a load that spans two recent stores waits for both.
 const LONGEST_NARROW_COPY: u32 = 48;
@@ -16,31 +14,25 @@ const LONGEST_NARROW_COPY: u32 = 48;
 const LONGEST_UNROLLED_COPY: u32 = 256;
 
 impl Selector<'_> {
-    pub(super) fn load(&mut self, result: VReg, size: Size, cell: Cell, extension: Extension, from: &Place) {
-        let mut operands = Operands::from_slice(&[operand(result, Role::Def)]);
-        let from = Input::Memory(from.list(Role::Use, &mut operands));
-        self.emit(Op::Load { size, cell, extension, from }, &operands);
+    pub(super) fn load(&mut self, result: VReg, size: Size, cell: Cell, extension: Extension, from: Address) {
+        self.emit(Op::Load { result, from: Input::Memory(from), size, cell, extension });
     }
 
-    pub(super) fn load_cell(&mut self, cell: Cell, from: &Place) -> VReg {
+    pub(super) fn load_cell(&mut self, cell: Cell, from: Address) -> VReg {
         let result = self.temporary(class_of(cell.ty()));
         self.load(result, cell.ty().into(), cell, Extension::Zero, from);
         result
     }
 
-    pub(super) fn store(&mut self, size: Size, value: VReg, to: &Place) {
-        let mut operands = Operands::from_slice(&[operand(value, Role::Use)]);
-        let address = to.list(Role::Use, &mut operands);
-        self.emit(Op::Store { size, value: Input::Operand, address }, &operands);
+    pub(super) fn store(&mut self, size: Size, value: VReg, to: Address) {
+        self.emit(Op::Store { value: Input::Register(value), address: to, size });
     }
 
-    pub(super) fn store_immediate(&mut self, size: Size, value: i32, to: &Place) {
-        let mut operands = Operands::new();
-        let address = to.list(Role::Use, &mut operands);
-        self.emit(Op::Store { size, value: Input::Immediate(value), address }, &operands);
+    pub(super) fn store_immediate(&mut self, size: Size, value: i32, to: Address) {
+        self.emit(Op::Store { value: Input::Immediate(value), address: to, size });
     }
 
-    pub(super) fn store_value(&mut self, cell: Cell, value: Value, to: &Place) {
+    pub(super) fn store_value(&mut self, cell: Cell, value: Value, to: Address) {
         let bits = self.function.as_constant(value);
         if let Some(immediate) = bits.and_then(|bits| i32::try_from(cell.extend(bits, Extension::Sign) as i64).ok()) {
             return self.store_immediate(cell.into(), immediate, to);
@@ -76,52 +68,47 @@ impl Selector<'_> {
             && let Some(other) =
                 is_old_contents(lhs).then_some(rhs).or((op.is_commutative() && is_old_contents(rhs)).then_some(lhs))
         {
-            let mut operands = Operands::new();
-            let value = self.direct_input(other, &mut operands);
-            let address = to.list(Role::Use, &mut operands);
-            return self.emit(Op::Modify { op: alu, size: cell.into(), value, address }, &operands);
+            let value = self.direct_input(other);
+            return self.emit(Op::Modify { op: alu, value, address: to, size: cell.into() });
         }
-        self.store_value(cell, value, &to);
+        self.store_value(cell, value, to);
     }
 
-    pub(super) fn copy_memory(&mut self, from: &Place, to: &Place, size: u32) {
+    pub(super) fn copy_memory(&mut self, from: Address, to: Address, size: u32) {
         match size {
             0..=LONGEST_NARROW_COPY => {
                 for (cell, offset) in Cell::cover(size) {
-                    let value = self.load_cell(cell, &from.plus(offset));
-                    self.store(cell.into(), value, &to.plus(offset));
+                    let value = self.load_cell(cell, from.plus(offset));
+                    self.store(cell.into(), value, to.plus(offset));
                 }
             }
             _ if size <= LONGEST_UNROLLED_COPY => {
                 // The last chunk overlaps the one before rather than pass the end.
                 for offset in (0..size).step_by(16).map(|offset| offset.min(size - 16)) {
-                    let mut operands = Operands::new();
-                    let [from, to] = [from, to].map(|place| place.plus(offset).list(Role::Use, &mut operands));
-                    self.emit(Op::CopyChunk { from, to }, &operands);
+                    self.emit(Op::CopyChunk { from: from.plus(offset), to: to.plus(offset) });
                 }
             }
             _ => {
-                let operands = [(self.pointer(from), RSI), (self.pointer(to), RDI), (self.integer(size.into()), RCX)];
-                let operands = operands.map(|(vreg, register)| operand(vreg, Role::FixedUse(register)));
-                self.emit_fixed(Op::CopyBytes, &operands, RegSet::of(&[RSI, RDI, RCX]));
+                let (from, to, count) = (self.pointer(from), self.pointer(to), self.integer(size.into()));
+                self.emit(Op::CopyBytes { from, to, count });
             }
         }
     }
 
     /// Loads a piece of an aggregate without reading past it.
-    pub(super) fn load_piece(&mut self, piece: Piece, aggregate: &Place) -> VReg {
+    pub(super) fn load_piece(&mut self, piece: Piece, aggregate: Address) -> VReg {
         let (from, size) = (aggregate.plus(piece.offset.into()), u32::from(piece.size));
         if piece.register.class() == Class::Float {
-            return self.load_cell(if size == 8 { Cell::F64 } else { Cell::F32 }, &from);
+            return self.load_cell(if size == 8 { Cell::F64 } else { Cell::F32 }, from);
         }
         let cell = Cell::widest_within(size);
-        let low = self.load_cell(cell, &from);
+        let low = self.load_cell(cell, from);
         let rest = size - cell.bytes();
         if rest == 0 {
             return low;
         }
         // The bytes that both loads cover are the same, so `or` leaves them alone.
-        let high = self.load_cell(cell, &from.plus(rest));
+        let high = self.load_cell(cell, from.plus(rest));
         let high = self.shifted(Shift::Left, Size::Qword, high, 8 * rest as u8);
         self.combine(Alu::Or, Size::Qword, low, high)
     }

@@ -19,7 +19,7 @@ use smallvec::SmallVec;
 
 use super::Settings;
 use super::abi::Convention;
-use super::machine::{Constant, FrameNeeds, Machine, Op};
+use super::machine::{Constant, FrameNeeds, Machine, Op, Visitor};
 use super::registers::{ALLOCATABLE, CALLEE_SAVED, CYCLE_SCRATCH, RBP};
 use crate::analysis::{Cfg, Dominators, Loops, Predecessor, Profile};
 use crate::base::{IndexVec, Position, Result};
@@ -234,7 +234,7 @@ impl Selector<'_> {
                     params.push(Operand { vreg: self.vreg(param), role: Role::Param });
                 }
             }
-            self.emit(Op::Label, &params);
+            self.emit_with(Op::Label, &params, RegSet::EMPTY);
         }
         self.work.selected[start..].reverse();
         self.work.labels.push(block);
@@ -252,14 +252,14 @@ impl Selector<'_> {
             }
             Inst::Load { ty, cell, extension, address, offset, .. } => {
                 let (result, from) = (self.vreg(value), self.address(address, offset));
-                self.load(result, ty.into(), cell, extension, &from);
+                self.load(result, ty.into(), cell, extension, from);
             }
             Inst::Store { cell, ordering, value, address, offset } => {
                 self.select_store(cell, ordering, value, address, offset)
             }
             Inst::Blit { from, to, size } => {
                 let (from, to) = (self.base_address(from), self.base_address(to));
-                self.copy_memory(&from, &to, size);
+                self.copy_memory(from, to, size);
             }
             Inst::Call { .. } => self.select_call(value, call::Exit::Return)?,
             Inst::Check { offset, size, length, .. } => self.select_check(offset, size, length),
@@ -271,15 +271,14 @@ impl Selector<'_> {
     fn select_terminator(&mut self, terminator: &Terminator) {
         let exit = |index: usize| self.exit(index);
         match *terminator {
-            Terminator::Jump(_) => self.terminate(Op::Jump, Operands::new(), &[exit(0)]),
+            Terminator::Jump(_) => self.terminate(Op::Jump, &[exit(0)]),
             Terminator::Branch { condition, .. } => {
-                let (exits, mut operands) = ([exit(0), exit(1)], Operands::new());
-                let test = self.test(condition, &mut operands);
-                self.terminate(Op::Branch { test }, operands, &exits);
+                let (exits, test) = ([exit(0), exit(1)], self.test(condition));
+                self.terminate(Op::Branch { test }, &exits);
             }
             Terminator::Switch(ref switch) => self.select_switch(switch),
             Terminator::Return(results) => self.select_return(&self.function[results]),
-            Terminator::Trap | Terminator::Unreachable => self.emit(Op::Trap, &[]),
+            Terminator::Trap | Terminator::Unreachable => self.emit(Op::Trap),
         }
     }
 
@@ -289,8 +288,8 @@ impl Selector<'_> {
     }
 
     /// Ends the open block.
-    fn terminate(&mut self, op: Op, mut operands: Operands, exits: &[(ir::Edge, f32)]) {
-        let first = self.work.exits.len();
+    fn terminate(&mut self, op: Op, exits: &[(ir::Edge, f32)]) {
+        let (first, mut operands) = (self.work.exits.len(), Operands::new());
         for &(edge, frequency) in exits {
             let start = operands.len();
             for (index, &arg) in self.function[edge.args].iter().enumerate() {
@@ -300,12 +299,12 @@ impl Selector<'_> {
             }
             self.work.exits.push(Exit { target: edge.block, args: Span::new(start, operands.len()), frequency });
         }
-        let base = self.machine.program.operands.len() as u32;
+        self.emit_with(op, &operands, RegSet::EMPTY);
+        let base = (self.machine.program.operands.len() - operands.len()) as u32;
         for exit in &mut self.work.exits[first..] {
             exit.args = Span { start: base + exit.args.start, end: base + exit.args.end };
         }
         self.work.plans[self.open].exits = Span::new(first, self.work.exits.len());
-        self.emit(op, &operands);
     }
 
     /// An edge to a block that [`Self::open_block`] must start later.
@@ -316,31 +315,23 @@ impl Selector<'_> {
     fn open_block(&mut self, block: Target) {
         self.open = block;
         self.work.labels.push(block);
-        self.emit(Op::Label, &[]);
+        self.emit(Op::Label);
     }
 
     #[inline]
-    fn emit(&mut self, op: Op, operands: &[Operand]) {
-        self.push(op, operands, RegSet::EMPTY, RegSet::EMPTY);
+    fn emit(&mut self, op: Op) {
+        self.emit_with(op, &[], RegSet::EMPTY);
     }
 
-    /// Emits an operation that has fixed operands or destroys registers.
-    fn emit_fixed(&mut self, op: Op, operands: &[Operand], mut clobbers: RegSet) {
-        clobbers |= operands
-            .iter()
-            .filter(|operand| operand.role.is_def())
-            .filter_map(|operand| operand.role.fixed())
-            .collect();
-        let claims = clobbers | operands.iter().filter_map(|operand| operand.role.fixed()).collect();
-        self.push(op, operands, clobbers, claims);
-    }
-
-    #[inline]
-    fn push(&mut self, op: Op, operands: &[Operand], clobbers: RegSet, claims: RegSet) {
-        let all = &mut self.machine.program.operands;
-        let operands_span = Span::new(all.len(), all.len() + operands.len());
-        operands.iter().for_each(|&operand| all.push(operand));
-        let inst = regalloc::Inst { operands: operands_span, clobbers, claims };
+    /// Emits an operation that has operands beside its named ones, or destroys more registers.
+    fn emit_with(&mut self, op: Op, more: &[Operand], clobbers: RegSet) {
+        let operands = &mut self.machine.program.operands;
+        let start = operands.len();
+        let mut collector = Collector { operands, clobbers, fixed: RegSet::EMPTY };
+        op.visit(&mut collector);
+        more.iter().for_each(|operand| collector.operand(operand.vreg, operand.role));
+        let Collector { operands, clobbers, fixed } = collector;
+        let inst = regalloc::Inst { operands: Span::new(start, operands.len()), clobbers, claims: clobbers | fixed };
         self.work.selected.push(Selected { op, inst, position: self.position });
     }
 
@@ -360,6 +351,29 @@ impl Selector<'_> {
 
     fn integer(&mut self, bits: u64) -> VReg {
         self.constant(Class::Integer, Constant::Integer(bits))
+    }
+}
+
+/// Lists an operation's operands for the allocator.
+struct Collector<'a> {
+    operands: &'a mut Vec<Operand>,
+    clobbers: RegSet,
+    fixed: RegSet,
+}
+
+impl Visitor for Collector<'_> {
+    #[inline]
+    fn operand(&mut self, vreg: VReg, role: Role) {
+        self.operands.push(Operand { vreg, role });
+        match role {
+            Role::FixedUse(register) => self.fixed.insert(register),
+            Role::FixedDef(register) => self.clobbers.insert(register),
+            _ => {}
+        }
+    }
+
+    fn clobbers(&mut self, registers: RegSet) {
+        self.clobbers |= registers;
     }
 }
 

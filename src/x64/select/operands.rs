@@ -2,11 +2,11 @@
 
 use smallvec::SmallVec;
 
-use super::{Operands, Selector, class_of, operand};
+use super::{Selector, class_of};
 use crate::ir::{
     BinaryOp, Binding, Cell, Extension, Inst, Ordering, Slot, SlotId, SymbolId, Type, UnaryOp, Value, Visibility,
 };
-use crate::regalloc::{Class, Role, VReg};
+use crate::regalloc::{Class, VReg};
 use crate::x64::assembler::{Alu, Size};
 use crate::x64::frame::STACK_ALIGN;
 use crate::x64::machine::{Address, Base, Constant, Input, Op};
@@ -16,35 +16,6 @@ const NEAR: i64 = 1 << 28;
 
 fn near(offset: i64) -> Option<i32> {
     (-NEAR..NEAR).contains(&offset).then_some(offset as i32)
-}
-
-/// An address with its registers.
-#[derive(Clone, Copy)]
-pub struct Place {
-    pub address: Address,
-    base: Option<VReg>,
-    index: Option<VReg>,
-}
-
-impl Place {
-    pub fn at(base: Base, offset: i32) -> Self {
-        Self { address: Address::at(base, offset), base: None, index: None }
-    }
-
-    pub fn behind(pointer: VReg) -> Self {
-        Self { base: Some(pointer), ..Self::at(Base::Operand, 0) }
-    }
-
-    /// `offset` must be small.
-    pub fn plus(mut self, offset: u32) -> Self {
-        self.address.offset += offset as i32;
-        self
-    }
-
-    pub fn list(&self, role: Role, operands: &mut Operands) -> Address {
-        operands.extend(self.base.into_iter().chain(self.index).map(|vreg| operand(vreg, role)));
-        self.address
-    }
 }
 
 /// A load that its only user may perform.
@@ -192,31 +163,30 @@ impl Selector<'_> {
         self.foldable(value).filter(|load| load.cell == self.function.type_of(value).cell())
     }
 
-    /// A value as a register or as memory. `role` is for the register, and decides whether an address is read late.
-    pub(super) fn input(&mut self, value: Value, role: Role, operands: &mut Operands) -> Input {
+    /// A value as a register or as memory.
+    pub(super) fn input(&mut self, value: Value) -> Input {
         match self.foldable_whole(value) {
-            Some(load) => self.memory_input(load, if role.is_late() { Role::LateUse } else { Role::Use }, operands),
-            None => self.register_input(value, role, operands),
+            Some(load) => self.memory_input(load),
+            None => self.register_input(value),
         }
     }
 
-    pub(super) fn memory_input(&mut self, load: Foldable, role: Role, operands: &mut Operands) -> Input {
-        Input::Memory(self.address(load.address, load.offset).list(role, operands))
+    pub(super) fn memory_input(&mut self, load: Foldable) -> Input {
+        Input::Memory(self.address(load.address, load.offset))
     }
 
-    pub(super) fn register_input(&mut self, value: Value, role: Role, operands: &mut Operands) -> Input {
-        operands.push(operand(self.vreg(value), role));
-        Input::Operand
+    pub(super) fn register_input(&mut self, value: Value) -> Input {
+        Input::Register(self.vreg(value))
     }
 
     /// As [`Self::input`], or as an immediate.
-    pub(super) fn any_input(&mut self, value: Value, role: Role, operands: &mut Operands) -> Input {
-        self.immediate(value).map_or_else(|| self.input(value, role, operands), Input::Immediate)
+    pub(super) fn any_input(&mut self, value: Value) -> Input {
+        self.immediate(value).map_or_else(|| self.input(value), Input::Immediate)
     }
 
     /// A value as an immediate or in a register.
-    pub(super) fn direct_input(&mut self, value: Value, operands: &mut Operands) -> Input {
-        self.immediate(value).map_or_else(|| self.register_input(value, Role::Use, operands), Input::Immediate)
+    pub(super) fn direct_input(&mut self, value: Value) -> Input {
+        self.immediate(value).map_or_else(|| self.register_input(value), Input::Immediate)
     }
 
     /// The operands of an addition that an address may absorb without keeping both alive for long.
@@ -250,7 +220,7 @@ impl Selector<'_> {
     }
 
     /// The address `value + offset`. For `lea`, the value may also be an `I32`.
-    pub(super) fn address(&mut self, value: Value, mut offset: i32) -> Place {
+    pub(super) fn address(&mut self, value: Value, mut offset: i32) -> Address {
         let value = self.strip_constant(value, 0, &mut offset);
         match self.summands(value) {
             Some((lhs, rhs)) if self.immediate(rhs).is_none() => self.sum(lhs, rhs, offset),
@@ -259,40 +229,29 @@ impl Selector<'_> {
     }
 
     /// The address `lhs + rhs + offset`.
-    pub(super) fn sum(&mut self, lhs: Value, rhs: Value, mut offset: i32) -> Place {
+    pub(super) fn sum(&mut self, lhs: Value, rhs: Value, mut offset: i32) -> Address {
         let is_index = |value: Value| self.scaled(value).is_some();
         let is_base = |value: Value| matches!(self.function[value], Inst::SlotAddress { .. });
         let (base, index) = if is_index(lhs) && !is_index(rhs) || is_base(rhs) { (rhs, lhs) } else { (lhs, rhs) };
         let (index, scale) = self.scaled(index).unwrap_or((index, 0));
         let base = self.strip_constant(base, 0, &mut offset);
         let index = self.strip_constant(index, scale, &mut offset);
-        let mut place = self.unindexed(base, offset, false);
-        (place.index, place.address.scale) = (Some(self.vreg(index)), Some(scale));
-        place
-    }
-
-    /// The address `index << scale`.
-    pub(super) fn index_alone(&mut self, index: Value, scale: u8, offset: i32) -> Place {
-        Place {
-            address: Address { base: Base::None, scale: Some(scale), offset },
-            base: None,
-            index: Some(self.vreg(index)),
-        }
+        self.unindexed(base, offset, false).indexed(self.vreg(index), scale)
     }
 
     /// An address to which small offsets can be added.
-    pub(super) fn base_address(&mut self, value: Value) -> Place {
+    pub(super) fn base_address(&mut self, value: Value) -> Address {
         let mut offset = 0;
         let value = self.strip_constant(value, 0, &mut offset);
         self.unindexed(value, offset, true)
     }
 
-    fn unindexed(&mut self, value: Value, offset: i32, allows_symbol: bool) -> Place {
+    fn unindexed(&mut self, value: Value, offset: i32, allows_symbol: bool) -> Address {
         match self.function[value] {
             Inst::SlotAddress { slot, offset: own } if self.function.slots[slot].align <= STACK_ALIGN => {
                 if let Some(offset) = near(i64::from(own) + i64::from(offset)) {
                     self.machine.slots[slot] = Some(self.work.survey.slots[slot]);
-                    return Place::at(Base::Slot(slot), offset);
+                    return Address::at(Base::Slot(slot), offset);
                 }
             }
             // An aggregate that the caller put on the stack.
@@ -301,35 +260,27 @@ impl Selector<'_> {
                     && own.base == Base::Incoming
                     && let Some(offset) = near(i64::from(own.offset) + i64::from(offset))
                 {
-                    return Place::at(Base::Incoming, offset);
+                    return Address::at(Base::Incoming, offset);
                 }
             }
             Inst::Address { symbol, offset: own } if allows_symbol && self.is_direct(symbol) => {
                 if let Some(offset) = near(own.wrapping_add(offset.into())) {
-                    return Place::at(Base::Symbol(symbol), offset);
+                    return Address::at(Base::Symbol(symbol), offset);
                 }
             }
             _ => {}
         }
-        Place { base: Some(self.vreg(value)), ..Place::at(Base::Operand, offset) }
+        Address::at(Base::Register(self.vreg(value)), offset)
     }
 
-    /// A place's address in a virtual register.
-    pub(super) fn pointer(&mut self, place: &Place) -> VReg {
-        match (place.base, place.index) {
-            (Some(base), None) if place.address.offset == 0 => base,
-            (None, None) => self.constant(Class::Integer, Constant::Address(place.address)),
-            _ => {
-                let result = self.temporary(Class::Integer);
-                self.load_address(result, Size::Qword, place);
-                result
+    /// An address in a virtual register.
+    pub(super) fn pointer(&mut self, address: Address) -> VReg {
+        match (address.base, address.index) {
+            (Base::Register(base), None) if address.offset == 0 => base,
+            (Base::Register(_), _) | (_, Some(_)) => {
+                self.compute(|result| Op::LoadAddress { result, address, size: Size::Qword })
             }
+            _ => self.constant(Class::Integer, Constant::Address(address)),
         }
-    }
-
-    pub(super) fn load_address(&mut self, result: VReg, size: Size, place: &Place) {
-        let mut operands = Operands::from_slice(&[operand(result, Role::Def)]);
-        let address = place.list(Role::Use, &mut operands);
-        self.emit(Op::LoadAddress { size, address }, &operands);
     }
 }

@@ -1,13 +1,12 @@
 //! Selects the rarer instructions: atomics, the stack, variable arguments, the kernel and the processor's identity.
 
-use super::operands::Place;
 use super::{Operands, Selector, operand};
 use crate::ir::{Cell, CpuidRegister, Extension, FenceKind, Inst, Value};
 use crate::regalloc::{Class, RegSet, Role, VReg};
 use crate::x64::abi::{SAVED_FLOATS, va_list};
 use crate::x64::assembler::Size;
 use crate::x64::kernel;
-use crate::x64::machine::{Base, Input, Op};
+use crate::x64::machine::{Address, Base, Op};
 use crate::x64::registers::{RAX, RBX, RCX, RDX};
 
 impl Selector<'_> {
@@ -15,34 +14,38 @@ impl Selector<'_> {
         match inst {
             Inst::Atomic { op, cell, value: new, address } => {
                 let old = self.temporary(Class::Integer);
-                let mut operands = Operands::from_slice(&[operand(old, Role::Def)]);
-                operands.extend(self.operands([(new, Role::Source), (address, Role::LateUse)]));
-                self.emit(Op::Atomic { op, size: cell.into() }, &operands);
+                let (new, address) = (self.vreg(new), self.vreg(address));
+                self.emit(Op::Atomic { op, old, value: new, address, size: cell.into() });
                 self.give_old_contents(value, cell, old);
             }
             Inst::CompareExchange { cell, expected, new, address } => {
                 let old = self.temporary(Class::Integer);
-                let mut operands =
-                    self.operands([(new, Role::Use), (address, Role::Use), (expected, Role::FixedUse(RAX))]);
-                operands.push(operand(old, Role::FixedDef(RAX)));
-                self.emit_fixed(Op::CompareExchange { size: cell.into() }, &operands, RegSet::EMPTY);
+                let [new, address, expected] = [new, address, expected].map(|value| self.vreg(value));
+                self.emit(Op::CompareExchange { old, expected, new, address, size: cell.into() });
                 self.give_old_contents(value, cell, old);
             }
-            Inst::Fence { kind: FenceKind::Hardware } => self.emit(Op::Fence, &[]),
-            Inst::Fence { kind: FenceKind::Pause } => self.emit(Op::Pause, &[]),
+            Inst::Fence { kind: FenceKind::Hardware } => self.emit(Op::Fence),
+            Inst::Fence { kind: FenceKind::Pause } => self.emit(Op::Pause),
             // The call defines its second result, and nothing here moves an access past an effect.
             Inst::Fence { kind: FenceKind::Compiler } | Inst::SecondResult { .. } => {}
             Inst::Alloc { size, align } => {
-                self.on_stack(Op::Allocate { align }, [(value, Role::EarlyDef), (size, Role::Any)])
+                let (result, size) = (self.vreg(value), self.vreg(size));
+                self.on_stack(Op::Allocate { result, size, align });
             }
-            Inst::StackSave => self.on_stack(Op::ReadStack, [(value, Role::Def)]),
-            Inst::StackRestore { saved } => self.on_stack(Op::WriteStack, [(saved, Role::Any)]),
+            Inst::StackSave => {
+                let result = self.vreg(value);
+                self.on_stack(Op::ReadStack { result });
+            }
+            Inst::StackRestore { saved } => {
+                let saved = self.vreg(saved);
+                self.on_stack(Op::WriteStack { saved });
+            }
             Inst::VaStart { list } => self.start_arguments(list),
             Inst::VaArg { ty, list } => {
-                let [address, offset] = [(); 2].map(|()| operand(self.temporary(Class::Integer), Role::EarlyDef));
-                let (result, list) = (self.vreg(value), operand(self.vreg(list), Role::Use));
-                self.emit(Op::NextArgument { is_float: ty.is_float() }, &[address, offset, list]);
-                self.load(result, ty.into(), ty.cell(), Extension::Zero, &Place::behind(address.vreg));
+                let [address, temporary] = [(); 2].map(|()| self.temporary(Class::Integer));
+                let (result, list) = (self.vreg(value), self.vreg(list));
+                self.emit(Op::NextArgument { address, temporary, list, is_float: ty.is_float() });
+                self.load(result, ty.into(), ty.cell(), Extension::Zero, Address::behind(address));
             }
             Inst::Syscall { route, args } => {
                 let mut operands = self.operands([(value, Role::FixedDef(RAX))]);
@@ -50,7 +53,7 @@ impl Selector<'_> {
                     operands.push(operand(self.vreg(arg), Role::FixedUse(register)));
                 }
                 let is_last = kernel::ends_handler(self.function.as_constant(self.function[args][0]));
-                self.emit_fixed(Op::EnterKernel { route, is_last }, &operands, kernel::CLOBBERS);
+                self.emit_with(Op::EnterKernel { route, is_last }, &operands, kernel::CLOBBERS);
             }
             Inst::Cpuid { register, leaf, subleaf } => {
                 let answer = match register {
@@ -64,11 +67,11 @@ impl Selector<'_> {
                     (leaf, Role::FixedUse(RAX)),
                     (subleaf, Role::FixedUse(RCX)),
                 ]);
-                self.emit_fixed(Op::Cpuid, &operands, RegSet::of(&[RAX, RBX, RCX, RDX]));
+                self.emit_with(Op::Cpuid, &operands, RegSet::of(&[RAX, RBX, RCX, RDX]));
             }
             Inst::Xgetbv { index } => {
                 let operands = self.operands([(value, Role::FixedDef(RAX)), (index, Role::FixedUse(RCX))]);
-                self.emit_fixed(Op::Xgetbv, &operands, RegSet::of(&[RDX]));
+                self.emit_with(Op::Xgetbv, &operands, RegSet::of(&[RDX]));
             }
             _ => unreachable!("{inst:?} is selected elsewhere, or is in no block"),
         }
@@ -78,16 +81,14 @@ impl Selector<'_> {
         values.into_iter().map(|(value, role)| operand(self.vreg(value), role)).collect()
     }
 
-    fn on_stack<const N: usize>(&mut self, op: Op, values: [(Value, Role); N]) {
+    fn on_stack(&mut self, op: Op) {
         self.machine.needs.is_dynamic = true;
-        let operands = self.operands(values);
-        self.emit(op, &operands);
+        self.emit(op);
     }
 
     fn give_old_contents(&mut self, value: Value, cell: Cell, old: VReg) {
         if let Some(result) = self.work.vregs[value] {
-            let op = Op::Load { size: cell.ty().into(), cell, extension: Extension::Zero, from: Input::Operand };
-            self.emit(op, &[operand(result, Role::Def), operand(old, Role::Commuted)]);
+            self.emit(Op::ZeroExtend { result, arg: old, cell });
         }
     }
 
@@ -96,11 +97,11 @@ impl Selector<'_> {
         let list = self.base_address(list);
         let field = |offset: i32| list.plus(offset as u32);
         let (integers, floats) = (self.convention.integer_count as i32, self.convention.float_count as i32);
-        self.store_immediate(Size::Dword, 8 * integers, &field(va_list::INTEGER_OFFSET));
-        self.store_immediate(Size::Dword, SAVED_FLOATS + 16 * floats, &field(va_list::FLOAT_OFFSET));
-        let stack = self.pointer(&Place::at(Base::Incoming, self.convention.stack_size as i32));
-        self.store(Size::Qword, stack, &field(va_list::STACK));
-        let save_area = self.pointer(&Place::at(Base::SaveArea, 0));
-        self.store(Size::Qword, save_area, &field(va_list::SAVE_AREA));
+        self.store_immediate(Size::Dword, 8 * integers, field(va_list::INTEGER_OFFSET));
+        self.store_immediate(Size::Dword, SAVED_FLOATS + 16 * floats, field(va_list::FLOAT_OFFSET));
+        let stack = self.pointer(Address::at(Base::Incoming, self.convention.stack_size as i32));
+        self.store(Size::Qword, stack, field(va_list::STACK));
+        let save_area = self.pointer(Address::at(Base::SaveArea, 0));
+        self.store(Size::Qword, save_area, field(va_list::SAVE_AREA));
     }
 }

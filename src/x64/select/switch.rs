@@ -2,10 +2,11 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Operands, Selector, operand};
+use super::Selector;
+use super::condition::register_test;
 use crate::base::Budget;
 use crate::ir::{BinaryOp, Cell, Edge, Extension, Inst, Switch, Terminator, Type};
-use crate::regalloc::{Class, Role, VReg};
+use crate::regalloc::{Class, VReg};
 use crate::x64::assembler::{Alu, Cc, Size};
 use crate::x64::machine::{Constant, Flags, Input, Op, Test, TestKind};
 
@@ -71,7 +72,7 @@ impl Selector<'_> {
     pub(super) fn select_switch(&mut self, switch: &Switch) {
         let (ranges, (default, default_frequency)) = self.ranges(switch);
         if ranges.is_empty() {
-            return self.terminate(Op::Jump, Operands::new(), &[(default, default_frequency)]);
+            return self.terminate(Op::Jump, &[(default, default_frequency)]);
         }
         let value = if switch.ty == Type::I32 { self.zero_extended(switch.value) } else { self.vreg(switch.value) };
         let target = &self.function[default.block];
@@ -169,20 +170,19 @@ impl Selector<'_> {
             self.open_block(inside.0.block);
         }
         let mask = ranges.iter().flat_map(|range| range.low..=range.high).fold(0, |mask, key| mask | 1 << (key - low));
-        let operands = Operands::from_slice(&[operand(self.integer(mask), Role::Use), operand(index, Role::Use)]);
-        let (lhs, rhs) = (Input::Operand, Input::Operand);
+        let (lhs, rhs) = (Input::Register(self.integer(mask)), Input::Register(index));
         let test = Test { kind: TestKind::Bit, size: Size::Qword, lhs, rhs, flags: Flags::One(Cc::Below) };
-        self.terminate(Op::Branch { test }, operands, &[hit, (switch.default, switch.default_frequency)]);
+        self.terminate(Op::Branch { test }, &[hit, (switch.default, switch.default_frequency)]);
     }
 
     /// The value less `low`.
     fn rebased(&mut self, switch: &Lowering, low: u64) -> VReg {
         match key_immediate(switch.size, low.wrapping_neg()) {
             Some(0) => switch.value,
-            Some(amount) => self.compute(
-                Op::Alu { op: Alu::Add, size: switch.size, rhs: Input::Immediate(amount) },
-                &[(switch.value, Role::Source)],
-            ),
+            Some(amount) => {
+                let (lhs, rhs) = (switch.value, Input::Immediate(amount));
+                self.compute(|result| Op::Alu { op: Alu::Add, result, lhs, rhs, size: switch.size })
+            }
             None => {
                 let amount = self.integer(low.wrapping_neg());
                 self.combine(Alu::Add, switch.size, switch.value, amount)
@@ -191,15 +191,14 @@ impl Selector<'_> {
     }
 
     fn branch(&mut self, size: Size, value: VReg, cc: Cc, key: u64, exits: [Exit; 2]) {
-        let mut operands = Operands::new();
         let test = match key_immediate(size, key) {
-            Some(key) => self.register_test(cc, size, value, key, &mut operands),
+            Some(key) => register_test(cc, size, value, key),
             None => {
-                operands.extend([operand(value, Role::Any), operand(self.integer(key), Role::Use)]);
-                Test { kind: TestKind::Compare, size, lhs: Input::Operand, rhs: Input::Operand, flags: Flags::One(cc) }
+                let (lhs, rhs) = (Input::Register(value), Input::Register(self.integer(key)));
+                Test { kind: TestKind::Compare, size, lhs, rhs, flags: Flags::One(cc) }
             }
         };
-        self.terminate(Op::Branch { test }, operands, &exits);
+        self.terminate(Op::Branch { test }, &exits);
     }
 
     fn jump_table(
@@ -235,8 +234,7 @@ impl Selector<'_> {
             table.resize(first + len, number(switch.default, switch.default_frequency / len as f32));
         }
         let table = self.constant(Class::Integer, Constant::JumpTable(first as u32));
-        let operands = Operands::from_slice(&[operand(index, Role::Use), operand(table, Role::Use)]);
-        self.terminate(Op::JumpTable { first: first as u32, len: len as u32, is_checked }, operands, &exits);
+        self.terminate(Op::JumpTable { index, table, first: first as u32, len: len as u32, is_checked }, &exits);
     }
 }
 

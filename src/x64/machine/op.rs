@@ -1,0 +1,85 @@
+//! The machine operations. [`super::visit`] says where each operand may be.
+
+use super::{Address, Input, Test};
+use crate::ir::{AtomicOp, BinaryOp, Cell, Extension, Route, SymbolId, Type, UnaryOp};
+use crate::regalloc::VReg;
+use crate::x64::assembler::{Alu, Shift, Size};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Callee {
+    Symbol(SymbolId),
+    /// In `r11`.
+    Indirect,
+}
+
+/// How far to shift.
+#[derive(Clone, Copy, Debug)]
+pub enum Count {
+    Immediate(u8),
+    Register(VReg),
+}
+
+/// An operation that takes any number of values has them listed beside it: a label its parameters, a terminator its
+/// edges' arguments, and a call or a return whatever the convention puts in registers.
+#[derive(Clone, Copy, Debug)]
+#[rustfmt::skip]
+pub enum Op {
+    Label,
+    /// Also extends from a register, and moves bits between the classes.
+    Load { result: VReg, from: Input, size: Size, cell: Cell, extension: Extension },
+    /// Clears the bits above a cell, best in place.
+    ZeroExtend { result: VReg, arg: VReg, cell: Cell },
+    LoadAddress { result: VReg, address: Address, size: Size },
+    Store { value: Input, address: Address, size: Size },
+    /// Combines a cell with a value in place.
+    Modify { op: Alu, value: Input, address: Address, size: Size },
+    /// Copies 16 bytes.
+    CopyChunk { from: Address, to: Address },
+    /// `rep movsb`
+    CopyBytes { from: VReg, to: VReg, count: VReg },
+
+    Alu { op: Alu, result: VReg, lhs: VReg, rhs: Input, size: Size },
+    Multiply { result: VReg, lhs: VReg, rhs: Input, size: Size },
+    Scale { result: VReg, lhs: Input, factor: i32, size: Size },
+    Shift { op: Shift, result: VReg, lhs: VReg, count: Count, size: Size },
+    Not { result: VReg, arg: VReg, size: Size },
+    Unary { op: UnaryOp, result: VReg, arg: VReg, temporaries: [Option<VReg>; 2], ty: Type },
+    /// The upper half of a product.
+    WideMultiply { high: VReg, lhs: VReg, rhs: VReg, size: Size, extension: Extension },
+    Divide { quotient: Option<VReg>, remainder: Option<VReg>, dividend: VReg, divisor: VReg, size: Size, extension: Extension },
+    Float { op: BinaryOp, result: VReg, lhs: VReg, rhs: Input, ty: Type },
+    /// `And` or `Xor` on a float's bits.
+    MaskFloat { op: BinaryOp, result: VReg, arg: VReg, mask: VReg, ty: Type },
+
+    /// It has a temporary if two flags decide.
+    Set { result: VReg, temporary: Option<VReg>, test: Test },
+    /// One flag decides.
+    Select { result: VReg, test: Test, if_true: VReg, if_false: VReg, size: Size },
+    TrapIf { test: Test },
+
+    Atomic { op: AtomicOp, old: VReg, value: VReg, address: VReg, size: Size },
+    CompareExchange { old: VReg, expected: VReg, new: VReg, address: VReg, size: Size },
+    Fence,
+    Pause,
+    Cpuid,
+    Xgetbv,
+
+    Allocate { result: VReg, size: VReg, align: u32 },
+    ReadStack { result: VReg },
+    WriteStack { saved: VReg },
+    AlignStack { align: u32 },
+    /// Steps a `va_list`, and gives the argument's address.
+    NextArgument { address: VReg, temporary: VReg, list: VReg, is_float: bool },
+    Call { callee: Callee },
+    /// With `is_last`, the frame is taken down first, and control does not come back.
+    EnterKernel { route: Route, is_last: bool },
+
+    Jump,
+    /// The first edge is taken when the test is true.
+    Branch { test: Test },
+    /// With `is_checked`, the first edge is taken for an index past the table's end.
+    JumpTable { index: VReg, table: VReg, first: u32, len: u32, is_checked: bool },
+    Return,
+    TailCall { callee: Callee },
+    Trap,
+}
