@@ -48,7 +48,7 @@ impl Defined {
 }
 
 pub fn module(
-    globals: Globals,
+    globals: &Globals,
     definitions: Vec<Result<Defined>>,
     metadata: &mut dyn Metadata,
     warnings: &mut Vec<Diagnostic>,
@@ -150,7 +150,7 @@ fn add_warnings(definitions: &mut [Defined], warnings: &mut Vec<Diagnostic>) {
 
 /// Adds the symbols that are defined or named, and gives their new numbers. A mere declaration imports nothing.
 fn number_symbols(
-    globals: Globals,
+    globals: &Globals,
     definitions: &[Defined],
     module: &mut Module,
 ) -> IndexVec<SymbolId, Option<SymbolId>> {
@@ -163,11 +163,11 @@ fn number_symbols(
             name(symbol);
         }
     }
-    let number = |(id, global): (SymbolId, Global)| {
+    let number = |(id, global): (SymbolId, &Global)| {
         let is_needed = global.intrinsic.is_none() && (global.is_defined || named.contains(id));
-        is_needed.then(|| module.symbols.push(global.symbol))
+        is_needed.then(|| module.symbols.push(global.symbol.clone()))
     };
-    globals.list.indices().zip(globals.list).map(number).collect()
+    globals.list.entries().map(number).collect()
 }
 
 fn aggregate(parcel: Parcel) -> Aggregate {

@@ -1,6 +1,6 @@
-//! What the parser hands to the legalizer: a module's declarations, and one definition at a time in flat arrays.
+//! What a front end hands to the legalizer: a module's declarations, and one definition at a time in flat arrays.
 //!
-//! The parser guarantees that names are defined, that each block ends in its only terminator, and that an instruction
+//! A front end guarantees that names are defined, that each block ends in its only terminator, and that an instruction
 //! has as many operands as its [`Op`] says. Types are only as written: the legalizer checks them.
 
 use std::borrow::Cow;
@@ -12,7 +12,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::metadata::NodeId;
 use super::types::Ty;
 use crate::base::{IndexVec, Position, define_index};
-use crate::ir::{BinaryOp, Block, Condition, Extension, Symbol, SymbolId};
+use crate::ir::{BinaryOp, Block, Condition, Extension, Section, Symbol, SymbolId};
 
 const RUST_PERSONALITY: &[u8] = b"rust_eh_personality";
 
@@ -142,6 +142,16 @@ pub enum Op {
     Resume,
     /// None.
     Unreachable,
+}
+
+impl Op {
+    #[inline]
+    pub fn ends_block(&self) -> bool {
+        matches!(
+            self,
+            Op::Return | Op::Jump | Op::Branch | Op::Switch | Op::IndirectBranch | Op::Resume | Op::Unreachable
+        )
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -295,6 +305,27 @@ impl Body<'_> {
         self.passings.clear();
     }
 
+    /// A call also has the attributes that its callee is declared with.
+    pub fn add_call(&mut self, mut call: Call, callee: Form, globals: &Globals) -> Op {
+        if let Form::Symbol(symbol) = callee {
+            let declared = &globals.list[symbol];
+            call.interface.traits |= declared.traits;
+            for (own, &declared) in self.passings[call.interface.passings.range()].iter_mut().zip(&declared.passings) {
+                *own = if *own == Passing::Direct { declared } else { *own };
+            }
+        }
+        self.calls.push(call);
+        Op::Call(self.calls.len() as u32 - 1)
+    }
+
+    pub fn add_limbs(&mut self, limbs: &[u64]) -> Form {
+        if let [bits] = *limbs {
+            return Form::Bits(bits as i64);
+        }
+        self.limbs.extend_from_slice(limbs);
+        Form::Limbs(Span::new(self.limbs.len() - limbs.len()..self.limbs.len()))
+    }
+
     pub fn add_bytes(&mut self, bytes: &[u8]) -> Span {
         self.bytes.extend_from_slice(bytes);
         Span::new(self.bytes.len() - bytes.len()..self.bytes.len())
@@ -308,6 +339,28 @@ impl Index<Span> for Body<'_> {
     fn index(&self, span: Span) -> &[Operand] {
         &self.operands[span.range()]
     }
+}
+
+/// A definition. What it refers to is in the [`Body`].
+pub enum Entity {
+    /// It lies between the positions of `extent`.
+    Function {
+        interface: Interface,
+        location: Option<NodeId>,
+        section: Option<Section>,
+        extent: [Position; 2],
+    },
+    Variable(Variable),
+    Alias(Operand),
+}
+
+pub struct Variable {
+    pub initializer: Operand,
+    pub is_constant: bool,
+    pub is_common: bool,
+    pub align: Option<u32>,
+    pub section: Option<Section>,
+    pub traits: Traits,
 }
 
 /// What a definition may need to know of a name that starts with `@`.

@@ -121,6 +121,21 @@ impl Ty {
     pub const BOOL: Self = Self::Scalar(Scalar::BOOL);
     pub const POINTER: Self = Self::Scalar(Scalar::POINTER);
 
+    #[inline]
+    pub fn integer(bits: u64) -> Result<Self> {
+        match limits::INTEGER_WIDTH.check(bits)? {
+            0 => Err(invalid("an integer needs a bit")),
+            bits => Ok(Self::Scalar(Scalar::Int(bits as u32))),
+        }
+    }
+
+    pub fn vector(lane: Self, count: u64) -> Result<Self> {
+        match (lane, count) {
+            (Self::Scalar(lane), 1..) => Ok(Self::Vector(lane, limits::VALUE_PARTS.check(count)? as u32)),
+            _ => Err(invalid("a vector holds one or more integers, floats or pointers")),
+        }
+    }
+
     /// A vector's lanes. A scalar is one lane.
     pub fn lanes(self) -> Option<(Scalar, u32)> {
         match self {

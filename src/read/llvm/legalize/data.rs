@@ -4,8 +4,7 @@ use super::{Context, literal};
 use crate::base::{Diagnostic, Result};
 use crate::ir::{BinaryOp, Cell, Data, DataItem, Extension, SymbolId, limits};
 use crate::read::llvm::errors::{invalid, placed, unsupported};
-use crate::read::llvm::parse::Variable;
-use crate::read::llvm::syntax::{Cast, Form, Op, Operand};
+use crate::read::llvm::syntax::{Cast, Form, Op, Operand, Variable};
 use crate::read::llvm::types::{Scalar, Ty};
 
 /// A shorter run of zeros is cheaper as bytes than as an item of its own.

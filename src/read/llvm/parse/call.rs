@@ -55,17 +55,9 @@ impl Parser<'_, '_> {
         }
 
         let body = &mut self.work.body;
-        if let Form::Symbol(symbol) = callee.form {
-            let declared = &self.globals.list[symbol];
-            traits |= declared.traits;
-            for (own, &declared) in body.passings[start..].iter_mut().zip(&declared.passings) {
-                *own = if *own == Passing::Direct { declared } else { *own };
-            }
-        }
         let passings = Span::new(start..body.passings.len());
         let interface = Interface { result, passings, variadic_after, convention: prefix.convention, traits };
-        body.calls.push(Call { interface, assembly });
-        Ok(Op::Call(body.calls.len() as u32 - 1))
+        Ok(body.add_call(Call { interface, assembly }, callee.form, self.globals))
     }
 
     /// Reads a function type's parameters, and gives their number if `...` follows them.

@@ -151,26 +151,19 @@ impl Parser<'_, '_> {
                 let (sign, digits) = text.strip_prefix(b"-").map_or((1, text), |digits| (-1, digits));
                 match decimal(digits).and_then(|magnitude| i64::try_from(magnitude).ok()) {
                     Some(magnitude) => Some(Form::Bits(sign * magnitude)),
-                    None => wide_integer(text, bits).map(|limbs| self.limbs(&limbs)),
+                    None => wide_integer(text, bits).map(|limbs| self.work.body.add_limbs(&limbs)),
                 }
             }
             Ty::Scalar(Scalar::Double) => double(text).map(|bits| Form::Bits(bits as i64)),
             Ty::Scalar(Scalar::Float) => double(text).map(|bits| Form::Bits(single(bits).into())),
-            Ty::Scalar(Scalar::Exotic(exotic)) => exotic_float(text, exotic).map(|limbs| self.limbs(&limbs)),
+            Ty::Scalar(Scalar::Exotic(exotic)) => {
+                exotic_float(text, exotic).map(|limbs| self.work.body.add_limbs(&limbs))
+            }
             _ => None,
         };
         let form = form.ok_or_else(|| self.tokens.expected(&format!("a value of type `{}`", self.work.types.show(ty))));
         self.tokens.advance();
         form
-    }
-
-    fn limbs(&mut self, limbs: &[u64]) -> Form {
-        let pool = &mut self.work.body.limbs;
-        if let [bits] = *limbs {
-            return Form::Bits(bits as i64);
-        }
-        pool.extend_from_slice(limbs);
-        Form::Limbs(Span::new(pool.len() - limbs.len()..pool.len()))
     }
 }
 

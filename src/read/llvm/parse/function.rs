@@ -1,19 +1,19 @@
 //! Reads a function's header and its blocks, and numbers its local names.
 
-use super::attributes::{Linkage, Prefix};
+use super::Parser;
 use super::token::{Kind, decimal};
-use super::{Entity, Parser};
 use crate::base::{Position, Result};
-use crate::ir::{Binding, Section};
+use crate::ir::Section;
+use crate::read::llvm::declare::Storage;
 use crate::read::llvm::errors::{invalid, shown};
 use crate::read::llvm::metadata::NodeId;
-use crate::read::llvm::syntax::{Form, Interface, Local, LocalName, Meaning, Operand, Span, Traits};
+use crate::read::llvm::syntax::{Entity, Form, Interface, Local, LocalName, Meaning, Operand, Span, Traits};
 use crate::read::llvm::types::Ty;
 
 pub struct Header<'a> {
     pub name: &'a [u8],
     pub position: Position,
-    pub prefix: Prefix,
+    pub storage: Storage,
     pub interface: Interface,
     section: Option<Section>,
     location: Option<NodeId>,
@@ -26,13 +26,8 @@ impl<'a> Parser<'a, '_> {
         while self.tokens.next.kind == Kind::Metadata {
             self.attachment()?;
         }
-        let mut prefix = self.prefix()?;
-        prefix.is_thread_local = false;
-        prefix.linkage = match (prefix.linkage, has_body) {
-            (Linkage::Declared(binding), true) => Linkage::Own(binding),
-            (linkage @ Linkage::Declared(_), false) | (linkage, true) => linkage,
-            (_, false) => Linkage::Declared(Binding::Global),
-        };
+        let prefix = self.prefix()?;
+        let storage = Storage { is_thread_local: false, ..prefix.storage }.defined_if(has_body);
         let result = self.ty()?;
         let position = self.tokens.position();
         let name = self.tokens.expect_kind(Kind::Global, "the function's name")?.text;
@@ -41,15 +36,10 @@ impl<'a> Parser<'a, '_> {
         let passings = Span::new(0..self.work.body.passings.len());
         let interface =
             Interface { result, passings, variadic_after, convention: prefix.convention, traits: Traits::default() };
-        let mut header = Header { name, position, prefix, interface, section: None, location: None };
+        let mut header = Header { name, position, storage, interface, section: None, location: None };
         loop {
             if self.tokens.eat_word("section") {
                 header.section = self.section()?;
-            } else if self.tokens.eat_word("align") {
-                // Every function starts at an even address, which is all that C++ asks.
-                if self.alignment()? > 2 {
-                    header.interface.traits.unheeded = Some("align");
-                }
             } else if self.tokens.eat_word("personality") {
                 // It only chooses among landing pads, and may not be declared yet.
                 self.ty()?;
@@ -91,6 +81,7 @@ impl<'a> Parser<'a, '_> {
     }
 
     pub(super) fn function(&mut self) -> Result<Entity> {
+        let start = self.tokens.position();
         let Header { interface, section, location, .. } = self.header()?;
         loop {
             let position = self.tokens.position();
@@ -110,7 +101,7 @@ impl<'a> Parser<'a, '_> {
         self.tokens.expect_end()?;
         match self.work.body.locals.iter().find(|local| local.meaning == Meaning::Undefined) {
             Some(local) => Err(invalid(format!("`%{}` is not defined", shown(local.name))).at(local.position)),
-            None => Ok(Entity::Function { interface, location, section }),
+            None => Ok(Entity::Function { interface, location, section, extent: [start, self.tokens.position()] }),
         }
     }
 

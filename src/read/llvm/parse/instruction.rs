@@ -1,6 +1,7 @@
 //! Reads instructions, and the constant expressions that are spelled like them.
 
 use super::Parser;
+use super::attributes::is_fast_math_flag;
 use super::token::{Kind, Token};
 use crate::base::{Diagnostic, Result};
 use crate::ir::{BinaryOp, Condition, Extension};
@@ -30,10 +31,7 @@ impl Parser<'_, '_> {
         }
         let location = self.suffixes(&mut op)?;
 
-        let ends_block = matches!(
-            op,
-            Op::Return | Op::Jump | Op::Branch | Op::Switch | Op::IndirectBranch | Op::Resume | Op::Unreachable
-        );
+        let ends_block = op.ends_block();
         let gives_value = match op {
             Op::Call(call) => self.work.body.calls[call as usize].interface.result != Ty::Void,
             Op::Store(_) | Op::Fence(_) => false,
@@ -138,8 +136,10 @@ impl Parser<'_, '_> {
     fn flags(&mut self) -> Result<()> {
         loop {
             match self.tokens.word() {
-                b"nsw" | b"nuw" | b"nusw" | b"inbounds" | b"exact" | b"disjoint" | b"nneg" | b"samesign" | b"fast"
-                | b"nnan" | b"ninf" | b"nsz" | b"arcp" | b"contract" | b"afn" | b"reassoc" => self.tokens.advance(),
+                b"nsw" | b"nuw" | b"nusw" | b"inbounds" | b"exact" | b"disjoint" | b"nneg" | b"samesign" => {
+                    self.tokens.advance()
+                }
+                word if is_fast_math_flag(word) => self.tokens.advance(),
                 b"inrange" => self.skip_attribute()?,
                 _ => return Ok(()),
             }

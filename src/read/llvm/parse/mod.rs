@@ -14,16 +14,47 @@ mod types;
 
 use rustc_hash::FxHashMap;
 
-pub use global::{Entity, Variable, declare};
-pub use metadata::Nodes;
-pub use outline::Outline;
+use metadata::Nodes;
+use outline::Outline;
 use token::Tokens;
 
+use super::define::{self, FrontEnd, Syntax};
 use super::errors::placed;
+use super::metadata::Metadata;
 use super::syntax::{Body, Globals, Local, Operand, Span};
 use super::types::{Ty, Types};
 use crate::base::{Diagnostic, Result, SourceFile};
-use crate::ir::{SymbolId, limits};
+use crate::ir::{Module, SymbolId, limits};
+
+/// One scan finds the module's entities, and a pass over their headers gives every name a symbol.
+pub fn read(file: &SourceFile, threads: usize, warnings: &mut Vec<Diagnostic>) -> Result<Module> {
+    let outline = Outline::new(file)?;
+    let mut first = Workspace::default();
+    let globals = global::declare(file, &outline, &mut first)?;
+    let nodes = || Nodes { file, offsets: &outline.nodes };
+    let reader = || Reader { entities: &outline.globals, globals: &globals, work: first.fork(), nodes: nodes() };
+    define::module(&globals, reader, threads, warnings)
+}
+
+struct Reader<'a, 'g> {
+    entities: &'g [Span],
+    globals: &'g Globals<'a>,
+    work: Workspace<'a>,
+    nodes: Nodes<'a>,
+}
+
+impl FrontEnd for Reader<'_, '_> {
+    fn read(&mut self, symbol: SymbolId) -> Result<Syntax<'_>> {
+        let Self { entities, globals, work, nodes } = self;
+        let entity = Parser::new(nodes.file, entities[symbol.index()], globals, work).definition(symbol)?;
+        let warnings = std::mem::take(&mut work.warnings);
+        Ok(Syntax { entity, types: &work.types, body: &work.body, metadata: nodes, warnings })
+    }
+
+    fn metadata(&mut self) -> &mut dyn Metadata {
+        &mut self.nodes
+    }
+}
 
 #[derive(Clone, Copy)]
 enum NamedType {

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::token::{Kind, Tokens, decimal};
 use super::{NamedType, Parser};
 use crate::base::Result;
-use crate::ir::limits;
+use crate::read::llvm::attributes;
 use crate::read::llvm::errors::{LINK_AN_OBJECT, invalid, shown, unsupported};
 use crate::read::llvm::types::{Composite, Exotic, Scalar, Ty};
 
@@ -39,10 +39,10 @@ impl Parser<'_, '_> {
     #[inline]
     pub(super) fn ty(&mut self) -> Result<Ty> {
         let ty = match simple_type(self.tokens.word()) {
-            Some(Ty::Scalar(Scalar::Int(bits))) if !(1..=limits::INTEGER_WIDTH.most).contains(&bits.into()) => {
-                let error =
-                    if bits == 0 { invalid("an integer needs a bit") } else { limits::INTEGER_WIDTH.exceeded() };
-                return Err(error.at(self.tokens.position()));
+            Some(Ty::Scalar(Scalar::Int(bits))) => {
+                let ty = Ty::integer(bits.into()).map_err(|error| error.at(self.tokens.position()))?;
+                self.tokens.advance();
+                ty
             }
             Some(ty) => {
                 self.tokens.advance();
@@ -64,10 +64,8 @@ impl Parser<'_, '_> {
         let position = self.tokens.position();
         self.tokens.advance();
         self.tokens.expect(b'(')?;
-        match self.tokens.unsigned()? {
-            0 => self.tokens.expect(b')'),
-            space => Err(unsupported(format_args!("address space {space}"), LINK_AN_OBJECT).at(position)),
-        }
+        attributes::address_space(self.tokens.unsigned()?).map_err(|error| error.at(position))?;
+        self.tokens.expect(b')')
     }
 
     fn compound_type(&mut self) -> Result<Ty> {
@@ -92,10 +90,7 @@ impl Parser<'_, '_> {
         } else if self.tokens.word() == b"vscale" {
             return Err(unsupported("a scalable vector", "use a vector of fixed length"));
         } else {
-            return match self.repetition(b'>')? {
-                (count @ 1.., Ty::Scalar(lane)) => Ok(Ty::Vector(lane, limits::VALUE_PARTS.check(count)? as u32)),
-                _ => Err(invalid("a vector holds one or more integers, floats or pointers")),
-            };
+            return self.repetition(b'>').and_then(|(count, lane)| Ty::vector(lane, count));
         };
         self.work.types.intern(composite)
     }

@@ -1,0 +1,125 @@
+//! Turns each definition that a front end reads into IR, on as many threads as there are.
+
+use super::assemble::{self, Defined, Duty};
+use super::errors::{invalid, placed, unsupported};
+use super::legalize::{self, Context, Scratch, data};
+use super::locations::Locations;
+use super::metadata::Metadata;
+use super::syntax::{Body, Entity, Form, Globals, Variable};
+use super::types::Types;
+use crate::base::{Diagnostic, Result, parallel};
+use crate::ir::{Definition, Module, Section, SymbolId};
+
+/// One thread's reader of text or of bitcode.
+pub trait FrontEnd {
+    fn read(&mut self, symbol: SymbolId) -> Result<Syntax<'_>>;
+
+    fn metadata(&mut self) -> &mut dyn Metadata;
+}
+
+/// One definition, and all that it refers to.
+pub struct Syntax<'a> {
+    pub entity: Entity,
+    pub types: &'a Types,
+    pub body: &'a Body<'a>,
+    pub metadata: &'a mut dyn Metadata,
+    /// What was accepted without its full meaning.
+    pub warnings: Vec<Diagnostic>,
+}
+
+pub fn module<Reader: FrontEnd>(
+    globals: &Globals,
+    reader: impl Fn() -> Reader + Sync,
+    threads: usize,
+    warnings: &mut Vec<Diagnostic>,
+) -> Result<Module> {
+    let jobs: Vec<SymbolId> = globals.list.entries().filter(|(_, it)| it.is_defined).map(|(id, _)| id).collect();
+    let state = || (reader(), Definer::default());
+    let definitions = parallel::map(threads, jobs, state, |(reader, definer), symbol| {
+        let defined = reader.read(symbol).and_then(|syntax| definer.define(globals, symbol, syntax));
+        defined.map_err(|error| placed(error, globals.list[symbol].symbol.position))
+    });
+    assemble::module(globals, definitions, reader().metadata(), warnings)
+}
+
+#[derive(Default)]
+struct Definer {
+    scratch: Scratch,
+    locations: Locations,
+}
+
+impl Definer {
+    fn define(&mut self, globals: &Globals, symbol: SymbolId, syntax: Syntax) -> Result<Defined> {
+        let Syntax { entity, types, body, metadata, warnings } = syntax;
+        let (mut defined, context) = (Defined::new(symbol, warnings), Context { globals, types, body });
+        match (entity, globals.list[symbol].intrinsic) {
+            (Entity::Variable(variable), Some(name)) => defined.duties = duties(context, name, &variable)?,
+            (_, Some(_)) => return Err(invalid("a name that starts with `llvm.` cannot be defined")),
+            (Entity::Function { interface, location, section, extent }, None) => {
+                let (function, needs) = legalize::function(context, symbol, interface, &mut self.scratch)?;
+                defined.marks = self.locations.marks(metadata, context.body, location, extent);
+                (defined.definition, defined.section) = (Definition::Function(function), section);
+                defined.needs = Some(Box::new(needs));
+            }
+            (Entity::Variable(variable), None) => {
+                defined.definition = Definition::Data(data::variable(context, symbol, &variable)?);
+                let Variable { initializer, is_constant, is_common, mut section, traits, .. } = variable;
+                if traits.chooses_section && section.is_none() {
+                    return Err(unsupported(
+                        "a variable under `#pragma clang section`",
+                        "give it the attribute `section`",
+                    ));
+                }
+                let is_shared = !globals.list[symbol].symbol.is_thread_local;
+                let is_zero = matches!(initializer.form, Form::Zero | Form::Bits(0));
+                if is_common && !is_zero {
+                    return Err(invalid("a `common` variable must be zero").at(initializer.position));
+                }
+                if !is_constant && section.as_ref().is_some_and(|section| section.is_in(".rodata")) {
+                    let warning = invalid("a variable in `.rodata` cannot be written, though it is not `constant`");
+                    defined.warnings.push(warning.at(initializer.position).help("name another section"));
+                }
+                if is_common && (is_constant || !is_shared || section.is_some()) {
+                    return Err(invalid("a `common` variable cannot be constant or thread-local, or have a section"));
+                }
+                // A note that is written as a variable is loaded, like any other.
+                if let Some(note) = section.as_mut().filter(|section| section.is_in(".note")) {
+                    note.flags = Some(if is_constant { "a" } else { "aw" }.into());
+                }
+                let read_only = || Section { name: ".rodata".into(), flags: None };
+                defined.section = section.or_else(|| (is_constant && is_shared).then(read_only));
+            }
+            (Entity::Alias(aliasee), None) => match data::evaluate(context, &aliasee)? {
+                data::Sum { plus: Some(target), minus: None, offset } => {
+                    defined.definition = Definition::Alias { target, offset };
+                }
+                _ => return Err(invalid("an alias must name a place in a definition").at(aliasee.position)),
+            },
+        }
+        Ok(defined)
+    }
+}
+
+/// Reads one of the arrays that tell the backend to do something with symbols.
+fn duties(context: Context, name: &[u8], variable: &Variable) -> Result<Vec<Duty>> {
+    let members = |form| if let Form::Members(members) = form { &context.body[members] } else { &[] };
+    let mut duties = Vec::new();
+    for entry in members(variable.initializer.form) {
+        let section = match name {
+            b"global_ctors" => ".init_array",
+            b"global_dtors" => ".fini_array",
+            b"used" | b"compiler.used" => {
+                duties.extend(data::evaluate(context, entry)?.plus.map(Duty::Keep));
+                continue;
+            }
+            // The other arrays hold annotations for tools.
+            _ => break,
+        };
+        if let [priority, function, ..] = members(entry.form) {
+            let priority = data::evaluate(context, priority)?.offset as u16;
+            let function = data::evaluate(context, function)?.plus;
+            duties.extend(function.map(|function| Duty::Run { section, priority, function, position: entry.position }));
+        }
+    }
+    Ok(duties)
+}
