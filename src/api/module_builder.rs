@@ -26,6 +26,8 @@ pub enum Linkage {
     Export,
     /// Other modules and objects, but not the users of a shared library.
     Hidden,
+    /// Everything, but a shared library's own code always uses this definition, whatever else has its name.
+    Protected,
     /// Everything, but it yields to another definition of its name.
     Weak,
 }
@@ -109,6 +111,32 @@ impl ModuleBuilder {
         Ok(())
     }
 
+    /// Puts definitions of this module in the comdat group `signature`.
+    ///
+    /// Of all the groups with one signature, a link keeps the first and drops the others whole. Every module can thus
+    /// carry its own copy of a generic function, with the data and the constructor that belong to it.
+    ///
+    /// ```
+    /// use elfsmith::{Data, Linkage, ModuleBuilder};
+    ///
+    /// let mut module = ModuleBuilder::new();
+    /// module.define_data("count", Linkage::Export, Data::new(8).zeros(8))?;
+    /// module.comdat("count", &["count"])?;
+    /// assert!(module.finish().to_il().starts_with("export comdat \"count\" data $count"));
+    /// # Ok::<(), elfsmith::Error>(())
+    /// ```
+    pub fn comdat(&mut self, signature: &str, members: &[&str]) -> Result<(), Error> {
+        check_name(signature).map_err(plain)?;
+        let find = |&name: &&str| {
+            let id = self.by_name.get(name).copied().filter(|&id| self.module.symbols[id].is_defined());
+            id.ok_or_else(|| plain(misuse(format!("`{name}` must be defined before it joins a comdat group"))))
+        };
+        for id in members.iter().map(find).collect::<Result<Vec<_>, _>>()? {
+            self.module.symbols[id].group = Some(signature.into());
+        }
+        Ok(())
+    }
+
     /// The module of all that was defined.
     pub fn finish(self) -> Module {
         let Self { mut module, locations, .. } = self;
@@ -189,6 +217,7 @@ impl ModuleBuilder {
             Linkage::Local => (Binding::Local, Visibility::Default),
             Linkage::Export => (Binding::Global, Visibility::Default),
             Linkage::Hidden => (Binding::Global, Visibility::Hidden),
+            Linkage::Protected => (Binding::Global, Visibility::Protected),
             Linkage::Weak => (Binding::Weak, Visibility::Default),
         };
     }

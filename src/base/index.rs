@@ -13,6 +13,7 @@ macro_rules! define_index {
     ($(#[$doc:meta])* $name:ident, $prefix:literal) => {
         $(#[$doc])*
         #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[repr(transparent)]
         pub struct $name(std::num::NonZeroU32);
 
         impl $name {

@@ -285,7 +285,8 @@ impl<'a> Loader<'a, '_> {
 
     fn is_rewritten_away(&self, name: &[u8]) -> bool {
         let sections = self.resolver.objects.iter().flat_map(|object| object.sections.iter());
-        name == b"__tls_get_addr" && sections.flat_map(|it| &it.relocations).any(Relocation::starts_thread_local_search)
+        name == b"__tls_get_addr"
+            && sections.flat_map(|it| &*it.relocations).any(Relocation::starts_thread_local_search)
     }
 
     /// A stack protector reads its canary from there.

@@ -169,6 +169,7 @@ impl Runtime {
             // Objects that each have the thunk share one.
             binding: if name == THUNK { Binding::Weak } else { Binding::Global },
             visibility: if name == ENTRY { Visibility::Default } else { Visibility::Hidden },
+            group: (name == THUNK).then(|| THUNK.into()),
             definition: Definition::Stub(stub),
             ..Symbol::undefined(name.into(), Position::NONE)
         });

@@ -119,7 +119,7 @@ impl<'a> Reader<'a> {
             entry_size: header.sh_entsize(LE),
             size: header.sh_size(LE),
             data: Cow::Borrowed(data),
-            relocations: Vec::new(),
+            ..Section::default()
         }))
     }
 
@@ -183,7 +183,7 @@ impl<'a> Reader<'a> {
             if let Some((entries, _)) = header.rela(LE, self.bytes)? {
                 let section = self.section_id(header.info_link(LE))?;
                 let section = section.ok_or_else(|| Fault::damaged("it has relocations for no section"))?;
-                let mut relocations = std::mem::take(&mut self.object.sections[section].relocations);
+                let mut relocations = std::mem::take(&mut self.object.sections[section].relocations).into_owned();
                 relocations.reserve(entries.len());
                 for entry in entries {
                     relocations.push(Relocation {
@@ -193,7 +193,7 @@ impl<'a> Reader<'a> {
                         addend: entry.r_addend.get(LE),
                     });
                 }
-                self.object.sections[section].relocations = relocations;
+                self.object.sections[section].relocations = relocations.into();
             } else if let Some((elf::GRP_COMDAT, members)) = header.group(LE, self.bytes)? {
                 let mut group = Group { signature: self.symbol_id(header.sh_info(LE))?, sections: Vec::new() };
                 for member in members {
@@ -203,7 +203,7 @@ impl<'a> Reader<'a> {
             }
         }
         for section in self.object.sections.iter_mut() {
-            section.relocations.sort_by_key(|relocation| relocation.offset);
+            section.relocations.to_mut().sort_by_key(|relocation| relocation.offset);
         }
         Ok(())
     }

@@ -37,6 +37,7 @@ pub fn write_object(object: &Object) -> Vec<u8> {
             sh_size: section.size,
             sh_addralign: section.align,
             sh_entsize: section.entry_size,
+            sh_link: section.link.map_or(0, |link| indices.section(link)),
             ..SectionHeader::default()
         };
         file.append(&section.name, header, &section.data);
@@ -99,7 +100,7 @@ fn symbol_table(object: &Object, indices: &Indices) -> (SymbolTable, IndexVec<Sy
 
 fn relocation_table(section: &Section, symbol_indices: &IndexVec<SymbolId, u32>) -> Vec<u8> {
     let mut table = Vec::with_capacity(section.relocations.len() * ENCODER.rel_size(true) as usize);
-    for relocation in &section.relocations {
+    for relocation in section.relocations.iter() {
         let entry = Rel {
             r_offset: relocation.offset,
             r_sym: symbol_indices[relocation.symbol],

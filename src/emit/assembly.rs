@@ -128,8 +128,10 @@ impl Printer<'_> {
         if !symbol.is_defined() && (stand_in.is_some() || symbol.binding != Binding::Global) {
             self.binding(id);
         }
-        if symbol.visibility == Visibility::Hidden {
-            self.push(&[b".hidden ", label, b"\n"]);
+        match symbol.visibility {
+            Visibility::Default | Visibility::Interposable => {}
+            Visibility::Protected => self.push(&[b".protected ", label, b"\n"]),
+            Visibility::Hidden => self.push(&[b".hidden ", label, b"\n"]),
         }
     }
 
@@ -146,7 +148,7 @@ impl Printer<'_> {
             return;
         }
         let section = &self.plan.sections[id];
-        let signature = self.plan.groups.iter().find(|&&(member, _)| member == id).map(|&(_, symbol)| symbol);
+        let signature = self.plan.groups[id];
         self.push(&[b".section "]);
         names::push_section_name(&mut self.text, &section.name);
         self.push(&[b",\""]);
@@ -163,7 +165,9 @@ impl Printer<'_> {
         };
         self.push(&[b"\",@", kind]);
         if let Some(signature) = signature {
-            self.push(&[b",", self.names.label(signature), b",comdat"]);
+            self.text.push(b',');
+            names::push_section_name(&mut self.text, signature);
+            self.push(&[b",comdat"]);
         }
         self.text.push(b'\n');
     }
@@ -192,6 +196,7 @@ impl Printer<'_> {
             self.push(&[b"\n.comm ", label]);
             return append!(self.text, ", {size}, {align}\n");
         };
+        let align = self.plan.align(home, data);
         self.begin(id, home);
         self.push(&[b".size ", label]);
         let is_among_code = self.plan.sections[home].flags.contains(elf::SHF_EXECINSTR);

@@ -4,6 +4,7 @@
 //! definition, so neither the output nor the first error depends on the number of threads.
 
 mod assembly;
+mod groups;
 mod names;
 mod object;
 mod sections;
@@ -30,7 +31,7 @@ pub struct Settings {
 /// The defined symbols as the input ordered them, which is also the order in which constructors must run.
 fn definitions(module: &Module) -> Vec<SymbolId> {
     let mut defined: Vec<_> = module.symbols.indices().filter(|&id| module.symbols[id].is_defined()).collect();
-    defined.sort_by_key(|&id| module.symbols[id].position);
+    defined.sort_by_key(|&id| (module.symbols[id].input, module.symbols[id].position));
     defined
 }
 

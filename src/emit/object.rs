@@ -7,11 +7,11 @@ use bstr::ByteSlice;
 use object::elf;
 
 use super::sections::{self, CODE_PADDING, Plan};
-use super::{Settings, compile_all, definitions};
+use super::{Settings, compile_all, definitions, groups};
 use crate::base::{Diagnostic, ErrorKind, IndexVec, Result, Sources};
 use crate::dwarf::{self, Fallback, Lines, PlacedCode};
 use crate::ir::{self, Binding, Cell, Data, DataItem, Definition, Module, Stub, Visibility};
-use crate::obj::{Code, CodeTarget, Group, Object, Relocation, SectionId, Symbol, SymbolId, SymbolPlace};
+use crate::obj::{Code, CodeTarget, Object, Relocation, SectionId, Symbol, SymbolId, SymbolPlace};
 use crate::x64;
 
 /// Code reaches data with 32-bit displacements, so no more of a section could be of use.
@@ -116,7 +116,8 @@ impl<'a> Builder<'a> {
                 }
                 (_, None) => continue,
                 (Definition::Data(data), Some(home)) => {
-                    let spot = self.reserve(home, data.size(), data.align, sections::filled_size(data));
+                    let spot =
+                        self.reserve(home, data.size(), self.plan.align(home, data), sections::filled_size(data));
                     pieces.push(Piece::Data(data, spot));
                     (spot, data.size())
                 }
@@ -138,7 +139,10 @@ impl<'a> Builder<'a> {
         Ok(pieces)
     }
 
-    fn lay_out_code<'p>(&mut self, symbol: &'p ir::Symbol, code: &'p Code, home: SectionId) -> CodePiece<'p> {
+    fn lay_out_code<'p>(&mut self, symbol: &'a ir::Symbol, code: &'p Code, home: SectionId) -> CodePiece<'p>
+    where
+        'a: 'p,
+    {
         // An unwinder looks up the byte before a return address, and tests for a signal's frame only if no function
         // has that byte.
         if let Definition::Stub(Stub::SignalReturn) = symbol.definition {
@@ -147,16 +151,16 @@ impl<'a> Builder<'a> {
         }
         let size = code.bytes.len() as u64;
         let start = self.reserve(home, size, code.align, size);
-        let constants = self.reserve_in(sections::CONSTANTS, code.constants.len() as u64, code.constants_align);
+        let constants = self.reserve_in(sections::CONSTANTS, symbol, code.constants.len() as u64, code.constants_align);
         let tables_size = code.jump_tables.len() as u64 * ADDRESS_SIZE;
-        let jump_tables = self.reserve_in(sections::RELOCATED_CONSTANTS, tables_size, ADDRESS_SIZE as u32);
+        let jump_tables = self.reserve_in(sections::RELOCATED_CONSTANTS, symbol, tables_size, ADDRESS_SIZE as u32);
         CodePiece { symbol, code, start, constants, jump_tables }
     }
 
     /// Makes room in a section that exists only if something needs it.
-    fn reserve_in(&mut self, name: &'static [u8], size: u64, align: u32) -> Option<Spot> {
+    fn reserve_in(&mut self, name: &'static [u8], owner: &'a ir::Symbol, size: u64, align: u32) -> Option<Spot> {
         (size > 0).then(|| {
-            let section = self.plan.named(name.into());
+            let section = self.plan.named(name.into(), owner);
             self.states.as_vec_mut().resize_with(self.plan.sections.len(), SectionState::default);
             self.reserve(section, size, align, size)
         })
@@ -199,7 +203,11 @@ impl<'a> Builder<'a> {
                 Binding::Global => elf::STB_GLOBAL,
                 Binding::Weak => elf::STB_WEAK,
             },
-            visibility: if symbol.visibility == Visibility::Hidden { elf::STV_HIDDEN } else { elf::STV_DEFAULT },
+            visibility: match symbol.visibility {
+                Visibility::Default | Visibility::Interposable => elf::STV_DEFAULT,
+                Visibility::Protected => elf::STV_PROTECTED,
+                Visibility::Hidden => elf::STV_HIDDEN,
+            },
             place,
             size,
             position: symbol.position,
@@ -244,7 +252,12 @@ impl<'a> Builder<'a> {
     }
 
     fn relocate(&mut self, spot: Spot, kind: elf::RelocationType, symbol: SymbolId, addend: i64) {
-        self.plan.sections[spot.section].relocations.push(Relocation { offset: spot.offset, kind, symbol, addend });
+        self.plan.sections[spot.section].relocations.to_mut().push(Relocation {
+            offset: spot.offset,
+            kind,
+            symbol,
+            addend,
+        });
     }
 
     fn write_code<'p>(&mut self, piece: CodePiece<'p>) -> PlacedCode<'p> {
@@ -299,9 +312,7 @@ impl<'a> Builder<'a> {
     }
 
     fn finish(mut self) -> Object<'a> {
-        let groups = std::mem::take(&mut self.plan.groups).into_iter();
-        let groups =
-            groups.map(|(section, id)| Group { signature: self.symbol(id), sections: vec![section] }).collect();
+        let groups = groups::gather(&self.plan.groups, &mut self.symbols);
         Object { name: Object::COMPILED.into(), sections: self.plan.sections, symbols: self.symbols, groups }
     }
 }

@@ -10,7 +10,7 @@ use object::elf::{self, SectionFlags, SectionType};
 use rustc_hash::FxHashMap;
 
 use crate::base::{Diagnostic, ErrorKind, IndexVec, Result};
-use crate::ir::{Binding, Cell, Data, DataItem, Definition, Module, Stub, Symbol, SymbolId};
+use crate::ir::{Binding, Cell, Data, DataItem, Definition, Module, Symbol, SymbolId};
 use crate::obj::{Section, SectionId};
 
 pub const CONSTANTS: &[u8] = b".rodata";
@@ -25,6 +25,9 @@ const WELL_KNOWN: &[(&str, SectionType, &str)] = &[
     (".data", elf::SHT_PROGBITS, "aw"),
     (".bss", elf::SHT_NOBITS, "aw"),
     (".rodata", elf::SHT_PROGBITS, "a"),
+    (".ldata", elf::SHT_PROGBITS, "awl"),
+    (".lbss", elf::SHT_NOBITS, "awl"),
+    (".lrodata", elf::SHT_PROGBITS, "al"),
     (".tdata", elf::SHT_PROGBITS, "awT"),
     (".tbss", elf::SHT_NOBITS, "awT"),
     (".init_array", elf::SHT_INIT_ARRAY, "aw"),
@@ -34,6 +37,8 @@ const WELL_KNOWN: &[(&str, SectionType, &str)] = &[
     (".comment", elf::SHT_PROGBITS, ""),
 ];
 
+const SHF_X86_64_LARGE: SectionFlags = SectionFlags(0x1000_0000);
+
 pub const FLAG_LETTERS: &[(u8, SectionFlags)] = &[
     (b'a', elf::SHF_ALLOC),
     (b'w', elf::SHF_WRITE),
@@ -41,19 +46,23 @@ pub const FLAG_LETTERS: &[(u8, SectionFlags)] = &[
     (b'T', elf::SHF_TLS),
     (b'R', elf::SHF_GNU_RETAIN),
     (b'e', elf::SHF_EXCLUDE),
+    (b'l', SHF_X86_64_LARGE),
 ];
 
 /// These only permit merging, and need an entry size that IL cannot give.
 const MERGE_LETTERS: &[u8] = b"MS";
+
+/// What tells sections apart: the name, the comdat group, and for a table the input that its entries come from.
+type Key<'a> = (Cow<'a, [u8]>, Option<&'a [u8]>, Option<u32>);
 
 pub struct Plan<'a> {
     /// Each is still empty.
     pub sections: IndexVec<SectionId, Section<'a>>,
     /// Of each function, stub and data definition that is not common.
     pub homes: IndexVec<SymbolId, Option<SectionId>>,
-    /// Sections that are each a COMDAT group, and the symbol that signs it.
-    pub groups: Vec<(SectionId, SymbolId)>,
-    by_name: FxHashMap<Cow<'a, [u8]>, SectionId>,
+    /// The signature of each section's comdat group.
+    pub groups: IndexVec<SectionId, Option<&'a [u8]>>,
+    by_key: FxHashMap<Key<'a>, SectionId>,
     /// Whether the name or a definition says what the flags are.
     has_stated_flags: IndexVec<SectionId, bool>,
 }
@@ -63,12 +72,12 @@ impl<'a> Plan<'a> {
         let mut plan = Self {
             sections: IndexVec::new(),
             homes: IndexVec::filled(None, module.symbols.len()),
-            groups: Vec::new(),
-            by_name: FxHashMap::default(),
+            groups: IndexVec::new(),
+            by_key: FxHashMap::default(),
             has_stated_flags: IndexVec::new(),
         };
         for &id in definitions {
-            plan.homes[id] = plan.choose_home(id, &module.symbols[id])?;
+            plan.homes[id] = plan.choose_home(&module.symbols[id])?;
         }
         // Flags may be spelled only at a section's last use, so no definition can be checked any earlier.
         for &id in definitions {
@@ -79,13 +88,25 @@ impl<'a> Plan<'a> {
         Ok(plan)
     }
 
-    /// The section of this name, which is added if need be.
-    pub fn named(&mut self, name: Cow<'a, [u8]>) -> SectionId {
-        self.by_name.get(&name).copied().unwrap_or_else(|| {
-            let id = self.add(name.clone());
-            self.by_name.insert(name, id);
+    /// The section of this name for what goes with `owner`, such as its jump tables. It is added if need be.
+    pub fn named(&mut self, name: Cow<'a, [u8]>, owner: &'a Symbol) -> SectionId {
+        let is_table = owner.section.as_ref().is_some_and(|section| section.name == *name && section.keeps_contents());
+        let key = (name, owner.group.as_ref().map(|group| group.as_slice()), is_table.then_some(owner.input));
+        self.by_key.get(&key).copied().unwrap_or_else(|| {
+            let id = self.add(key.0.clone());
+            self.sections[id].input = owner.input;
+            self.groups.push(key.1);
+            self.by_key.insert(key, id);
             id
         })
+    }
+
+    /// Padding in an array of constructors would be a null pointer among them.
+    pub fn align(&self, home: SectionId, data: &Data) -> u32 {
+        match self.sections[home].kind {
+            elf::SHT_INIT_ARRAY | elf::SHT_FINI_ARRAY | elf::SHT_PREINIT_ARRAY => data.align.clamp(1, 8),
+            _ => data.align.max(1),
+        }
     }
 
     /// The ELF type of a symbol that is not an alias. A section of thread-locals makes thread-locals of all it holds.
@@ -107,20 +128,15 @@ impl<'a> Plan<'a> {
         self.sections.push(Section { name, kind, flags, align: 1, ..Section::default() })
     }
 
-    fn choose_home(&mut self, id: SymbolId, symbol: &'a Symbol) -> Result<Option<SectionId>> {
+    fn choose_home(&mut self, symbol: &'a Symbol) -> Result<Option<SectionId>> {
         let name: Cow<'a, [u8]> = match (&symbol.definition, &symbol.section) {
             (Definition::Undefined | Definition::Alias { .. }, _) => return Ok(None),
             _ if is_common(symbol) => return Ok(None),
-            (Definition::Stub(Stub::SyscallThunk { .. }), _) if symbol.binding != Binding::Local => {
-                let section = self.add([b".text.", symbol.name.as_slice()].concat().into());
-                self.sections[section].flags |= elf::SHF_GROUP;
-                self.groups.push((section, id));
-                return Ok(Some(section));
-            }
             (_, Some(section)) => match suffix_in_family(&section.name, CONSTANTS) {
                 Some(suffix) if needs_loader(symbol) => [RELOCATED_CONSTANTS, suffix].concat().into(),
                 _ => section.name.as_slice().into(),
             },
+            (Definition::Data(_), None) if symbol.is_large() => Cow::Borrowed(b".lbss"),
             (Definition::Data(data), None) => Cow::Borrowed(match (symbol.is_thread_local, filled_size(data)) {
                 (true, 0) => b".tbss",
                 (true, _) => b".tdata",
@@ -132,7 +148,7 @@ impl<'a> Plan<'a> {
         if name.is_empty() || name.contains(&0) {
             return Err(invalid(symbol, "a section's name cannot be empty or hold a zero byte".into()));
         }
-        let home = self.named(name);
+        let home = self.named(name, symbol);
         if let Some(letters) = symbol.section.as_ref().and_then(|section| section.flags.as_ref()) {
             self.sections[home].flags |= parse_flags(letters).map_err(|error| error.at(symbol.position))?;
             self.has_stated_flags[home] = true;
@@ -179,7 +195,7 @@ fn parse_flags(letters: &[u8]) -> Result<SectionFlags> {
     letters.iter().filter(|letter| !MERGE_LETTERS.contains(letter)).try_fold(SectionFlags(0), |flags, letter| {
         let &(_, flag) = FLAG_LETTERS.iter().find(|(known, _)| known == letter).ok_or_else(|| {
             let message = format!("the section flag `{}` is not supported", letter.escape_ascii());
-            Diagnostic::new(ErrorKind::Unsupported, message).help("the flags are a, w, x, T, R, e, M and S")
+            Diagnostic::new(ErrorKind::Unsupported, message).help("the flags are a, w, x, T, R, e, l, M and S")
         })?;
         Ok(flags | flag)
     })

@@ -8,6 +8,12 @@ use crate::base::{IndexVec, Position, define_index};
 define_index!(SymbolId, "$");
 define_index!(DebugFile, "file");
 
+const ORDINARY_SECTIONS: [&str; 9] =
+    [".text", ".data", ".rodata", ".bss", ".tdata", ".tbss", ".ldata", ".lrodata", ".lbss"];
+
+/// A variable of this many zeros is large data, whether or not its section says so.
+const LARGE_ZEROS: u64 = 1 << 26;
+
 #[derive(Clone, Debug, Default)]
 pub struct Module {
     pub symbols: IndexVec<SymbolId, Symbol>,
@@ -26,6 +32,10 @@ pub struct Symbol {
     /// Thread-local, by its definition or, when it has none, by its uses.
     pub is_thread_local: bool,
     pub section: Option<Section>,
+    /// The signature of its comdat group. Of several groups with one signature, a link keeps the first, whole.
+    pub group: Option<BString>,
+    /// Its input's place in the order of a link. Definitions are laid out by this, and then by position.
+    pub input: u32,
     pub definition: Definition,
     /// Of its definition, or else of its first use.
     pub position: Position,
@@ -45,6 +55,8 @@ pub enum Visibility {
     Default,
     /// Some use says `extern`, so even its own module reaches it through the GOT.
     Interposable,
+    /// Exported, but its own shared library always uses this definition.
+    Protected,
     /// Not exported from a shared library.
     Hidden,
 }
@@ -70,10 +82,20 @@ impl Section {
         self.is_in(".tdata") || self.is_in(".tbss") || self.spells(b'T')
     }
 
+    /// Whether it lies beyond the reach of a 32-bit displacement, so that it cannot push other data there.
+    pub fn is_large(&self) -> bool {
+        [".ldata", ".lrodata", ".lbss"].iter().any(|family| self.is_in(family)) || self.spells(b'l')
+    }
+
+    /// Whether its name says what its flags are.
+    pub fn is_well_known(&self) -> bool {
+        const OTHERS: [&str; 5] = [".init_array", ".fini_array", ".preinit_array", ".note", ".comment"];
+        ORDINARY_SECTIONS.iter().chain(&OTHERS).any(|family| self.is_in(family))
+    }
+
     /// Whether a program may find what it holds without naming that, as it does the entries of `.init_array`.
     pub fn keeps_contents(&self) -> bool {
-        const ORDINARY: [&str; 6] = [".text", ".data", ".rodata", ".bss", ".tdata", ".tbss"];
-        self.spells(b'R') || !ORDINARY.iter().any(|family| self.is_in(family))
+        self.spells(b'R') || !ORDINARY_SECTIONS.iter().any(|family| self.is_in(family))
     }
 }
 
@@ -170,6 +192,8 @@ impl Symbol {
             visibility: Visibility::Default,
             is_thread_local: false,
             section: None,
+            group: None,
+            input: 0,
             definition: Definition::Undefined,
             position,
         }
@@ -177,6 +201,26 @@ impl Symbol {
 
     pub fn is_defined(&self) -> bool {
         !matches!(self.definition, Definition::Undefined)
+    }
+
+    /// Whether the loader may bind this module's uses to another module's definition. That takes a shared library.
+    pub fn is_interposable(&self, in_shared_library: bool) -> bool {
+        match (self.binding, self.visibility) {
+            (Binding::Local, _) | (_, Visibility::Protected | Visibility::Hidden) => false,
+            (_, Visibility::Default) => in_shared_library,
+            (_, Visibility::Interposable) => true,
+        }
+    }
+
+    /// Whether it may be more than 2 GiB from the code, which must then find it through the GOT.
+    pub fn is_large(&self) -> bool {
+        match (&self.section, &self.definition) {
+            (Some(section), _) => section.is_large(),
+            (None, Definition::Data(data)) if !self.is_thread_local && !data.is_common => {
+                matches!(data.items[..], [DataItem::Zeros(LARGE_ZEROS..)])
+            }
+            (None, _) => false,
+        }
     }
 
     pub fn function(&self) -> Option<&Function> {

@@ -42,7 +42,7 @@ impl Site<'_> {
         match self.user(link) {
             Some(user) if user.position != Position::NONE => format!("`{}`", user.name.as_bstr()),
             Some(user) => format!("`{}` in {file}", user.name.as_bstr()),
-            None => format!("`{}`+{:#x} in {file}", section_name(link, self.piece), self.relocation.offset),
+            None => format!("`{}`+{:#x} in {file}", section_name(link, self.piece), { self.relocation.offset }),
         }
     }
 

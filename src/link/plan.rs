@@ -243,7 +243,7 @@ impl Reference<'_, '_> {
             return None;
         }
         let (start, instruction) = self.code(2)?;
-        let is_plain = self.site.relocation.kind == elf::R_X86_64_GOTPCRELX;
+        let is_plain = { self.site.relocation.kind } == elf::R_X86_64_GOTPCRELX;
         let direct = match instruction {
             // `mov` becomes `lea`.
             [0x8b, operands] => [0x8d, operands],

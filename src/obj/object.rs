@@ -36,10 +36,16 @@ pub struct Section<'a> {
     pub size: u64,
     pub data: Cow<'a, [u8]>,
     /// In order of offset.
-    pub relocations: Vec<Relocation>,
+    pub relocations: Cow<'a, [Relocation]>,
+    /// With `SHF_LINK_ORDER`, the section that this one describes. It is kept and ordered as that one is.
+    pub link: Option<SectionId>,
+    /// In the object that a link compiles, the place of the input that it came from.
+    pub input: u32,
 }
 
+/// It has the layout of an `Elf64_Rela` at any address, so a file's tables are used where they lie.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C, packed)]
 pub struct Relocation {
     pub offset: u64,
     pub kind: RelocationType,
@@ -50,7 +56,7 @@ pub struct Relocation {
 impl Relocation {
     /// Whether the next one is a call of `__tls_get_addr`, which the link of an executable rewrites away.
     pub fn starts_thread_local_search(&self) -> bool {
-        matches!(self.kind, object::elf::R_X86_64_TLSGD | object::elf::R_X86_64_TLSLD)
+        matches!({ self.kind }, object::elf::R_X86_64_TLSGD | object::elf::R_X86_64_TLSLD)
     }
 }
 

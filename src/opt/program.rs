@@ -3,7 +3,7 @@
 use super::inline::Summary;
 use super::{Exposure, Settings};
 use crate::base::{BitSet, IndexVec};
-use crate::ir::{Binding, Definition, Function, Inst, Module, Symbol, SymbolId, Type, Value, Visibility};
+use crate::ir::{Binding, Definition, Function, Inst, Module, Symbol, SymbolId, Type, Value};
 
 /// A function of the C library or the runtime whose meaning is known.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,10 +62,10 @@ impl Facts {
 
 /// Whether nothing outside the module can replace a symbol's definition.
 pub fn is_final(symbol: &Symbol, exposure: Exposure) -> bool {
-    match (symbol.binding, symbol.visibility) {
-        (Binding::Local, _) | (Binding::Global, Visibility::Hidden) => true,
-        (Binding::Global, Visibility::Default) => exposure != Exposure::SharedLibrary,
-        _ => false,
+    match symbol.binding {
+        Binding::Local => true,
+        Binding::Global => symbol.group.is_none() && !symbol.is_interposable(exposure == Exposure::SharedLibrary),
+        Binding::Weak => false,
     }
 }
 

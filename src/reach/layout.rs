@@ -86,7 +86,7 @@ impl<'a> Layout<'a> {
     /// Notes where a section's relocations point: as ways into code, and as anchors in data.
     fn note_targets(&mut self, from: SectionId) {
         let sections = &self.object.sections;
-        for relocation in &sections[from].relocations {
+        for relocation in sections[from].relocations.iter() {
             if NEVER_RETURN.contains(&&*self.object.symbols[relocation.symbol].name) {
                 self.sections[from].region.boundaries.push(relocation.offset as usize + 4);
             }
@@ -112,7 +112,7 @@ impl<'a> Layout<'a> {
             }
             let limit = own.anchors.get(index + 1).copied().unwrap_or(u64::MAX);
             let is_entry = |(count, relocation): &(u64, &Relocation)| {
-                let is_relative = relocation.kind == elf::R_X86_64_PC32;
+                let is_relative = { relocation.kind } == elf::R_X86_64_PC32;
                 let is_case = |(section, offset): (SectionId, u64)| {
                     is_code(&self.object.sections[section])
                         && (is_relative || self.sections[section].cuts.binary_search(&offset).is_err())

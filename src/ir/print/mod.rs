@@ -41,7 +41,7 @@ pub fn module(module: &Module) -> Vec<u8> {
 
 /// Its uses say all that there is to know about a plain import.
 fn needs_mention(symbol: &Symbol) -> bool {
-    symbol.is_defined() || symbol.binding == Binding::Weak || symbol.visibility == Visibility::Hidden
+    symbol.is_defined() || symbol.binding == Binding::Weak || symbol.visibility >= Visibility::Protected
 }
 
 struct Printer<'a> {
@@ -112,12 +112,14 @@ impl Printer<'_> {
     }
 
     fn binding(&mut self, symbol: &Symbol) {
-        let words = match (symbol.binding, symbol.visibility == Visibility::Hidden) {
+        let words = match (symbol.binding, symbol.visibility) {
             (Binding::Local, _) => "",
-            (Binding::Global, false) => "export ",
-            (Binding::Global, true) => "hidden ",
-            (Binding::Weak, false) => "weak ",
-            (Binding::Weak, true) => "weak hidden ",
+            (Binding::Global, Visibility::Hidden) => "hidden ",
+            (Binding::Global, Visibility::Protected) => "protected ",
+            (Binding::Global, _) => "export ",
+            (Binding::Weak, Visibility::Hidden) => "weak hidden ",
+            (Binding::Weak, Visibility::Protected) => "weak protected ",
+            (Binding::Weak, _) => "weak ",
         };
         put!(&mut self.out, "{words}");
     }
@@ -127,6 +129,9 @@ impl Printer<'_> {
         let out = &mut self.out;
         if symbol.is_thread_local {
             put!(out, "thread ");
+        }
+        if let Some(group) = &symbol.group {
+            put!(out, "comdat {} ", Quoted(group));
         }
         if let Some(section) = &symbol.section {
             put!(out, "section {} ", Quoted(&section.name));

@@ -49,6 +49,11 @@ pub fn check(module: &Module, symbol: &Symbol) -> Verdict {
             "a section is thread-local but its symbol is not",
         )?;
     }
+    if let Some(group) = &symbol.group {
+        require(fits_elf(group), "a name is empty or holds a zero byte")?;
+        let is_common = matches!(&symbol.definition, Definition::Data(data) if data.is_common);
+        require(!is_common, "common data is in a comdat group")?;
+    }
     match symbol.definition {
         Definition::Undefined | Definition::Stub(Stub::Clone | Stub::SignalReturn) => Ok(()),
         Definition::Function(_) => require(!symbol.is_thread_local, "a function is thread-local"),

@@ -1,5 +1,6 @@
 //! Makes one module of the definitions that were read apart. The order is the input's, whichever thread read what.
 
+use bstr::BString;
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
@@ -22,6 +23,7 @@ pub struct Defined {
     symbol: SymbolId,
     pub definition: Definition,
     pub section: Option<Section>,
+    pub group: Option<BString>,
     pub needs: Option<Box<Needs>>,
     pub marks: Vec<LineMark>,
     pub duties: Vec<Duty>,
@@ -35,6 +37,8 @@ pub enum Duty {
         section: &'static str,
         priority: u16,
         function: SymbolId,
+        /// It runs only if the link keeps the comdat group of this definition.
+        key: Option<SymbolId>,
         /// Of the list's element. Symbols are laid out, and so these run, in order of position.
         position: Position,
     },
@@ -43,7 +47,7 @@ pub enum Duty {
 impl Defined {
     pub fn new(symbol: SymbolId, warnings: Vec<Diagnostic>) -> Self {
         let (definition, marks, duties) = (Definition::Undefined, Vec::new(), Vec::new());
-        Self { symbol, definition, section: None, needs: None, marks, duties, warnings }
+        Self { symbol, definition, section: None, group: None, needs: None, marks, duties, warnings }
     }
 }
 
@@ -62,7 +66,7 @@ pub fn module(
     let mut parcels = IndexSet::<Parcel, FxBuildHasher>::default();
     let mut files = IndexSet::<DebugFile, FxBuildHasher>::default();
     let mut duties = Vec::new();
-    for Defined { symbol, mut definition, section, needs, marks, duties: own_duties, .. } in definitions {
+    for Defined { symbol, mut definition, section, group, needs, marks, duties: own_duties, .. } in definitions {
         let Needs { imports: own_imports, aggregates, .. } = needs.map(|needs| *needs).unwrap_or_default();
         let imported = own_imports.into_iter().map(|(name, position)| {
             *imports
@@ -83,7 +87,7 @@ pub fn module(
                     invalid("only a `thread_local` variable can be in a thread-local section").at(symbol.position)
                 );
             }
-            (symbol.definition, symbol.section) = (definition, section);
+            (symbol.definition, symbol.section, symbol.group) = (definition, section, group);
         }
         let mut file = |file| DebugFile::new(files.insert_full(file).0);
         module.line_marks.extend(marks.into_iter().map(|mark| LineMark { file: mark.file.map(&mut file), ..mark }));
@@ -96,12 +100,14 @@ pub fn module(
         let number = |id| numbers[id].expect("a symbol that is named has a number");
         match duty {
             Duty::Keep(symbol) => keep(&mut module.symbols[number(symbol)]),
-            Duty::Run { section, priority, function, position } => {
+            Duty::Run { section, priority, function, key, position } => {
                 let symbol = &module.symbols[number(function)];
                 if symbol.is_thread_local || matches!(symbol.definition, Definition::Data(_)) {
                     return Err(invalid("a constructor or destructor must be a function").at(symbol.position));
                 }
-                add_runner(&mut module, section, priority, number(function), position);
+                let group = key.and_then(|key| module.symbols[numbers[key]?].group.clone());
+                let entry = array_entry(section, priority, number(function), position);
+                module.symbols.push(Symbol { group, ..entry });
             }
         }
     }
@@ -204,32 +210,33 @@ fn resolve_aliases(module: &mut Module) -> Result<()> {
 
 /// Only a section can be retained, so a symbol in one of the usual ones moves to a relative of it.
 fn keep(symbol: &mut Symbol) {
-    const KEPT_ANYWAY: [&str; 4] = [".comment", ".preinit_array", ".init_array", ".fini_array"];
+    const KEPT_ANYWAY: [&str; 5] = [".note", ".comment", ".preinit_array", ".init_array", ".fini_array"];
     let (usual, flags) = match &symbol.definition {
         Definition::Undefined | Definition::Alias { .. } => return,
         Definition::Data(data) if data.is_common => return,
         Definition::Data(_) if symbol.is_thread_local => (".tdata.used", "awTR"),
+        Definition::Data(_) if symbol.is_large() => (".lbss.used", "R"),
         Definition::Data(_) => (".data.used", "awR"),
         _ => (".text.used", "axR"),
     };
     let (name, flags) = match &symbol.section {
         None => (usual.into(), flags),
         Some(section) if section.name == ".rodata" => (".rodata.used".into(), "R"),
-        Some(section) if section.flags.is_some() || KEPT_ANYWAY.iter().any(|it| section.is_in(it)) => return,
-        // Its name implies no flags, and once one is spelled, its contents no longer do.
-        Some(section) if section.keeps_contents() => (section.name.clone(), flags),
+        Some(section) if section.spells(b'R') || KEPT_ANYWAY.iter().any(|it| section.is_in(it)) => return,
         Some(section) => (section.name.clone(), "R"),
     };
-    symbol.section = Some(Section { name, flags: Some(flags.into()) });
+    let mut spelled = symbol.section.take().and_then(|section| section.flags).unwrap_or_default();
+    spelled.extend(flags.bytes());
+    symbol.section = Some(Section { name, flags: Some(spelled) });
 }
 
-fn add_runner(module: &mut Module, section: &str, priority: u16, function: SymbolId, position: Position) {
+fn array_entry(section: &str, priority: u16, function: SymbolId, position: Position) -> Symbol {
     let name = if priority == LAST_PRIORITY { section.into() } else { format!("{section}.{priority:05}") };
     let items = vec![DataItem::Address { cell: Cell::I64, symbol: function, offset: 0 }];
-    module.symbols.push(Symbol {
+    Symbol {
         binding: Binding::Local,
         section: Some(Section { name: name.into(), flags: None }),
         definition: Definition::Data(Data { align: 8, items, is_common: false }),
         ..Symbol::undefined(format!("{section}.entry").into(), position)
-    });
+    }
 }

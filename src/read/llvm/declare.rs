@@ -44,9 +44,9 @@ impl Storage {
             b"extern_weak" => self.linkage = Linkage::Declared(Binding::Weak),
             b"available_externally" => self.linkage = Linkage::Copy,
             b"hidden" => self.visibility = Visibility::Hidden,
+            b"protected" => self.visibility = Visibility::Protected,
             b"thread_local" => self.is_thread_local = true,
             b"default"
-            | b"protected"
             | b"dso_local"
             | b"dso_preemptable"
             | b"unnamed_addr"

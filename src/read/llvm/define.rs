@@ -55,15 +55,17 @@ impl Definer {
         match (entity, globals.list[symbol].intrinsic) {
             (Entity::Variable(variable), Some(name)) => defined.duties = duties(context, name, &variable)?,
             (_, Some(_)) => return Err(invalid("a name that starts with `llvm.` cannot be defined")),
-            (Entity::Function { interface, location, section, extent }, None) => {
+            (Entity::Function { interface, location, section, group, extent }, None) => {
                 let (function, needs) = legalize::function(context, symbol, interface, &mut self.scratch)?;
                 defined.marks = self.locations.marks(metadata, context.body, location, extent);
-                (defined.definition, defined.section) = (Definition::Function(function), section);
+                (defined.definition, defined.group) = (Definition::Function(function), group);
+                defined.section = section.map(|section| with_flags(section, "ax"));
                 defined.needs = Some(Box::new(needs));
             }
             (Entity::Variable(variable), None) => {
                 defined.definition = Definition::Data(data::variable(context, symbol, &variable)?);
-                let Variable { initializer, is_constant, is_common, mut section, traits, .. } = variable;
+                let Variable { initializer, is_constant, is_common, mut section, group, is_large, traits, .. } =
+                    variable;
                 if traits.chooses_section && section.is_none() {
                     return Err(unsupported(
                         "a variable under `#pragma clang section`",
@@ -79,15 +81,25 @@ impl Definer {
                     let warning = invalid("a variable in `.rodata` cannot be written, though it is not `constant`");
                     defined.warnings.push(warning.at(initializer.position).help("name another section"));
                 }
-                if is_common && (is_constant || !is_shared || section.is_some()) {
-                    return Err(invalid("a `common` variable cannot be constant or thread-local, or have a section"));
+                if is_common && (is_constant || !is_shared || section.is_some() || group.is_some()) {
+                    let message =
+                        "a `common` variable cannot be constant or thread-local, or have a section or a comdat";
+                    return Err(invalid(message));
                 }
                 // A note that is written as a variable is loaded, like any other.
                 if let Some(note) = section.as_mut().filter(|section| section.is_in(".note")) {
                     note.flags = Some(if is_constant { "a" } else { "aw" }.into());
                 }
-                let read_only = || Section { name: ".rodata".into(), flags: None };
-                defined.section = section.or_else(|| (is_constant && is_shared).then(read_only));
+                let (flags, usual) = match (is_constant, is_large && !is_common) {
+                    _ if !is_shared => ("awT", None),
+                    (true, true) => ("al", Some(".lrodata")),
+                    (true, false) => ("a", Some(".rodata")),
+                    (false, true) => ("awl", Some(if is_zero { ".lbss" } else { ".ldata" })),
+                    (false, false) => ("aw", None),
+                };
+                let usual = || usual.map(|name| Section { name: name.into(), flags: None });
+                defined.section = section.map(|section| with_flags(section, flags)).or_else(usual);
+                defined.group = group;
             }
             (Entity::Alias(aliasee), None) => match data::evaluate(context, &aliasee)? {
                 data::Sum { plus: Some(target), minus: None, offset } => {
@@ -98,6 +110,11 @@ impl Definer {
         }
         Ok(defined)
     }
+}
+
+/// Spells out the flags of a section whose name implies none.
+fn with_flags(section: Section, flags: &str) -> Section {
+    if section.is_well_known() { section } else { Section { flags: Some(flags.into()), ..section } }
 }
 
 /// Reads one of the arrays that tell the backend to do something with symbols.
@@ -115,10 +132,14 @@ fn duties(context: Context, name: &[u8], variable: &Variable) -> Result<Vec<Duty
             // The other arrays hold annotations for tools.
             _ => break,
         };
-        if let [priority, function, ..] = members(entry.form) {
+        if let [priority, function, rest @ ..] = members(entry.form) {
             let priority = data::evaluate(context, priority)?.offset as u16;
             let function = data::evaluate(context, function)?.plus;
-            duties.extend(function.map(|function| Duty::Run { section, priority, function, position: entry.position }));
+            let key = rest.first().map(|key| data::evaluate(context, key)).transpose()?.and_then(|key| key.plus);
+            // Whichever module defines the key runs the function.
+            if let Some(function) = function.filter(|_| key.is_none_or(|key| context.globals.list[key].is_defined)) {
+                duties.push(Duty::Run { section, priority, function, key, position: entry.position });
+            }
         }
     }
     Ok(duties)

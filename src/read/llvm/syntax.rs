@@ -6,8 +6,9 @@
 use std::borrow::Cow;
 use std::ops::{Index, Range};
 
+use bstr::BString;
 use indexmap::IndexSet;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::metadata::NodeId;
 use super::types::Ty;
@@ -348,6 +349,7 @@ pub enum Entity {
         interface: Interface,
         location: Option<NodeId>,
         section: Option<Section>,
+        group: Option<BString>,
         extent: [Position; 2],
     },
     Variable(Variable),
@@ -360,6 +362,10 @@ pub struct Variable {
     pub is_common: bool,
     pub align: Option<u32>,
     pub section: Option<Section>,
+    /// The signature of its comdat.
+    pub group: Option<BString>,
+    /// It has `code_model "large"`.
+    pub is_large: bool,
     pub traits: Traits,
 }
 
@@ -379,6 +385,8 @@ pub struct Global<'a> {
 pub struct Globals<'a> {
     pub list: IndexVec<SymbolId, Global<'a>>,
     pub by_name: FxHashMap<Cow<'a, [u8]>, SymbolId>,
+    /// The comdats of which a link keeps every copy, so that they are no groups here.
+    pub repeatable_comdats: FxHashSet<Cow<'a, [u8]>>,
     /// By the number after `#`.
     pub groups: FxHashMap<&'a [u8], Traits>,
     /// Each function's labels that a `blockaddress` names. A label's "address" is one more than its index here.

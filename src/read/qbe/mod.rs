@@ -112,6 +112,8 @@ impl<'a> Outline<'a> {
         let start = cursor.position();
         let linkage = Linkage::read(cursor)?;
         let refuse = |is_wrong: bool, message: &str| if is_wrong { Err(invalid(message, start)) } else { Ok(()) };
+        refuse(linkage.is_hidden && linkage.is_protected, "a symbol cannot be both `hidden` and `protected`")?;
+        refuse(linkage.is_common && linkage.group.is_some(), "`common` data cannot be in a `comdat`")?;
         if cursor.eat_word("data") {
             let is_common = linkage.is_common;
             let is_special = linkage.is_weak || linkage.is_thread_local || linkage.section.is_some();
@@ -143,12 +145,14 @@ impl<'a> Outline<'a> {
         } else if cursor.eat_word("alias") {
             let is_placed = linkage.is_thread_local || linkage.section.is_some();
             refuse(is_placed, "an alias cannot have `thread` or `section`, because its target decides those")?;
+            refuse(linkage.group.is_some(), "an alias cannot have a `comdat`, because it is in its target's")?;
             let id = self.symbols.introduce(cursor, linkage)?;
             cursor.expect(b'=')?;
             let target = self.symbols.refer(cursor)?;
             self.symbols.all[id].definition = Definition::Alias { target, offset: data::offset(cursor)? };
         } else if cursor.eat_word("declare") {
             refuse(linkage.section.is_some(), "a declaration cannot have a `section`")?;
+            refuse(linkage.group.is_some(), "a declaration cannot have a `comdat`")?;
             self.symbols.introduce(cursor, Linkage { is_exported: true, ..linkage })?;
         } else if cursor.position() == start {
             return Err(cursor.expected("a definition: `function`, `data` or `type`"));

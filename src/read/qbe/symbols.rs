@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use bstr::ByteSlice;
+use bstr::{BString, ByteSlice};
 use rustc_hash::FxHashMap;
 
 use super::cursor::Cursor;
@@ -16,9 +16,11 @@ pub struct Linkage {
     pub is_exported: bool,
     pub is_weak: bool,
     pub is_hidden: bool,
+    pub is_protected: bool,
     pub is_common: bool,
     pub is_thread_local: bool,
     pub section: Option<Section>,
+    pub group: Option<BString>,
 }
 
 impl Linkage {
@@ -30,6 +32,15 @@ impl Linkage {
                 b"export" => &mut linkage.is_exported,
                 b"weak" => &mut linkage.is_weak,
                 b"hidden" => &mut linkage.is_hidden,
+                b"protected" => &mut linkage.is_protected,
+                b"comdat" if linkage.group.is_some() => {
+                    return Err(cursor.error("a definition can have only one `comdat`"));
+                }
+                b"comdat" => {
+                    cursor.skip_word(word);
+                    linkage.group = Some(cursor.quoted_name()?.into());
+                    continue;
+                }
                 b"common" => &mut linkage.is_common,
                 b"thread" => &mut linkage.is_thread_local,
                 b"section" if linkage.section.is_some() => {
@@ -112,10 +123,17 @@ impl<'a> Symbols<'a> {
         }
         symbol.binding = match linkage {
             Linkage { is_weak: true, .. } => Binding::Weak,
-            Linkage { is_exported: false, is_hidden: false, is_common: false, .. } => Binding::Local,
+            Linkage { is_exported: false, is_hidden: false, is_protected: false, is_common: false, .. } => {
+                Binding::Local
+            }
             _ => Binding::Global,
         };
-        symbol.visibility = if linkage.is_hidden { Visibility::Hidden } else { Visibility::Default };
+        symbol.visibility = match linkage {
+            Linkage { is_hidden: true, .. } => Visibility::Hidden,
+            Linkage { is_protected: true, .. } => Visibility::Protected,
+            _ => Visibility::Default,
+        };
+        symbol.group = linkage.group;
         (symbol.is_thread_local, symbol.section, symbol.position) =
             (linkage.is_thread_local, linkage.section, position);
         Ok(id)

@@ -59,7 +59,8 @@ impl<'a> Listing<'a> {
             self.push("\t.popsection\n");
         }
         if !jump_tables.is_empty() {
-            self.open_table(".data.rel.ro,\"aw\"", "tables");
+            // With `?` the tables join the function's comdat group, if it has one.
+            self.open_table(".data.rel.ro,\"aw?\"", "tables");
             jump_tables.iter().for_each(|&label| self.line_with_label(".quad", label));
             self.push("\t.popsection\n");
         }

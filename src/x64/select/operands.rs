@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::{Selector, class_of};
 use crate::ir::{
-    BinaryOp, Binding, Cell, Extension, Inst, Ordering, Slot, SlotId, SymbolId, Type, UnaryOp, Value, Visibility,
+    BinaryOp, Binding, Cell, Definition, Extension, Inst, Ordering, Slot, SlotId, SymbolId, Type, UnaryOp, Value,
 };
 use crate::regalloc::{Class, VReg};
 use crate::x64::assembler::{Alu, Size};
@@ -109,13 +109,14 @@ impl Selector<'_> {
     /// Whether a symbol is sure to end up in the same file as this code.
     fn is_direct(&self, symbol: SymbolId) -> bool {
         let symbol = &self.module.symbols[symbol];
-        match (symbol.binding, symbol.visibility) {
-            (Binding::Local, _) => true,
-            (_, Visibility::Interposable) => false,
-            (Binding::Global, _) if self.settings.direct_imports && !symbol.is_thread_local => true,
-            (_, Visibility::Hidden) => symbol.is_defined(),
-            (_, Visibility::Default) => symbol.is_defined() && !self.settings.shared,
-        }
+        let place = if let Definition::Alias { target, .. } = symbol.definition {
+            &self.module.symbols[target]
+        } else {
+            symbol
+        };
+        let is_presumed_near =
+            self.settings.direct_imports && symbol.binding == Binding::Global && !symbol.is_thread_local;
+        !place.is_large() && (symbol.is_defined() || is_presumed_near) && !symbol.is_interposable(self.settings.shared)
     }
 
     pub(super) fn slot_address(&mut self, slot: SlotId, offset: i32) -> VReg {

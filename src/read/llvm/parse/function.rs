@@ -1,5 +1,7 @@
 //! Reads a function's header and its blocks, and numbers its local names.
 
+use bstr::BString;
+
 use super::Parser;
 use super::token::{Kind, decimal};
 use crate::base::{Position, Result};
@@ -16,6 +18,7 @@ pub struct Header<'a> {
     pub storage: Storage,
     pub interface: Interface,
     section: Option<Section>,
+    group: Option<BString>,
     location: Option<NodeId>,
 }
 
@@ -36,10 +39,12 @@ impl<'a> Parser<'a, '_> {
         let passings = Span::new(0..self.work.body.passings.len());
         let interface =
             Interface { result, passings, variadic_after, convention: prefix.convention, traits: Traits::default() };
-        let mut header = Header { name, position, storage, interface, section: None, location: None };
+        let mut header = Header { name, position, storage, interface, section: None, group: None, location: None };
         loop {
             if self.tokens.eat_word("section") {
                 header.section = self.section()?;
+            } else if self.tokens.eat_word("comdat") {
+                header.group = self.comdat(name)?;
             } else if self.tokens.eat_word("personality") {
                 // It only chooses among landing pads, and may not be declared yet.
                 self.ty()?;
@@ -82,7 +87,7 @@ impl<'a> Parser<'a, '_> {
 
     pub(super) fn function(&mut self) -> Result<Entity> {
         let start = self.tokens.position();
-        let Header { interface, section, location, .. } = self.header()?;
+        let Header { interface, section, group, location, .. } = self.header()?;
         loop {
             let position = self.tokens.position();
             let name = (self.tokens.next.kind == Kind::Label).then(|| self.tokens.take().text);
@@ -101,7 +106,9 @@ impl<'a> Parser<'a, '_> {
         self.tokens.expect_end()?;
         match self.work.body.locals.iter().find(|local| local.meaning == Meaning::Undefined) {
             Some(local) => Err(invalid(format!("`%{}` is not defined", shown(local.name))).at(local.position)),
-            None => Ok(Entity::Function { interface, location, section, extent: [start, self.tokens.position()] }),
+            None => {
+                Ok(Entity::Function { interface, location, section, group, extent: [start, self.tokens.position()] })
+            }
         }
     }
 

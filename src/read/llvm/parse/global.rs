@@ -1,5 +1,9 @@
 //! Reads the top-level entities: first what each declares, and later, in any order, what each defines.
 
+use std::borrow::Cow;
+
+use bstr::BString;
+
 use super::constant::{symbol_name, unescape};
 use super::token::{Kind, Tokens, line_end};
 use super::{NamedType, Outline, Parser, Workspace};
@@ -30,6 +34,10 @@ pub fn declare<'a>(file: &'a SourceFile, outline: &'a Outline, work: &mut Worksp
     for &entity in &outline.groups {
         let (number, traits) = Parser::new(file, entity, &globals, work).group()?;
         globals.groups.insert(number, traits);
+    }
+    for &entity in &outline.comdats {
+        let repeatable = Parser::new(file, entity, &globals, work).comdat_kind()?;
+        globals.repeatable_comdats.extend(repeatable);
     }
     globals.by_name.reserve(outline.globals.len());
     globals.list.as_vec_mut().reserve_exact(outline.globals.len());
@@ -128,19 +136,32 @@ impl<'a> Parser<'a, '_> {
             self.work.function = Some(symbol);
             return self.function();
         }
-        self.tokens.advance();
+        let name = self.tokens.take().text;
         self.tokens.expect(b'=')?;
         let is_common = self.variable_storage()?.linkage == Linkage::Common;
         let keyword = self.tokens.take().text;
         let ty = self.ty()?;
         let initializer = if keyword == b"alias" { self.aliasee()? } else { self.constant_operand(ty)? };
         let (is_constant, traits) = (keyword == b"constant", Traits::default());
-        let mut variable = Variable { initializer, is_constant, is_common, align: None, section: None, traits };
+        let mut variable = Variable {
+            initializer,
+            is_constant,
+            is_common,
+            align: None,
+            section: None,
+            group: None,
+            is_large: false,
+            traits,
+        };
         while self.tokens.eat(b',') {
             if self.tokens.eat_word("align") {
                 variable.align = Some(self.alignment()?);
             } else if self.tokens.eat_word("section") {
                 variable.section = self.section()?;
+            } else if self.tokens.eat_word("comdat") {
+                variable.group = self.comdat(name)?;
+            } else if self.tokens.eat_word("code_model") {
+                variable.is_large = self.tokens.expect_kind(Kind::Text, "a code model in quotes")?.text == b"large";
             } else if self.tokens.next.kind == Kind::Word {
                 self.skip_attribute()?;
             } else {
@@ -162,6 +183,45 @@ impl<'a> Parser<'a, '_> {
         // An expression is written without its type.
         self.tokens.eat_word("ptr");
         self.constant_operand(Ty::POINTER)
+    }
+
+    /// Reads `$name = comdat KIND`, and gives the name if a link keeps every copy.
+    fn comdat_kind(&mut self) -> Result<Option<Cow<'a, [u8]>>> {
+        let name = self.comdat_name()?;
+        self.tokens.expect(b'=')?;
+        self.tokens.expect_word("comdat")?;
+        let is_repeatable = self.tokens.eat_word("nodeduplicate") || self.tokens.eat_word("noduplicates");
+        if !is_repeatable && !self.tokens.eat_word("any") {
+            return Err(self.tokens.expected("`any` or `nodeduplicate`, the kinds of comdat that ELF has"));
+        }
+        self.tokens.expect_end()?;
+        Ok(is_repeatable.then_some(name))
+    }
+
+    fn comdat_name(&mut self) -> Result<Cow<'a, [u8]>> {
+        let position = self.tokens.position();
+        let name = match self.tokens.word() {
+            [b'$'] => {
+                self.tokens.advance();
+                symbol_name(self.tokens.expect_kind(Kind::Text, "a name in quotes")?.text)
+            }
+            [b'$', ..] => Cow::Borrowed(&self.tokens.take().text[1..]),
+            _ => return Err(self.tokens.expected("`$` and a comdat's name")),
+        };
+        if name.is_empty() || name.contains(&0) {
+            return Err(invalid("a name cannot be empty or hold a zero byte").at(position));
+        }
+        Ok(name)
+    }
+
+    /// Reads what follows `comdat` in the definition of `own`, and gives its group's signature.
+    pub(super) fn comdat(&mut self, own: &'a [u8]) -> Result<Option<BString>> {
+        let mut name = symbol_name(own);
+        if self.tokens.eat(b'(') {
+            name = self.comdat_name()?;
+            self.tokens.expect(b')')?;
+        }
+        Ok((!self.globals.repeatable_comdats.contains(&name)).then(|| name.into_owned().into()))
     }
 
     /// Reads what follows `section`.

@@ -12,6 +12,7 @@ pub struct Outline {
     pub targets: Vec<Span>,
     pub types: Vec<Span>,
     pub groups: Vec<Span>,
+    pub comdats: Vec<Span>,
     /// Variables, aliases and functions.
     pub globals: Vec<Span>,
     /// Each metadata node's number, and the offset after that. In order of number.
@@ -55,8 +56,9 @@ impl Outline {
                     outline.nodes.extend(number.map(|number| (number, tokens.next.offset as u32)));
                     open = None;
                 }
-                // Weak binding does a comdat's job, and the rest says nothing about the code.
-                (Kind::Word, [b'$', ..] | b"source_filename" | b"uselistorder" | b"uselistorder_bb") => open = None,
+                (Kind::Word, [b'$', ..]) => open = Some(|outline| &mut outline.comdats),
+                // These say nothing about the code.
+                (Kind::Word, b"source_filename" | b"uselistorder" | b"uselistorder_bb") => open = None,
                 (Kind::Mark(b'^'), _) => open = None,
                 (Kind::Word, b"module") => {
                     let error = unsupported("assembly at the top level (`module asm`)", LINK_AN_OBJECT);
