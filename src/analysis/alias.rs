@@ -4,7 +4,9 @@
 //! constant offsets into different slots or data definitions, and a slot whose address the function keeps to itself.
 
 use crate::base::{BitSet, Budget};
-use crate::ir::{BinaryOp, Block, Effect, Function, Inst, Ordering, SlotId, SymbolId, Value};
+use crate::ir::{
+    AbiType, Attribute, BinaryOp, Block, Effect, Function, Inst, Ordering, Signature, SlotId, SymbolId, Value,
+};
 
 /// How many additions are followed from an address to the object that it is in.
 const MOST_STEPS: Budget<u32> = Budget::new(4, 0..=8);
@@ -76,11 +78,17 @@ impl Writes {
                 Writes::At(Location::new(function, address, offset, cell.bytes()))
             }
             Inst::Blit { to, size, .. } => Writes::At(Location::new(function, to, 0, size)),
-            Inst::Check { .. } | Inst::SecondResult { .. } => Writes::Nothing,
+            Inst::Check { .. } => Writes::Nothing,
+            Inst::Call { signature, .. } if writes_nothing(&function[signature]) => Writes::Nothing,
             _ if inst.effect() == Effect::Acts => Writes::Shared,
             _ => Writes::Nothing,
         }
     }
+}
+
+/// The call itself writes an aggregate result, and a collector the roots.
+fn writes_nothing(call: &Signature) -> bool {
+    call.has(Attribute::NoWrite) && call.roots == 0 && !matches!(call.results[..], [AbiType::Aggregate(_)])
 }
 
 pub struct Aliases<'a> {

@@ -2,12 +2,14 @@
 
 use super::{Cfg, Dominators, LoopId, Loops};
 use crate::base::{Budget, IndexVec};
-use crate::ir::{Block, Condition, Function, Inst, Terminator, Type, Value};
+use crate::ir::{Attribute, Block, Condition, Function, Inst, Terminator, Type, Value};
 
 /// How often a loop is taken to go round.
 const TRIPS: f32 = 8.0;
-/// The weight of an edge that can only end in a trap, where an ordinary edge weighs 1.
+/// The weight of an edge that can only end in a trap or a cold call, where an ordinary edge weighs 1.
 const DOOMED: f32 = 1.0 / 2048.0;
+/// The odds of an overflow or a NaN.
+const RARELY: f32 = 0.05;
 /// Frequencies stay in this range, however deep the nesting.
 const LEAST: f32 = 1e-6;
 const MOST: f32 = 1e9;
@@ -51,8 +53,11 @@ impl Profile {
             let data = &function[block];
             self.blocks[block].is_doomed = !matches!(data.terminator, Terminator::Return(_))
                 && data.terminator.edges().iter().all(|edge| self.blocks[edge.block].is_doomed);
-            if data.insts.iter().any(|&inst| matches!(function[inst], Inst::Call { .. })) {
-                self.blocks[block].calling = 1.0;
+            for &inst in &data.insts {
+                if let Inst::Call { signature, .. } = function[inst] {
+                    self.blocks[block].calling = 1.0;
+                    self.blocks[block].is_doomed |= function[signature].has(Attribute::Cold);
+                }
             }
             if let Some(parent) = dominators.parent(block).filter(|_| !self.blocks[block].is_doomed) {
                 self.blocks[parent].calling = self.blocks[parent].calling.max(0.8 * self.blocks[block].calling);
@@ -143,15 +148,23 @@ impl Profile {
         let terminator = &function[block].terminator;
         let first = self.edges.len();
         self.blocks[block].first_edge = first as u32;
-        if let Terminator::Jump(_) = terminator {
-            self.edges.push(1.0);
-        } else {
-            for edge in terminator.edges() {
-                self.edges.push(self.weight(function, cfg, loops, block, edge.block));
+        let stated = |weight: u32| (weight as f32).max(DOOMED);
+        match terminator {
+            Terminator::Jump(_) => self.edges.push(1.0),
+            Terminator::Branch { odds, .. } if let Some(weights) = odds.weights() => {
+                self.edges.extend(weights.map(stated))
             }
-        }
-        if let Terminator::Branch { condition, .. } = *terminator {
-            self.edges[first] *= odds(function, condition);
+            Terminator::Switch(switch) if !switch.weights.is_empty() => {
+                self.edges.extend(switch.weights.iter().copied().map(stated))
+            }
+            _ => {
+                for edge in terminator.edges() {
+                    self.edges.push(self.weight(function, cfg, loops, block, edge.block));
+                }
+                if let Terminator::Branch { condition, .. } = *terminator {
+                    self.edges[first] *= guess_odds(function, condition);
+                }
+            }
         }
         let scale = self.blocks[block].frequency / self.edges[first..].iter().sum::<f32>();
         for (frequency, edge) in self.edges[first..].iter_mut().zip(terminator.edges()) {
@@ -193,17 +206,20 @@ fn outermost_left(loops: &Loops, from: Block, to: Block) -> Option<LoopId> {
 }
 
 /// How much likelier a condition is to hold than to fail: pointers differ, numbers are not negative and do not overflow.
-fn odds(function: &Function, condition: Value) -> f32 {
+fn guess_odds(function: &Function, condition: Value) -> f32 {
     use Condition::*;
-    let Inst::Compare { condition, ty, rhs, .. } = function[condition] else { return 1.0 };
+    let (condition, ty, rhs) = match function[condition] {
+        Inst::Compare { condition, ty, rhs, .. } => (condition, ty, rhs),
+        Inst::Result { of, .. } if matches!(function[of], Inst::Overflow { .. }) => return RARELY,
+        _ => return 1.0,
+    };
     let with_zero = function.as_constant(rhs) == Some(0);
     match condition {
         Equal if ty != Type::I32 => 0.55,
         NotEqual if ty != Type::I32 => 1.0 / 0.55,
         SignedLess | SignedLessEqual if with_zero => 0.5,
         SignedGreater | SignedGreaterEqual if with_zero => 2.0,
-        SignedAddOverflows | UnsignedAddOverflows | SignedSubOverflows | SignedMulOverflows | UnsignedMulOverflows
-        | Unordered => 0.05,
+        Unordered => RARELY,
         _ => 1.0,
     }
 }

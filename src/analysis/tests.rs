@@ -17,7 +17,7 @@ fn function_of(successors: &[Vec<usize>]) -> Function {
         let edges = targets.iter().map(|&target| Edge::to(Block::new(target))).collect();
         let keys = (1..targets.len() as u64).collect();
         function[Block::new(index)].terminator =
-            Terminator::Switch(Box::new(Switch { ty: Type::I32, value, keys, edges }));
+            Terminator::Switch(Box::new(Switch::new(Type::I32, value, keys, edges)));
     }
     function
 }

@@ -1,6 +1,6 @@
 //! The operations that a builder offers, and the IR's for each.
 
-use crate::ir::{BinaryOp, Condition, Type, UnaryOp};
+use crate::ir::{BinaryOp, Condition, OverflowOp, Type, UnaryOp};
 
 /// Defines a public enum, and `lower`, which gives the IR's variant for each of its own.
 macro_rules! operations {
@@ -81,56 +81,78 @@ operations! {
     }
 }
 
-operations! {
-    /// A test of two values of one type.
-    ///
-    /// Only the first six take floats, and of those only `NotEqual` holds for a NaN. Integers are signed unless the
-    /// name says otherwise.
-    Comparison => Condition {
-        /// `==`
-        Equal => Equal,
-        /// `!=`
-        NotEqual => NotEqual,
-        /// `<`
-        Less => SignedLess,
-        /// `<=`
-        LessEqual => SignedLessEqual,
-        /// `>`
-        Greater => SignedGreater,
-        /// `>=`
-        GreaterEqual => SignedGreaterEqual,
-        /// `<`
-        UnsignedLess => UnsignedLess,
-        /// `<=`
-        UnsignedLessEqual => UnsignedLessEqual,
-        /// `>`
-        UnsignedGreater => UnsignedGreater,
-        /// `>=`
-        UnsignedGreaterEqual => UnsignedGreaterEqual,
-        /// The sum does not fit.
-        AddOverflows => SignedAddOverflows,
-        /// The difference does not fit.
-        SubOverflows => SignedSubOverflows,
-        /// The product does not fit.
-        MulOverflows => SignedMulOverflows,
-        /// The sum does not fit.
-        UnsignedAddOverflows => UnsignedAddOverflows,
-        /// The product does not fit.
-        UnsignedMulOverflows => UnsignedMulOverflows,
-    }
+/// A test of two values of one type.
+///
+/// Only the first six take floats, and of those only `NotEqual` holds for a NaN. Integers are signed unless the
+/// name says otherwise.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Comparison {
+    /// `==`
+    Equal,
+    /// `!=`
+    NotEqual,
+    /// `<`
+    Less,
+    /// `<=`
+    LessEqual,
+    /// `>`
+    Greater,
+    /// `>=`
+    GreaterEqual,
+    /// `<`
+    UnsignedLess,
+    /// `<=`
+    UnsignedLessEqual,
+    /// `>`
+    UnsignedGreater,
+    /// `>=`
+    UnsignedGreaterEqual,
+    /// The sum does not fit.
+    AddOverflows,
+    /// The difference does not fit.
+    SubOverflows,
+    /// The product does not fit.
+    MulOverflows,
+    /// The sum does not fit.
+    UnsignedAddOverflows,
+    /// The difference is negative.
+    UnsignedSubOverflows,
+    /// The product does not fit.
+    UnsignedMulOverflows,
+}
+
+/// What the IR does for a [`Comparison`].
+pub(super) enum Test {
+    Compare(Condition),
+    Overflows(OverflowOp),
 }
 
 impl Comparison {
-    /// The condition for operands of type `ty`, if there is one.
-    pub(super) fn lower_for(self, ty: Type) -> Option<Condition> {
+    /// The test for operands of type `ty`, if there is one.
+    pub(super) fn lower_for(self, ty: Type) -> Option<Test> {
+        use Condition::*;
+        let ordered = |float, integer| if ty.is_float() { float } else { integer };
+        let overflows = |op| matches!(ty, Type::I32 | Type::I64).then_some(Test::Overflows(op));
         let condition = match self {
-            Self::Less if ty.is_float() => Condition::FloatLess,
-            Self::LessEqual if ty.is_float() => Condition::FloatLessEqual,
-            Self::Greater if ty.is_float() => Condition::FloatGreater,
-            Self::GreaterEqual if ty.is_float() => Condition::FloatGreaterEqual,
-            _ => self.lower(),
+            Self::Equal => Equal,
+            Self::NotEqual => NotEqual,
+            Self::Less => ordered(FloatLess, SignedLess),
+            Self::LessEqual => ordered(FloatLessEqual, SignedLessEqual),
+            Self::Greater => ordered(FloatGreater, SignedGreater),
+            Self::GreaterEqual => ordered(FloatGreaterEqual, SignedGreaterEqual),
+            Self::UnsignedLess => UnsignedLess,
+            Self::UnsignedLessEqual => UnsignedLessEqual,
+            Self::UnsignedGreater => UnsignedGreater,
+            Self::UnsignedGreaterEqual => UnsignedGreaterEqual,
+            Self::AddOverflows => return overflows(OverflowOp::SignedAdd),
+            Self::SubOverflows => return overflows(OverflowOp::SignedSub),
+            Self::MulOverflows => return overflows(OverflowOp::SignedMul),
+            Self::UnsignedAddOverflows => return overflows(OverflowOp::UnsignedAdd),
+            Self::UnsignedSubOverflows => return overflows(OverflowOp::UnsignedSub),
+            Self::UnsignedMulOverflows => return overflows(OverflowOp::UnsignedMul),
         };
-        condition.accepts(ty).then_some(condition)
+        condition.accepts(ty).then_some(Test::Compare(condition))
     }
 }
 

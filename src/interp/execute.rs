@@ -152,7 +152,7 @@ fn run_plain<const TRAP_IS_DUE: bool>(
             }
             values[value.index()] = match function[value] {
                 Inst::Unary { op, ty, arg } => evaluate::unary(op, ty, get(arg)),
-                Inst::Binary { op, ty, lhs, rhs } => {
+                Inst::Binary { op, ty, lhs, rhs, .. } => {
                     evaluate::binary(op, ty, get(lhs), get(rhs)).ok_or_else(|| division_fault(get(rhs)))?
                 }
                 Inst::Compare { condition, ty, lhs, rhs } => {
@@ -189,14 +189,20 @@ fn run_plain<const TRAP_IS_DUE: bool>(
                     memory.store(cell, get(address), if matches { get(new) } else { old })?;
                     old
                 }
-                // The return has set the second result, and one thread needs no fence.
-                Inst::SecondResult { .. } | Inst::Fence { .. } => continue,
+                Inst::Overflow { op, ty, lhs, rhs } => {
+                    evaluate::binary(op.wrapping(), ty, get(lhs), get(rhs)).expect("it does not divide")
+                }
+                Inst::Result { of, .. } if let Inst::Overflow { op, ty, lhs, rhs } = function[of] => {
+                    evaluate::overflows(op, ty, get(lhs), get(rhs)).into()
+                }
+                // Any other instruction has set its own results, and one thread needs no fence.
+                Inst::Result { .. } | Inst::Fence { .. } => continue,
                 _ => return Ok(()),
             };
         }
         let edge = match &data.terminator {
             Terminator::Jump(edge) => edge,
-            Terminator::Branch { condition, edges } if !TRAP_IS_DUE => {
+            Terminator::Branch { condition, edges, .. } if !TRAP_IS_DUE => {
                 &edges[usize::from(values[condition.index()] == 0)]
             }
             Terminator::Switch(switch) if !TRAP_IS_DUE => {

@@ -28,8 +28,17 @@ pub struct Prepared<'a> {
     pub symbol: SymbolId,
     pub function: &'a Function,
     pub check_roles: FxHashMap<Value, Role>,
+    /// The [`Inst::Result`]s that name each further result of an instruction.
+    result_names: FxHashMap<(Value, u8), Vec<Value>>,
     constants: Vec<(Value, u64)>,
     objects: Vec<FrameObject>,
+}
+
+impl Prepared<'_> {
+    pub fn set_result(&self, values: &mut [u64], of: Value, index: u8, bits: u64) {
+        let names = if index == 0 { &[of] } else { self.result_names.get(&(of, index)).map_or(&[][..], |names| names) };
+        names.iter().for_each(|name| values[name.index()] = bits);
+    }
 }
 
 /// A slot, or the room for an aggregate parameter or for a call's aggregate result.
@@ -227,16 +236,15 @@ impl<'a> Machine<'a> {
     fn receive_results(&mut self) -> Result<()> {
         let Some(frame) = self.frames.last() else { return Ok(()) };
         let function = frame.code.function;
-        let calls = &function[frame.block].insts[frame.next - 1..];
-        let Inst::Call { signature, .. } = function[calls[0]] else { unreachable!("a frame waits at a call") };
+        let call = function[frame.block].insts[frame.next - 1];
+        let Inst::Call { signature, .. } = function[call] else { unreachable!("a frame waits at a call") };
         if convention::result_in_memory(self.module, &function[signature]).is_some() {
             return Ok(());
         }
-        let second = calls.get(1).filter(|&&next| matches!(function[next], Inst::SecondResult { .. }));
-        let mut cursor = Cursor::default();
-        for (&ty, result) in function[signature].results.iter().zip([&calls[0]].into_iter().chain(second)) {
-            let value = &mut self.values[frame.first_value + result.index()];
-            *value = self.registers.receive(&mut cursor, self.module, &mut self.memory, ty, *value)?;
+        let (mut cursor, values) = (Cursor::default(), &mut self.values[frame.first_value..]);
+        for (&ty, index) in function[signature].results.iter().zip(0..) {
+            let bits = self.registers.receive(&mut cursor, self.module, &mut self.memory, ty, values[call.index()])?;
+            frame.code.set_result(values, call, index, bits);
         }
         Ok(())
     }
@@ -297,8 +305,14 @@ impl<'a> Machine<'a> {
                 objects.push(FrameObject { size, origin, addresses: vec![(value, 0)] });
             }
         }
+        let mut result_names: FxHashMap<_, Vec<Value>> = FxHashMap::default();
+        for &value in function.blocks.iter().flat_map(|block| &block.insts) {
+            if let Inst::Result { of, index, .. } = function[value] {
+                result_names.entry((of, index)).or_default().push(value);
+            }
+        }
         let check_roles = checks::roles(&(self.scheduler)(function)?);
-        let code = Rc::new(Prepared { symbol, function, check_roles, constants, objects });
+        let code = Rc::new(Prepared { symbol, function, check_roles, result_names, constants, objects });
         self.prepared[symbol] = Some(Rc::clone(&code));
         Ok(code)
     }

@@ -3,7 +3,7 @@
 //! Operands and results are bit patterns that are zero above their type's width. Where the IL leaves a result open
 //! (which NaN, a float out of an integer's range), it is what the generated code gives on x86-64.
 
-use super::{BinaryOp, Cell, Condition, Extension, Type, UnaryOp};
+use super::{BinaryOp, Cell, Condition, Extension, OverflowOp, Type, UnaryOp};
 
 pub fn unary(op: UnaryOp, ty: Type, arg: u64) -> u64 {
     use UnaryOp::*;
@@ -82,9 +82,8 @@ pub fn binary(op: BinaryOp, ty: Type, lhs: u64, rhs: u64) -> Option<u64> {
 
 pub fn compare(condition: Condition, ty: Type, lhs: u64, rhs: u64) -> bool {
     use Condition::*;
-    let (a, b) = (i128::from(ty.signed(lhs)), i128::from(ty.signed(rhs)));
+    let (a, b) = (ty.signed(lhs), ty.signed(rhs));
     let (x, y) = (widen(ty, lhs), widen(ty, rhs));
-    let overflows = |exact: i128| exact != ty.signed(exact as u64).into();
     match condition {
         Equal if ty.is_float() => x == y,
         NotEqual if ty.is_float() => x != y,
@@ -98,11 +97,6 @@ pub fn compare(condition: Condition, ty: Type, lhs: u64, rhs: u64) -> bool {
         UnsignedLessEqual => lhs <= rhs,
         UnsignedGreater => lhs > rhs,
         UnsignedGreaterEqual => lhs >= rhs,
-        SignedAddOverflows => overflows(a + b),
-        SignedSubOverflows => overflows(a - b),
-        SignedMulOverflows => overflows(a * b),
-        UnsignedAddOverflows => lhs > ty.mask() - rhs,
-        UnsignedMulOverflows => u128::from(lhs) * u128::from(rhs) > ty.mask().into(),
         FloatLess => x < y,
         FloatLessEqual => x <= y,
         FloatGreater => x > y,
@@ -110,6 +104,20 @@ pub fn compare(condition: Condition, ty: Type, lhs: u64, rhs: u64) -> bool {
         Ordered => !x.is_nan() && !y.is_nan(),
         Unordered => x.is_nan() || y.is_nan(),
     }
+}
+
+/// Whether the exact result does not fit.
+pub fn overflows(op: OverflowOp, ty: Type, lhs: u64, rhs: u64) -> bool {
+    let widened = |bits: u64| match op.extension() {
+        Extension::Sign => i128::from(ty.signed(bits)),
+        Extension::Zero => i128::from(bits & ty.mask()),
+    };
+    let exact = match op.wrapping() {
+        BinaryOp::Add => widened(lhs).checked_add(widened(rhs)),
+        BinaryOp::Sub => widened(lhs).checked_sub(widened(rhs)),
+        _ => widened(lhs).checked_mul(widened(rhs)),
+    };
+    exact.is_none_or(|exact| exact != widened(exact as u64))
 }
 
 /// Whether a `check` passes.

@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
-use super::{AbiType, AggregateId, Inst, Signature, SignatureId, SymbolId, Terminator, Type};
+use super::{AbiType, AggregateId, Attribute, Inst, Signature, SignatureId, SymbolId, Terminator, Type};
 use crate::base::{IndexVec, Position, define_index};
 
 define_index!(
@@ -112,6 +112,25 @@ impl Function {
         self[value].ty().expect("an operand has a type")
     }
 
+    /// The types of all that an instruction gives. Those after the first are named by an [`Inst::Result`].
+    pub fn result_types(&self, value: Value) -> SmallVec<[Type; 4]> {
+        match self[value] {
+            Inst::Overflow { ty, .. } => SmallVec::from_slice(&[ty, Type::I32]),
+            Inst::Call { signature, .. } => self[signature].results.iter().map(|ty| ty.ty()).collect(),
+            inst => inst.ty().into_iter().collect(),
+        }
+    }
+
+    /// Appends a name for each further result of an instruction, and gives all of its results.
+    pub fn append_results(&mut self, block: Block, of: Value) -> Values {
+        let (types, position) = (self.result_types(of), self.position_of(of));
+        let name = |(ty, index)| match index {
+            0 => of,
+            _ => self.append(block, Inst::Result { ty, of, index }, position),
+        };
+        types.into_iter().zip(0..=u8::MAX).map(name).collect()
+    }
+
     #[inline]
     pub fn position_of(&self, value: Value) -> Position {
         self.positions[value]
@@ -186,7 +205,7 @@ impl Function {
     }
 
     pub fn add_signature(&mut self, signature: Signature) -> SignatureId {
-        self.calls_setjmp |= signature.returns_twice;
+        self.calls_setjmp |= signature.has(Attribute::ReturnsTwice);
         SignatureId::new(self.signatures.insert_full(signature).0)
     }
 

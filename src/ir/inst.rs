@@ -1,8 +1,8 @@
-//! Instructions. Each is 16 bytes and defines at most one value.
+//! Instructions. Each is 16 bytes and is itself the value of its first result.
 
 use super::{
-    AtomicOp, BinaryOp, Cell, Condition, CpuidRegister, Extension, FenceKind, List, Ordering, Route, SignatureId,
-    SlotId, SymbolId, Type, UnaryOp, Value,
+    AtomicOp, BinaryOp, Cell, Condition, CpuidRegister, Extension, FenceKind, List, NoWrap, Ordering, OverflowOp,
+    Route, SignatureId, SlotId, SymbolId, Type, UnaryOp, Value,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -31,6 +31,12 @@ pub enum Inst {
     Param {
         ty: Type,
     },
+    /// A further result of the instruction `of`, whose own value has the index 0. It may stand wherever `of` dominates.
+    Result {
+        ty: Type,
+        of: Value,
+        index: u8,
+    },
 
     Unary {
         op: UnaryOp,
@@ -39,6 +45,14 @@ pub enum Inst {
     },
     Binary {
         op: BinaryOp,
+        ty: Type,
+        no_wrap: NoWrap,
+        lhs: Value,
+        rhs: Value,
+    },
+    /// Gives the wrapped result, and then an `I32` that is 1 if the exact one does not fit, and else 0.
+    Overflow {
+        op: OverflowOp,
         ty: Type,
         lhs: Value,
         rhs: Value,
@@ -116,11 +130,6 @@ pub enum Inst {
         args: List,
         signature: SignatureId,
     },
-    /// The second result of `call`, which it follows directly.
-    SecondResult {
-        ty: Type,
-        call: Value,
-    },
     VaStart {
         list: Value,
     },
@@ -183,11 +192,12 @@ macro_rules! visit_operands {
             | Inst::Alloc { size: a, .. }
             | Inst::StackRestore { saved: a }
             | Inst::Call { callee: a, .. }
-            | Inst::SecondResult { call: a, .. }
+            | Inst::Result { of: a, .. }
             | Inst::VaStart { list: a }
             | Inst::VaArg { list: a, .. }
             | Inst::Xgetbv { index: a } => $visit(a),
             Inst::Binary { lhs: a, rhs: b, .. }
+            | Inst::Overflow { lhs: a, rhs: b, .. }
             | Inst::Compare { lhs: a, rhs: b, .. }
             | Inst::Store { value: a, address: b, .. }
             | Inst::Blit { from: a, to: b, .. }
@@ -208,6 +218,12 @@ macro_rules! visit_operands {
 }
 
 impl Inst {
+    /// An operation that may wrap.
+    #[inline]
+    pub const fn binary(op: BinaryOp, ty: Type, lhs: Value, rhs: Value) -> Self {
+        Inst::Binary { op, ty, no_wrap: NoWrap::NONE, lhs, rhs }
+    }
+
     /// The type of the value it defines.
     #[inline]
     pub const fn ty(&self) -> Option<Type> {
@@ -218,7 +234,8 @@ impl Inst {
             | Inst::Binary { ty, .. }
             | Inst::Select { ty, .. }
             | Inst::Load { ty, .. }
-            | Inst::SecondResult { ty, .. }
+            | Inst::Result { ty, .. }
+            | Inst::Overflow { ty, .. }
             | Inst::VaArg { ty, .. } => Some(ty),
             Inst::Call { ty, .. } => ty,
             Inst::Compare { .. } | Inst::Cpuid { .. } => Some(Type::I32),
@@ -256,6 +273,8 @@ impl Inst {
             | Inst::ThreadAddress { .. }
             | Inst::SlotAddress { .. }
             | Inst::Param { .. }
+            | Inst::Result { .. }
+            | Inst::Overflow { .. }
             | Inst::Unary { .. }
             | Inst::Binary { .. }
             | Inst::Compare { .. }

@@ -17,6 +17,7 @@ mod op;
 mod operand_types;
 mod order;
 pub mod print;
+mod signature;
 mod terminator;
 mod types;
 pub mod verify;
@@ -27,6 +28,7 @@ pub use inst::{Effect, Inst};
 pub use module::{
     Binding, Data, DataItem, DebugFile, Definition, LineMark, Module, Section, Stub, Symbol, SymbolId, Visibility,
 };
-pub use op::{AtomicOp, BinaryOp, Condition, CpuidRegister, FenceKind, Ordering, Route, UnaryOp};
-pub use terminator::{Edge, Switch, Terminator};
-pub use types::{AbiType, Cell, Extension, Signature, SignatureId, Type, returns_twice};
+pub use op::{AtomicOp, BinaryOp, Condition, CpuidRegister, FenceKind, NoWrap, Ordering, OverflowOp, Route, UnaryOp};
+pub use signature::{Attribute, Attributes, Signature, SignatureId, returns_twice};
+pub use terminator::{Edge, Odds, Switch, Terminator};
+pub use types::{AbiType, Cell, Extension, Type};

@@ -18,6 +18,7 @@ macro_rules! spelled {
         }
     };
 }
+pub(super) use spelled;
 
 spelled! {
     UnaryOp {
@@ -151,6 +152,64 @@ impl BinaryOp {
     }
 }
 
+/// A promise that an integer `add`, `sub`, `mul` or `shl` does not wrap. If it does, its result is poison, as in LLVM.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct NoWrap {
+    /// Spelled `nsw` before the operation.
+    pub signed: bool,
+    /// Spelled `nuw`.
+    pub unsigned: bool,
+}
+
+impl NoWrap {
+    pub const NONE: Self = Self { signed: false, unsigned: false };
+
+    pub fn suits(self, op: BinaryOp, ty: Type) -> bool {
+        let can_wrap = matches!(op, BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul | BinaryOp::ShiftLeft);
+        self == Self::NONE || can_wrap && matches!(ty, Type::I32 | Type::I64)
+    }
+
+    /// What both promise.
+    pub const fn shared_with(self, other: Self) -> Self {
+        Self { signed: self.signed && other.signed, unsigned: self.unsigned && other.unsigned }
+    }
+}
+
+spelled! {
+    /// Integer arithmetic that also says whether the exact result does not fit.
+    OverflowOp {
+        SignedAdd = "saddo",
+        UnsignedAdd = "uaddo",
+        SignedSub = "ssubo",
+        UnsignedSub = "usubo",
+        SignedMul = "smulo",
+        UnsignedMul = "umulo",
+    }
+}
+
+impl OverflowOp {
+    pub fn new(op: BinaryOp, extension: Extension) -> Option<Self> {
+        Self::ALL.iter().copied().find(|it| (it.wrapping(), it.extension()) == (op, extension))
+    }
+
+    /// The operation that gives its first result.
+    pub const fn wrapping(self) -> BinaryOp {
+        match self {
+            Self::SignedAdd | Self::UnsignedAdd => BinaryOp::Add,
+            Self::SignedSub | Self::UnsignedSub => BinaryOp::Sub,
+            Self::SignedMul | Self::UnsignedMul => BinaryOp::Mul,
+        }
+    }
+
+    /// How it reads its operands.
+    pub const fn extension(self) -> Extension {
+        match self {
+            Self::SignedAdd | Self::SignedSub | Self::SignedMul => Extension::Sign,
+            Self::UnsignedAdd | Self::UnsignedSub | Self::UnsignedMul => Extension::Zero,
+        }
+    }
+}
+
 spelled! {
     /// A test of two operands, spelled between `c` and their type's letter.
     Condition {
@@ -165,11 +224,6 @@ spelled! {
         UnsignedLessEqual = "ule",
         UnsignedGreater = "ugt",
         UnsignedGreaterEqual = "uge",
-        SignedAddOverflows = "saddo",
-        UnsignedAddOverflows = "uaddo",
-        SignedSubOverflows = "ssubo",
-        SignedMulOverflows = "smulo",
-        UnsignedMulOverflows = "umulo",
         FloatLess = "lt",
         FloatLessEqual = "le",
         FloatGreater = "gt",
@@ -209,10 +263,10 @@ impl Condition {
         })
     }
 
-    /// The condition that gives the same answer with the operands exchanged, if there is one.
-    pub const fn swapped(self) -> Option<Self> {
+    /// The condition that gives the same answer with the operands exchanged.
+    pub const fn swapped(self) -> Self {
         use Condition::*;
-        Some(match self {
+        match self {
             SignedLess => SignedGreater,
             SignedLessEqual => SignedGreaterEqual,
             SignedGreater => SignedLess,
@@ -225,9 +279,8 @@ impl Condition {
             FloatLessEqual => FloatGreaterEqual,
             FloatGreater => FloatLess,
             FloatGreaterEqual => FloatLessEqual,
-            SignedSubOverflows => return None,
             _ => self,
-        })
+        }
     }
 }
 

@@ -5,14 +5,14 @@ use super::{Inst, Type};
 impl Inst {
     /// The types of the operands that [`Inst::for_each_own_operand`] visits, in its order, and then filler.
     ///
-    /// The operand of a `SecondResult` is a call, whatever that gives.
+    /// The operand of a `Result` is an instruction, whatever that gives.
     #[inline]
     pub fn own_operand_types(&self) -> [Type; 3] {
         use Type::{I32, I64};
         match *self {
             Inst::Unary { op, ty, .. } => [op.operand_type(ty).unwrap_or(ty); 3],
             Inst::Binary { op, ty, .. } => [ty, op.rhs_type(ty), ty],
-            Inst::Compare { ty, .. } => [ty; 3],
+            Inst::Compare { ty, .. } | Inst::Overflow { ty, .. } => [ty; 3],
             Inst::Select { ty, .. } => [I32, ty, ty],
             Inst::Store { cell, .. } | Inst::Atomic { cell, .. } => [cell.ty(), I64, I64],
             Inst::CompareExchange { cell, .. } => [cell.ty(), cell.ty(), I64],
@@ -29,7 +29,7 @@ impl Inst {
             | Inst::StackSave
             | Inst::StackRestore { .. }
             | Inst::Call { .. }
-            | Inst::SecondResult { .. }
+            | Inst::Result { .. }
             | Inst::VaStart { .. }
             | Inst::VaArg { .. }
             | Inst::Syscall { .. }

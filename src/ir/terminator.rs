@@ -24,6 +24,7 @@ pub enum Terminator {
     Branch {
         condition: Value,
         edges: [Edge; 2],
+        odds: Odds,
     },
     Switch(Box<Switch>),
     /// One value for each result of the signature, or none at all, which leaves the results unspecified.
@@ -44,9 +45,33 @@ pub struct Switch {
     pub keys: Vec<u64>,
     /// One for each key, then the default.
     pub edges: Vec<Edge>,
+    /// How often the frontend expects each edge to be taken. Empty if it did not say.
+    pub weights: Vec<u32>,
+}
+
+/// How often the frontend expects a branch to take its first edge, in 65,536ths. Zero if it did not say.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Odds(u16);
+
+impl Odds {
+    pub const UNKNOWN: Self = Self(0);
+    const WHOLE: u32 = 1 << 16;
+
+    pub fn from_weights([first, second]: [u32; 2]) -> Self {
+        let share = (u64::from(first) * u64::from(Self::WHOLE)).checked_div(u64::from(first) + u64::from(second));
+        share.map_or(Self::UNKNOWN, |share| Self(share.clamp(1, u16::MAX.into()) as u16))
+    }
+
+    pub fn weights(self) -> Option<[u32; 2]> {
+        (self != Self::UNKNOWN).then(|| [self.0.into(), Self::WHOLE - u32::from(self.0)])
+    }
 }
 
 impl Switch {
+    pub fn new(ty: Type, value: Value, keys: Vec<u64>, edges: Vec<Edge>) -> Self {
+        Self { ty, value, keys, edges, weights: Vec::new() }
+    }
+
     /// The index of the edge that is taken for `key`.
     pub fn edge_index(&self, key: u64) -> usize {
         self.keys.binary_search(&key).unwrap_or(self.keys.len())
@@ -54,6 +79,11 @@ impl Switch {
 }
 
 impl Terminator {
+    /// A branch of which nothing is expected.
+    pub const fn branch(condition: Value, edges: [Edge; 2]) -> Self {
+        Terminator::Branch { condition, edges, odds: Odds::UNKNOWN }
+    }
+
     #[inline]
     pub fn edges(&self) -> &[Edge] {
         match self {

@@ -1,9 +1,6 @@
 //! The types of values, of memory cells, and of what crosses a call.
 
-use smallvec::SmallVec;
-
 use super::AggregateId;
-use crate::base::define_index;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Type {
@@ -151,29 +148,4 @@ impl AbiType {
             AbiType::Aggregate(_) | AbiType::Environment => Type::I64,
         }
     }
-}
-
-define_index!(
-    /// One of a function's call signatures.
-    SignatureId,
-    "signature"
-);
-
-/// A function's signature, or a call's view of it. The two need not agree.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Signature {
-    /// For a call, the variable arguments too.
-    pub params: SmallVec<[AbiType; 4]>,
-    /// None, one, or two scalars.
-    pub results: SmallVec<[AbiType; 2]>,
-    /// How many of `params` come before the `...`, if there is one.
-    pub variadic_after: Option<u32>,
-    /// The call may return again later, as `setjmp` does.
-    pub returns_twice: bool,
-}
-
-/// Whether a function of this name is one of those that may return a second time.
-pub fn returns_twice(name: &[u8]) -> bool {
-    let bare = &name[name.iter().take_while(|&&byte| byte == b'_').count()..];
-    name.ends_with(b"setjmp") || matches!(bare, b"vfork" | b"getcontext" | b"savectx" | b"swapcontext")
 }

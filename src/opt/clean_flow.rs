@@ -110,7 +110,7 @@ fn edge_past(function: &mut Function, edge: Edge) -> Option<Edge> {
     };
     let next = match data.terminator {
         Terminator::Jump(next) => next,
-        Terminator::Branch { condition, edges } => {
+        Terminator::Branch { condition, edges, .. } => {
             let (condition, tested, bits) = constant_comparison(function, condition)?;
             let holds =
                 evaluate::compare(condition, function.type_of(tested), function.as_constant(passed(tested))?, bits);

@@ -8,6 +8,8 @@ use crate::ir::{BinaryOp, Block, Edge, Effect, Function, Inst, Terminator, Value
 /// The instructions of both arms and the selects, together.
 const MOST_WORK: Budget<usize> = Budget::new(4, 1..=400);
 const MOST_SELECTS: Budget<usize> = Budget::new(2, 1..=200);
+/// A branch stays if the frontend expects one side to be taken less than once in this many runs.
+const PREDICTABLE: u32 = 100;
 
 /// One side of a branch: the block in between, if it has one, and its edge to the join.
 type Arm = (Option<Block>, Edge);
@@ -17,7 +19,10 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
     let mut change = Change::Nothing;
     // Backwards, so that an inner branch has gone when the one around it is seen.
     for &block in cfg.order().iter().rev() {
-        let Terminator::Branch { condition, edges } = function[block].terminator else { continue };
+        let Terminator::Branch { condition, edges, odds } = function[block].terminator else { continue };
+        if odds.weights().is_some_and(|[a, b]| a.min(b) * PREDICTABLE < a + b) {
+            continue;
+        }
         let arms = edges.map(|edge| find_arm(function, cfg, edge));
         if arms[0].1.block == arms[1].1.block && is_worth_it(function, condition, arms) {
             convert(function, block, condition, arms);
@@ -50,7 +55,8 @@ fn is_worth_it(function: &Function, condition: Value, arms: [Arm; 2]) -> bool {
     let pairs = function[arms[0].1.args].iter().zip(&function[arms[1].1.args]);
     let differing: Values = pairs.filter(|(a, b)| a != b).map(|(&arg, _)| arg).collect();
     let work: usize = arms.iter().filter_map(|arm| arm.0).map(|block| function[block].insts.len()).sum();
-    let is_overflow_test = matches!(function[condition], Inst::Compare { condition, ty, .. } if !ty.is_float() && condition.negated().is_none());
+    let is_overflow_test =
+        matches!(function[condition], Inst::Result { of, .. } if matches!(function[of], Inst::Overflow { .. }));
     differing.len() <= MOST_SELECTS.get()
         && work + differing.len() <= MOST_WORK.get()
         && !is_overflow_test

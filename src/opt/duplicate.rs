@@ -13,7 +13,9 @@ pub fn is_copyable(function: &Function, block: Block, most: usize) -> bool {
     let data = &function[block];
     // Each call that gives an aggregate has its own room for it.
     let is_call = |&inst: &Value| matches!(function[inst], Inst::Call { .. });
-    data.insts.len() <= most && data.params.len() <= 64 && !data.insts.iter().any(is_call)
+    // Only one result of an instruction could reach other blocks through a slot.
+    let gives_several = |&inst: &Value| function.result_types(inst).len() > 1;
+    data.insts.len() <= most && data.params.len() <= 64 && !data.insts.iter().any(|it| is_call(it) || gives_several(it))
 }
 
 /// Makes the values of `copied` blocks reach other blocks through slots. `blocks` are all that are reachable.

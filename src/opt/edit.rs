@@ -102,7 +102,7 @@ pub fn constant_comparison(function: &Function, condition: Value) -> Option<(Con
         Inst::Compare { ty, .. } if ty.is_float() => None,
         Inst::Compare { condition, lhs, rhs, .. } => match (function.as_constant(lhs), function.as_constant(rhs)) {
             (None, Some(bits)) => Some((condition, lhs, bits)),
-            (Some(bits), None) => Some((condition.swapped()?, rhs, bits)),
+            (Some(bits), None) => Some((condition.swapped(), rhs, bits)),
             _ => None,
         },
         _ => Some((Condition::NotEqual, condition, 0)),
@@ -114,7 +114,7 @@ pub fn evaluated(function: &Function, value: Value, passed: &impl Fn(Value) -> V
     let operand = |operand: Value| evaluated(function, operand, passed, depth.checked_sub(1)?);
     match function[value] {
         Inst::Unary { op, ty, arg } => Some(evaluate::unary(op, ty, operand(arg)?)),
-        Inst::Binary { op, ty, lhs, rhs } => evaluate::binary(op, ty, operand(lhs)?, operand(rhs)?),
+        Inst::Binary { op, ty, lhs, rhs, .. } => evaluate::binary(op, ty, operand(lhs)?, operand(rhs)?),
         Inst::Compare { condition, ty, lhs, rhs } => {
             Some(evaluate::compare(condition, ty, operand(lhs)?, operand(rhs)?).into())
         }
@@ -149,7 +149,7 @@ impl Writer<'_> {
     }
 
     pub fn binary(&mut self, op: BinaryOp, lhs: Value, rhs: Value) -> Value {
-        self.push(Inst::Binary { op, ty: self.function.type_of(lhs), lhs, rhs })
+        self.push(Inst::binary(op, self.function.type_of(lhs), lhs, rhs))
     }
 
     pub fn shift(&mut self, op: BinaryOp, value: Value, count: u32) -> Value {

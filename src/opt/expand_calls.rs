@@ -5,7 +5,8 @@ use super::edit::{Replacements, Writer, evaluated, plain_load, plain_store, spli
 use super::program::{Standard, direct_callee};
 use crate::base::Budget;
 use crate::ir::{
-    AbiType, BinaryOp, Block, Cell, Condition, Edge, Function, Inst, Terminator, Type, UnaryOp, Value, Values,
+    AbiType, Attribute, BinaryOp, Block, Cell, Condition, Edge, Function, Inst, Terminator, Type, UnaryOp, Value,
+    Values,
 };
 
 /// Beyond these sizes the library's wider registers make up for the call.
@@ -25,7 +26,8 @@ pub fn run_again(function: &mut Function, context: &mut Context) -> Change {
 fn expand_all(function: &mut Function, context: &mut Context, is_wanted: impl Fn(&Standard) -> bool) -> Change {
     let blocks = context.analyses.cfg(function).order();
     let standard = |function: &Function, inst: Value| {
-        context.program.facts.symbols[direct_callee(function, inst)?].standard.filter(&is_wanted)
+        let standard = context.program.facts.symbols[direct_callee(function, inst)?].standard.filter(&is_wanted);
+        standard.filter(|_| is_builtin(function, inst))
     };
     let mut replacements = None;
     let (first_new, mut change) = (function.blocks.len(), Change::Nothing);
@@ -54,6 +56,10 @@ fn expand_all(function: &mut Function, context: &mut Context, is_wanted: impl Fn
         replacements.apply(function, blocks.iter().copied().chain((first_new..function.blocks.len()).map(Block::new)));
     }
     change
+}
+
+fn is_builtin(function: &Function, call: Value) -> bool {
+    matches!(function[call], Inst::Call { signature, .. } if !function[signature].has(Attribute::NoBuiltin))
 }
 
 /// Gives the call's result. It writes nothing if it gives `None`.
@@ -107,7 +113,7 @@ fn call_for_errno(writer: &mut Writer, block: Block, call: Value, root: Value) -
     let result = function.append(slow, function[call], writer.position);
     let [slow_edge, fast_edge] = [result, root].map(|arg| Edge { block: rest, args: function.add_list(&[arg]) });
     function[slow].terminator = Terminator::Jump(slow_edge);
-    function[block].terminator = Terminator::Branch { condition, edges: [Edge::to(slow), fast_edge] };
+    function[block].terminator = Terminator::branch(condition, [Edge::to(slow), fast_edge]);
     (function[slow].position, function[block].position) = (writer.position, writer.position);
     function[block].insts = std::mem::take(writer.insts);
     (rest, function.add_param(rest, ty))

@@ -77,7 +77,7 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
 fn find_test(function: &Function, block: Block) -> Option<(Value, Test)> {
     use Condition::*;
     let (condition, [yes, no]) = match (&function[block].terminator, &function[block].insts[..]) {
-        (&Terminator::Branch { condition, edges }, _) => (condition, edges),
+        (&Terminator::Branch { condition, edges, .. }, _) => (condition, edges),
         // What is left of a test whose two edges were alike.
         (&Terminator::Jump(edge), &[test]) if matches!(function[test], Inst::Compare { .. }) => (test, [edge; 2]),
         _ => return None,
@@ -155,6 +155,6 @@ impl Tree {
         let keys = self.cases.iter().map(|&(key, _)| key).collect();
         let edges = self.cases.iter().map(|&(_, edge)| edge).chain([default]);
         let edges = edges.map(|edge| copy_edge(function, edge)).collect();
-        Some(Switch { ty: function.type_of(value), value, keys, edges })
+        Some(Switch::new(function.type_of(value), value, keys, edges))
     }
 }

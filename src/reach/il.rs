@@ -168,7 +168,7 @@ fn fold(function: &Function, value: Value, depth: u32) -> Option<u64> {
     match function[value] {
         Inst::Const { bits, .. } => Some(bits),
         Inst::Unary { op, ty, arg } => Some(evaluate::unary(op, ty, operand(arg)?)),
-        Inst::Binary { op, ty, lhs, rhs } => evaluate::binary(op, ty, operand(lhs)?, operand(rhs)?),
+        Inst::Binary { op, ty, lhs, rhs, .. } => evaluate::binary(op, ty, operand(lhs)?, operand(rhs)?),
         _ => None,
     }
 }

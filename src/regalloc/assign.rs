@@ -109,6 +109,8 @@ impl Walk<'_> {
 
     fn assign_defs(&mut self, inst: &Inst, mut taken: RegSet, handed_over: RegSet) {
         let mut unused = RegSet::EMPTY;
+        // Nothing can be stored after a terminator, and only its successors know which of its results are live.
+        let is_terminator = self.inst + 1 == self.program.blocks[self.block].insts.end;
         for index in inst.operands.range() {
             let Mention { variable, role, .. } = self.tables.mentions[index];
             let register = match (role, self.tables.assigned[index]) {
@@ -121,11 +123,11 @@ impl Walk<'_> {
             self.bind(variable, register);
             self.registers.dirty.insert(register);
             let state = &mut self.tables.variables[variable];
-            state.eager_cost += cost(self.frequency);
+            state.eager_cost += if is_terminator { f32::INFINITY } else { cost(self.frequency) };
             if role.fixed().is_none() {
                 state.favourite.get_or_insert(register);
             }
-            if !self.liveness.is_live(variable, Point::before(self.inst + 1)) {
+            if !is_terminator && !self.liveness.is_live(variable, Point::before(self.inst + 1)) {
                 unused.insert(register);
             }
         }

@@ -78,7 +78,7 @@ impl Stubs {
         });
         found.entry(operand).or_insert_with(|| {
             let rhs = function.constant(Type::I64, offset as u64);
-            function.append(block, Inst::Binary { op: BinaryOp::Add, ty: Type::I64, lhs: start, rhs }, position)
+            function.append(block, Inst::binary(BinaryOp::Add, Type::I64, start, rhs), position)
         });
     }
 }

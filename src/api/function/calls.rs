@@ -54,7 +54,7 @@ impl FunctionBuilder {
         let mut signature = lower(signature);
         signature.params.extend(arguments[named..].iter().map(|argument| AbiType::Scalar(argument.ty)));
         let callee = self.read(callee, Type::I64, "the callee")?;
-        signature.returns_twice = self.returning_twice.contains(&callee);
+        signature.attributes.set(ir::Attribute::ReturnsTwice, self.returning_twice.contains(&callee));
         let mut operands = Values::new();
         for (index, (&argument, ty)) in arguments.iter().zip(&signature.params).enumerate() {
             let operand = self.read(argument, ty.ty(), "an argument");
@@ -76,6 +76,6 @@ pub fn lower(signature: &Signature) -> ir::Signature {
         params: signature.params.iter().map(|ty| ty.abi()).collect(),
         results: signature.result.iter().map(|ty| ty.abi()).collect(),
         variadic_after: signature.is_variadic.then_some(signature.params.len() as u32),
-        returns_twice: false,
+        ..ir::Signature::default()
     }
 }

@@ -38,7 +38,7 @@ impl FunctionBuilder {
     pub fn branch(&mut self, condition: Value, if_true: Block, if_false: Block) {
         self.end(|this, caller| {
             let edges = [this.edge(if_true, caller)?, this.edge(if_false, caller)?];
-            Ok(Terminator::Branch { condition: this.condition(condition)?, edges })
+            Ok(Terminator::branch(this.condition(condition)?, edges))
         });
     }
 
@@ -62,7 +62,7 @@ impl FunctionBuilder {
             }
             let (keys, mut edges): (_, Vec<Edge>) = sorted.into_iter().unzip();
             edges.push(this.edge(default, caller)?);
-            Ok(Terminator::Switch(Box::new(Switch { ty, value, keys, edges })))
+            Ok(Terminator::Switch(Box::new(Switch::new(ty, value, keys, edges))))
         });
     }
 

@@ -2,9 +2,10 @@
 
 use super::{FunctionBuilder, Source, Value, Variable};
 use crate::api::error::misuse;
+use crate::api::operations::Test;
 use crate::api::{Binary, Comparison, Conversion, Type, Unary};
 use crate::base::{Diagnostic, Result};
-use crate::ir::{self, AbiType, Condition, Inst, UnaryOp};
+use crate::ir::{self, AbiType, Condition, Inst, OverflowOp, UnaryOp};
 use crate::read::draft::Operand;
 
 /// # Variables and arithmetic
@@ -56,7 +57,7 @@ impl FunctionBuilder {
             // A draft narrows an `I64` count by itself.
             let rhs_type = if op.is_shift() && !rhs.ty.is_float() { rhs.ty } else { op.rhs_type(ty) };
             let (lhs, rhs) = (this.read(lhs, ty, "the left operand")?, this.read(rhs, rhs_type, "the right operand")?);
-            Ok(this.compute(Inst::Binary { op, ty, lhs, rhs }))
+            Ok(this.compute(Inst::binary(op, ty, lhs, rhs)))
         })
     }
 
@@ -64,10 +65,34 @@ impl FunctionBuilder {
     #[track_caller]
     pub fn compare(&mut self, comparison: Comparison, lhs: Value, rhs: Value) -> Value {
         self.value_step(|this| {
-            let (ty, condition) = (lhs.ty, comparison.lower_for(lhs.ty).ok_or_else(|| unsuited(comparison, lhs))?);
+            let (ty, test) = (lhs.ty, comparison.lower_for(lhs.ty).ok_or_else(|| unsuited(comparison, lhs))?);
+            let condition = match test {
+                Test::Compare(condition) => condition,
+                Test::Overflows(op) => return Ok(this.try_overflowing(op, lhs, rhs)?.1),
+            };
             let (lhs, rhs) = (this.read(lhs, ty, "the left operand")?, this.read(rhs, ty, "the right operand")?);
             Ok(this.compute(Inst::Compare { condition, ty, lhs, rhs }))
         })
+    }
+
+    /// The wrapped result of the arithmetic that one of the `Overflows` comparisons tests, and that test's answer. One
+    /// instruction gives both.
+    #[track_caller]
+    pub fn overflowing(&mut self, comparison: Comparison, lhs: Value, rhs: Value) -> (Value, Value) {
+        let both = self.step(|this| match comparison.lower_for(lhs.ty) {
+            Some(Test::Overflows(op)) => this.try_overflowing(op, lhs, rhs),
+            Some(Test::Compare(_)) => Err(misuse(format!("{comparison:?} is no test for an overflow"))),
+            None => Err(unsuited(comparison, lhs)),
+        });
+        both.unwrap_or((Value::FAILED, Value::FAILED))
+    }
+
+    fn try_overflowing(&mut self, op: OverflowOp, lhs: Value, rhs: Value) -> Result<(Value, Value)> {
+        let ty = lhs.ty;
+        let (lhs, rhs) = (self.read(lhs, ty, "the left operand")?, self.read(rhs, ty, "the right operand")?);
+        let results = [ty, ir::Type::I32].map(|ty| (self.draft.add_variable(), ty));
+        self.draft.push_results(Inst::Overflow { op, ty, lhs, rhs }, &results, self.position());
+        Ok(results.map(|(result, ty)| self.handle(result, ty)).into())
     }
 
     /// `if_true` if the integer `condition` is not zero, and otherwise `if_false`.

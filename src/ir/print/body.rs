@@ -68,7 +68,9 @@ pub fn print(printer: &mut Printer, symbol: SymbolId, function: &Function) {
     if !signature.results.is_empty() {
         put!(out, "{} ", body.results(signature));
     }
-    put!(out, "{}{} {{\n", body.names.symbol(symbol), body.arguments(signature, &function[Block::ENTRY].params));
+    put!(out, "{}{}", body.names.symbol(symbol), body.arguments(signature, &function[Block::ENTRY].params));
+    signature.attributes.iter().for_each(|attribute| put!(out, " {}", attribute.spelling()));
+    put!(out, " {{\n");
     let mut lines = Lines { file: printer.debug_file, line_and_column: None };
     body.order.iter().for_each(|&block| body.block(out, block, &mut lines));
     put!(out, "}}\n");
@@ -97,7 +99,8 @@ impl<'a> Body<'a> {
             let block = body.order[rank];
             body.ranks[block] = rank;
             for &value in function[block].params.iter().chain(&function[block].insts) {
-                body.numbers[value] = function[value].ty().and_then(|_| numbers.next());
+                let is_named = function[value].ty().is_some() && !matches!(function[value], Inst::Result { .. });
+                body.numbers[value] = numbers.by_ref().take(is_named.into()).next();
                 function.for_each_operand(value, |operand| body.note_operand(operand));
             }
             function.for_each_terminator_operand(block, |operand| body.note_operand(operand));
@@ -152,9 +155,9 @@ impl<'a> Body<'a> {
         } else {
             data.params.iter().enumerate().for_each(|(index, &param)| self.phi(out, block, index, param));
         }
-        for (index, &value) in data.insts.iter().enumerate() {
+        for &value in &data.insts {
             self.locate(out, self.function.position_of(value), lines);
-            self.instruction(out, block, value, data.insts.get(index + 1).copied());
+            self.instruction(out, block, value);
         }
         self.locate(out, data.position, lines);
         self.terminator(out, block);
@@ -208,8 +211,9 @@ impl<'a> Body<'a> {
         };
         match terminator {
             Terminator::Jump(_) => put!(out, "\tjmp {}", target(0)),
-            Terminator::Branch { condition, .. } => {
+            Terminator::Branch { condition, odds, .. } => {
                 put!(out, "\tjnz {}, {}, {}", self.operand(*condition), target(0), target(1));
+                odds.weights().into_iter().for_each(|[first, second]| put!(out, " weights {first}, {second}"));
             }
             Terminator::Switch(switch) => {
                 put!(
@@ -221,6 +225,10 @@ impl<'a> Body<'a> {
                 );
                 for (edge, &key) in switch.keys.iter().enumerate() {
                     put!(out, ", {} {}", switch.ty.signed(key), target(edge));
+                }
+                if let Some((default, cases)) = switch.weights.split_last() {
+                    put!(out, " weights {default}");
+                    cases.iter().for_each(|weight| put!(out, ", {weight}"));
                 }
             }
             Terminator::Return(results) => put!(out, "\tret{}", self.operands(&self.function[*results])),
@@ -242,11 +250,21 @@ impl<'a> Body<'a> {
     pub fn operand(&self, value: Value) -> impl Display {
         fmt::from_fn(move |out| match (self.function[value], self.numbers[value]) {
             (Inst::Const { ty, bits }, _) => constant(out, ty, bits),
+            (Inst::Result { of, index, .. }, _) => write!(out, "{}.{index}", self.operand(of)),
             (Inst::SlotAddress { offset: offset @ 1.., .. }, _) => write!(out, "{}.{offset}", self.base(value)),
             (inst, Some(number)) => write!(out, "%{}{number}", if inst.is_leaf() { 'a' } else { 'v' }),
             (inst, None) if inst.is_leaf() => self.base(value).fmt(out),
             // A dump must show a broken function too.
             (_, None) => write!(out, "%undefined{}", value.index()),
+        })
+    }
+
+    /// What stands left of the `=` of an instruction that gives something.
+    pub fn result_names(&self, value: Value) -> impl Display {
+        fmt::from_fn(move |out| {
+            let name = self.operand(value);
+            name.fmt(out)?;
+            (1..self.function.result_types(value).len()).try_for_each(|index| write!(out, ", {name}.{index}"))
         })
     }
 
@@ -287,7 +305,8 @@ impl<'a> Body<'a> {
                 }
                 if let (Some(&ty), Some(&value)) = (signature.params.get(index), values.get(index)) {
                     let separator = std::mem::replace(&mut separator, ", ");
-                    write!(out, "{separator}{} {}", self.names.abi_type(ty), self.operand(value))?;
+                    let promise = if signature.is_no_alias(index) { "noalias " } else { "" };
+                    write!(out, "{separator}{promise}{} {}", self.names.abi_type(ty), self.operand(value))?;
                 }
             }
             out.write_char(')')

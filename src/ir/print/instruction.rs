@@ -2,19 +2,18 @@
 
 use super::body::Body;
 use super::names::extension_letter;
-use crate::ir::{Block, Inst, Ordering, Value, Values, returns_twice};
+use crate::ir::{Attribute, Block, Inst, Ordering, Value, Values, returns_twice};
 
 impl Body<'_> {
-    /// `next` is the instruction that follows in the block.
-    pub fn instruction(&self, out: &mut Vec<u8>, block: Block, value: Value, next: Option<Value>) {
+    pub fn instruction(&self, out: &mut Vec<u8>, block: Block, value: Value) {
         let (function, inst) = (self.function, self.function[value]);
         let mut operands = Values::new();
         function.for_each_operand(value, |operand| operands.push(operand));
         // The number of a temporary that replaces the last operand.
         let mut helper = None;
         match inst {
-            Inst::Call { .. } => return self.call(out, value, next),
-            Inst::SecondResult { .. } => return,
+            Inst::Call { .. } => return self.call(out, value),
+            Inst::Result { .. } => return,
             Inst::Load { address, offset, .. } | Inst::Store { address, offset, .. } if offset != 0 => {
                 let name = helper.insert(self.next_helper());
                 put!(out, "\t%t{name} =l add {}, {offset}\n", self.operand(address));
@@ -27,8 +26,13 @@ impl Body<'_> {
             _ => {}
         }
         put!(out, "\t");
-        if let Some(ty) = inst.ty() {
-            put!(out, "{} ={} ", self.operand(value), ty.letter());
+        match &function.result_types(value)[..] {
+            [] => {}
+            [ty] => put!(out, "{} ={} ", self.operand(value), ty.letter()),
+            types => {
+                let letters: Vec<String> = types.iter().map(|ty| ty.letter().to_string()).collect();
+                put!(out, "{} =({}) ", self.result_names(value), letters.join(", "));
+            }
         }
         operation(out, inst);
         match (helper, inst) {
@@ -39,27 +43,20 @@ impl Body<'_> {
         }
     }
 
-    fn call(&self, out: &mut Vec<u8>, value: Value, next: Option<Value>) {
+    fn call(&self, out: &mut Vec<u8>, value: Value) {
         let function = self.function;
         let Inst::Call { callee, args, signature, .. } = function[value] else { unreachable!("it is a call") };
         let signature = &function[signature];
         put!(out, "\t");
         if !signature.results.is_empty() {
-            put!(out, "{}", self.operand(value));
-            match next.filter(|&next| matches!(function[next], Inst::SecondResult { .. })) {
-                Some(second) => put!(out, ", {}", self.operand(second)),
-                None if signature.results.len() == 2 => put!(out, ", %t{}", self.next_helper()),
-                None => {}
-            }
-            put!(out, " ={} ", self.results(signature));
+            put!(out, "{} ={} ", self.result_names(value), self.results(signature));
         }
         let is_implied = match function[callee] {
             Inst::Address { symbol, offset: 0 } => returns_twice(self.names.symbol(symbol).0),
             _ => false,
         };
-        if signature.returns_twice && !is_implied {
-            put!(out, "returns_twice ");
-        }
+        let stated = signature.attributes.iter().filter(|&it| it != Attribute::ReturnsTwice || !is_implied);
+        stated.for_each(|attribute| put!(out, "{} ", attribute.spelling()));
         put!(out, "call {}{}\n", self.operand(callee), self.arguments(signature, &function[args]));
     }
 }
@@ -74,7 +71,11 @@ fn operation(out: &mut Vec<u8>, inst: Inst) {
     }
     match inst {
         Inst::Unary { op, .. } => put!(out, "{}", op.spelling()),
-        Inst::Binary { op, .. } => put!(out, "{}", op.spelling()),
+        Inst::Binary { op, no_wrap, .. } => {
+            let promise = |holds: bool, word: &'static str| if holds { word } else { "" };
+            put!(out, "{}{}{}", promise(no_wrap.unsigned, "nuw "), promise(no_wrap.signed, "nsw "), op.spelling());
+        }
+        Inst::Overflow { op, .. } => put!(out, "{}", op.spelling()),
         Inst::Compare { condition, ty, .. } => put!(out, "c{}{}", condition.spelling(), ty.letter()),
         Inst::Select { .. } => put!(out, "select"),
         Inst::Load { ty, cell, .. } if cell == ty.cell() => put!(out, "load{}", ty.letter()),
@@ -100,6 +101,6 @@ fn operation(out: &mut Vec<u8>, inst: Inst) {
         | Inst::SlotAddress { .. }
         | Inst::Param { .. }
         | Inst::Call { .. }
-        | Inst::SecondResult { .. } => put!(out, "{inst:?}"),
+        | Inst::Result { .. } => put!(out, "{inst:?}"),
     }
 }

@@ -46,8 +46,8 @@ hidden function (w, d) $f(env %v0, :outer %v1, uh %v2, ...) {
 	dbgloc 3, 1
 	%v4 =w call $setjmp(..., s s_-0.0, d d_1e300, d -4503599627370495)
 	%v5 =:opaque returns_twice call %v3(l extern $"0")
-	%v6, %v7 =(w, d) call $f()
-	ret %v6, %v7
+	%v6, %v6.1 =(w, d) call $f()
+	ret %v6, %v6.1
 }
 "#;
     assert_eq!(printed(&read(text)), text);

@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use super::dominance::Dominance;
 use super::{Verdict, broken, require, shapes, symbols};
 use crate::base::{BitSet, IndexVec, Result};
-use crate::ir::{AbiType, Block, Function, Inst, List, Module, Terminator, Type, Value};
+use crate::ir::{Attribute, Block, Function, Inst, List, Module, Terminator, Type, Value};
 
 /// Whether the module is whole. While passes run, its functions may have been taken out of it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -89,6 +89,7 @@ impl Checker<'_> {
     fn header(&self) -> Verdict {
         let (function, signature) = (self.function, &self.function.signature);
         shapes::signature(self.module, signature)?;
+        require(signature.attributes.iter().all(Attribute::suits_function), "a function has an attribute of calls")?;
         let is_last = |named| named as usize == signature.params.len();
         require(signature.variadic_after.is_none_or(is_last), "`...` is not a function's last parameter")?;
         let types = function[Block::ENTRY].params.iter().map(|&param| function.type_of(param));
@@ -98,12 +99,11 @@ impl Checker<'_> {
     fn instruction(&mut self, value: Value, point: Point) -> Verdict {
         let (function, inst) = (self.function, self.function[value]);
         shapes::instruction(self.module, function, inst)?;
-        if let Inst::SecondResult { ty, call } = inst {
-            let previous = function[point.block].insts[..point.index - 1].last();
-            require(previous == Some(&call), "a second result does not follow its call directly")?;
-            let Inst::Call { signature, .. } = function[call] else { return Err("a second result has no call") };
-            let stated = function[signature].results.get(1);
-            return require(stated == Some(&AbiType::Scalar(ty)), "a second result is not its signature's");
+        if let Inst::Result { ty, of, index } = inst {
+            let types =
+                if of.index() < function.value_count() { function.result_types(of) } else { Default::default() };
+            require(index > 0 && types.get(usize::from(index)) == Some(&ty), "an instruction has no such result")?;
+            return self.operand(of, types[0], point);
         }
         let (mut types, mut verdict) = (inst.own_operand_types().into_iter(), Ok(()));
         inst.for_each_own_operand(|operand| {
@@ -111,9 +111,7 @@ impl Checker<'_> {
         });
         verdict?;
         match inst {
-            Inst::Call { args, signature, .. } => {
-                self.list(args, function[signature].params.iter().map(|ty| ty.ty()), point)
-            }
+            Inst::Call { args, signature, .. } => self.list(args, function[signature].operand_types(), point),
             Inst::Syscall { args, .. } => self.list(args, std::iter::repeat(Type::I64), point),
             _ => Ok(()),
         }

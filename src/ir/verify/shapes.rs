@@ -1,7 +1,9 @@
 //! What must hold of an instruction, a switch or a signature, whatever its operands are.
 
 use super::{Verdict, require};
-use crate::ir::{AbiType, Cell, Extension, Function, Inst, Module, Signature, Switch, SymbolId, limits};
+use crate::ir::{
+    AbiType, Attribute, Cell, Extension, Function, Inst, Module, Signature, Switch, SymbolId, Type, limits,
+};
 
 pub fn instruction(module: &Module, function: &Function, inst: Inst) -> Verdict {
     const WRONG_TYPE: &str = "an operation does not exist for its type";
@@ -11,7 +13,8 @@ pub fn instruction(module: &Module, function: &Function, inst: Inst) -> Verdict 
         }
         Inst::Param { .. } => Err("a parameter is among the instructions"),
         Inst::Unary { op, ty, .. } => require(op.operand_type(ty).is_some(), WRONG_TYPE),
-        Inst::Binary { op, ty, .. } => require(op.accepts(ty), WRONG_TYPE),
+        Inst::Binary { op, ty, no_wrap, .. } => require(op.accepts(ty) && no_wrap.suits(op, ty), WRONG_TYPE),
+        Inst::Overflow { ty, .. } => require(matches!(ty, Type::I32 | Type::I64), WRONG_TYPE),
         Inst::Compare { condition, ty, .. } => require(condition.accepts(ty), WRONG_TYPE),
         Inst::Atomic { cell, .. } | Inst::CompareExchange { cell, .. } => require(!cell.ty().is_float(), WRONG_TYPE),
         Inst::Load { ty, cell, extension, .. } => {
@@ -24,6 +27,7 @@ pub fn instruction(module: &Module, function: &Function, inst: Inst) -> Verdict 
         Inst::Call { ty, args, signature: id, .. } => {
             let called = &function[id];
             signature(module, called)?;
+            require(called.attributes.iter().all(Attribute::suits_call), "a call has an attribute of functions")?;
             let has_environment = called.params.first() == Some(&AbiType::Environment);
             require(!has_environment || called.variadic_after.is_none(), "a variadic call has an environment")?;
             require(function[args].len() == called.params.len(), "a call's arguments do not match its signature")?;
@@ -40,7 +44,7 @@ pub fn instruction(module: &Module, function: &Function, inst: Inst) -> Verdict 
         | Inst::Fence { .. }
         | Inst::StackSave
         | Inst::StackRestore { .. }
-        | Inst::SecondResult { .. }
+        | Inst::Result { .. }
         | Inst::VaArg { .. }
         | Inst::Check { .. }
         | Inst::Cpuid { .. }
@@ -71,6 +75,7 @@ pub fn alignment(bytes: u32) -> Verdict {
 pub fn switch(switch: &Switch) -> Verdict {
     require(!switch.ty.is_float(), "a switch is on a float")?;
     require(switch.edges.len() == switch.keys.len() + 1, "a switch needs one edge for each key, and a default")?;
+    require([0, switch.edges.len()].contains(&switch.weights.len()), "a switch's weights are not its edges'")?;
     require(switch.keys.is_sorted_by(|a, b| a < b), "a switch's keys do not increase")?;
     require(switch.keys.last().is_none_or(|&key| key <= switch.ty.mask()), "a switch's key has bits above its width")
 }

@@ -120,7 +120,7 @@ fn a_use_sees_its_definition() {
 fn types_are_exact() {
     refuses_operand("wrong type", |f| f[ENTRY].params[1]);
     refuses_operand("wrong type", |f| f.append(RIGHT, Inst::Fence { kind: FenceKind::Pause }, Position::NONE));
-    refuses_inst("wrong type", |_, _, p| Inst::Binary { op: BinaryOp::ShiftLeft, ty: Type::I64, lhs: p, rhs: p });
+    refuses_inst("wrong type", |_, _, p| Inst::binary(BinaryOp::ShiftLeft, Type::I64, p, p));
     refuses_inst("wrong type", |f, a, _| Inst::Syscall { route: Route::Raw, args: f.add_list(&[a]) });
     for block in [ENTRY, LEFT, RIGHT, JOIN] {
         refuses("wrong type", |f| {
@@ -130,7 +130,7 @@ fn types_are_exact() {
     }
     let fault = "does not exist for its type";
     refuses_inst(fault, |_, a, _| Inst::Unary { op: UnaryOp::Sqrt, ty: Type::I32, arg: a });
-    refuses_inst(fault, |_, a, _| Inst::Binary { op: BinaryOp::Xor, ty: Type::F32, lhs: a, rhs: a });
+    refuses_inst(fault, |_, a, _| Inst::binary(BinaryOp::Xor, Type::F32, a, a));
     refuses_inst(fault, |_, a, _| Inst::Compare { condition: Condition::Ordered, ty: Type::I32, lhs: a, rhs: a });
     refuses_inst(fault, |_, a, p| Inst::Atomic { op: AtomicOp::Add, cell: Cell::F32, value: a, address: p });
     for (ty, cell) in [(Type::I32, Cell::I32), (Type::I32, Cell::I64), (Type::F64, Cell::F32), (Type::I64, Cell::F32)] {
@@ -171,7 +171,7 @@ fn leaves_are_interned_and_name_what_exists() {
 fn calls_match_their_signatures() {
     let call = |fault, params: &[AbiType], results: &[AbiType], variadic_after| {
         let signature =
-            Signature { params: params.into(), results: results.into(), variadic_after, returns_twice: false };
+            Signature { params: params.into(), results: results.into(), variadic_after, ..Signature::default() };
         refuses_inst(fault, |f, _, p| Inst::Call {
             ty: None,
             callee: p,
@@ -193,15 +193,16 @@ fn calls_match_their_signatures() {
 }
 
 #[test]
-fn a_second_result_follows_its_call() {
-    refuses("does not follow", |f| f[ENTRY].insts.swap(2, 3));
-    refuses_inst("has no call", |f, _, _| Inst::SecondResult {
+fn a_further_result_is_one_that_its_instruction_has_given() {
+    refuses("does not dominate", |f| f[ENTRY].insts.swap(1, 2));
+    refuses_inst("no such result", |f, _, _| Inst::Result {
         ty: Type::I64,
-        call: f.append(RIGHT, Inst::StackSave, Position::NONE),
+        of: f.append(RIGHT, Inst::StackSave, Position::NONE),
+        index: 1,
     });
-    refuses("not its signature's", |f| {
-        let (call, second) = (f[ENTRY].insts[1], f[ENTRY].insts[2]);
-        f[second] = Inst::SecondResult { ty: Type::F32, call };
+    refuses("no such result", |f| {
+        let (of, second) = (f[ENTRY].insts[1], f[ENTRY].insts[2]);
+        f[second] = Inst::Result { ty: Type::F32, of, index: 1 };
     });
 }
 
@@ -268,7 +269,7 @@ fn a_block_dominates_those_that_cannot_be_reached_without_it() {
         let condition = function.constant(Type::I32, 0);
         for block in function.blocks.iter_mut() {
             let edges = [(); 2].map(|()| Edge::to(Block::new(random.usize(1..count))));
-            block.terminator = Terminator::Branch { condition, edges };
+            block.terminator = Terminator::branch(condition, edges);
         }
         let dominance = Dominance::new(&function);
         for &dominator in &dominance.blocks {

@@ -7,6 +7,8 @@
 mod graft;
 mod summary;
 
+use rustc_hash::FxHashMap;
+
 pub use self::summary::Summary;
 use self::summary::size_of;
 use super::context::{Change, Context};
@@ -42,7 +44,8 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
         let id = direct_callee(function, call)?;
         let Inst::Call { signature, .. } = function[call] else { return None };
         let (facts, callee) = (program.facts.symbols[id], program.module.symbols[id].function()?);
-        (facts.summary?.inline_size.is_some() && callee.signature == function[signature]).then_some((facts, callee))
+        (facts.summary?.inline_size.is_some() && callee.signature.agrees_with(&function[signature]))
+            .then_some((facts, callee))
     };
     let blocks = context.analyses.cfg(function).order();
     let mut insts = blocks.iter().flat_map(|&block| &function[block].insts);
@@ -62,27 +65,38 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
     let chosen = choose(function, cfg.order(), sites);
 
     let (first_new, mut replacements) = (function.blocks.len(), Replacements::new(function));
+    let mut several = FxHashMap::default();
     for &(mut block) in cfg.order() {
         if !function[block].insts.iter().any(|&inst| chosen.contains(inst)) {
             continue;
         }
-        let mut insts = std::mem::take(&mut function[block].insts).into_iter().peekable();
-        while let Some(inst) = insts.next() {
+        for inst in std::mem::take(&mut function[block].insts) {
             let Some((_, callee)) = inlinable(function, inst).filter(|_| chosen.contains(inst)) else {
                 function[block].insts.push(inst);
                 continue;
             };
             let rest = split_off_terminator(function, block);
             let results = graft::graft(function, program.module, callee, inst, block, rest);
-            let second = insts.next_if(|&next| matches!(function[next], Inst::SecondResult { .. }));
-            [inst].into_iter().chain(second).zip(results).for_each(|(value, result)| replacements.set(value, result));
+            results.first().into_iter().for_each(|&first| replacements.set(inst, first));
+            if results.len() > 1 {
+                several.insert(inst, results);
+            }
             block = rest;
         }
     }
     if function.blocks.len() == first_new {
         return Change::Nothing;
     }
-    replacements.apply(function, cfg.order().iter().copied().chain((first_new..function.blocks.len()).map(Block::new)));
+    let blocks = cfg.order().iter().copied().chain((first_new..function.blocks.len()).map(Block::new));
+    for block in blocks.clone().filter(|_| !several.is_empty()) {
+        let mut insts = std::mem::take(&mut function[block].insts);
+        insts.retain(|&mut value| {
+            let Inst::Result { of, index, .. } = function[value] else { return true };
+            several.get(&of).inspect(|results| replacements.set(value, results[usize::from(index)])).is_none()
+        });
+        function[block].insts = insts;
+    }
+    replacements.apply(function, blocks);
     Change::Flow
 }
 

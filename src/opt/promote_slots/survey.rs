@@ -222,7 +222,7 @@ impl Shape {
 fn fold(function: &mut Function, value: Value) -> Option<Value> {
     match function[value] {
         Inst::Unary { op: UnaryOp::Copy, arg, .. } => Some(arg),
-        Inst::Binary { op: BinaryOp::Add, ty, lhs, rhs } if !ty.is_float() => match function.as_constant(rhs)? {
+        Inst::Binary { op: BinaryOp::Add, ty, lhs, rhs, .. } if !ty.is_float() => match function.as_constant(rhs)? {
             0 => Some(lhs),
             distance => Some(function.leaf(displaced(function[lhs], distance as i64)?)),
         },

@@ -103,7 +103,7 @@ fn append_merged(function: &mut Function, block: Block, merge: &Merge) -> Block 
         Some(bits) => function.constant(Type::I64, bits.wrapping_add_signed(distance)),
         None => {
             let rhs = function.constant(Type::I64, distance as u64);
-            function.append(block, Inst::Binary { op: BinaryOp::Add, ty: Type::I64, lhs: offset, rhs }, position)
+            function.append(block, Inst::binary(BinaryOp::Add, Type::I64, offset, rhs), position)
         }
     };
     let append_check = |function: &mut Function, block, (original, span): (Value, Span)| {
@@ -122,7 +122,7 @@ fn append_merged(function: &mut Function, block: Block, merge: &Merge) -> Block 
     for (test, lhs, rhs, next) in [(block, start, end, unwrapped), (unwrapped, end, length, rest)] {
         let in_order = Inst::Compare { condition: Condition::UnsignedLessEqual, ty: Type::I64, lhs, rhs };
         let condition = function.append(test, in_order, position);
-        function[test].terminator = Terminator::Branch { condition, edges: [Edge::to(next), Edge::to(recheck)] };
+        function[test].terminator = Terminator::branch(condition, [Edge::to(next), Edge::to(recheck)]);
         function[test].position = position;
     }
     merge.members.iter().for_each(|&member| append_check(function, recheck, member));

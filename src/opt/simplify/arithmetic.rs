@@ -12,7 +12,7 @@ impl Simplifier<'_> {
             (Some(a), Some(b)) => evaluate::binary(op, ty, a, b).map_or(Rewrite::Keep, |bits| self.fold_to(ty, bits)),
             (_, Some(divisor)) if ty.is_float() && op == BinaryOp::Div => self.rewrite_float_division(ty, lhs, divisor),
             _ if ty.is_float() => Rewrite::Keep,
-            (Some(_), None) if op.is_commutative() => Rewrite::Into(Inst::Binary { op, ty, lhs: rhs, rhs: lhs }),
+            (Some(_), None) if op.is_commutative() => Rewrite::Into(Inst::binary(op, ty, rhs, lhs)),
             (Some(0), None) if op == BinaryOp::Sub => Rewrite::Into(Inst::Unary { op: UnaryOp::Negate, ty, arg: rhs }),
             (None, Some(constant)) => self.rewrite_with_constant(op, ty, lhs, constant),
             _ => self.rewrite_variables(op, ty, lhs, rhs),
@@ -53,12 +53,7 @@ impl Simplifier<'_> {
         if let (Add, Inst::Binary { op: Sub, lhs: first, rhs, .. }) = (op, self.function[lhs])
             && let Some(first) = self.function.as_constant(first)
         {
-            return Rewrite::Into(Inst::Binary {
-                op: Sub,
-                ty,
-                lhs: self.constant(ty, first.wrapping_add(second)),
-                rhs,
-            });
+            return Rewrite::Into(Inst::binary(Sub, ty, self.constant(ty, first.wrapping_add(second)), rhs));
         }
         let Some((inner, x, first)) = self.as_with_constant(lhs) else { return Rewrite::Keep };
         let (ones, width) = (ty.mask(), u64::from(ty.bits()));
@@ -103,7 +98,7 @@ impl Simplifier<'_> {
 
     fn rewrite_variables(&mut self, op: BinaryOp, ty: Type, lhs: Value, rhs: Value) -> Rewrite {
         use BinaryOp::*;
-        let binary = |op, lhs, rhs| Rewrite::Into(Inst::Binary { op, ty, lhs, rhs });
+        let binary = |op, lhs, rhs| Rewrite::Into(Inst::binary(op, ty, lhs, rhs));
         match (op, self.function[lhs], self.function[rhs]) {
             (Sub | Xor, ..) if lhs == rhs => self.fold_to(ty, 0),
             (And | Or, ..) if lhs == rhs => Rewrite::To(lhs),
@@ -135,7 +130,7 @@ impl Simplifier<'_> {
 
     /// `(x << n) op (x >> (width - n))`.
     fn rotation(&self, op: BinaryOp, left: Value, right: Value) -> Option<Inst> {
-        let Inst::Binary { op: BinaryOp::ShiftLeft, ty, lhs, rhs: up } = self.function[left] else { return None };
+        let Inst::Binary { op: BinaryOp::ShiftLeft, ty, lhs, rhs: up, .. } = self.function[left] else { return None };
         let Inst::Binary { op: BinaryOp::ShiftRight, lhs: other, rhs: down, .. } = self.function[right] else {
             return None;
         };
@@ -154,7 +149,7 @@ impl Simplifier<'_> {
             _ if op == BinaryOp::Or && is_opposite(up, down) => (BinaryOp::RotateRight, down),
             _ => return None,
         };
-        (lhs == other).then_some(Inst::Binary { op, ty, lhs, rhs })
+        (lhs == other).then_some(Inst::binary(op, ty, lhs, rhs))
     }
 
     /// Only a power of two has an exact reciprocal.

@@ -33,6 +33,7 @@ impl Simplifier<'_> {
         match *inst {
             Inst::Load { cell, extension: Extension::Zero, .. } => cell_mask(cell),
             Inst::Compare { .. } => 1,
+            Inst::Result { of, .. } if matches!(self.function[of], Inst::Overflow { .. }) => 1,
             Inst::Select { if_true, if_false, .. } => self.bits(if_true) | self.bits(if_false),
             Inst::Unary { op: UnaryOp::LeadingZeros | UnaryOp::TrailingZeros | UnaryOp::CountOnes, .. } => 127,
             Inst::Unary { op, ty, arg }
@@ -40,7 +41,7 @@ impl Simplifier<'_> {
             {
                 evaluate::unary(op, ty, self.bits(arg))
             }
-            Inst::Binary { op, ty, lhs, rhs } if !ty.is_float() => self.bits_of_binary(op, ty, lhs, rhs),
+            Inst::Binary { op, ty, lhs, rhs, .. } if !ty.is_float() => self.bits_of_binary(op, ty, lhs, rhs),
             _ => u64::MAX,
         }
     }

@@ -17,13 +17,10 @@ fn unsigned(condition: Condition) -> Condition {
 
 impl Simplifier<'_> {
     pub(super) fn rewrite_comparison(&mut self, condition: Condition, ty: Type, lhs: Value, rhs: Value) -> Rewrite {
-        let is_plain = !ty.is_float() && condition.negated().is_some();
         match (self.function.as_constant(lhs), self.function.as_constant(rhs)) {
             (Some(a), Some(b)) => self.fold_to_truth(evaluate::compare(condition, ty, a, b)),
-            (Some(_), None) if let Some(condition) = condition.swapped() => {
-                Rewrite::Into(Inst::Compare { condition, ty, lhs: rhs, rhs: lhs })
-            }
-            _ if !is_plain => Rewrite::Keep,
+            (Some(_), None) => Rewrite::Into(Inst::Compare { condition: condition.swapped(), ty, lhs: rhs, rhs: lhs }),
+            _ if ty.is_float() => Rewrite::Keep,
             _ if lhs == rhs => self.fold_to_truth(evaluate::compare(condition, ty, 0, 0)),
             (None, Some(constant)) => self.rewrite_constant_comparison(condition, ty, lhs, constant),
             _ => match (self.function[lhs], self.function[rhs]) {

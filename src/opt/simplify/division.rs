@@ -28,7 +28,7 @@ impl Simplifier<'_> {
             UnsignedRem if divisor.is_power_of_two() => self.with_constant(And, lhs, divisor - 1),
             Rem | UnsignedRem => {
                 let quotient = self.make_with_constant(if is_signed { Div } else { UnsignedDiv }, lhs, divisor);
-                Inst::Binary { op: Sub, ty, lhs, rhs: self.make_with_constant(Mul, quotient, divisor) }
+                Inst::binary(Sub, ty, lhs, self.make_with_constant(Mul, quotient, divisor))
             }
             Div if ty.signed(divisor) < 0 => {
                 let arg = self.signed_quotient(ty, lhs, ty.signed(divisor).unsigned_abs());

@@ -6,7 +6,7 @@ use super::bits::up_to;
 use super::memory::State;
 use super::{Known, Simplifier, UNKNOWN};
 use crate::base::{IndexVec, Lists};
-use crate::ir::{BinaryOp, Block, Condition, Edge, Function, Inst, Terminator, Type, Value};
+use crate::ir::{BinaryOp, Block, Condition, Edge, Function, Inst, Odds, Terminator, Type, Value};
 use crate::opt::context::Change;
 use crate::opt::edit::evaluated;
 
@@ -41,8 +41,8 @@ fn question(function: &Function, condition: Value) -> (Question, bool) {
     let Inst::Compare { mut condition, mut lhs, mut rhs, .. } = function[condition] else {
         return ((Condition::Equal, condition, None), false);
     };
-    if let Some(swapped) = condition.swapped().filter(|_| rhs < lhs && function.as_constant(rhs).is_none()) {
-        (condition, lhs, rhs) = (swapped, rhs, lhs);
+    if rhs < lhs && function.as_constant(rhs).is_none() {
+        (condition, lhs, rhs) = (condition.swapped(), rhs, lhs);
     }
     let rhs = Some(rhs).filter(|&rhs| function.as_constant(rhs) != Some(0));
     match condition.negated() {
@@ -110,7 +110,7 @@ impl Simplifier<'_> {
     /// below a limit.
     fn counter_bits(&self, param: Value, index: usize) -> Option<u64> {
         let (function, ty) = (&*self.function, self.function.type_of(param));
-        let Terminator::Branch { condition, edges } = function[self.block].terminator else { return None };
+        let Terminator::Branch { condition, edges, .. } = function[self.block].terminator else { return None };
         let Inst::Compare { condition, lhs, rhs, .. } = function[condition] else { return None };
         let limit = evaluated(function, rhs, &|value| self.replacements.get(value), 1).map(|bits| ty.signed(bits));
         let greatest = (ty.mask() >> 1) as i64;
@@ -167,7 +167,7 @@ impl Simplifier<'_> {
         self.position = self.function[block].position;
         self.function.map_terminator_operands(block, |operand| self.replacements.get(operand));
         self.simplify_switch();
-        if let Terminator::Branch { condition, edges } = self.function[block].terminator
+        if let Terminator::Branch { condition, edges, .. } = self.function[block].terminator
             && let Some(holds) = self.truth(condition)
         {
             self.set_terminator(Terminator::Jump(edges[usize::from(!holds)]));
@@ -186,8 +186,9 @@ impl Simplifier<'_> {
             (_, []) => Terminator::Jump(default),
             (_, &[key]) => {
                 let edges = [switch.edges[0], default];
+                let odds = switch.weights[..].try_into().map_or(Odds::UNKNOWN, Odds::from_weights);
                 let test = self.compare_with(Condition::Equal, value, key);
-                Terminator::Branch { condition: self.make(test), edges }
+                Terminator::Branch { condition: self.make(test), edges, odds }
             }
             _ => return,
         };

@@ -12,13 +12,14 @@ mod comparison;
 mod division;
 mod flow;
 mod memory;
+mod overflow;
 mod unary;
 
 use std::hash::BuildHasher;
 
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Level;
 use super::context::{Change, Context};
@@ -59,6 +60,8 @@ struct Simplifier<'a> {
     known: IndexVec<Value, Known>,
     /// For each distinct computation, the latest value that makes it.
     numbered: HashTable<Value>,
+    /// For each [`Inst::Overflow`] that became plain arithmetic, the constant that its flag is.
+    decided_flags: FxHashMap<Value, Value>,
     /// What back edges pass. Were a constant folded through one of these, its operand would outlive it.
     steps: BitSet<Value>,
     flow: flow::Flow,
@@ -86,6 +89,7 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
         replacements: Replacements::new(function),
         known: IndexVec::filled(UNKNOWN, function.value_count()),
         numbered: HashTable::with_capacity(size),
+        decided_flags: FxHashMap::default(),
         steps: BitSet::new(function.value_count()),
         flow: flow::Flow::new(function),
         memory: memory::Memory::new(size / 2),
@@ -115,10 +119,19 @@ impl Simplifier<'_> {
     }
 
     fn visit(&mut self, value: Value) {
+        if let Inst::Result { of, .. } = self.function[value]
+            && let Some(&flag) = self.decided_flags.get(&of)
+        {
+            return self.replacements.set(value, flag);
+        }
         self.function.map_operands(value, |operand| self.replacements.get(operand));
         self.position = self.function.position_of(value);
         let inst = self.function[value];
-        let result = self.settle(inst, Some(value));
+        let simpler = match inst {
+            Inst::Overflow { op, ty, lhs, rhs } => self.decide_overflow(value, op, ty, lhs, rhs),
+            _ => inst,
+        };
+        let result = self.settle(simpler, Some(value));
         if result != value {
             self.replacements.set(value, result);
         }
@@ -153,7 +166,7 @@ impl Simplifier<'_> {
     fn rewrite(&mut self, inst: Inst) -> Rewrite {
         match inst {
             Inst::Unary { op, ty, arg } => self.rewrite_unary(op, ty, arg),
-            Inst::Binary { op, ty, lhs, rhs } => self.rewrite_binary(op, ty, lhs, rhs),
+            Inst::Binary { op, ty, lhs, rhs, .. } => self.rewrite_binary(op, ty, lhs, rhs),
             Inst::Compare { condition, ty, lhs, rhs } => self.rewrite_comparison(condition, ty, lhs, rhs),
             Inst::Select { ty, condition, if_true, if_false } => self.rewrite_select(ty, condition, if_true, if_false),
             Inst::Load { .. } | Inst::Store { .. } | Inst::Blit { .. } => self.rewrite_access(inst),
@@ -176,13 +189,18 @@ impl Simplifier<'_> {
         let mut slot = None;
         if inst.effect() != Effect::Acts {
             let hash = |inst: Inst, memory: memory::State| FxBuildHasher.hash_one((key(inst), memory));
-            let is_equal = |&other: &Value| function[other] == inst && table[other].memory == memory;
+            let is_equal = |&other: &Value| {
+                merged(function[other], inst, table[other].home == self.block).is_some()
+                    && table[other].memory == memory
+            };
             let entry =
                 numbered.entry(hash(inst, memory), is_equal, |&other| hash(function[other], table[other].memory));
             if let Entry::Occupied(other) = &entry
                 && self.dominators.dominates(table[*other.get()].home, self.block)
             {
-                return *other.get();
+                let other = *other.get();
+                function[other] = merged(function[other], inst, true).expect("they were found equal");
+                return other;
             }
             slot = Some(entry);
         }
@@ -214,13 +232,13 @@ impl Simplifier<'_> {
     }
 
     fn binary(&mut self, op: BinaryOp, lhs: Value, rhs: Value) -> Value {
-        self.make(Inst::Binary { op, ty: self.function.type_of(lhs), lhs, rhs })
+        self.make(Inst::binary(op, self.function.type_of(lhs), lhs, rhs))
     }
 
     /// `lhs op constant`, not yet made.
     fn with_constant(&mut self, op: BinaryOp, lhs: Value, constant: u64) -> Inst {
         let ty = self.function.type_of(lhs);
-        Inst::Binary { op, ty, lhs, rhs: self.constant(op.rhs_type(ty), constant) }
+        Inst::binary(op, ty, lhs, self.constant(op.rhs_type(ty), constant))
     }
 
     fn make_with_constant(&mut self, op: BinaryOp, lhs: Value, constant: u64) -> Value {
@@ -249,6 +267,26 @@ impl Simplifier<'_> {
     }
 }
 
+/// One instruction that serves for both an `earlier` and a `later` one, if they compute the same value.
+#[inline]
+fn merged(earlier: Inst, later: Inst, are_in_one_block: bool) -> Option<Inst> {
+    let plain = |inst: Inst| match inst {
+        Inst::Binary { op, ty, lhs, rhs, .. } => Inst::binary(op, ty, lhs, rhs),
+        Inst::Overflow { op, ty, lhs, rhs } => Inst::binary(op.wrapping(), ty, lhs, rhs),
+        _ => inst,
+    };
+    let both = match (earlier, later) {
+        (Inst::Binary { op, ty, no_wrap, lhs, rhs }, Inst::Binary { no_wrap: other, .. }) => {
+            Inst::Binary { op, ty, no_wrap: no_wrap.shared_with(other), lhs, rhs }
+        }
+        (Inst::Overflow { .. }, Inst::Binary { .. }) => earlier,
+        // From another block, the flag would have to wait in a register.
+        (Inst::Binary { .. }, Inst::Overflow { .. }) if are_in_one_block => later,
+        _ => return (earlier == later).then_some(earlier),
+    };
+    (plain(earlier) == plain(later)).then_some(both)
+}
+
 /// What tells most instructions apart, and is quicker to hash than all of one.
 #[inline]
 fn key(inst: Inst) -> (u64, u64) {
@@ -256,6 +294,8 @@ fn key(inst: Inst) -> (u64, u64) {
     match inst {
         Inst::Unary { op, arg, .. } => (pair(arg, 0), op as u64),
         Inst::Binary { op, lhs, rhs, .. } => (pair(lhs, rhs.index()), 64 + op as u64),
+        Inst::Overflow { op, lhs, rhs, .. } => (pair(lhs, rhs.index()), 64 + op.wrapping() as u64),
+        Inst::Result { of, index, .. } => (pair(of, index.into()), 320),
         Inst::Compare { condition, lhs, rhs, .. } => (pair(lhs, rhs.index()), 128 + condition as u64),
         Inst::Select { condition, if_true, if_false, .. } => (pair(if_true, if_false.index()), pair(condition, 192)),
         Inst::Load { address, offset, .. } => (pair(address, offset as usize), 256),

@@ -16,7 +16,7 @@ impl Simplifier<'_> {
             _ if let Some((cell, extension)) = op.extension() => self.rewrite_extension(ty, cell, extension, arg),
             (Negate | ByteSwap | Bitcast, Inst::Unary { op: inner, arg, .. }) if inner == op => Rewrite::To(arg),
             (Negate, Inst::Binary { op: op @ BinaryOp::Sub, lhs, rhs, .. }) if !ty.is_float() => {
-                Rewrite::Into(Inst::Binary { op, ty, lhs: rhs, rhs: lhs })
+                Rewrite::Into(Inst::binary(op, ty, rhs, lhs))
             }
             (Truncate, _) => self.truncated(arg).map_or_else(|| self.narrow_operation(arg), Rewrite::To),
             (Signed64ToFloat, Inst::Unary { op: SignExtend32, arg, .. }) => {
@@ -48,7 +48,7 @@ impl Simplifier<'_> {
             && let Some(lhs) = self.truncated(lhs)
             && let Some(rhs) = self.truncated(rhs)
         {
-            return Rewrite::Into(Inst::Binary { op, ty: Type::I32, lhs, rhs });
+            return Rewrite::Into(Inst::binary(op, Type::I32, lhs, rhs));
         }
         Rewrite::Keep
     }

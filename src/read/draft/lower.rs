@@ -83,27 +83,16 @@ impl Draft {
     }
 
     fn lower_block(&mut self, block: Block, names: &dyn Names) -> Result<()> {
-        let mut statements = self.tables.blocks[block].statements.clone();
+        let statements = self.tables.blocks[block].statements.clone();
         self.function[block].insts.reserve_exact(statements.len());
         if !self.tables.phis.is_empty() {
             self.lower_phis(block, names);
         }
-        while let Some(index) = statements.next() {
+        for index in statements {
             let Statement { inst, result, position } = self.tables.statements[index];
             let site = Site { block, position, names };
             let value = self.lower_inst(inst, site)?;
-            // Nothing may come between a call and its second result.
-            let mut second = None;
-            if let Inst::Call { signature, .. } = inst
-                && let [_, ty] = self.function[signature].results[..]
-            {
-                let value = self.function.append(block, Inst::SecondResult { ty: ty.ty(), call: value }, position);
-                second = statements.next().and_then(|index| self.tables.statements[index].result).zip(Some(value));
-            }
             if let Some(variable) = result {
-                self.write(variable, value, site);
-            }
-            if let Some((variable, value)) = second {
                 self.write(variable, value, site);
             }
         }
@@ -112,10 +101,17 @@ impl Draft {
 
     #[inline]
     fn lower_inst(&mut self, mut inst: Inst, site: Site) -> Result<Value> {
-        if let Inst::Unary { op: op @ UnaryOp::Copy, ty: Type::I32, arg } = &mut inst
-            && self.tables.variables[*arg].ty == Some(Type::I64)
-        {
-            *op = UnaryOp::Truncate;
+        match &mut inst {
+            Inst::Unary { op: op @ UnaryOp::Copy, ty: Type::I32, arg }
+                if self.tables.variables[*arg].ty == Some(Type::I64) =>
+            {
+                *op = UnaryOp::Truncate;
+            }
+            Inst::Result { of, index, .. } => {
+                *of = self.tables.variables[*of].value.expect("a result comes after its instruction");
+                return Ok(if *index == 0 { *of } else { self.function.append(site.block, inst, site.position) });
+            }
+            _ => {}
         }
         let (types, mut index, mut error) = (inst.own_operand_types(), 0, None);
         inst.map_own_operands(|operand| {

@@ -125,6 +125,11 @@ impl Draft {
         &self.function.signature
     }
 
+    /// For what is said of the function as a whole.
+    pub fn function_mut(&mut self) -> &mut Function {
+        &mut self.function
+    }
+
     #[inline]
     pub fn add_variable(&mut self) -> Operand {
         self.tables.variables.push(Variable::default())
@@ -235,7 +240,6 @@ impl Draft {
     }
 
     /// Adds an instruction, and assigns what it gives to a variable of its type, or of `I32` if it gives an `I64`.
-    /// A `SecondResult` comes directly after its call, and its operand is ignored.
     #[inline]
     pub fn push(&mut self, inst: Inst, result: Option<(Operand, Type)>, position: Position) {
         debug_assert!(self.is_open);
@@ -243,6 +247,21 @@ impl Draft {
             self.assign(variable, ty, position);
         }
         self.tables.statements.push(Statement { inst, result: result.map(|(variable, _)| variable), position });
+    }
+
+    /// Adds an instruction that gives several results, and assigns each to a variable of its type.
+    pub fn push_results(&mut self, inst: Inst, results: &[(Operand, Type)], position: Position) {
+        let of = self.add_variable();
+        self.push(inst, Some((of, results[0].1)), position);
+        self.assign_results(of, results, position);
+    }
+
+    /// `of` is assigned nothing but the instruction that gives them.
+    fn assign_results(&mut self, of: Operand, results: &[(Operand, Type)], position: Position) {
+        for (&(variable, ty), index) in results.iter().zip(0..=u8::MAX) {
+            let of = self.read(of);
+            self.push(Inst::Result { ty, of, index }, Some((variable, ty)), position);
+        }
     }
 
     /// Adds a phi without inputs to a block without statements.
@@ -272,7 +291,7 @@ impl Draft {
         let default = self.add_label();
         let keys = (0..targets.len() as u64).collect();
         let edges = targets.iter().chain([&default]).map(|label| label.edge()).collect();
-        let switch = crate::ir::Switch { ty: Type::I32, value: index, keys, edges };
+        let switch = crate::ir::Switch::new(Type::I32, index, keys, edges);
         self.terminate(Terminator::Switch(Box::new(switch)), position);
         self.place(default, position).expect("the label is new");
         self.terminate(Terminator::Unreachable, position);

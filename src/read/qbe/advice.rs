@@ -79,7 +79,7 @@ pub fn usage(opcode: Opcode, spelling: &[u8]) -> Option<String> {
     let operands = match opcode {
         Opcode::Unary(_) => " VALUE",
         Opcode::Binary(op) if op.is_shift() => " VALUE, COUNT",
-        Opcode::Binary(_) | Opcode::Compare(..) => " VALUE, VALUE",
+        Opcode::Binary(_) | Opcode::Overflow(_) | Opcode::Overflows(..) | Opcode::Compare(..) => " VALUE, VALUE",
         Opcode::Select => " CONDITION, IF_TRUE, IF_FALSE",
         Opcode::Load | Opcode::LoadInteger(..) | Opcode::StackRestore | Opcode::VaStart | Opcode::VaArg => " ADDRESS",
         Opcode::Store(_) | Opcode::Atomic(..) => " VALUE, ADDRESS",
@@ -100,7 +100,7 @@ pub fn usage(opcode: Opcode, spelling: &[u8]) -> Option<String> {
         Opcode::DebugFile => " \"name\"",
         Opcode::Fence(_) | Opcode::StackSave | Opcode::Nop | Opcode::Jump(Jump::Halt | Jump::Unreachable) => "",
         Opcode::Jump(Jump::Return) => return Some("`ret` takes one value for each of the function's results".into()),
-        Opcode::Ordered(_) | Opcode::ReturnsTwice => return None,
+        Opcode::Ordered(_) | Opcode::NoWrap(_) | Opcode::Attribute(_) => return None,
     };
     Some(format!("write `{}{operands}`", spelling.as_bstr()))
 }

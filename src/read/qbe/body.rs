@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
 use super::cursor::{Cursor, Newlines};
-use super::opcode::{OPCODES, Opcodes};
+use super::opcode::{OPCODES, Opcode, Opcodes};
 use super::symbols::Use;
 use super::word::{Word, WordMap, is_name_byte};
 use super::{Outline, SkippedFunction, debug_file_name, invalid};
@@ -39,6 +39,8 @@ pub struct BodyReader<'a, 'outline> {
     pub draft: Draft,
     pub outline: &'outline Outline<'a>,
     pub opcodes: &'a Opcodes,
+    /// The variables and types left of the `=`, if the statement has several.
+    pub results: Vec<(Operand, Type)>,
     names: &'outline mut Scratch<'a>,
     imports: IndexMap<Cow<'a, [u8]>, Position, FxBuildHasher>,
     uses: Vec<(SymbolId, Use)>,
@@ -66,6 +68,7 @@ pub fn read<'a>(
         draft: Draft::new(signature, skipped.position, std::mem::take(&mut scratch.draft)),
         outline,
         opcodes: &OPCODES,
+        results: Vec::new(),
         names: scratch,
         imports: IndexMap::default(),
         uses: Vec::new(),
@@ -76,6 +79,7 @@ pub fn read<'a>(
         let variable = reader.variable(param);
         reader.draft.bind_param(variable);
     }
+    reader.attributes()?;
     reader.blocks()?;
     let BodyReader { cursor, draft, imports, uses, mut line_marks, mut debug_files, .. } = reader;
     if let Some(&first) = line_marks.first() {
@@ -96,6 +100,18 @@ pub fn read<'a>(
 }
 
 impl<'a> BodyReader<'a, '_> {
+    /// What stands between the parameters and the body.
+    fn attributes(&mut self) -> Result<()> {
+        while let Some(Opcode::Attribute(attribute)) = self.opcodes.get(self.cursor.peek_word()) {
+            let word = self.operation()?;
+            if !attribute.suits_function() {
+                return Err(word.error("can only come before a call"));
+            }
+            self.draft.function_mut().signature.attributes.set(attribute, true);
+        }
+        Ok(())
+    }
+
     /// Leaves the cursor on the closing brace.
     fn blocks(&mut self) -> Result<()> {
         let open = self.cursor.position();

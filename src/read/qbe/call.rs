@@ -8,7 +8,7 @@ use super::instruction::{Operation, Target};
 use super::opcode::Opcode;
 use super::types::Types;
 use crate::base::Result;
-use crate::ir::{AbiType, Inst, Signature, Type, returns_twice};
+use crate::ir::{AbiType, Attribute, Attributes, Inst, Signature, Type, returns_twice};
 
 /// What reads through a cursor of its own.
 pub trait Reader<'a> {
@@ -48,9 +48,16 @@ pub fn parameters<'a, R: Reader<'a>, Item>(
             }
             signature.params.insert(0, AbiType::Environment);
             signature.variadic_after = signature.variadic_after.map(|named| named + 1);
+            signature.no_alias <<= 1;
             items.insert(0, item(reader, Type::I64)?);
         } else {
+            let is_no_alias = cursor.peek() == b'n' && cursor.eat_word("noalias");
             let ty = types.abi_type(cursor)?;
+            if is_no_alias && ty != AbiType::Scalar(Type::I64) {
+                return Err(super::invalid("only an `l` can be `noalias`", position));
+            } else if is_no_alias {
+                signature.set_no_alias(items.len());
+            }
             signature.params.push(ty);
             items.push(item(reader, ty.ty())?);
         }
@@ -59,17 +66,26 @@ pub fn parameters<'a, R: Reader<'a>, Item>(
     Ok((signature, items))
 }
 
-impl BodyReader<'_, '_> {
-    pub fn call(&mut self, operation: Operation, target: Target) -> Result<()> {
-        let mut is_returning_twice = matches!(operation.opcode, Opcode::ReturnsTwice);
-        if is_returning_twice && !self.cursor.eat_word("call") {
-            return Err(operation.error("can only come before a call"));
+impl<'a> BodyReader<'a, '_> {
+    pub fn call(&mut self, mut operation: Operation<'a>, target: Target) -> Result<()> {
+        let mut attributes = Attributes::NONE;
+        while let Opcode::Attribute(attribute) = operation.opcode {
+            if !attribute.suits_call() {
+                return Err(operation.error("can only come after a function's parameters"));
+            }
+            attributes.set(attribute, true);
+            let prefix = std::mem::replace(&mut operation, self.operation()?);
+            if !matches!(operation.opcode, Opcode::Call | Opcode::Attribute(_)) {
+                return Err(prefix.error("can only come before a call"));
+            }
         }
         let callee = if self.cursor.peek() == b'%' || self.cursor.at_number() {
             self.operand(Type::I64)?
         } else {
             let (address, name) = self.address()?;
-            is_returning_twice |= returns_twice(&name);
+            if returns_twice(&name) {
+                attributes.set(Attribute::ReturnsTwice, true);
+            }
             address
         };
         let outline = self.outline;
@@ -77,23 +93,20 @@ impl BodyReader<'_, '_> {
         if signature.variadic_after.is_some() && signature.params.first() == Some(&AbiType::Environment) {
             return Err(operation.error("cannot have both `env` and `...`, which need the same register"));
         }
-        signature.returns_twice = is_returning_twice;
-        let (first, second) = match target {
-            Target::Nothing => (None, None),
-            Target::One(variable, ty) => {
-                signature.results.push(ty);
-                (Some((variable, ty.ty())), None)
-            }
-            Target::Two(variables, types) => {
-                signature.results.extend(types.map(AbiType::Scalar));
-                (Some((variables[0], types[0])), Some((variables[1], types[1])))
-            }
-        };
+        signature.attributes = attributes;
+        match target {
+            Target::Nothing => {}
+            Target::One(_, ty) => signature.results.push(ty),
+            Target::Several if self.results.len() > 2 => return Err(operation.error("gives at most two results")),
+            Target::Several => signature.results.extend(self.results.iter().map(|&(_, ty)| AbiType::Scalar(ty))),
+        }
+        let ty = signature.results.first().map(|ty| ty.ty());
         let (args, signature) = (self.draft.add_list(&args), self.draft.add_signature(signature));
-        let call = Inst::Call { ty: first.map(|(_, ty)| ty), callee, args, signature };
-        self.draft.push(call, first, operation.position);
-        if let Some((_, ty)) = second {
-            self.draft.push(Inst::SecondResult { ty, call: callee }, second, operation.position);
+        let call = Inst::Call { ty, callee, args, signature };
+        match target {
+            Target::Nothing => self.draft.push(call, None, operation.position),
+            Target::One(variable, ty) => self.draft.push(call, Some((variable, ty.ty())), operation.position),
+            Target::Several => self.draft.push_results(call, &self.results, operation.position),
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use super::body::BodyReader;
 use super::opcode::Opcode;
 use super::{advice, advise, invalid};
 use crate::base::{Diagnostic, ErrorKind, Position, Result};
-use crate::ir::{AbiType, Extension, Inst, Ordering, Type, UnaryOp, Values, limits};
+use crate::ir::{AbiType, Extension, Inst, NoWrap, Ordering, OverflowOp, Type, UnaryOp, Values, limits};
 use crate::read::draft::Operand;
 
 /// The number and six arguments.
@@ -17,7 +17,8 @@ pub const MOST_SYSCALL_OPERANDS: usize = 7;
 pub enum Target {
     Nothing,
     One(Operand, AbiType),
-    Two([Operand; 2], [Type; 2]),
+    /// They are in [`BodyReader::results`].
+    Several,
 }
 
 /// An operation's word in the text.
@@ -79,11 +80,12 @@ impl<'a> BodyReader<'a, '_> {
             return Err(self.outside_block(start));
         }
         let result = match (operation.opcode, target) {
-            (Opcode::Call | Opcode::ReturnsTwice, _) => return self.call(operation, target),
+            (Opcode::Call | Opcode::Attribute(_), _) => return self.call(operation, target),
+            (Opcode::Overflow(op), _) => return self.overflow(op, operation, target),
             (_, Target::Nothing) => None,
             (_, Target::One(variable, AbiType::Scalar(ty))) => Some((variable, ty)),
             (_, Target::One(..)) => return Err(operation.error("can give only a `w`, `l`, `s` or `d`")),
-            (_, Target::Two(..)) => return Err(operation.error("cannot give two results")),
+            (_, Target::Several) => return Err(operation.error("cannot give several results")),
         };
         match operation.opcode {
             Opcode::Jump(_) | Opcode::DebugLocation | Opcode::DebugFile | Opcode::Nop if result.is_some() => {
@@ -112,12 +114,51 @@ impl<'a> BodyReader<'a, '_> {
     fn target(&mut self) -> Result<Target> {
         let first = self.temporary()?;
         if self.cursor.eat(b',') {
-            let second = self.temporary()?;
-            self.cursor.expect(b'=')?;
-            return Ok(Target::Two([first, second], self.outline.types.pair(&mut self.cursor)?));
+            return self.several_targets(first);
         }
         self.cursor.expect(b'=')?;
         Ok(Target::One(first, self.outline.types.abi_type(&mut self.cursor)?))
+    }
+
+    /// The rest of `%a, %b =(l, w)`, after the first comma.
+    #[cold]
+    fn several_targets(&mut self, first: Operand) -> Result<Target> {
+        let mut variables = vec![first, self.temporary()?];
+        while self.cursor.eat(b',') {
+            variables.push(self.temporary()?);
+        }
+        self.cursor.expect(b'=')?;
+        let types = self.outline.types.tuple(&mut self.cursor, variables.len())?;
+        self.results = variables.into_iter().zip(types).collect();
+        Ok(Target::Several)
+    }
+
+    fn overflow(&mut self, op: OverflowOp, operation: Operation, target: Target) -> Result<()> {
+        let (Target::Several, &[(_, ty @ (Type::I32 | Type::I64)), (_, Type::I32)]) = (target, &self.results[..])
+        else {
+            let example = format!("write `%result, %overflows =(l, w) {} ...`", op.spelling());
+            return Err(operation.error("gives two results: an integer, and a `w`").help(example));
+        };
+        let inst = Inst::Overflow { op, ty, lhs: self.operand(ty)?, rhs: self.next_operand(ty)? };
+        self.draft.push_results(inst, &self.results, operation.position);
+        Ok(())
+    }
+
+    /// Reads arithmetic that starts with `nsw` or `nuw`.
+    fn without_wrapping(&mut self, prefix: Operation<'a>, result: Option<(Operand, Type)>) -> Result<Inst> {
+        let (mut operation, mut promised) = (prefix, NoWrap::NONE);
+        while let Opcode::NoWrap(more) = operation.opcode {
+            promised = NoWrap { signed: promised.signed || more.signed, unsigned: promised.unsigned || more.unsigned };
+            operation = self.operation()?;
+        }
+        let inst =
+            if let Opcode::Binary(_) = operation.opcode { Some(self.instruction(operation, result)?) } else { None };
+        match inst {
+            Some(Inst::Binary { op, ty, lhs, rhs, .. }) if promised.suits(op, ty) => {
+                Ok(Inst::Binary { op, ty, no_wrap: promised, lhs, rhs })
+            }
+            _ => Err(prefix.error("can only come before `add`, `sub`, `mul` or `shl` of integers")),
+        }
     }
 
     #[inline(always)]
@@ -152,7 +193,7 @@ impl<'a> BodyReader<'a, '_> {
             (_, Some(given), Some((_, ty))) if given == ty => {}
             (Inst::Syscall { .. }, _, None | Some((_, Type::I32))) => {}
             (Inst::Atomic { .. } | Inst::CompareExchange { .. }, _, None) => {}
-            (Inst::Compare { .. }, _, Some((_, Type::I64))) => {
+            (Inst::Compare { .. } | Inst::Result { .. }, _, Some((_, Type::I64))) => {
                 let arg = self.draft.add_variable();
                 self.draft.push(inst, Some((arg, Type::I32)), position);
                 self.draft.push(Inst::Unary { op: UnaryOp::ZeroExtend32, ty: Type::I64, arg }, result, position);
@@ -184,7 +225,14 @@ impl<'a> BodyReader<'a, '_> {
             }
             Opcode::Binary(op) => {
                 let ty = operation.result_type(result, |ty| op.accepts(ty))?;
-                Inst::Binary { op, ty, lhs: self.operand(ty)?, rhs: self.next_operand(op.rhs_type(ty))? }
+                Inst::binary(op, ty, self.operand(ty)?, self.next_operand(op.rhs_type(ty))?)
+            }
+            Opcode::NoWrap(_) => self.without_wrapping(operation, result)?,
+            Opcode::Overflows(op, ty) => {
+                let inst = Inst::Overflow { op, ty, lhs: self.operand(ty)?, rhs: self.next_operand(ty)? };
+                let of = self.draft.add_variable();
+                self.draft.push(inst, Some((of, ty)), operation.position);
+                Inst::Result { ty: I32, of, index: 1 }
             }
             Opcode::Compare(condition, ty) => {
                 Inst::Compare { condition, ty, lhs: self.operand(ty)?, rhs: self.next_operand(ty)? }
@@ -248,7 +296,8 @@ impl<'a> BodyReader<'a, '_> {
             }
             Opcode::Xgetbv => Inst::Xgetbv { index: self.operand(I32)? },
             Opcode::Call
-            | Opcode::ReturnsTwice
+            | Opcode::Attribute(_)
+            | Opcode::Overflow(_)
             | Opcode::Ordered(_)
             | Opcode::Phi
             | Opcode::Nop

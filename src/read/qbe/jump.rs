@@ -5,7 +5,7 @@ use super::instruction::Operation;
 use super::invalid;
 use super::opcode::Jump;
 use crate::base::Result;
-use crate::ir::{Edge, List, Switch, Terminator, Type, Values};
+use crate::ir::{Edge, List, Odds, Switch, Terminator, Type, Values};
 
 impl BodyReader<'_, '_> {
     pub fn jump(&mut self, jump: Jump, operation: Operation) -> Result<()> {
@@ -14,6 +14,7 @@ impl BodyReader<'_, '_> {
             Jump::IfNotZero => Terminator::Branch {
                 condition: self.operand(Type::I32)?,
                 edges: [self.next_edge()?, self.next_edge()?],
+                odds: self.weights(2)?.try_into().map_or(Odds::UNKNOWN, Odds::from_weights),
             },
             Jump::Switch(ty) => Terminator::Switch(Box::new(self.switch(ty)?)),
             Jump::Indirect => return self.indirect_jump(operation),
@@ -35,11 +36,32 @@ impl BodyReader<'_, '_> {
         self.cursor.eat(b',') && !self.cursor.at_line_end()
     }
 
+    /// How often each of `count` edges is expected to be taken, if the jump says so.
+    fn weights(&mut self, count: usize) -> Result<Vec<u32>> {
+        if self.cursor.peek() != b'w' || !self.cursor.eat_word("weights") {
+            return Ok(Vec::new());
+        }
+        let weight = |index| {
+            if index > 0 {
+                self.cursor.expect(b',')?;
+            }
+            let position = self.cursor.position();
+            u32::try_from(self.cursor.count()?).map_err(|_| invalid("a weight must be less than 2^32", position))
+        };
+        (0..count).map(weight).collect()
+    }
+
     fn switch(&mut self, ty: Type) -> Result<Switch> {
         let (value, default) = (self.operand(ty)?, self.next_edge()?);
         let mut cases = Vec::new();
         while self.has_more() {
             cases.push((self.cursor.position(), self.cursor.integer()? & ty.mask(), self.label()?.edge()));
+        }
+        let mut weights = self.weights(1 + cases.len())?;
+        if let Some((&default, rest)) = weights.split_first() {
+            let mut by_key: Vec<_> = cases.iter().map(|&(_, key, _)| key).zip(rest).collect();
+            by_key.sort_unstable();
+            weights = by_key.into_iter().map(|(_, &weight)| weight).chain([default]).collect();
         }
         cases.sort_by_key(|&(_, key, _)| key);
         if let Some([(first, key, _), (second, ..)]) = cases.array_windows().find(|[a, b]| a.1 == b.1) {
@@ -47,7 +69,7 @@ impl BodyReader<'_, '_> {
             return Err(invalid(message, *second).label(*first, "the first is here"));
         }
         let keys = cases.iter().map(|&(_, key, _)| key).collect();
-        Ok(Switch { ty, value, keys, edges: cases.iter().map(|&(.., edge)| edge).chain([default]).collect() })
+        Ok(Switch { ty, value, keys, edges: cases.iter().map(|&(.., edge)| edge).chain([default]).collect(), weights })
     }
 
     fn indirect_jump(&mut self, operation: Operation) -> Result<()> {

@@ -4,13 +4,18 @@ use std::sync::LazyLock;
 
 use super::word::{Word, WordMap};
 use crate::ir::{
-    AtomicOp, BinaryOp, Cell, Condition, CpuidRegister, Extension, FenceKind, Ordering, Route, Type, UnaryOp,
+    AtomicOp, Attribute, BinaryOp, Cell, Condition, CpuidRegister, Extension, FenceKind, NoWrap, Ordering, OverflowOp,
+    Route, Type, UnaryOp,
 };
 
 #[derive(Clone, Copy)]
 pub enum Opcode {
     Unary(UnaryOp),
     Binary(BinaryOp),
+    /// Gives two results.
+    Overflow(OverflowOp),
+    /// Gives only the second.
+    Overflows(OverflowOp, Type),
     Compare(Condition, Type),
     Select,
     /// Takes its width from its result.
@@ -36,8 +41,10 @@ pub enum Opcode {
     Nop,
     /// Comes before a load or a store.
     Ordered(Ordering),
+    /// Comes before integer arithmetic.
+    NoWrap(NoWrap),
     /// Comes before a call.
-    ReturnsTwice,
+    Attribute(Attribute),
     Jump(Jump),
     DebugLocation,
     DebugFile,
@@ -73,7 +80,8 @@ const PLAIN: &[(&str, Opcode)] = &[
     ("nop", Opcode::Nop),
     ("volatile", Opcode::Ordered(Ordering::Volatile)),
     ("atomic", Opcode::Ordered(Ordering::Atomic)),
-    ("returns_twice", Opcode::ReturnsTwice),
+    ("nsw", Opcode::NoWrap(NoWrap { signed: true, unsigned: false })),
+    ("nuw", Opcode::NoWrap(NoWrap { signed: false, unsigned: true })),
     ("jmp", Opcode::Jump(Jump::Always)),
     ("jnz", Opcode::Jump(Jump::IfNotZero)),
     ("switchw", Opcode::Jump(Jump::Switch(Type::I32))),
@@ -94,6 +102,12 @@ static SPELLINGS: LazyLock<Vec<(String, Opcode)>> = LazyLock::new(|| {
         add(&[op.spelling()], Opcode::Unary(op));
     }
     BinaryOp::ALL.iter().for_each(|&op| add(&[op.spelling()], Opcode::Binary(op)));
+    for &op in OverflowOp::ALL {
+        add(&[op.spelling()], Opcode::Overflow(op));
+        add(&["c", op.spelling(), "w"], Opcode::Overflows(op, Type::I32));
+        add(&["c", op.spelling(), "l"], Opcode::Overflows(op, Type::I64));
+    }
+    Attribute::ALL.iter().for_each(|&attribute| add(&[attribute.spelling()], Opcode::Attribute(attribute)));
     FenceKind::ALL.iter().for_each(|&kind| add(&[kind.spelling()], Opcode::Fence(kind)));
     Route::ALL.iter().for_each(|&route| add(&[route.spelling()], Opcode::Syscall(route)));
     CpuidRegister::ALL.iter().for_each(|&register| add(&[register.spelling()], Opcode::Cpuid(register)));

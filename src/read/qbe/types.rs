@@ -135,26 +135,26 @@ impl<'a> Types<'a> {
         Ok(AbiType::Aggregate(id))
     }
 
-    /// Two base types in parentheses.
-    pub fn pair(&self, cursor: &mut Cursor) -> Result<[Type; 2]> {
-        let mut base_type_after = |opener| {
-            cursor.expect(opener)?;
+    /// `count` base types in parentheses.
+    pub fn tuple(&self, cursor: &mut Cursor, count: usize) -> Result<Vec<Type>> {
+        let base_type = |index| {
+            cursor.expect(if index == 0 { b'(' } else { b',' })?;
             let position = cursor.position();
             match self.abi_type(cursor)? {
                 AbiType::Scalar(ty) => Ok(ty),
-                _ => Err(invalid("each of two results must be a `w`, `l`, `s` or `d`", position)),
+                _ => Err(invalid("each of several results must be a `w`, `l`, `s` or `d`", position)),
             }
         };
-        let pair = [base_type_after(b'(')?, base_type_after(b',')?];
+        let types = (0..count).map(base_type).collect::<Result<_>>()?;
         cursor.expect(b')')?;
-        Ok(pair)
+        Ok(types)
     }
 
     /// What a function's definition says before its name.
     pub fn results(&self, cursor: &mut Cursor) -> Result<Results> {
         Ok(match cursor.peek() {
             b'$' => Results::new(),
-            b'(' => Results::from(self.pair(cursor)?.map(AbiType::Scalar)),
+            b'(' => self.tuple(cursor, 2)?.into_iter().map(AbiType::Scalar).collect(),
             _ => Results::from_slice(&[self.abi_type(cursor)?]),
         })
     }

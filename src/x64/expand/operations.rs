@@ -3,7 +3,7 @@
 use super::Expander;
 use super::moves::Placed;
 use crate::base::Position;
-use crate::ir::{AtomicOp, BinaryOp, Cell, Extension, Route};
+use crate::ir::{AtomicOp, BinaryOp, Cell, Extension, OverflowOp, Route};
 use crate::regalloc::{Class, Location, Reg, VReg};
 use crate::x64::abi::{SAVE_AREA_SIZE, SAVED_FLOATS, va_list};
 use crate::x64::assembler::{Alu, Assembler, Cc, Memory, Rm, Shift, Size, opcodes};
@@ -253,14 +253,27 @@ impl Expander<'_, '_> {
         shortcut.into_iter().for_each(|done| self.assembler.bind(done));
     }
 
+    fn overflowing(&mut self, op: OverflowOp, result: VReg, &Test { size, lhs, rhs, .. }: &Test) {
+        let (Input::Register(lhs), rhs) = (lhs, self.input(rhs)) else { unreachable!("it starts from a register") };
+        if op == OverflowOp::UnsignedMul {
+            return self.assembler.unary(&opcodes::MUL_WIDE, size, rhs.rm());
+        }
+        let result = self.result_in_place(size, result, lhs);
+        match (op.wrapping(), rhs) {
+            (BinaryOp::Add, _) => self.alu(Alu::Add, size, result.into(), rhs),
+            (BinaryOp::Sub, _) => self.alu(Alu::Sub, size, result.into(), rhs),
+            (_, Placed::Immediate(factor)) => self.assembler.multiply_immediate(size, result, result.into(), factor),
+            _ => self.assembler.read(&opcodes::IMUL, size, result, rhs.rm()),
+        }
+    }
+
     /// Sets the flags.
     pub(super) fn test(&mut self, test: &Test) {
         let (size, zero_flag) = (test.size, self.zero_flag.take());
-        let (mut lhs, rhs) = (self.input(test.lhs).rm(), self.input(test.rhs));
-        if let TestKind::Add(temporary) | TestKind::Multiply(temporary) = test.kind {
-            let temporary = self.register(temporary);
-            self.copy(size, temporary, std::mem::replace(&mut lhs, temporary.into()));
+        if let TestKind::Arithmetic(op, result) = test.kind {
+            return self.overflowing(op, result, test);
         }
+        let (lhs, rhs) = (self.input(test.lhs).rm(), self.input(test.rhs));
         let left = || Placed::Rm(lhs).register();
         match (test.kind, lhs, rhs) {
             (TestKind::Compare, Rm::Register(lhs), Placed::Immediate(0)) => {
@@ -269,14 +282,10 @@ impl Expander<'_, '_> {
                 }
             }
             (TestKind::Compare, ..) => self.alu(Alu::Compare, size, lhs, rhs),
-            (TestKind::Add(_), ..) => self.alu(Alu::Add, size, lhs, rhs),
             (TestKind::And, _, Placed::Immediate(mask)) => self.assembler.test_immediate(size, lhs, mask),
             (TestKind::And, ..) => self.assembler.write(&opcodes::TEST, size, lhs, rhs.register()),
             (TestKind::Bit, ..) => self.assembler.write(&opcodes::BT, size, left(), rhs.register()),
-            (TestKind::Multiply(_), _, Placed::Immediate(factor)) => {
-                self.assembler.multiply_immediate(size, left(), lhs, factor)
-            }
-            (TestKind::Multiply(_), ..) => self.assembler.read(&opcodes::IMUL, size, left(), rhs.rm()),
+            (TestKind::Arithmetic(..), ..) => unreachable!("it has a result"),
             (TestKind::Float, ..) => {
                 self.assembler.read(opcodes::FLOAT_COMPARE.of(size), Size::Dword, left(), rhs.rm())
             }

@@ -13,7 +13,7 @@ pub use visit::Visitor;
 
 use super::assembler::{Cc, Size};
 use crate::base::{IndexVec, Position};
-use crate::ir::{Slot, SlotId, SymbolId};
+use crate::ir::{OverflowOp, Slot, SlotId, SymbolId};
 use crate::regalloc::{Program, VReg};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,9 +111,8 @@ pub enum TestKind {
     /// The bit of the left operand that the right one numbers.
     Bit,
     Float,
-    /// Whether the operation overflows. Its result goes to this temporary.
-    Add(VReg),
-    Multiply(VReg),
+    /// Whether the operation overflows, with the register for its result. The left operand is a register.
+    Arithmetic(OverflowOp, VReg),
 }
 
 /// When a test counts as true.

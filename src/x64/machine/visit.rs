@@ -1,7 +1,7 @@
 //! The one description of each operation's operands, from which the allocator's view of it is made.
 
 use super::{Address, Base, Count, Input, Op, Test, TestKind};
-use crate::ir::UnaryOp;
+use crate::ir::{OverflowOp, UnaryOp};
 use crate::regalloc::{RegSet, Role, VReg};
 use crate::x64::assembler::Alu;
 use crate::x64::registers::{RAX, RCX, RDI, RDX, RSI};
@@ -59,9 +59,14 @@ impl Test {
     #[inline]
     fn visit(&self, visitor: &mut impl Visitor) {
         let (lhs, rhs) = match (self.kind, self.lhs, self.rhs) {
-            (TestKind::Add(temporary) | TestKind::Multiply(temporary), ..) => {
-                visitor.operand(temporary, Role::EarlyDef);
-                (Role::Any, Role::Any)
+            (TestKind::Arithmetic(OverflowOp::UnsignedMul, result), ..) => {
+                visitor.operand(result, Role::FixedDef(RAX));
+                visitor.clobbers(RegSet::of(&[RDX]));
+                (Role::FixedUse(RAX), Role::Any)
+            }
+            (TestKind::Arithmetic(_, result), ..) => {
+                visitor.operand(result, Role::Def);
+                (Role::Source, Role::LateAny)
             }
             (TestKind::Bit, ..) => (Role::Use, Role::Use),
             (TestKind::And, ..) | (_, Input::Memory(_), _) | (_, _, Input::Immediate(_)) => (Role::Any, Role::Use),

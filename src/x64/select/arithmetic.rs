@@ -66,7 +66,7 @@ impl Selector<'_> {
     }
 
     /// Puts on the right what can be an immediate or memory.
-    fn commute(&self, op: BinaryOp, lhs: Value, rhs: Value) -> (Value, Value) {
+    pub(super) fn commute(&self, op: BinaryOp, lhs: Value, rhs: Value) -> (Value, Value) {
         let rank = |value: Value| match self.function[value] {
             Inst::Const { .. } => 2,
             _ => u8::from(self.foldable_whole(value).is_some()),
@@ -107,7 +107,7 @@ impl Selector<'_> {
         self.emit(Op::Shift { op, result, lhs, count, size: ty.into() });
     }
 
-    pub(super) fn multiply_wide(&mut self, high: VReg, size: Size, extension: Extension, lhs: Value, rhs: Value) {
+    fn multiply_wide(&mut self, high: VReg, size: Size, extension: Extension, lhs: Value, rhs: Value) {
         let (rhs, lhs) = (self.vreg(rhs), self.vreg(lhs));
         self.emit(Op::WideMultiply { high, lhs, rhs, size, extension });
     }

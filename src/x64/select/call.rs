@@ -186,9 +186,8 @@ impl Selector<'_> {
             operands.extend(convention.has_hidden_result().then_some(operand(pointer, Role::FixedUse(RDI))));
             self.receive(pointer, convention.results[0], &mut operands, &mut arrivals);
         } else {
-            let results = [Some(call), self.work.survey.second_result(call)];
-            for (&passing, result) in convention.results.iter().zip(results) {
-                if let Some(vreg) = result.and_then(|result| self.work.vregs[result]) {
+            for (&passing, index) in convention.results.iter().zip(0..) {
+                if let Some(vreg) = self.wanted_result(call, index) {
                     self.receive(vreg, passing, &mut operands, &mut arrivals);
                 }
             }

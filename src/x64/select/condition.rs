@@ -1,7 +1,7 @@
 //! Selects what sets the flags, together with what reads them.
 
 use super::Selector;
-use crate::ir::{BinaryOp, Cell, Condition, Extension, Inst, Type, UnaryOp, Value};
+use crate::ir::{BinaryOp, Cell, Condition, Extension, Inst, OverflowOp, Type, UnaryOp, Value};
 use crate::regalloc::{Class, VReg};
 use crate::x64::assembler::{Cc, Size};
 use crate::x64::machine::{Flags, Input, Op, Test, TestKind};
@@ -15,11 +15,10 @@ fn integer_cc(condition: Condition) -> Cc {
         SignedLessEqual => Cc::LessEqual,
         SignedGreater => Cc::Greater,
         SignedGreaterEqual => Cc::GreaterEqual,
-        UnsignedLess | UnsignedAddOverflows => Cc::Below,
+        UnsignedLess => Cc::Below,
         UnsignedLessEqual => Cc::BelowEqual,
         UnsignedGreater => Cc::Above,
         UnsignedGreaterEqual => Cc::AboveEqual,
-        SignedAddOverflows | SignedSubOverflows | SignedMulOverflows => Cc::Overflow,
         _ => unreachable!("{condition:?} is not read from one flag"),
     }
 }
@@ -55,26 +54,10 @@ impl Selector<'_> {
     }
 
     fn comparison(&mut self, condition: Condition, ty: Type, lhs: Value, rhs: Value) -> Test {
-        let (condition, lhs, rhs) = match condition.swapped() {
-            Some(swapped) if self.immediate(lhs).is_some() => (swapped, rhs, lhs),
-            _ => (condition, lhs, rhs),
-        };
-        let kind = match condition {
-            Condition::UnsignedMulOverflows => {
-                let high = self.temporary(Class::Integer);
-                self.multiply_wide(high, ty.into(), Extension::Zero, lhs, rhs);
-                return register_test(Cc::NotEqual, ty.into(), high, 0);
-            }
-            Condition::SignedMulOverflows => TestKind::Multiply(self.temporary(Class::Integer)),
-            Condition::SignedAddOverflows | Condition::UnsignedAddOverflows => {
-                TestKind::Add(self.temporary(Class::Integer))
-            }
-            _ => TestKind::Compare,
-        };
+        let (condition, lhs, rhs) =
+            if self.immediate(lhs).is_some() { (condition.swapped(), rhs, lhs) } else { (condition, lhs, rhs) };
         let cc = integer_cc(condition);
-        let (lhs, rhs) = if kind != TestKind::Compare {
-            (self.register_input(lhs), self.any_input(rhs))
-        } else if let Some(constant) = self.immediate(rhs).filter(|_| cc != Cc::Overflow) {
+        let (lhs, rhs) = if let Some(constant) = self.immediate(rhs) {
             return self.constant_test(cc, ty, lhs, constant);
         } else if let Some(test) = self.byte_test(condition, lhs, rhs) {
             return test;
@@ -83,7 +66,7 @@ impl Selector<'_> {
         } else {
             (self.register_input(lhs), self.input(rhs))
         };
-        integer_test(kind, ty, lhs, rhs, cc)
+        integer_test(TestKind::Compare, ty, lhs, rhs, cc)
     }
 
     /// The equality of a byte in memory and another, which then need not be extended.
@@ -197,7 +180,9 @@ impl Selector<'_> {
         // The addition leaves the span's end in its temporary.
         let end = self.temporary(Class::Integer);
         let (lhs, rhs) = (self.register_input(offset), self.direct_input(size));
-        self.emit(Op::TrapIf { test: integer_test(TestKind::Add(end), Type::I64, lhs, rhs, Cc::Below) });
+        self.emit(Op::TrapIf {
+            test: integer_test(TestKind::Arithmetic(OverflowOp::UnsignedAdd, end), Type::I64, lhs, rhs, Cc::Below),
+        });
         let (end, length) = (Input::Register(end), self.any_input(length));
         self.emit(Op::TrapIf { test: integer_test(TestKind::Compare, Type::I64, end, length, Cc::Above) });
     }

@@ -60,7 +60,7 @@ impl Selector<'_> {
         let is_old_contents = |operand: Value| {
             self.foldable(operand).is_some_and(|load| (load.cell, load.address, load.offset) == (cell, address, offset))
         };
-        if let Inst::Binary { op, ty, lhs, rhs } = self.function[value]
+        if let Inst::Binary { op, ty, lhs, rhs, .. } = self.function[value]
             && is_private
             && !ty.is_float()
             && ordering == Ordering::Plain

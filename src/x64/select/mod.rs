@@ -11,6 +11,7 @@ mod call;
 mod condition;
 mod memory;
 mod operands;
+mod overflow;
 mod special;
 mod survey;
 mod switch;
@@ -86,6 +87,8 @@ struct Selector<'a> {
     position: Position,
     /// Where the caller wants an aggregate result.
     hidden_result: Option<VReg>,
+    /// The arithmetic that the block's branch performs.
+    absorbed: Option<Value>,
 }
 
 pub fn select(
@@ -115,6 +118,7 @@ pub fn select(
         epoch: 0,
         position,
         hidden_result: None,
+        absorbed: None,
     };
     selector.prepare_parameters();
     for index in (0..selector.work.profile.order().len()).rev() {
@@ -244,8 +248,9 @@ impl Selector<'_> {
     fn select_inst(&mut self, value: Value, inst: Inst) -> Result<()> {
         match inst {
             Inst::Unary { op, ty, arg } => self.select_unary(value, op, ty, arg),
-            Inst::Binary { op, ty, lhs, rhs } if ty.is_float() => self.select_float(value, op, ty, lhs, rhs),
-            Inst::Binary { op, ty, lhs, rhs } => self.select_integer(value, op, ty, lhs, rhs),
+            Inst::Binary { op, ty, lhs, rhs, .. } if ty.is_float() => self.select_float(value, op, ty, lhs, rhs),
+            Inst::Binary { op, ty, lhs, rhs, .. } => self.select_integer(value, op, ty, lhs, rhs),
+            Inst::Overflow { .. } => self.select_overflow(value),
             Inst::Compare { .. } => self.select_compare(value),
             Inst::Select { ty, condition, if_true, if_false } => {
                 self.select_select(value, ty, condition, [if_true, if_false])
@@ -273,7 +278,8 @@ impl Selector<'_> {
         match *terminator {
             Terminator::Jump(_) => self.terminate(Op::Jump, &[exit(0)]),
             Terminator::Branch { condition, .. } => {
-                let (exits, test) = ([exit(0), exit(1)], self.test(condition));
+                let exits = [exit(0), exit(1)];
+                let test = self.absorb_overflow(condition).unwrap_or_else(|| self.test(condition));
                 self.terminate(Op::Branch { test }, &exits);
             }
             Terminator::Switch(ref switch) => self.select_switch(switch),

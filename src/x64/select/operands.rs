@@ -38,12 +38,18 @@ impl Selector<'_> {
             {
                 Some(arg)
             }
+            Inst::Result { of, index, .. } => self.work.survey.result(of, index).filter(|&first| first != value),
             _ => None,
         }
     }
 
     pub(super) fn is_alias(&self, value: Value) -> bool {
         self.alias_of(value).is_some()
+    }
+
+    /// The virtual register for one of an instruction's results, if a user has asked for it.
+    pub(super) fn wanted_result(&self, of: Value, index: u8) -> Option<VReg> {
+        self.work.vregs[self.work.survey.result(of, index)?]
     }
 
     /// Asks for a value in a virtual register. It may emit operations, so call it before emitting the user.

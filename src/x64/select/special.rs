@@ -26,8 +26,10 @@ impl Selector<'_> {
             }
             Inst::Fence { kind: FenceKind::Hardware } => self.emit(Op::Fence),
             Inst::Fence { kind: FenceKind::Pause } => self.emit(Op::Pause),
-            // The call defines its second result, and nothing here moves an access past an effect.
-            Inst::Fence { kind: FenceKind::Compiler } | Inst::SecondResult { .. } => {}
+            // Nothing here moves an access past an effect.
+            Inst::Fence { kind: FenceKind::Compiler } => {}
+            // Its instruction defines it, once that is asked for.
+            Inst::Result { of, .. } => _ = self.vreg(of),
             Inst::Alloc { size, align } => {
                 let (result, size) = (self.vreg(value), self.vreg(size));
                 self.on_stack(Op::Allocate { result, size, align });

@@ -1,5 +1,7 @@
 //! What selection must know of values before it meets their definitions.
 
+use rustc_hash::FxHashMap;
+
 use crate::base::{Budget, IndexVec};
 use crate::ir::{AbiType, BinaryOp, Block, Effect, Function, Inst, Slot, SlotId, Type, UnaryOp, Value};
 use crate::x64::kernel;
@@ -16,7 +18,6 @@ struct Facts {
     epoch: u32,
     /// For a parameter: some argument may have bits set in its upper half.
     is_tainted: bool,
-    second_result: Option<Value>,
 }
 
 #[derive(Default)]
@@ -25,6 +26,8 @@ pub struct Survey {
     /// Each block's first and last epoch.
     epochs: IndexVec<Block, (u32, u32)>,
     knows_params: bool,
+    /// The first [`Inst::Result`] that names each further result of an instruction.
+    results: FxHashMap<(Value, u8), Value>,
     /// The function's slots, as large as its stores need them.
     pub slots: IndexVec<SlotId, Slot>,
     /// Whether some pointer may lead into the frame.
@@ -41,6 +44,7 @@ impl Survey {
         self.slots.as_vec_mut().extend(function.slots.iter());
         let (mut epoch, mut extends_param, mut allocates) = (0, false, false);
         self.shares_frame = false;
+        self.results.clear();
         for &block in order {
             epoch += 1;
             let first = epoch;
@@ -52,7 +56,7 @@ impl Survey {
                     Inst::Unary { op: UnaryOp::ZeroExtend32, arg, .. } => {
                         extends_param |= matches!(function[arg], Inst::Param { .. })
                     }
-                    Inst::SecondResult { call, .. } => self.facts[call].second_result = Some(value),
+                    Inst::Result { of, index, .. } => _ = self.results.entry((of, index)).or_insert(value),
                     Inst::Store { cell, address, offset, .. } => {
                         self.cover(function, address, i64::from(offset) + i64::from(cell.bytes()))
                     }
@@ -119,6 +123,7 @@ impl Survey {
             Inst::Unary { op, .. } => !matches!(op, UnaryOp::Copy | UnaryOp::Truncate),
             Inst::Const { .. }
             | Inst::Binary { .. }
+            | Inst::Overflow { .. }
             | Inst::Compare { .. }
             | Inst::Select { .. }
             | Inst::Load { .. } => true,
@@ -137,8 +142,9 @@ impl Survey {
         self.facts[value].epoch
     }
 
-    pub fn second_result(&self, call: Value) -> Option<Value> {
-        self.facts[call].second_result
+    /// The value whose register takes one of an instruction's results, if anything names that.
+    pub fn result(&self, of: Value, index: u8) -> Option<Value> {
+        if index == 0 { Some(of) } else { self.results.get(&(of, index)).copied() }
     }
 
     pub fn last_epoch(&self, block: Block) -> u32 {

@@ -10,7 +10,8 @@ use super::vector::total_bits;
 use super::{Datum, Legalizer, Parcel};
 use crate::base::Result;
 use crate::ir::{
-    AbiType, AggregateId, Binding, Block, Cell, Extension, Inst, List, Ordering, Signature, Terminator, Type, Value,
+    AbiType, AggregateId, Attribute, Binding, Block, Cell, Extension, Inst, List, Ordering, Signature, Terminator,
+    Type, Value,
 };
 use crate::read::llvm::errors::{LINK_AN_OBJECT, invalid, shown, unsupported};
 use crate::read::llvm::syntax::{Call, Convention, Form, Interface, Operand, Passing};
@@ -82,7 +83,7 @@ impl<'a> Legalizer<'a> {
     /// Starts a plan with the result.
     fn plan(&self, interface: &Interface) -> Result<Plan> {
         let mut plan = Plan::default();
-        plan.signature.returns_twice = interface.traits.returns_twice;
+        plan.signature.attributes.set(Attribute::ReturnsTwice, interface.traits.returns_twice);
         if interface.result != Ty::Void {
             for leaf in self.types.leaves(interface.result)? {
                 let carrier = plan.carrier(leaf.ty);
@@ -176,7 +177,7 @@ impl<'a> Legalizer<'a> {
             self.needs.warning_if_exposed = self.needs.warnings.pop();
         }
         plan.signature.variadic_after = interface.variadic_after.map(|_| plan.signature.params.len() as u32);
-        self.out.function.signature = Signature { returns_twice: false, ..plan.signature };
+        self.out.function.signature = Signature { attributes: Default::default(), ..plan.signature };
         Ok(())
     }
 
@@ -290,10 +291,10 @@ impl<'a> Legalizer<'a> {
 
     /// Gives the results.
     pub(super) fn emit_call(&mut self, callee: Value, args: &[Value], signature: Signature) -> Limbs {
-        let [ty, second] = [0, 1].map(|index| signature.results.get(index).map(|result| result.ty()));
+        let ty = signature.results.first().map(|result| result.ty());
         let (args, signature) = (self.out.function.add_list(args), self.out.function.add_signature(signature));
         let call = self.out.emit(Inst::Call { ty, callee, args, signature });
-        ty.map(|_| call).into_iter().chain(second.map(|ty| self.out.emit(Inst::SecondResult { ty, call }))).collect()
+        self.out.function.append_results(self.out.block, call).into_iter().collect()
     }
 
     pub(super) fn va_arg(&mut self, ty: Ty, list: &Operand) -> Result<Datum> {

@@ -88,11 +88,11 @@ impl<'a> Legalizer<'a> {
             };
             let many = |labels: &[Operand]| -> Result<Terminator> {
                 let edges = labels.iter().step_by(2).map(edge).collect::<Result<_>>()?;
-                Ok(Terminator::Switch(Box::new(Switch { ty: Type::I32, value: nothing, keys: Vec::new(), edges })))
+                Ok(Terminator::Switch(Box::new(Switch::new(Type::I32, nothing, Vec::new(), edges))))
             };
             let terminator = match (last.op, &body[last.operands]) {
                 (Op::Jump, [to]) => Terminator::Jump(edge(to)?),
-                (Op::Branch, [_, yes, no]) => Terminator::Branch { condition: nothing, edges: [edge(yes)?, edge(no)?] },
+                (Op::Branch, [_, yes, no]) => Terminator::branch(nothing, [edge(yes)?, edge(no)?]),
                 (Op::Switch, [_, labels @ ..]) => many(labels)?,
                 (Op::IndirectBranch, [_, _, labels @ ..]) => many(labels)?,
                 _ => Terminator::Unreachable,
@@ -183,7 +183,7 @@ impl<'a> Legalizer<'a> {
             (Op::Branch, [condition, yes, no]) => {
                 let condition = self.condition(condition)?;
                 let edges = [self.edge_to(self.block_of(yes)?)?, self.edge_to(self.block_of(no)?)?];
-                Terminator::Branch { condition, edges }
+                Terminator::branch(condition, edges)
             }
             (Op::Switch, [value, default, cases @ ..]) => self.switch(value, default, cases)?,
             (Op::IndirectBranch, [address, labels @ ..]) => self.indirect_branch(address, labels)?,
@@ -254,6 +254,6 @@ impl<'a> Legalizer<'a> {
         }
         let keys = keyed.iter().map(|&(key, _)| key).collect();
         let edges = keyed.iter().map(|&(_, block)| block).chain([default]).map(Edge::to).collect();
-        Terminator::Switch(Box::new(Switch { ty: self.out.type_of(value), value, keys, edges }))
+        Terminator::Switch(Box::new(Switch::new(self.out.type_of(value), value, keys, edges)))
     }
 }

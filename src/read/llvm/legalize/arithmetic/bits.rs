@@ -2,7 +2,7 @@
 
 use super::{Builder, Number};
 use crate::ir::BinaryOp::{self, *};
-use crate::ir::{Condition, Extension, Type, UnaryOp, Value};
+use crate::ir::{Condition, Extension, Inst, OverflowOp, Type, UnaryOp, Value};
 use crate::read::llvm::types::Scalar;
 
 impl Builder {
@@ -91,14 +91,14 @@ impl Builder {
     /// Adds, subtracts or multiplies. Also gives 1 if the exact result does not fit, and else 0.
     pub fn overflowing(&mut self, op: BinaryOp, extension: Extension, a: &Number, b: &Number) -> (Number, Value) {
         use Condition::*;
+        if let Some(op) = OverflowOp::new(op, extension).filter(|_| a.is_native()) {
+            let of = self.emit(Inst::Overflow { op, ty: a.ty.part_type(), lhs: a.low(), rhs: b.low() });
+            let flag = self.emit(Inst::Result { ty: Type::I32, of, index: 1 });
+            return (Number::single(a.ty, of), self.with_width(flag, 1));
+        }
         let result = self.integer(op, a, b);
         let overflows = match (op, extension) {
             (Sub, Extension::Zero) => self.compare(UnsignedLess, a, b),
-            (Add, Extension::Zero) if a.is_native() => self.test(UnsignedAddOverflows, a.low(), b.low()),
-            (_, Extension::Zero) if a.is_native() => self.test(UnsignedMulOverflows, a.low(), b.low()),
-            (Add, _) if a.is_native() => self.test(SignedAddOverflows, a.low(), b.low()),
-            (Sub, _) if a.is_native() => self.test(SignedSubOverflows, a.low(), b.low()),
-            _ if a.is_native() => self.test(SignedMulOverflows, a.low(), b.low()),
             (Add, Extension::Zero) => self.compare(UnsignedLess, &result, a),
             _ => {
                 let bits = if op == Mul { 2 * a.bits() } else { a.bits() + 1 };

@@ -84,7 +84,7 @@ impl Builder {
         use BinaryOp::*;
         let ty = self.type_of(lhs);
         if ty.is_float() {
-            return self.emit(Inst::Binary { op, ty, lhs, rhs });
+            return self.emit(Inst::binary(op, ty, lhs, rhs));
         }
         let (left, right) = (self.known(lhs), self.known(rhs));
         let count = right.map(|count| count as u32 % ty.bits());
@@ -108,7 +108,7 @@ impl Builder {
         if width == 0 && !op.may_trap(ty) {
             return self.constant(ty, 0);
         }
-        let value = self.emit(Inst::Binary { op, ty, lhs, rhs });
+        let value = self.emit(Inst::binary(op, ty, lhs, rhs));
         self.with_width(value, width)
     }
 
@@ -239,6 +239,6 @@ impl Builder {
 
     pub fn branch(&mut self, condition: Value, if_true: (Block, &[Value]), if_false: (Block, &[Value])) {
         let edges = [if_true, if_false].map(|(block, args)| self.edge(block, args));
-        self.terminate(Terminator::Branch { condition, edges });
+        self.terminate(Terminator::branch(condition, edges));
     }
 }
