@@ -4,8 +4,8 @@
 pub struct Shape {
     pub name: &'static str,
     pub start: &'static str,
-    /// Each is repeated in turn. `{i}` is the number of the repeat, `{next}` one more, `{back}` counts down instead, and
-    /// `{cell}` is an offset from `%p`.
+    /// Each is repeated in turn. `{i}` is the number of the repeat, `{next}` one more, `{back}` counts down instead,
+    /// `{far}` and `{other}` jump about, and `{cell}` is an offset from `%p`.
     pub parts: &'static [&'static str],
     /// What follows them. `{next}` is the number of repeats.
     pub end: &'static str,
@@ -163,20 +163,62 @@ pub const SHAPES: &[Shape] = &[
             storel %x, %p"],
         end: "",
     },
+    Shape {
+        name: "state-machine",
+        start: "%fuel =w copy 20000",
+        parts: &[
+            "%v{i} =l add %x, {i}",
+            "@state{i}
+            %v{far} =l xor %v{other}, %x
+            %x =l mul %x, 6364136223846793005
+            %x =l add %x, %v{i}
+            %fuel =w sub %fuel, 1
+            jnz %fuel, @choose{i}, @out
+            @choose{i}
+            %c{i} =w csltl %x, 0
+            jnz %c{i}, @state{far}, @state{next}",
+        ],
+        end: "@state{next}\njmp @state0\n@out",
+    },
+    Shape {
+        name: "call-chain",
+        start: "",
+        parts: &["%y =l mul %x, 1{i}
+            %y =l xor %y, %x
+            %y =l call $link{i}(l %y)
+            ret %y
+            }
+            function l $link{i}(l %x) {
+            @start"],
+        end: "",
+    },
 ];
 
+/// It prints the result, and on a second line the size of `$grown`'s frame.
 pub const HEAD: &str = r#"
 data $cells = { l 1 2 3 4 5 6 7 8 }
-data $format = { b "%lx\n", b 0 }
+data $format = { b "%lx\n%ld\n", b 0 }
 export data $inputs = { l 1234, l $cells }
+data $functions = { l $grown, l $note_depth }
+data $depth = { l 0 }
 export function w $main() {
 @start
 	%x =l loadl $inputs
 	%at =l add $inputs, 8
 	%p =l loadl %at
-	%x =l call $grown(l %x, l %p)
-	call $printf(l $format, ..., l %x)
+	%top =l alloc8 8
+	%grown =l volatile loadl $functions
+	%x =l call %grown(l %x, l %p)
+	%depth =l loadl $depth
+	%frame =l sub %top, %depth
+	call $printf(l $format, ..., l %x, l %frame)
 	ret 0
+}
+function $note_depth() {
+@start
+	%here =l alloc8 8
+	storel %here, $depth
+	ret
 }
 function l $mix(l %x, l %y) {
 @start
@@ -202,4 +244,7 @@ function l $step(l %x, l %p, l %amount) {
 }
 export function l $grown(l %x, l %p) {
 @start
+	%note_at =l add $functions, 8
+	%note_depth =l volatile loadl %note_at
+	call %note_depth()
 "#;

@@ -5,67 +5,44 @@
 //! neither live ranges nor variables, so it does not share the allocator's mistakes.
 
 use std::collections::BTreeSet;
-use std::ops::Range;
 
 use smallvec::{SmallVec, smallvec};
 
+use super::slot_facts::{Contents, SlotFacts};
 use super::{Allocation, BlockId, Edge, Edit, Location, Program, Reg, RegSet, Role, VReg};
 use crate::base::IndexVec;
 
-/// A location's number in the upper half, and a virtual register that it holds in the lower.
-type Fact = u64;
-
-/// The least fact about a location. Registers come before slots, and constants, which hold only themselves, come last.
-fn first_fact(location: Location) -> Fact {
-    let number = match location {
-        Location::Register(register) => register.index() as u64,
-        Location::Slot(slot) => Reg::COUNT as u64 + u64::from(slot),
-        Location::Constant(_) => u32::MAX.into(),
-    };
-    number << 32
+#[derive(Clone)]
+struct Facts {
+    registers: Vec<(Reg, VReg)>,
+    slots: SlotFacts,
 }
-
-fn vreg_of(fact: Fact) -> VReg {
-    VReg::new(fact as u32 as usize)
-}
-
-/// In order.
-#[derive(Default)]
-struct Facts(Vec<Fact>);
-
-type Contents = SmallVec<[VReg; 4]>;
 
 impl Facts {
-    fn holds(&self, location: Location, vreg: VReg) -> bool {
-        location == Location::Constant(vreg)
-            || self.0.binary_search(&(first_fact(location) | vreg.index() as u64)).is_ok()
-    }
-
-    fn about(&self, location: Location) -> Range<usize> {
-        let first = first_fact(location);
-        let start = self.0.partition_point(|&fact| fact < first);
-        start..start + self.0[start..].iter().take_while(|&&fact| fact >> 32 == first >> 32).count()
-    }
-
     fn contents(&self, location: Location) -> Contents {
         match location {
             Location::Constant(vreg) => smallvec![vreg],
-            _ => self.0[self.about(location)].iter().copied().map(vreg_of).collect(),
+            Location::Slot(slot) => self.slots.get(slot).into(),
+            Location::Register(register) => {
+                self.registers.iter().filter(|fact| fact.0 == register).map(|fact| fact.1).collect()
+            }
         }
     }
 
     fn set(&mut self, location: Location, contents: &[VReg]) {
-        let facts = contents.iter().map(|vreg| first_fact(location) | vreg.index() as u64);
-        match self.about(location) {
-            old if old.len() == contents.len() => self.0[old].iter_mut().zip(facts).for_each(|(old, new)| *old = new),
-            old => drop(self.0.splice(old, facts)),
+        match location {
+            Location::Constant(_) => {}
+            Location::Slot(slot) => self.slots.set(slot, contents),
+            Location::Register(register) => {
+                self.registers.retain(|fact| fact.0 != register);
+                self.registers.extend(contents.iter().map(|&vreg| (register, vreg)));
+            }
         }
     }
 
     fn destroy(&mut self, registers: RegSet) {
-        let lost = registers.iter().fold(0u64, |bits, register| bits | 1 << register.index());
-        if lost != 0 {
-            self.0.retain(|&fact| lost >> (fact >> 32).min(63) & 1 == 0);
+        if !registers.is_empty() {
+            self.registers.retain(|fact| !registers.contains(fact.0));
         }
     }
 
@@ -86,45 +63,44 @@ impl Facts {
     }
 
     /// Gives the parameters their arguments' locations, all at once.
-    fn pass(&mut self, program: &Program, edge: &Edge) {
-        let mut bindings: SmallVec<[_; 16]> = program.bindings(edge).map(|(param, arg)| (arg, param)).collect();
-        if bindings.is_empty() {
-            return;
+    ///
+    /// Of the slots, only a parameter's home is looked at. A stale fact about another does not survive the join, because
+    /// the first edge to arrive there has none.
+    fn pass(&mut self, program: &Program, allocation: &Allocation, edge: &Edge) {
+        let mut passed: SmallVec<[(Location, VReg); 16]> = SmallVec::new();
+        let mut params: SmallVec<[VReg; 16]> = SmallVec::new();
+        for (param, arg) in program.bindings(edge) {
+            let registers = self.registers.iter().filter(|fact| fact.1 == arg).map(|fact| Location::Register(fact.0));
+            let home = Some(allocation.homes[param]).filter(|&home| self.contents(home).contains(&arg));
+            passed.extend(registers.chain(home).map(|location| (location, param)));
+            params.push(param);
         }
-        let mut params: SmallVec<[VReg; 16]> = bindings.iter().map(|binding| binding.1).collect();
-        bindings.sort_unstable();
         params.sort_unstable();
-        let mut passed: SmallVec<[Fact; 32]> = SmallVec::new();
-        self.0.retain(|&fact| {
-            let vreg = vreg_of(fact);
-            let takers = bindings[bindings.partition_point(|binding| binding.0 < vreg)..].iter();
-            let takers = takers.take_while(|binding| binding.0 == vreg);
-            passed.extend(takers.map(|binding| fact >> 32 << 32 | binding.1.index() as u64));
-            params.binary_search(&vreg).is_err()
-        });
-        self.0.extend(passed);
-        self.0.sort_unstable();
+        let is_stale = |vreg: &VReg| params.binary_search(vreg).is_ok();
+        self.registers.retain(|fact| !is_stale(&fact.1));
+        for home in params.iter().map(|&param| allocation.homes[param]) {
+            self.set(home, &self.contents(home).into_iter().filter(|vreg| !is_stale(vreg)).collect::<Contents>());
+        }
+        for (location, param) in passed {
+            self.set(location, &self.contents(location).into_iter().chain([param]).collect::<Contents>());
+        }
     }
 
     /// Keeps what `other` has too, and says whether anything was lost.
     fn meet(&mut self, other: &Facts) -> bool {
-        let (count, mut rest) = (self.0.len(), other.0.iter().peekable());
-        self.0.retain(|fact| {
-            while rest.next_if(|&other| other < fact).is_some() {}
-            rest.peek() == Some(&fact)
-        });
-        self.0.len() < count
+        let count = self.registers.len();
+        self.registers.retain(|fact| other.registers.contains(fact));
+        self.slots.meet(&other.slots) || self.registers.len() < count
     }
 }
 
 /// Says what is wrong, if anything.
 pub fn check(program: &Program, allocation: &Allocation) -> Result<(), String> {
     let mut entries: IndexVec<BlockId, Option<Facts>> = program.blocks.iter().map(|_| None).collect();
-    let (mut facts, mut arriving) = (Facts::default(), Facts::default());
-    entries[BlockId::new(0)] = Some(Facts::default());
+    entries[BlockId::new(0)] = Some(Facts { registers: Vec::new(), slots: SlotFacts::new(allocation.slot_count) });
     let mut pending = BTreeSet::from([BlockId::new(0)]);
     while let Some(block) = pending.pop_first() {
-        facts.0.clone_from(&entries[block].as_ref().expect("an edge has arrived").0);
+        let mut facts = entries[block].clone().expect("an edge has arrived");
         for inst in program.blocks[block].insts.range() {
             facts.apply(program, allocation.edits_before(inst..inst + 1));
             step(program, allocation, inst, &mut facts)
@@ -132,12 +108,12 @@ pub fn check(program: &Program, allocation: &Allocation) -> Result<(), String> {
         }
         for index in program.blocks[block].edges.range() {
             let edge = &program.edges[index];
-            arriving.0.clone_from(&facts.0);
+            let mut arriving = facts.clone();
             arriving.apply(program, allocation.edits_on(index));
-            arriving.pass(program, edge);
+            arriving.pass(program, allocation, edge);
             let has_changed = match &mut entries[edge.to] {
                 Some(known) => known.meet(&arriving),
-                unknown => unknown.replace(Facts(arriving.0.clone())).is_none(),
+                unknown => unknown.replace(arriving).is_none(),
             };
             if has_changed {
                 pending.insert(edge.to);
@@ -171,7 +147,7 @@ fn step(program: &Program, allocation: &Allocation, inst: usize, facts: &mut Fac
         if !fits || !is_named || role.is_def() && placed.clone().any(collides) {
             return Err(format!("{operand:?} must not be in {location:?}"));
         }
-        if !role.is_def() && !facts.holds(location, operand.vreg) {
+        if !role.is_def() && !facts.contents(location).contains(&operand.vreg) {
             return Err(format!("{operand:?} is not in {location:?}"));
         }
     }

@@ -8,8 +8,8 @@ use super::liveness::{Liveness, Point, Segment};
 use super::{Program, VReg};
 use crate::base::{Budget, IndexVec};
 
-/// How many segments may be compared for each instruction, so that failing to unite stays linear.
-const BUDGET: Budget<usize> = Budget::new(64, 0..=6400);
+/// How many segments may be compared for each operand, so that failing to unite stays linear.
+const BUDGET: Budget<usize> = Budget::new(32, 0..=6400);
 
 /// A live range that grows: each segment's end, by its start.
 type Range = BTreeMap<Point, Point>;
@@ -42,7 +42,7 @@ impl Webs {
         let frequency = |&edge: &u32| program.edges[edge as usize].frequency;
         self.edges.sort_by(|a, b| frequency(b).total_cmp(&frequency(a)));
         self.range_of.reset(None, program.vregs.len());
-        let mut budget = BUDGET.get() * program.insts.len();
+        let mut budget = BUDGET.get() * program.operands.len();
         for index in 0..self.edges.len() {
             for (param, arg) in program.bindings(&program.edges[self.edges[index] as usize]) {
                 let (param, arg) = (self.find(param), self.find(arg));

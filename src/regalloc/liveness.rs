@@ -1,10 +1,11 @@
 //! Live ranges, as sorted segments of the instructions' linear order.
 //!
 //! A range is found by walking back from each use to the definition. That is exact, but costs the sum of all live sets.
-//! Once a budget is spent, the remaining ranges are single segments that cover every block where they could be live.
+//! Once a budget is spent, each remaining range gets a short walk. If that does not end, the range is one segment that
+//! covers every block where it could be live.
 
 use super::{BlockId, Program, Role, Span, VReg};
-use crate::base::IndexVec;
+use crate::base::{Budget, IndexVec};
 
 /// A moment in the linear order. Each instruction has four.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,8 +59,12 @@ struct Summary {
     last_far_use: Option<u32>,
 }
 
-/// Walk steps for each instruction, and on top of those.
-const BUDGET: (usize, usize) = (48, 200_000);
+const STEPS_PER_OPERAND: Budget<usize> = Budget::new(24, 0..=2400);
+const STEPS_PER_FUNCTION: Budget<usize> = Budget::new(200_000, 0..=20_000_000);
+/// The steps that a walk may take for each block that uses the value, even once the budget is spent.
+const SHORT_WALK: Budget<usize> = Budget::new(16, 0..=1600);
+/// An estimate that has grown over this many backward edges in a row takes the rest of the function.
+const MOST_WIDENINGS: Budget<u32> = Budget::new(16, 0..=1600);
 
 #[derive(Default)]
 pub struct Liveness {
@@ -71,8 +76,8 @@ pub struct Liveness {
     reached: Vec<u64>,
     ends: IndexVec<BlockId, Point>,
     pending: Vec<BlockId>,
-    /// For each block, the end of the cycles that it may be part of.
-    cycle_ends: IndexVec<BlockId, Point>,
+    /// A segment tree over the blocks: the last block with a backward edge to any of them.
+    latches: Vec<usize>,
     open_loops: Vec<Span>,
 }
 
@@ -81,20 +86,23 @@ impl Liveness {
         self.summarize(program);
         self.segments.clear();
         self.ranges.as_vec_mut().clear();
-        self.cycle_ends.as_vec_mut().clear();
+        self.latches.clear();
         self.reached.clear();
         self.reached.resize(program.blocks.len().div_ceil(64), 0);
         self.ends.reset(Point::default(), program.blocks.len());
-        let mut budget = BUDGET.0 * program.insts.len() + BUDGET.1;
+        let mut budget = STEPS_PER_OPERAND.get() * program.operands.len() + STEPS_PER_FUNCTION.get();
         for vreg in program.vregs.indices() {
             let (summary, start) = (self.summaries[vreg], self.segments.len());
             match (summary.defined_in, summary.last_far_use) {
                 (_, None) => self.segments.push(summary.local),
                 (None, Some(_)) => self.keep_constant(summary),
-                (Some(home), Some(_)) if budget > 0 => {
-                    budget = budget.saturating_sub(self.walk(program, home, summary))
-                }
-                (Some(_), Some(last)) => self.overestimate(program, summary, self.far_uses[last as usize]),
+                (Some(home), Some(last)) => match self.walk(program, home, summary, budget) {
+                    Some(steps) => budget = budget.saturating_sub(steps),
+                    None => {
+                        budget = 0;
+                        self.overestimate(program, home, summary, self.far_uses[last as usize]);
+                    }
+                },
             }
             self.ranges.push(Span::new(start, self.segments.len()));
         }
@@ -176,8 +184,8 @@ impl Liveness {
         self.segments[start..].reverse();
     }
 
-    /// Adds the exact segments, and says how many steps that took.
-    fn walk(&mut self, program: &Program, home: BlockId, summary: Summary) -> usize {
+    /// Adds the exact segments, and says how many steps that took. Adds nothing if it would take more than `most`.
+    fn walk(&mut self, program: &Program, home: BlockId, summary: Summary, mut most: usize) -> Option<usize> {
         let bit = |block: BlockId| (block.index() / 64, 1u64 << (block.index() % 64));
         self.reached[bit(home).0] |= bit(home).1;
         self.ends[home] = summary.local.end;
@@ -186,9 +194,16 @@ impl Liveness {
             self.reached[bit(far_use.block).0] |= bit(far_use.block).1;
             self.ends[far_use.block] = far_use.segment.end;
             self.pending.push(far_use.block);
+            most += SHORT_WALK.get();
         }
-        while let Some(block) = self.pending.pop() {
+        let mut visited = 0;
+        while let Some(&block) = self.pending.get(visited) {
+            visited += 1;
             last = last.max(block);
+            if steps + program.blocks[block].incoming.len() + bit(last).0 - bit(home).0 > most {
+                self.pending.drain(..).chain([home]).for_each(|block| self.reached[bit(block).0] = 0);
+                return None;
+            }
             for edge in program.incoming(block) {
                 steps += 1;
                 self.ends[edge.from] = Point::before(program.blocks[edge.from].insts.end);
@@ -200,6 +215,7 @@ impl Liveness {
             }
         }
 
+        self.pending.clear();
         self.reached[bit(home).0] &= !bit(home).1;
         let mut open = Segment { start: summary.local.start, end: self.ends[home] };
         for word in bit(home).0..=bit(last).0 {
@@ -216,31 +232,52 @@ impl Liveness {
             }
         }
         self.segments.push(open);
-        steps + bit(last).0 - bit(home).0
+        Some(steps + bit(last).0 - bit(home).0)
     }
 
-    /// A value is live only after its definition, and only where some backward edge can still lead to a use.
-    fn overestimate(&mut self, program: &Program, summary: Summary, last_use: FarUse) {
-        if self.cycle_ends.is_empty() {
-            self.find_cycle_ends(program);
+    /// A value is live only after its definition, and only where a backward edge can still lead to a use. One that leads
+    /// to the definition or before it does not count, so a value that dies within a round of a loop stays short.
+    fn overestimate(&mut self, program: &Program, home: BlockId, summary: Summary, last_use: FarUse) {
+        if self.latches.is_empty() {
+            self.find_latches(program);
         }
-        let end = last_use.segment.end.max(self.cycle_ends[last_use.block]);
+        let (mut last, mut end) = (last_use.block.index(), last_use.segment.end);
+        for round in 0.. {
+            let latch = self.last_latch(home.index() + 1, last + 1);
+            if latch < last {
+                break;
+            }
+            let has_grown = latch > last;
+            last = if has_grown && round >= MOST_WIDENINGS.get() { program.blocks.len() - 1 } else { latch };
+            end = Point::before(program.blocks[BlockId::new(last)].insts.end);
+            if !has_grown {
+                break;
+            }
+        }
         self.segments.push(Segment { start: summary.local.start, end });
     }
 
-    fn find_cycle_ends(&mut self, program: &Program) {
-        self.cycle_ends.reset(Point::default(), program.blocks.len());
-        let (mut first, mut last) = (0, None);
-        for block in program.blocks.indices() {
-            if last.is_none() {
-                first = block.index();
-            }
-            last = last.max(program.incoming(block).map(|edge| edge.from).filter(|&from| from >= block).max());
-            if last.take_if(|last| *last == block).is_some() {
-                let ends: &mut [Point] = &mut self.cycle_ends;
-                ends[first..=block.index()].fill(Point::before(program.blocks[block].insts.end));
-            }
+    fn find_latches(&mut self, program: &Program) {
+        let count = program.blocks.len();
+        self.latches.resize(2 * count, 0);
+        for edge in program.edges.iter().filter(|edge| edge.from >= edge.to) {
+            let latch = &mut self.latches[count + edge.to.index()];
+            *latch = edge.from.index().max(*latch);
         }
+        for node in (1..count).rev() {
+            self.latches[node] = self.latches[2 * node].max(self.latches[2 * node + 1]);
+        }
+    }
+
+    /// The last block with a backward edge to one in `start..end`, or 0.
+    fn last_latch(&self, start: usize, end: usize) -> usize {
+        let leaves = self.latches.len() / 2;
+        let (mut start, mut end, mut last) = (leaves + start, leaves + end, 0);
+        while start < end {
+            last = last.max(self.latches[start]).max(self.latches[end - 1]);
+            (start, end) = (start.div_ceil(2), end / 2);
+        }
+        last
     }
 }
 

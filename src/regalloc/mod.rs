@@ -27,6 +27,7 @@ mod loop_entry;
 mod parallel_move;
 mod program;
 mod register;
+mod slot_facts;
 mod state;
 
 use std::ops::Range;

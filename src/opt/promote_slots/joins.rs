@@ -9,9 +9,12 @@ use crate::analysis::{Cfg, Dominators};
 use crate::base::{Budget, IndexVec, Lists};
 use crate::ir::{Block, Function};
 
-/// Frontiers and joins can be quadratic in a function's size. Slots that would take more steps than this for each value
-/// and block stay in memory.
+/// Frontiers and joins can be quadratic in a function's size. Slots that would take more steps than this for each instruction
+/// and edge stay in memory.
 const STEPS_PER_UNIT: Budget<usize> = Budget::new(32, 0..=3000);
+/// Each argument of an edge may become a move, so these bound the code. They count those that are there already.
+const ARGS_PER_UNIT: Budget<usize> = Budget::new(4, 0..=400);
+const ARGS_PER_FUNCTION: Budget<usize> = Budget::new(2000, 4..=200_000);
 
 #[derive(Clone, Copy, Default)]
 struct Usage {
@@ -37,12 +40,20 @@ pub fn find(function: &Function, cfg: &Cfg, dominators: &Dominators, survey: &mu
     if !usages.iter().any(needs_joins) {
         return joins;
     }
-    let mut budget = STEPS_PER_UNIT.get() * (function.value_count() + function.blocks.len());
+    let (mut units, mut args) = (0, 0);
+    for &block in cfg.order() {
+        units += function[block].insts.len() + cfg.predecessors(block).len();
+        args += function[block].params.len() * cfg.predecessors(block).len();
+    }
+    let mut budget = STEPS_PER_UNIT.get() * units;
+    let most_args = ARGS_PER_UNIT.get() * units + ARGS_PER_FUNCTION.get();
     let frontiers = find_frontiers(cfg, dominators, &mut budget);
     let mut visited: IndexVec<Block, Option<Variable>> = IndexVec::filled(None, function.blocks.len());
-    let mut pending = Vec::new();
+    let (mut pending, mut found) = (Vec::new(), Vec::new());
     for (variable, usage) in usages.entries().filter(|(_, usage)| needs_joins(usage)) {
         let scope = usage.scope.expect("a variable that is read has a scope");
+        let mut more_args = 0;
+        found.clear();
         pending.clear();
         pending.extend(writes.get(variable));
         while budget > 0
@@ -54,14 +65,17 @@ pub fn find(function: &Function, cfg: &Cfg, dominators: &Dominators, survey: &mu
                     && dominators.dominates(scope, join)
                     && visited[join].replace(variable) != Some(variable)
                 {
-                    budget = budget.saturating_sub(cfg.predecessors(join).len());
-                    joins.push(join, variable);
+                    more_args += cfg.predecessors(join).len();
+                    found.push(join);
                     pending.push(join);
                 }
             }
         }
-        if budget == 0 {
+        if budget == 0 || more_args > 0 && args + more_args > most_args {
             survey.keep_in_memory(survey.pieces[variable].slot);
+        } else {
+            args += more_args;
+            found.iter().for_each(|&join| joins.push(join, variable));
         }
     }
     joins
