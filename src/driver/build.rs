@@ -142,6 +142,7 @@ impl Options {
                 _ => Exposure::Object,
             },
             system_symbols: program.system_symbols(),
+            has_objects: !program.objects.is_empty(),
             schedule_checks: self.schedule_checks,
             verify: self.verify,
             dump_after: self.dump_after.clone(),

@@ -1,6 +1,8 @@
 //! Who calls whom: the order in which to inline, and what is left unneeded afterwards.
 
-use super::program::direct_callee;
+use rustc_hash::FxHashSet;
+
+use super::program::{Facts, direct_callee};
 use crate::analysis::Cfg;
 use crate::base::{BitSet, IndexVec};
 use crate::ir::{self, Binding, Definition, Inst, Module, Section, SymbolId, Value};
@@ -62,6 +64,26 @@ impl CallGraph {
             }
         }
         generations
+    }
+
+    /// Takes their definitions from the functions that have moved into their one caller, among `callers`. In a chain of
+    /// such functions each holds the next ones, so keeping them all would multiply the program.
+    pub fn drop_inlined(&self, module: &mut Module, facts: &Facts, callers: &[SymbolId]) {
+        let mut cfg = Cfg::default();
+        for &caller in callers {
+            let could_move = |&id: &SymbolId| facts.symbols[id].has_one_caller && facts.symbols[id].summary.is_some();
+            let mut moved: FxHashSet<SymbolId> =
+                self.nodes[caller].callees.iter().copied().filter(could_move).collect();
+            if !moved.is_empty() {
+                visit_mentions(&module.symbols[caller].definition, &mut cfg, |id| _ = moved.remove(&id));
+            }
+            for id in moved.into_iter().filter(|&id| id != caller) {
+                let symbol = &mut module.symbols[id];
+                if !symbol.section.as_ref().is_some_and(Section::keeps_contents) {
+                    symbol.definition = Definition::Undefined;
+                }
+            }
+        }
     }
 
     /// Takes their definitions from the local functions that were mentioned and no longer can be reached.

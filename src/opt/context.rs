@@ -23,6 +23,8 @@ impl Change {
 pub struct Context<'a> {
     pub program: &'a Program<'a>,
     pub level: Level,
+    /// The function holds no other's code yet.
+    pub is_before_inlining: bool,
     pub analyses: &'a mut Analyses,
 }
 

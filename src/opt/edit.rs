@@ -1,5 +1,6 @@
 //! Small edits and questions that several passes share.
 
+use super::float_environment::rounds;
 use crate::base::{IndexVec, Position};
 use crate::ir::{
     BinaryOp, Block, Cell, Condition, Edge, Extension, Function, Inst, Ordering, Type, UnaryOp, Value, Values, evaluate,
@@ -113,6 +114,7 @@ pub fn constant_comparison(function: &Function, condition: Value) -> Option<(Con
 pub fn evaluated(function: &Function, value: Value, passed: &impl Fn(Value) -> Value, depth: u32) -> Option<u64> {
     let operand = |operand: Value| evaluated(function, operand, passed, depth.checked_sub(1)?);
     match function[value] {
+        inst if rounds(&inst) => None,
         Inst::Unary { op, ty, arg } => Some(evaluate::unary(op, ty, operand(arg)?)),
         Inst::Binary { op, ty, lhs, rhs, .. } => evaluate::binary(op, ty, operand(lhs)?, operand(rhs)?),
         Inst::Compare { condition, ty, lhs, rhs } => {

@@ -2,15 +2,14 @@
 //!
 //! A hoisted value holds a register for the whole loop, so only what runs in most rounds moves, only so much of it,
 //! and nothing out of a loop that usually calls. A load moves if nothing in the loop can change it, and it cannot fault
-//! where it would not have. One that steers the loop stays: QBE IL has no `volatile`, so that is how its frontends wait
-//! for a signal handler or another thread.
-
-use rustc_hash::FxHashMap;
+//! where it would not have. One that the loop may be [waiting for](super::polling) stays.
 
 use super::context::{Change, Context};
 use super::edit::find_homes;
-use crate::analysis::{Aliases, Cfg, Location, LoopId, Loops, Profile, Writes};
-use crate::base::{BitSet, Budget, IndexVec};
+use super::float_environment::FloatEnvironment;
+use super::polling::Polling;
+use crate::analysis::{Aliases, Location, LoopId, Loops, Profile, Writes};
+use crate::base::{Budget, IndexVec};
 use crate::ir::{Block, Edge, Effect, Function, Inst, Terminator, Value, Values};
 
 /// In a loop with more writes, no load is taken to be invariant.
@@ -35,7 +34,8 @@ struct Hoister<'a> {
     loops: &'a Loops,
     /// The innermost loop around each value.
     places: IndexVec<Value, Option<LoopId>>,
-    steering: BitSet<Value>,
+    polling: Polling,
+    float_environment: FloatEnvironment,
 }
 
 pub fn run(function: &mut Function, context: &mut Context) -> Change {
@@ -46,9 +46,10 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
     let mut bodies = find_bodies(function, cfg.order(), loops, profile);
     let homes = find_homes(function, cfg.order());
     let places = homes.iter().map(|home| loops.innermost((*home)?)).collect();
-    let steering = find_steering(function, cfg, loops, &homes);
     let aliases = Aliases::new(function, cfg.order(), &context.program.facts.separate_data);
-    let mut hoister = Hoister { function, aliases, loops, places, steering };
+    let polling = Polling::new(function, cfg, loops, &homes, &aliases);
+    let float_environment = context.program.facts.float_environment;
+    let mut hoister = Hoister { function, aliases, loops, places, polling, float_environment };
     let (mut on_edges, mut change) = (Vec::new(), Change::Nothing);
     for id in loops.ids() {
         let (header, body) = (loops[id].header, std::mem::take(&mut bodies[id]));
@@ -101,30 +102,6 @@ fn find_bodies(function: &Function, blocks: &[Block], loops: &Loops, profile: &P
     bodies
 }
 
-/// The values in loops that a branch in a loop depends on, other than through the address of a load.
-fn find_steering(
-    function: &Function,
-    cfg: &Cfg,
-    loops: &Loops,
-    homes: &IndexVec<Value, Option<Block>>,
-) -> BitSet<Value> {
-    let is_in_loop = |block: &Block| loops.innermost(*block).is_some();
-    let blocks = || cfg.order().iter().copied().filter(is_in_loop);
-    let mut pending: Vec<Value> = blocks().filter_map(|block| function[block].terminator.selector()).collect();
-    let params: FxHashMap<Value, usize> =
-        blocks().flat_map(|block| function[block].params.iter().copied().zip(0..)).collect();
-    let mut steering = BitSet::new(function.value_count());
-    while let Some(value) = pending.pop() {
-        let Some(home) = homes[value].filter(|home| is_in_loop(home) && steering.insert(value)) else { continue };
-        if let Some(&index) = params.get(&value) {
-            pending.extend(cfg.predecessors(home).iter().map(|from| function[from.edge(function).args][index]));
-        } else if function[value].effect() != Effect::Reads {
-            function.for_each_operand(value, |operand| pending.push(operand));
-        }
-    }
-    steering
-}
-
 impl Body {
     fn add_writes(&mut self, more: Option<&[Writes]>) {
         self.writes = self.writes.take().zip(more).and_then(|(mut writes, more)| {
@@ -143,7 +120,7 @@ impl Hoister<'_> {
             let inst = self.function[value];
             let mut is_invariant = hoisted.len() < MOST_HOISTED.get();
             inst.for_each_own_operand(|operand| is_invariant &= !self.is_inside(id, operand));
-            let moves = is_invariant && self.can_move(value, body, is_certain);
+            let moves = is_invariant && self.can_move(id, value, body, is_certain);
             if moves {
                 self.places[value] = self.loops[id].parent;
                 hoisted.push(value);
@@ -163,7 +140,7 @@ impl Hoister<'_> {
         !self.aliases.may_change(self.function, Writes::Shared, location)
     }
 
-    fn can_move(&self, value: Value, body: &Body, is_certain: bool) -> bool {
+    fn can_move(&self, id: LoopId, value: Value, body: &Body, is_certain: bool) -> bool {
         let (function, inst) = (&*self.function, self.function[value]);
         match (inst, inst.effect()) {
             // The backend repeats a comparison at each use.
@@ -172,10 +149,15 @@ impl Hoister<'_> {
                 let location = Location::new(function, address, offset, cell.bytes());
                 let is_steady =
                     |writes: &Vec<Writes>| !writes.iter().any(|&it| self.aliases.may_change(function, it, location));
-                let may_be_polled = self.steering.contains(value) && !self.is_private(location);
+                let may_be_polled = self.polling.may_wait_for(id, value) && !self.is_private(location);
                 !may_be_polled
                     && (is_certain || location.is_in_frame(function))
                     && body.writes.as_ref().is_some_and(is_steady)
+            }
+            _ if self.float_environment.affects(&inst) => {
+                let is_shared = |writes: &Writes| matches!(writes, Writes::Shared);
+                self.float_environment == FloatEnvironment::Unknown
+                    && body.writes.as_ref().is_some_and(|writes| !writes.iter().any(is_shared))
             }
             (_, effect) => effect == Effect::Pure || effect == Effect::MayTrap && is_certain,
         }

@@ -11,11 +11,13 @@ mod dead_code;
 mod duplicate;
 mod edit;
 mod expand_calls;
+mod float_environment;
 mod hoist;
 mod inline;
 mod no_return;
 mod passes;
 mod pipeline;
+mod polling;
 mod program;
 mod promote_slots;
 mod recover_switches;
@@ -59,6 +61,8 @@ pub struct Settings {
     pub exposure: Exposure,
     /// The symbols that the runtime defines, and those that no input does. Only these can be the C library's `memcpy`.
     pub system_symbols: Vec<SymbolId>,
+    /// The program also has machine code.
+    pub has_objects: bool,
     /// `--checks=schedule`.
     pub schedule_checks: bool,
     /// Verify each function after each pass.

@@ -58,6 +58,7 @@ pub fn optimize(module: &mut Module, settings: &Settings) -> Result<Report> {
         graph.with_one_caller(pipeline.module).for_each(|id| pipeline.facts.symbols[id].has_one_caller = true);
         for generation in graph.generations() {
             pipeline.run(Stage::AfterCallees, &generation)?;
+            graph.drop_inlined(pipeline.module, &pipeline.facts, &generation);
         }
         pipeline.print_copies();
         graph.drop_unneeded(pipeline.module);
@@ -89,7 +90,8 @@ impl Pipeline<'_> {
         let (program, settings) = (&Program { module: self.module, facts: &self.facts }, self.settings);
         let outcomes = parallel::map(threads, &mut jobs, Analyses::default, |analyses, (id, function)| {
             analyses.forget();
-            let context = Context { program, level: settings.level, analyses };
+            let context =
+                Context { program, level: settings.level, is_before_inlining: stage == Stage::Alone, analyses };
             Job { id: *id, function, context, settings, log: Log::default() }.run(stage)
         });
         for ((id, function), outcome) in jobs.into_iter().zip(outcomes) {
@@ -146,7 +148,7 @@ impl Job<'_> {
             self.step((stage, table.len(), SCHEDULE_CHECKS), schedule)?;
         }
         let summary = (stage == Stage::AfterCallees)
-            .then(|| Summary::new(self.function, self.context.program.module, self.context.analyses));
+            .then(|| Summary::new(self.function, self.context.program, self.context.analyses));
         Ok((self.log, summary))
     }
 

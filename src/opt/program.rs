@@ -1,5 +1,6 @@
 //! What passes may know of the symbols that a function names.
 
+use super::float_environment::FloatEnvironment;
 use super::inline::Summary;
 use super::{Exposure, Settings};
 use crate::base::{BitSet, IndexVec};
@@ -30,6 +31,7 @@ pub struct Facts {
     pub symbols: IndexVec<SymbolId, SymbolFacts>,
     /// The data definitions that no other symbol names or adjoins on purpose.
     pub separate_data: BitSet<SymbolId>,
+    pub float_environment: FloatEnvironment,
 }
 
 /// A view of the module while some of its functions are out to be changed.
@@ -56,7 +58,7 @@ impl Facts {
                 separate_data.insert(id);
             }
         }
-        Self { symbols, separate_data }
+        Self { symbols, separate_data, float_environment: FloatEnvironment::of(module, settings) }
     }
 }
 

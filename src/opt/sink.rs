@@ -24,6 +24,8 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
         return Change::Nothing;
     }
     let (cfg, dominators, loops, _) = context.analyses.profile(function);
+    let is_movable =
+        |inst: &Inst| inst.effect() == Effect::Pure && !context.program.facts.float_environment.affects(inst);
     let mut needs = IndexVec::filled(Need::None, function.value_count());
     let mut arriving: Lists<Block, Value> = Lists::new(function.blocks.len());
     let note = |needs: &mut IndexVec<Value, Need>, operand: Value, block: Block| {
@@ -36,7 +38,7 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
         insts.reverse();
         insts.retain(|&mut value| {
             let home = match needs[value] {
-                Need::Within(target) if is_movable(function, value) => destination(block, target, dominators, loops),
+                Need::Within(target) if is_movable(&function[value]) => destination(block, target, dominators, loops),
                 _ => block,
             };
             function.for_each_operand(value, |operand| note(&mut needs, operand, home));
@@ -54,10 +56,6 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
         function[block].insts = delay_steps(function, arriving.get(block).chain(insts), &mut is_held);
     }
     Change::Instructions
-}
-
-fn is_movable(function: &Function, value: Value) -> bool {
-    function[value].effect() == Effect::Pure
 }
 
 fn widen(need: Need, mut block: Block, dominators: &Dominators) -> Need {

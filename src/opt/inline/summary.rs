@@ -1,9 +1,11 @@
 //! What a function's callers need to know of it, once no more passes will change it.
 
 use crate::base::IndexVec;
-use crate::ir::{AbiType, Block, Function, Inst, Module, Route, SlotId, Terminator, Value};
+use crate::ir::{AbiType, Block, Function, Inst, Route, SlotId, Terminator, Value};
 use crate::opt::context::Analyses;
 use crate::opt::edit::constant_comparison;
+use crate::opt::float_environment::{FloatEnvironment, rounds};
+use crate::opt::program::Program;
 use crate::opt::promote_slots::LARGEST_SLOT;
 
 /// A call and its share of the callee's prologue and epilogue, in instructions.
@@ -36,7 +38,8 @@ pub fn size_of(function: &Function, blocks: &[Block]) -> u32 {
 }
 
 impl Summary {
-    pub fn new(function: &Function, module: &Module, analyses: &mut Analyses) -> Self {
+    pub fn new(function: &Function, program: &Program, analyses: &mut Analyses) -> Self {
+        let module = program.module;
         let blocks = analyses.cfg(function).order();
         let insts = || blocks.iter().flat_map(|&block| &function[block].insts).map(|&inst| function[inst]);
         let needs_own_frame = |inst: Inst| {
@@ -48,8 +51,13 @@ impl Summary {
                     | Inst::Syscall { route: Route::Raw, .. }
             )
         };
-        let is_inlinable =
-            function.signature.variadic_after.is_none() && !function.calls_setjmp() && !insts().any(needs_own_frame);
+        // An unused result would take its exception flags with it.
+        let raises_flags =
+            program.facts.float_environment == FloatEnvironment::Accessed && insts().any(|it| rounds(&it));
+        let is_inlinable = !raises_flags
+            && function.signature.variadic_after.is_none()
+            && !function.calls_setjmp()
+            && !insts().any(needs_own_frame);
         let bytes = |ty: &AbiType| match *ty {
             AbiType::Aggregate(id) => module.aggregates[id].size.max(module.aggregates[id].align.into()),
             _ => 0,

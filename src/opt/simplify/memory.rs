@@ -177,20 +177,23 @@ impl Simplifier<'_> {
 
     /// A state since which a location has been the same on every path.
     pub(super) fn last_change(&self, location: Location) -> State {
-        self.walk_back(self.memory.current, location, &mut MOST_STEPS.get())
+        let changes = |writes| self.aliases.may_change(self.function, writes, location);
+        self.walk_back(self.memory.current, &changes, &mut MOST_STEPS.get())
     }
 
-    fn walk_back(&self, mut state: State, location: Location, steps: &mut u32) -> State {
+    /// A state since which no other code has run, on any path.
+    pub(super) fn last_call(&self) -> State {
+        self.walk_back(self.memory.current, &|writes| matches!(writes, Writes::Shared), &mut MOST_STEPS.get())
+    }
+
+    fn walk_back(&self, mut state: State, changes: &impl Fn(Writes) -> bool, steps: &mut u32) -> State {
         while *steps > 0 {
             *steps -= 1;
             match self.memory.origins[state.0 as usize] {
-                Origin::Write { writes, before, .. } if !self.aliases.may_change(self.function, writes, location) => {
-                    state = before
-                }
+                Origin::Write { writes, before, .. } if !changes(writes) => state = before,
                 Origin::Join { states, count } => {
-                    let first = self.walk_back(states[0], location, steps);
-                    let agrees =
-                        states[1..count.into()].iter().all(|&other| self.walk_back(other, location, steps) == first);
+                    let first = self.walk_back(states[0], changes, steps);
+                    let agrees = states[1..count.into()].iter().all(|&it| self.walk_back(it, changes, steps) == first);
                     return if agrees { first } else { state };
                 }
                 _ => break,

@@ -24,6 +24,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::Level;
 use super::context::{Change, Context};
 use super::edit::Replacements;
+use super::float_environment::{FloatEnvironment, is_exact};
 use crate::analysis::{Aliases, Cfg, Dominators, Writes};
 use crate::base::{BitSet, Budget, IndexVec, Position};
 use crate::ir::{BinaryOp, Block, Condition, Effect, Function, Inst, Module, Ordering, Type, UnaryOp, Value};
@@ -44,7 +45,7 @@ struct Known {
     /// The bits that may be set.
     bits: u64,
     home: Block,
-    /// For a load: the last state of memory that may have changed what it reads.
+    /// For a load, or what depends on the rounding mode: the last state of memory that may have changed what it reads.
     memory: memory::State,
 }
 
@@ -56,6 +57,9 @@ struct Simplifier<'a> {
     cfg: &'a Cfg,
     dominators: &'a Dominators,
     aliases: Aliases<'a>,
+    float_environment: FloatEnvironment,
+    /// Whether constants are folded only if no rounding mode would change the result.
+    folds_exactly: bool,
     replacements: Replacements,
     known: IndexVec<Value, Known>,
     /// For each distinct computation, the latest value that makes it.
@@ -78,7 +82,10 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
     let (cfg, dominators) = context.analyses.dominators(function);
     let separate_data = &context.program.facts.separate_data;
     let size = cfg.order().iter().map(|&block| function[block].insts.len()).sum();
+    let float_environment = context.program.facts.float_environment;
     let mut simplifier = Simplifier {
+        float_environment,
+        folds_exactly: float_environment == FloatEnvironment::Accessed || !context.is_before_inlining,
         module: context.program.module,
         cfg,
         dominators,
@@ -165,6 +172,7 @@ impl Simplifier<'_> {
     #[inline]
     fn rewrite(&mut self, inst: Inst) -> Rewrite {
         match inst {
+            _ if self.folds_exactly && self.float_environment.affects(&inst) && self.would_round(inst) => Rewrite::Keep,
             Inst::Unary { op, ty, arg } => self.rewrite_unary(op, ty, arg),
             Inst::Binary { op, ty, lhs, rhs, .. } => self.rewrite_binary(op, ty, lhs, rhs),
             Inst::Compare { condition, ty, lhs, rhs } => self.rewrite_comparison(condition, ty, lhs, rhs),
@@ -172,6 +180,12 @@ impl Simplifier<'_> {
             Inst::Load { .. } | Inst::Store { .. } | Inst::Blit { .. } => self.rewrite_access(inst),
             _ => Rewrite::Keep,
         }
+    }
+
+    fn would_round(&self, inst: Inst) -> bool {
+        let mut is_constant = true;
+        inst.for_each_own_operand(|operand| is_constant &= self.function.as_constant(operand).is_some());
+        is_constant && !is_exact(self.function, &inst)
     }
 
     /// Finds an equal value that dominates, or else appends the instruction.
@@ -183,6 +197,8 @@ impl Simplifier<'_> {
                 memory::Contents::Stored(value) => return value,
                 memory::Contents::Since(state) => memory = state,
             }
+        } else if self.float_environment.affects(&inst) {
+            memory = self.last_call();
         }
         let known = Known { bits: self.bits_of(&inst), home: self.block, memory };
         let Self { function, known: table, numbered, kept, .. } = self;
