@@ -40,3 +40,19 @@ where
     done.sort_by_key(|&(index, _)| index);
     done.into_iter().map(|(_, output)| output).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Barrier;
+
+    #[test]
+    fn results_keep_their_order_when_threads_take_turns() {
+        // Neither thread can take another item until the other has one too.
+        let barrier = Barrier::new(2);
+        let job = |(): &mut (), item| {
+            barrier.wait();
+            item
+        };
+        assert_eq!(super::map(2, 0..8, || (), job), Vec::from_iter(0..8));
+    }
+}

@@ -40,7 +40,10 @@ fn the_first_error_is_the_same_for_any_number_of_threads() {
     let sandbox = Sandbox::new();
     sandbox.write("a.ssa", (0..8000).map(function).collect::<String>() + "nonsense");
     for threads in ["-j1", "-j4"] {
-        assert_eq!(place(&sandbox.elfsmith(&["build", "-c", threads, "a.ssa"]).exits(1).stderr), "a.ssa:5997:6");
+        assert_eq!(
+            place(&sandbox.elfsmith_with_budgets("tiny", &["build", "-c", threads, "a.ssa"]).exits(1).stderr),
+            "a.ssa:5997:6"
+        );
     }
 }
 

@@ -219,7 +219,8 @@ fn the_bytes_do_not_depend_on_the_threads() {
     sandbox.write("a.ssa", chain(0).collect::<String>()).write("b.ssa", chain(3000).collect::<String>());
     sandbox.write("main.ssa", export("main", 0, &["f0"]) + &export("f6000", 0, &[]));
     let outputs = ["-j1", "-j4"].map(|threads| {
-        sandbox.build_and_run(&["a.ssa", "b.ssa", "main.ssa", threads]).exits(3000 % 256);
+        sandbox.elfsmith_with_budgets("tiny", &["build", "-O2", "a.ssa", "b.ssa", "main.ssa", threads]).succeeds();
+        sandbox.run("./a.out", &[]).exits(3000 % 256);
         sandbox.read("a.out")
     });
     assert!(outputs[0] == outputs[1]);

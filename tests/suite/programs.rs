@@ -4,9 +4,12 @@
 //!
 //! ```text
 //! # prints: a line of its output
+//! # complains: a line of its standard error
+//! # warns: part of the only warning that a build may give
 //! # exits: 3
 //! # dies: SIGILL
 //! # flags: -lm
+//! # budgets: usual
 //! ```
 
 use std::fs;
@@ -17,7 +20,7 @@ use crate::support::{Sandbox, project_path};
 
 const SIGNALS: [(&str, i32); 5] = [("SIGILL", 4), ("SIGABRT", 6), ("SIGFPE", 8), ("SIGSEGV", 11), ("SIGTERM", 15)];
 
-fn check(path: &Path, flags: &[&str]) -> Result<(), String> {
+fn check(path: &Path, budgets: &str, flags: &[&str]) -> Result<(), String> {
     let text = fs::read_to_string(path).unwrap();
     let header = |key: &'static str| text.lines().filter_map(move |line| line.strip_prefix(key));
     let expect = project_path("tests/programs/support/expect.ssa");
@@ -25,8 +28,12 @@ fn check(path: &Path, flags: &[&str]) -> Result<(), String> {
     arguments.extend(header("# flags: ").flat_map(str::split_whitespace));
 
     let sandbox = Sandbox::new();
-    let built = sandbox.elfsmith(&arguments);
-    if !built.status.success() {
+    let built = sandbox.elfsmith_with_budgets(header("# budgets: ").next().unwrap_or(budgets), &arguments);
+    let warns_right = match header("# warns: ").next() {
+        Some(warning) => built.stderr.contains(warning) || built.stderr.is_empty(),
+        None => built.stderr.is_empty(),
+    };
+    if !built.status.success() || !warns_right {
         return Err(built.stderr);
     }
     let ran = sandbox.run("./a.out", &[]);
@@ -34,7 +41,7 @@ fn check(path: &Path, flags: &[&str]) -> Result<(), String> {
         Some(name) => ran.status.signal() == Some(SIGNALS.iter().find(|(known, _)| *known == name).unwrap().1),
         None => ran.status.code() == Some(header("# exits: ").next().map_or(0, |status| status.parse().unwrap())),
     };
-    if ends_right && ran.stdout.lines().eq(header("# prints: ")) {
+    if ends_right && ran.stderr.lines().eq(header("# complains: ")) && ran.stdout.lines().eq(header("# prints: ")) {
         return Ok(());
     }
     Err(format!("{}\n{}{}", ran.status, ran.stdout, ran.stderr))
@@ -42,12 +49,17 @@ fn check(path: &Path, flags: &[&str]) -> Result<(), String> {
 
 /// Checks the programs whose names start with `prefix`, and reports all that fail.
 pub fn check_all(prefix: &str, flags: &[&str]) {
+    check_all_with_budgets("usual", prefix, flags);
+}
+
+fn check_all_with_budgets(budgets: &str, prefix: &str, flags: &[&str]) {
     let entries = fs::read_dir(project_path("tests/programs")).unwrap().map(Result::unwrap);
     let chosen = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix));
     let mut paths: Vec<PathBuf> = chosen.map(|entry| entry.path()).filter(|path| path.is_file()).collect();
     paths.sort();
     assert!(!paths.is_empty());
-    let failure = |path: &PathBuf| check(path, flags).err().map(|why| format!("{} {flags:?}: {why}", path.display()));
+    let failure =
+        |path: &PathBuf| check(path, budgets, flags).err().map(|why| format!("{} {flags:?}: {why}", path.display()));
     let failures: Vec<_> = paths.iter().filter_map(failure).collect();
     assert!(failures.is_empty(), "\n{}", failures.join("\n"));
 }
@@ -80,4 +92,14 @@ fn through_libc_at_o1() {
 #[test]
 fn through_libc_at_o2() {
     check_all("", &["-O2", "--rtl-libc"]);
+}
+
+#[test]
+fn with_tiny_budgets() {
+    check_all_with_budgets("tiny", "", &["-O2", "-j3"]);
+}
+
+#[test]
+fn with_huge_budgets() {
+    check_all_with_budgets("huge", "", &["-O2"]);
 }

@@ -78,6 +78,11 @@ impl Sandbox {
         self.run(ELFSMITH, arguments)
     }
 
+    /// Runs elfsmith with its budgets at `tiny`, `huge` or a seed. Under `tiny`, any input is worth every thread.
+    pub fn elfsmith_with_budgets(&self, budgets: &str, arguments: &[&str]) -> Finished {
+        self.finish(self.command(ELFSMITH, arguments).env("ELFSMITH_BUDGETS", budgets))
+    }
+
     /// Builds `a.out` with these inputs and flags, which must succeed, and runs it.
     #[track_caller]
     pub fn build_and_run(&self, arguments: &[&str]) -> Finished {

@@ -71,7 +71,10 @@ fn threads_line_ends_and_a_byte_order_mark_change_nothing() {
     for path in programs() {
         let (sandbox, text) = (Sandbox::new(), fs::read_to_string(&path).unwrap());
         let build = |text: &str, threads| {
-            sandbox.write("a.ll", text).elfsmith(&["build", "a.ll", "-c", "-g", threads, "-o", "a.o"]).succeeds();
+            sandbox
+                .write("a.ll", text)
+                .elfsmith_with_budgets("tiny", &["build", "a.ll", "-c", "-g", threads, "-o", "a.o"])
+                .succeeds();
             sandbox.read("a.o")
         };
         assert!(build(&text, "-j1") == build(&format!("\u{feff}{}", text.replace('\n', "\r\n")), "-j4"), "{path}");
