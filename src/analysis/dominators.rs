@@ -1,7 +1,7 @@
 //! The dominator tree, by Lengauer and Tarjan's algorithm with path compression.
 
 use super::Cfg;
-use crate::base::IndexVec;
+use crate::base::{IndexVec, Lists};
 use crate::ir::Block;
 
 #[derive(Clone, Copy, Debug)]
@@ -172,5 +172,25 @@ impl Dominators {
     #[inline]
     pub fn preorder_index(&self, block: Block) -> u32 {
         self.nodes[block].start
+    }
+
+    /// Each block's dominance frontier. They are incomplete if they use up the budget.
+    pub fn frontiers(&self, cfg: &Cfg, budget: &mut usize) -> Lists<Block, Block> {
+        let mut frontiers = Lists::new(cfg.block_count());
+        for &join in cfg.order().iter().filter(|&&block| cfg.predecessors(block).len() > 1) {
+            for from in cfg.predecessors(join) {
+                let mut runner = Some(from.block);
+                while let Some(block) = runner
+                    && runner != self.parent(join)
+                    && frontiers.get(block).next() != Some(join)
+                    && *budget > 0
+                {
+                    *budget -= 1;
+                    frontiers.push(block, join);
+                    runner = self.parent(block);
+                }
+            }
+        }
+        frontiers
     }
 }

@@ -4,7 +4,9 @@
 //! near-linear time on any graph, and never recurses.
 
 mod alias;
+mod assignments;
 mod cfg;
+mod debug_values;
 mod dominators;
 mod loops;
 mod profile;
@@ -12,7 +14,9 @@ mod profile;
 mod tests;
 
 pub use alias::{Aliases, Location, Writes};
+pub use assignments::{Assignment, Key, Reaching, propagate};
 pub use cfg::{Cfg, Predecessor};
+pub use debug_values::drop_lost_values;
 pub use dominators::Dominators;
 pub use loops::{LoopId, Loops};
 pub use profile::Profile;

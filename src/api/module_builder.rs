@@ -105,7 +105,7 @@ impl ModuleBuilder {
                 DataItem::Address { cell: Cell::I64, symbol: self.intern(&symbol, false, Position::NONE), offset }
             }
         });
-        let data = ir::Data { align: data.align, items: items.collect(), is_common: false };
+        let data = ir::Data { align: data.align, items: items.collect(), ..ir::Data::default() };
         self.module.symbols[id].section = section;
         self.define(id, linkage, Position::NONE, Definition::Data(data));
         Ok(())

@@ -64,6 +64,11 @@ impl Diagnostic {
         self
     }
 
+    pub fn map_positions(mut self, map: impl Fn(Position) -> Position) -> Self {
+        self.0.labels.iter_mut().for_each(|label| label.position = map(label.position));
+        self
+    }
+
     pub fn note(mut self, text: impl Into<String>) -> Self {
         self.0.notes.push(text.into());
         self

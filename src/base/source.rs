@@ -5,7 +5,8 @@ use std::sync::{Arc, OnceLock};
 
 use super::{Contents, Diagnostic, ErrorKind, Result};
 
-/// A byte offset into [`Sources`].
+/// A byte offset into [`Sources`]. The greatest numbers are no offsets, but stand for the interned locations of a function
+/// with debug information. `Function::origin` gives their offsets.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Position(pub u32);
 
@@ -13,9 +14,19 @@ impl Position {
     /// For what no input wrote.
     pub const NONE: Position = Position(0);
 
+    const FIRST_INTERNED: u32 = 15 << 28;
+
+    pub fn interned(index: usize) -> Option<Position> {
+        Self::FIRST_INTERNED.checked_add(index.try_into().ok()?).map(Position)
+    }
+
+    pub fn interned_index(self) -> Option<usize> {
+        self.0.checked_sub(Self::FIRST_INTERNED).map(|index| index as usize)
+    }
+
     /// The same place once `distance` more bytes come before its file.
     pub fn shifted(self, distance: u32) -> Position {
-        if self == Self::NONE { self } else { Position(self.0 + distance) }
+        if self == Self::NONE || self.0 >= Self::FIRST_INTERNED { self } else { Position(self.0 + distance) }
     }
 }
 
@@ -68,8 +79,11 @@ impl Sources {
     pub fn add(&mut self, name: String, text: impl AsRef<[u8]> + Send + Sync + 'static) -> Result<Arc<SourceFile>> {
         // The end of a file is a position too, so a gap of one keeps it from being the next file's start.
         let start = self.files.last().map_or(0, |last| last.position(last.text().len()).0) as usize + 1;
-        if start + text.as_ref().len() >= u32::MAX as usize {
-            return Err(Diagnostic::new(ErrorKind::Limit, format!("{name}: the inputs hold more than 4 GiB of text")));
+        if start + text.as_ref().len() >= Position::FIRST_INTERNED as usize {
+            return Err(Diagnostic::new(
+                ErrorKind::Limit,
+                format!("{name}: the inputs hold more than 3.75 GiB of text"),
+            ));
         }
         let start = Position(start as u32);
         let file = Arc::new(SourceFile { name, text: Box::new(text), start, line_starts: OnceLock::new() });
@@ -87,6 +101,7 @@ impl Sources {
     }
 
     pub fn file(&self, position: Position) -> Option<&SourceFile> {
+        position.interned_index().is_none().then_some(())?;
         let index = self.files.partition_point(|file| file.start <= position).checked_sub(1)?;
         Some(&self.files[index])
     }

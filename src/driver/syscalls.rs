@@ -49,7 +49,7 @@ pub fn check(program: &Program, warnings: &mut Vec<Diagnostic>) -> Result<Option
         let mut body = Body::new(function);
         for value in body.syscalls() {
             let Inst::Syscall { route, args } = function[value] else { continue };
-            let position = function.position_of(value);
+            let position = function.origin(function.position_of(value));
             let uses_thunk = route == Route::ByMode && program.syscall_thunk.is_some();
             first_thunk_call = first_thunk_call.or(uses_thunk.then_some(position));
             for call in body.constants(function[args][0]).into_iter().filter_map(|it| Sysno::new(it as usize)) {

@@ -37,7 +37,7 @@ pub fn assembly(module: &Module, sources: &Sources, settings: &Settings) -> Resu
     let functions = compile_all(module, &definitions, settings.threads, |backend, id| {
         let file =
             FunctionView { names: &names, lines: &lines, rows: RefCell::default(), repeat_rows: settings.repeat_rows };
-        backend.assembly(module, id, &backend_settings, &file)
+        backend.assembly(module, id, &backend_settings, &file).map(|it| it.0)
     })?;
 
     let mut printer = Printer { module, plan: &plan, names: &names, section: None, text: Vec::new() };

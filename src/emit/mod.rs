@@ -52,6 +52,10 @@ fn compile_all<Output: Send>(
     let mut done = parallel::map(threads, jobs, Backend::default, |backend, (&id, order): (_, u32)| {
         let symbol = &module.symbols[id];
         let output = contain_panic(&symbol.name, symbol.position, "code generation", || compile(backend, id));
+        let output = output.map_err(|error| match symbol.function() {
+            Some(function) => error.map_positions(|position| function.origin(position)),
+            None => error,
+        });
         if output.is_err() {
             // It stopped halfway, so its working memory is in no known state.
             *backend = Backend::default();

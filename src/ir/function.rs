@@ -8,6 +8,7 @@ use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
+use super::debug::DebugInfo;
 use super::{AbiType, AggregateId, Attribute, Inst, Signature, SignatureId, SymbolId, Terminator, Type};
 use crate::base::{IndexVec, Position, define_index};
 
@@ -58,6 +59,8 @@ pub struct Function {
     pub slots: IndexVec<SlotId, Slot>,
     /// The definition's.
     pub position: Position,
+    /// With it, the positions of instructions and terminators are interned.
+    pub debug: Option<Box<DebugInfo>>,
     /// An instruction that is neither a leaf nor in a block is garbage.
     insts: IndexVec<Value, Inst>,
     positions: IndexVec<Value, Position>,
@@ -79,6 +82,7 @@ impl Function {
             blocks: IndexVec::filled(BlockData::default(), 1),
             slots: IndexVec::new(),
             position,
+            debug: None,
             insts: IndexVec::with_capacity(SMALL),
             positions: IndexVec::with_capacity(SMALL),
             pool: Vec::with_capacity(SMALL),
@@ -134,6 +138,10 @@ impl Function {
     #[inline]
     pub fn position_of(&self, value: Value) -> Position {
         self.positions[value]
+    }
+
+    pub fn set_position(&mut self, value: Value, position: Position) {
+        self.positions[value] = position;
     }
 
     pub fn add_block(&mut self) -> Block {
@@ -286,6 +294,7 @@ impl Function {
         let ends = self.blocks.iter_mut().map(|block| &mut block.position);
         let all = self.positions.iter_mut().chain(ends).chain([&mut self.position]);
         all.for_each(|position| *position = position.shifted(distance));
+        self.debug.iter_mut().for_each(|debug| debug.shift_positions(distance));
     }
 
     /// Renumbers what the function names in its module. Distinct symbols must stay distinct.
@@ -303,6 +312,8 @@ impl Function {
             }
             self.intern(leaf);
         }
+
+        self.debug.iter_mut().for_each(|debug| debug.renumber_symbols(&symbols));
 
         let is_aggregate = |ty: &AbiType| matches!(ty, AbiType::Aggregate(_));
         let renumber = |signature: &mut Signature| {

@@ -7,6 +7,7 @@
 //! - No edge leads to the entry block, whose parameters are the function's.
 
 mod aggregate;
+pub mod debug;
 pub mod evaluate;
 mod function;
 mod inst;

@@ -2,6 +2,7 @@
 
 use bstr::BString;
 
+use super::debug::{Entries, EntryId};
 use super::{Aggregate, AggregateId, Cell, Function};
 use crate::base::{IndexVec, Position, define_index};
 
@@ -21,6 +22,7 @@ pub struct Module {
     pub debug_files: IndexVec<DebugFile, BString>,
     /// In order of position.
     pub line_marks: Vec<LineMark>,
+    pub debug_entries: Entries,
 }
 
 #[derive(Clone, Debug)]
@@ -135,6 +137,8 @@ pub struct Data {
     pub items: Vec<DataItem>,
     /// A tentative definition: all zeros, and merged with others of its name.
     pub is_common: bool,
+    /// The source's variables that it is.
+    pub debug_variables: Vec<EntryId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -17,6 +17,8 @@ pub struct Code {
     pub unwind: Vec<(u32, Unwind)>,
     /// The input that the code from each offset on was made from. Empty unless it was asked for.
     pub positions: Vec<(u32, Position)>,
+    /// Only for a function with debug information.
+    pub coverage: Option<Box<super::Coverage>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

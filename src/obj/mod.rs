@@ -1,7 +1,9 @@
 //! Machine code, sections, symbols and relocations in memory: what the backend writes and the linker reads.
 
 mod code;
+mod coverage;
 mod object;
 
 pub use code::{Code, CodeRelocation, CodeTarget, Unwind};
+pub use coverage::{Coverage, Residence, Storage};
 pub use object::{Group, Object, Relocation, Section, SectionId, Symbol, SymbolId, SymbolPlace};

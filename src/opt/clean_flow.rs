@@ -24,6 +24,7 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
     let has_skipped = skip_blocks(function, context.analyses.cfg(function));
     if has_skipped {
         context.analyses.forget();
+        super::debug::drop_lost_values(function);
     }
     join_blocks(function, context.analyses.cfg(function)).max(Change::Instructions.when(has_skipped))
 }

@@ -3,9 +3,11 @@
 //! A value of that block then has two definitions. If another block uses it, it goes through a new slot, and
 //! `promote_slots` must follow to make SSA of it again.
 
+use super::debug;
 use super::edit::{copy_edge, plain_load, plain_store};
 use crate::analysis::Predecessor;
 use crate::base::IndexVec;
+use crate::ir::debug::Expression;
 use crate::ir::{Block, Edge, Function, Inst, Terminator, Value, Values};
 
 /// Whether a block can be copied, and has at most `most` instructions.
@@ -56,6 +58,12 @@ pub fn isolate(function: &mut Function, blocks: &[Block], copied: impl IntoItera
         let (home, slot) = homes[value].zip(slots[value]).expect("it was given a slot");
         function.append(home, plain_store(function.type_of(value).cell(), value, slot, 0), function[home].position);
     }
+    for &block in blocks {
+        debug::redirect(function, block, |function, value| {
+            let slot = slots[value].filter(|_| homes[value] != Some(block))?;
+            Expression::of(function, slot)?.load(0)
+        });
+    }
 }
 
 /// Sends an edge to a new copy of its target, which must be isolated. If `taken` is given, the copy ends with a jump
@@ -86,5 +94,6 @@ pub fn copy_target(function: &mut Function, from: Predecessor, taken: Option<usi
     terminator.edges_mut().iter_mut().for_each(|edge| *edge = copy_edge(function, *edge));
     (function[block].terminator, function[block].position) = (terminator, function[original].position);
     function.map_terminator_operands(block, |operand| copy_of(&copies, operand));
+    debug::redirect(function, block, |function, value| Expression::of(function, copy_of(&copies, value)));
     *from.edge_mut(function) = Edge { block, args };
 }

@@ -45,6 +45,12 @@ impl Replacements {
             }
             function.map_terminator_operands(block, |operand| self.resolve(operand));
         }
+        self.apply_to_variables(function);
+    }
+
+    /// For a pass that rewrites the operands itself. Without it, a debugger loses the variables with replaced values.
+    pub fn apply_to_variables(&mut self, function: &mut Function) {
+        super::debug::replace(function, |value| self.resolve(value));
     }
 }
 

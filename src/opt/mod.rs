@@ -8,6 +8,7 @@ mod clean_flow;
 mod context;
 mod convert_branches;
 mod dead_code;
+mod debug;
 mod duplicate;
 mod edit;
 mod expand_calls;

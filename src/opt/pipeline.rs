@@ -12,7 +12,7 @@ use super::context::{Analyses, Change, Context};
 use super::inline::Summary;
 use super::passes::{AFTER_CALLEES, ALONE, LAST, Pass, SCHEDULE_CHECKS};
 use super::program::{Facts, Program, is_final};
-use super::{Level, Report, Settings, schedule_checks};
+use super::{Level, Report, Settings, debug, schedule_checks};
 use crate::base::{Budget, Result, contain_panic, parallel};
 use crate::ir::{self, Definition, Function, Module, SymbolId};
 
@@ -132,6 +132,7 @@ impl Job<'_> {
             Stage::AfterCallees => AFTER_CALLEES,
             Stage::Last => LAST,
         };
+        let order = (stage == Stage::Last).then(|| debug::Order::of(self.function)).flatten();
         // The passes that have run since the last change.
         let mut settled: SmallVec<[&str; 16]> = SmallVec::new();
         for (row, &Pass { name, from, run }) in table.iter().enumerate() {
@@ -143,6 +144,7 @@ impl Job<'_> {
                 settled.push(name);
             }
         }
+        order.into_iter().for_each(|order| order.relocate_moved(self.function));
         if stage == Stage::Alone && self.settings.schedule_checks {
             let schedule = |function: &mut _, _: &mut Context| schedule_checks::run(function).map(|()| Change::Flow);
             self.step((stage, table.len(), SCHEDULE_CHECKS), schedule)?;
@@ -157,6 +159,9 @@ impl Job<'_> {
         let symbol = &module.symbols[self.id];
         let start = self.settings.time_passes.then(Instant::now);
         let change = contain_panic(&symbol.name, symbol.position, name, || run(self.function, &mut self.context))?;
+        if change != Change::Nothing && step.0 != Stage::Last {
+            debug::drop_lost_values(self.function);
+        }
         self.log.times.extend(start.map(|start| (name, start.elapsed())));
         if change == Change::Flow {
             self.context.analyses.forget();

@@ -3,3 +3,4 @@
 pub mod draft;
 pub mod llvm;
 pub mod qbe;
+mod scopes;

@@ -19,6 +19,7 @@ mod assign;
 mod checker;
 mod choose;
 mod coalesce;
+mod contents;
 mod edges;
 mod entry;
 mod finish;
@@ -33,6 +34,7 @@ mod state;
 use std::ops::Range;
 
 pub use checker::check;
+pub use contents::{Contents, Flow};
 pub use program::{Block, BlockId, Edge, Inst, LoopSpan, Operand, Origin, Program, Role, Span, VReg, VRegInfo};
 pub use register::{Class, Reg, RegSet};
 

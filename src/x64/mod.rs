@@ -17,11 +17,12 @@ mod stubs;
 mod thread_locals;
 
 use assembler::{Assembler, Listing};
+use expand::Tracker;
 pub use thread_locals::look_up_thread_locals;
 
 use crate::base::{Diagnostic, ErrorKind, Position, Result};
 use crate::ir::{Definition, Module, SymbolId};
-use crate::obj::Code;
+use crate::obj::{Code, Coverage};
 use crate::regalloc::{self, Allocator};
 
 /// What code generation needs to know beyond the module.
@@ -91,9 +92,11 @@ impl Backend {
         symbol: SymbolId,
         settings: &Settings,
         file: &dyn AssemblyFile,
-    ) -> Result<Vec<u8>> {
+    ) -> Result<(Vec<u8>, Option<Box<Coverage>>)> {
         let listing = Listing::new(file, symbol, settings.function_align());
-        Ok(self.generate(module, symbol, settings, Some(listing))?.into_text())
+        let mut assembler = self.generate(module, symbol, settings, Some(listing))?;
+        let coverage = assembler.coverage.take();
+        Ok((assembler.into_text(), coverage))
     }
 
     fn generate<'a>(
@@ -127,7 +130,8 @@ impl Backend {
         if settings.positions {
             assembler.locate(function.position);
         }
-        expand::expand(machine, allocation, frame, placement, settings, &mut assembler);
+        let tracker = Tracker::new(function, |it| selection.vreg_of(it), (machine, allocation, frame));
+        expand::expand(machine, allocation, frame, placement, settings, tracker, &mut assembler);
         Ok(assembler)
     }
 }

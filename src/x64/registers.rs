@@ -37,7 +37,10 @@ pub const FLOAT_ARGUMENTS: [Reg; 8] = [xmm(0), xmm(1), xmm(2), xmm(3), xmm(4), x
 pub const INTEGER_RESULTS: [Reg; 2] = [RAX, RDX];
 pub const FLOAT_RESULTS: [Reg; 2] = [xmm(0), xmm(1)];
 
-/// An integer register's number in unwind tables.
+/// A register's number in unwind tables and debug information.
 pub const fn dwarf_number(register: Reg) -> u8 {
+    if let Class::Float = register.class() {
+        return 17 + register.number();
+    }
     [0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15][register.number() as usize]
 }

@@ -77,20 +77,22 @@ pub struct Merger {
     known_aggregates: FxHashMap<(BString, Shape, u32), (AggregateId, UnitId)>,
     debug_files: IndexSet<BString, FxBuildHasher>,
     line_marks: Vec<LineMark>,
+    debug_entries: super::debug::Entries,
     /// Reached, but not yet looked into.
     pending: Vec<SymbolId>,
 }
 
 impl Merger {
-    pub fn add(&mut self, module: Module) -> Result<()> {
+    pub fn add(&mut self, mut module: Module) -> Result<()> {
+        let intern = |name| DebugFile::new(self.debug_files.insert_full(name).0);
+        let files: IndexVec<DebugFile, _> = std::mem::take(&mut module.debug_files).into_iter().map(intern).collect();
+        module.move_debug_entries(&mut self.debug_entries, |file| files[file]);
         let unit = self.units.next_index();
         let aggregates = self.add_aggregates(module.aggregates, unit);
         self.units.push(Unit { symbols: IndexVec::new(), aggregates, displaced: FxHashMap::default() });
         let symbols = module.symbols.into_iter().map(|symbol| self.add_symbol(symbol, unit)).collect::<Result<_>>()?;
         self.units[unit].symbols = symbols;
 
-        let intern = |name| DebugFile::new(self.debug_files.insert_full(name).0);
-        let files: IndexVec<DebugFile, _> = module.debug_files.into_iter().map(intern).collect();
         let renumbered = |mark: LineMark| LineMark { file: mark.file.map(|file| files[file]), ..mark };
         self.line_marks.extend(module.line_marks.into_iter().map(renumbered));
         Ok(())
@@ -159,6 +161,7 @@ impl Merger {
             aggregates: self.aggregates,
             debug_files: self.debug_files.into_iter().collect(),
             line_marks: self.line_marks,
+            debug_entries: self.debug_entries,
         }
     }
 

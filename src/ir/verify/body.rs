@@ -53,7 +53,9 @@ pub fn check(module: &Module, function: &Function, locals: Locals) -> Result<()>
         let data = &function[block];
         for (index, &value) in (1..).zip(&data.insts) {
             checker.instruction(value, Point { block, index }).map_err(|fault| {
-                let error = broken(fault).at(function.position_of(value)).label(function.position, "in this function");
+                let error = broken(fault)
+                    .at(function.origin(function.position_of(value)))
+                    .label(function.position, "in this function");
                 error.note(format!("at {value:?} = {:?} in block {block:?}", function[value]))
             })?;
         }

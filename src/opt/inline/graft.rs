@@ -1,7 +1,9 @@
 //! Copies a callee's body into its caller, and does there what the calling convention would have done.
 
 use crate::base::{IndexVec, Position};
+use crate::ir::debug::{Base, Expression};
 use crate::ir::{AbiType, Block, Edge, Function, Inst, List, Module, SlotId, Terminator, Type, UnaryOp, Value, Values};
+use crate::opt::debug::Inlined;
 
 struct Graft<'a> {
     caller: &'a mut Function,
@@ -14,6 +16,7 @@ struct Graft<'a> {
     pending: Vec<Block>,
     /// Where the caller finds an aggregate result.
     result_room: Option<Value>,
+    locations: Inlined,
 }
 
 /// Continues `block` with the body, which returns to `rest`. Gives the values of the call's results.
@@ -28,6 +31,7 @@ pub fn graft(
     let (position, args) = (caller.position_of(call), Values::from_slice(&caller[caller[call].list()]));
     let results = callee.signature.results.iter().map(|result| caller.add_param(rest, result.ty())).collect();
     let mut graft = Graft {
+        locations: Inlined::new(caller, position),
         caller,
         callee,
         module,
@@ -47,6 +51,11 @@ pub fn graft(
     while let Some(original) = graft.pending.pop() {
         graft.copy_block(original, graft.blocks[original].expect("a pending block has a copy"), rest);
     }
+    graft.locations.finish(graft.caller, callee, |caller, base| match base {
+        Base::Value(value) => Expression::of(caller, graft.values[value]?),
+        Base::Slot(slot) => Some(Expression::new(Base::Slot(graft.slots[slot]?))),
+        _ => Some(Expression::new(base)),
+    });
     results
 }
 
@@ -88,8 +97,10 @@ impl Graft<'_> {
             if let Inst::Call { signature, .. } = &mut inst {
                 *signature = self.caller.add_signature(self.callee[*signature].clone());
             }
-            self.values[value] = Some(self.caller.append(block, inst, self.callee.position_of(value)));
+            let position = self.position(self.callee.position_of(value));
+            self.values[value] = Some(self.caller.append(block, inst, position));
         }
+        let position = self.position(data.position);
         let mut terminator = data.terminator.clone();
         for edge in terminator.edges_mut() {
             *edge = Edge { block: self.block(edge.block), args: self.list(edge.args) };
@@ -98,11 +109,16 @@ impl Graft<'_> {
             Terminator::Branch { condition, .. } => *condition = self.value(*condition),
             Terminator::Switch(switch) => switch.value = self.value(switch.value),
             &mut Terminator::Return(results) => {
-                terminator = Terminator::Jump(Edge { block: rest, args: self.results(block, results, data.position) });
+                terminator = Terminator::Jump(Edge { block: rest, args: self.results(block, results, position) });
             }
             _ => {}
         }
-        (self.caller[block].terminator, self.caller[block].position) = (terminator, data.position);
+        (self.caller[block].terminator, self.caller[block].position) = (terminator, position);
+    }
+
+    /// Each of the callee's positions must go through this, since it may name one of the callee's interned locations.
+    fn position(&mut self, original: Position) -> Position {
+        self.locations.position(self.caller, self.callee, original)
     }
 
     fn results(&mut self, block: Block, results: List, position: Position) -> List {

@@ -47,7 +47,7 @@ pub fn find(function: &Function, cfg: &Cfg, dominators: &Dominators, survey: &mu
     }
     let mut budget = STEPS_PER_UNIT.get() * units;
     let most_args = ARGS_PER_UNIT.get() * units + ARGS_PER_FUNCTION.get();
-    let frontiers = find_frontiers(cfg, dominators, &mut budget);
+    let frontiers = dominators.frontiers(cfg, &mut budget);
     let mut visited: IndexVec<Block, Option<Variable>> = IndexVec::filled(None, function.blocks.len());
     let (mut pending, mut found) = (Vec::new(), Vec::new());
     for (variable, usage) in usages.entries().filter(|(_, usage)| needs_joins(usage)) {
@@ -105,24 +105,4 @@ fn find_usage(dominators: &Dominators, survey: &Survey) -> (IndexVec<Variable, U
         }
     }
     (usages, writes)
-}
-
-/// The frontiers are incomplete if they use up the budget.
-fn find_frontiers(cfg: &Cfg, dominators: &Dominators, budget: &mut usize) -> Lists<Block, Block> {
-    let mut frontiers = Lists::new(cfg.block_count());
-    for &join in cfg.order().iter().filter(|&&block| cfg.predecessors(block).len() > 1) {
-        for from in cfg.predecessors(join) {
-            let mut runner = Some(from.block);
-            while let Some(block) = runner
-                && runner != dominators.parent(join)
-                && frontiers.get(block).next() != Some(join)
-                && *budget > 0
-            {
-                *budget -= 1;
-                frontiers.push(block, join);
-                runner = dominators.parent(block);
-            }
-        }
-    }
-    frontiers
 }

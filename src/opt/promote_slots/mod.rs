@@ -27,10 +27,11 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
     let (cfg, dominators) = context.analyses.dominators(function);
     let mut replacements = Replacements::new(function);
     let mut survey = survey::Survey::new(function, dominators.preorder(), &mut replacements);
+    replacements.apply_to_variables(function);
     if survey.pieces.is_empty() {
         return Change::Instructions.when(survey.has_folded);
     }
     let joins = joins::find(function, cfg, dominators, &mut survey);
-    rename::rename(function, dominators, &survey, joins, replacements);
+    rename::rename(function, (cfg, dominators), &survey, joins, replacements);
     Change::Instructions
 }

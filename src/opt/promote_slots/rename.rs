@@ -6,9 +6,11 @@ use smallvec::SmallVec;
 
 use super::Variable;
 use super::survey::{Piece, Span, Survey};
-use crate::analysis::Dominators;
+use crate::analysis::{Cfg, Dominators};
 use crate::base::{BitSet, IndexVec, Lists};
+use crate::ir::debug::Bytes;
 use crate::ir::{BinaryOp, Block, Cell, Extension, Function, Inst, Ordering, Type, UnaryOp, Value, Values};
+use crate::opt::debug::Promoted;
 use crate::opt::edit::{Replacements, Writer, plain_load, plain_store};
 
 /// A parameter on paper. They are consecutive values, so that a value shows whether it is one.
@@ -43,7 +45,7 @@ struct Renamer<'a> {
 
 pub fn rename(
     function: &mut Function,
-    dominators: &Dominators,
+    (cfg, dominators): (&Cfg, &Dominators),
     survey: &Survey,
     joins: Lists<Block, Variable>,
     mut replacements: Replacements,
@@ -62,6 +64,9 @@ pub fn rename(
     for &block in dominators.preorder().iter().filter(|&&block| joins.get(block).next().is_some()) {
         renamer.propose(function, block, joins.get(block));
     }
+    let bytes =
+        |piece: &Piece| (piece.slot, Bytes::new(piece.offset, piece.cell.bytes()), survey.is_promoted(piece.slot));
+    let mut promoted = Promoted::new(function, survey.pieces.iter().map(bytes));
     // The length of `undo` at the start of each block on the path.
     let mut marks: Vec<usize> = Vec::with_capacity(32);
     let mut kept = Values::with_capacity(64);
@@ -72,13 +77,16 @@ pub fn rename(
         }
         marks.truncate(depth);
         marks.push(renamer.undo.len());
+        let mut reported = renamer.undo.len();
         renamer.enter(block);
+        renamer.report(&mut promoted, &mut reported, function, (block, 0));
 
         let mut insts = std::mem::take(&mut function[block].insts);
         for &value in &insts {
             function.map_operands(value, |operand| replacements.get(operand));
             let mut writer = Writer { position: function.position_of(value), function, insts: &mut kept };
             renamer.rewrite(&mut writer, value, &mut replacements);
+            renamer.report(&mut promoted, &mut reported, function, (block, kept.len()));
         }
         insts.clear();
         insts.extend(kept.iter().copied());
@@ -88,6 +96,8 @@ pub fn rename(
         renamer.leave(function, block);
     }
     renamer.make_params(function, dominators.preorder());
+    replacements.apply_to_variables(function);
+    promoted.into_iter().for_each(|promoted| promoted.finish(function, (cfg, dominators)));
 }
 
 impl Renamer<'_> {
@@ -111,6 +121,15 @@ impl Renamer<'_> {
     fn enter(&mut self, block: Block) {
         for index in self.candidates_of(block) {
             self.assign(self.candidates[index].variable, Value::new(self.first_candidate + index));
+        }
+    }
+
+    /// Passes on to the debug information, if there is any, the assignments in `undo` from `reported` on.
+    #[inline]
+    fn report(&self, to: &mut Option<Promoted>, reported: &mut usize, function: &Function, at: (Block, usize)) {
+        let Some(promoted) = to else { return };
+        for &(variable, _) in &self.undo[std::mem::replace(reported, self.undo.len())..] {
+            promoted.assign(function, at, variable.index(), self.current[variable]);
         }
     }
 

@@ -108,6 +108,7 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
         function,
     };
     dominators.preorder().iter().for_each(|&block| simplifier.visit_block(block));
+    simplifier.replacements.apply_to_variables(simplifier.function);
     simplifier.change
 }
 

@@ -236,7 +236,7 @@ fn array_entry(section: &str, priority: u16, function: SymbolId, position: Posit
     Symbol {
         binding: Binding::Local,
         section: Some(Section { name: name.into(), flags: None }),
-        definition: Definition::Data(Data { align: 8, items, is_common: false }),
+        definition: Definition::Data(Data { align: 8, items, ..Data::default() }),
         ..Symbol::undefined(format!("{section}.entry").into(), position)
     }
 }

@@ -62,7 +62,7 @@ pub fn read<'a>(cursor: &mut Cursor<'a>, symbols: &mut Symbols<'a>) -> Result<Da
     }
     items.flush();
     items.done.shrink_to_fit();
-    let data = Data { align, items: items.done, is_common: false };
+    let data = Data { align, items: items.done, ..Data::default() };
     limits::DATA_SIZE.check(data.size()).map_err(|error| error.at(start))?;
     Ok(data)
 }

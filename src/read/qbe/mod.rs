@@ -60,6 +60,7 @@ fn read_text(file: &SourceFile, threads: usize) -> Result<Module> {
         aggregates: outline.types.aggregates,
         debug_files: outline.debug_files.into_iter().collect(),
         line_marks,
+        debug_entries: Default::default(),
     })
 }
 

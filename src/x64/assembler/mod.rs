@@ -16,7 +16,7 @@ pub use text::{Listing, register_name};
 use super::registers::RAX;
 use crate::base::{Position, Result, define_index};
 use crate::ir::SymbolId;
-use crate::obj::{Code, CodeRelocation, Unwind};
+use crate::obj::{Code, CodeRelocation, Coverage, Unwind};
 use crate::regalloc::{Class, Reg};
 
 define_index!(Label, "label");
@@ -40,6 +40,8 @@ pub struct Assembler<'a> {
     /// If there is one, it gets the instructions instead.
     listing: Option<Listing<'a>>,
     position: Position,
+    /// Its marks are labels.
+    pub coverage: Option<Box<Coverage>>,
 }
 
 impl<'a> Assembler<'a> {
@@ -52,14 +54,19 @@ impl<'a> Assembler<'a> {
         buffers.constants.clear();
         buffers.constant_offsets.clear();
         buffers.jump_tables.clear();
-        Self { buffers, listing, position: Position::NONE }
+        Self { buffers, listing, position: Position::NONE, coverage: None }
     }
 
     pub fn into_code(self, align: u32) -> Result<Code> {
         let Buffers { bytes, layout, relocations, unwind, positions, constants, jump_tables, .. } = self.buffers;
         let bytes = layout.relax(bytes)?;
         let inside = |&(offset, _): &(u32, _)| (offset as usize) < bytes.len();
+        let mut coverage = self.coverage;
+        for (place, _) in coverage.iter_mut().flat_map(|coverage| &mut coverage.marks) {
+            *place = layout.label_offset(Label::new(*place as usize));
+        }
         Ok(Code {
+            coverage,
             align,
             relocations: relocations
                 .iter()
@@ -81,6 +88,11 @@ impl<'a> Assembler<'a> {
     #[inline]
     fn mark(&self) -> Mark {
         self.buffers.layout.mark(self.buffers.bytes.len())
+    }
+
+    /// A number that grows with each instruction.
+    pub fn written(&self) -> usize {
+        self.listing.as_ref().map_or_else(|| self.mark().rank(), Listing::len)
     }
 
     #[inline]

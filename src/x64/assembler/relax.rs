@@ -33,6 +33,13 @@ pub struct Mark {
     gaps: u32,
 }
 
+impl Mark {
+    /// Greater for a later place.
+    pub fn rank(self) -> usize {
+        self.bytes as usize + self.gaps as usize
+    }
+}
+
 #[derive(Clone, Copy)]
 enum Filling {
     Jump { cc: Option<Cc>, target: Label, is_long: bool },

@@ -67,6 +67,10 @@ impl<'a> Listing<'a> {
         self.text
     }
 
+    pub(super) fn len(&self) -> usize {
+        self.text.len()
+    }
+
     fn open_table(&mut self, section: &str, name: &str) {
         self.print(format_args!("\t.pushsection {section}\n\t.balign 8\n"));
         self.local(format_args!("{name}:\n"));

@@ -5,7 +5,10 @@
 mod convert;
 mod moves;
 mod operations;
+mod tracker;
 
+use self::tracker::Event;
+pub use self::tracker::Tracker;
 use super::Settings;
 use super::assembler::{Alu, Assembler, Cc, Label, Memory, Size, opcodes};
 use super::frame::Frame;
@@ -40,6 +43,7 @@ struct Expander<'a, 'b> {
     traps: Vec<(Label, Position, bool)>,
     /// How many more operations may be repeated for the sake of dispatches.
     budget: usize,
+    tracker: Option<Box<Tracker<'a>>>,
 }
 
 /// Each node has two labels: one for its code, and one for the prologue before that.
@@ -53,6 +57,7 @@ pub fn expand(
     frame: &Frame,
     placement: &Placement,
     settings: &Settings,
+    tracker: Option<Box<Tracker>>,
     assembler: &mut Assembler,
 ) {
     for _ in 0..2 * placement.nodes.len() {
@@ -72,22 +77,36 @@ pub fn expand(
         shared_epilogue: None,
         traps: Vec::new(),
         budget: machine.ops.len(),
+        tracker,
     };
+    expander.track(Event::Start);
     for (index, &node) in placement.order.iter().enumerate() {
         expander.open(node);
         expander.trace(node, placement.order.get(index + 1).copied());
     }
     for (trap, position, is_framed) in std::mem::take(&mut expander.traps) {
+        expander.track(Event::Forget);
         expander.switch_frame(is_framed);
         expander.assembler.bind(trap);
         expander.locate(position);
         expander.assembler.bare(&opcodes::UD2);
     }
+    if let Some(tracker) = expander.tracker {
+        expander.assembler.coverage = Some(Box::new(tracker.finish(expander.assembler)));
+    }
 }
 
 impl Expander<'_, '_> {
+    #[inline]
+    fn track(&mut self, event: Event) {
+        if let Some(tracker) = &mut self.tracker {
+            tracker.note(event, self.assembler);
+        }
+    }
+
     fn locate(&mut self, position: Position) {
         if self.settings.positions {
+            self.track(Event::Locate(position));
             self.assembler.locate(position);
         }
     }
@@ -100,6 +119,7 @@ impl Expander<'_, '_> {
 
     fn open(&mut self, id: NodeId) {
         let node = &self.placement.nodes[id];
+        self.track(if node.has_prologue { Event::Forget } else { Event::Enter(node.content) });
         self.switch_frame(node.is_framed && !node.has_prologue);
         if node.has_prologue {
             self.assembler.bind(label(id, true));
@@ -171,8 +191,11 @@ impl Expander<'_, '_> {
     /// Writes a node up to its last, unconditional jump, and gives that jump's target.
     fn write_node(&mut self, node: NodeId, next: Option<NodeId>, is_repeat: bool) -> Option<NodeId> {
         let (program, links) = (&self.machine.program, self.placement.links_of(node));
+        self.track(Event::Enter(self.placement.nodes[node].content));
         let block = match self.placement.nodes[node].content {
             Content::Edge(edge) => {
+                let from = &program.blocks[program.edges[edge as usize].from];
+                self.locate(self.machine.positions[from.insts.end as usize - 1]);
                 self.edits(self.allocation.edits_on(edge as usize));
                 return Some(links[0].to);
             }
@@ -183,6 +206,7 @@ impl Expander<'_, '_> {
             self.locate(self.machine.positions[inst]);
             self.edits(self.allocation.edits_before(inst..inst + 1));
             self.inst = inst;
+            self.track(Event::Inst(inst));
             if inst < last {
                 self.operation(&self.machine.ops[inst], self.machine.positions[inst]);
             }

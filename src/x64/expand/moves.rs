@@ -97,6 +97,7 @@ impl Expander<'_, '_> {
     #[inline]
     pub(super) fn edits(&mut self, edits: &[Edit]) {
         for &edit in edits {
+            self.track(super::Event::Edit(edit));
             self.zero_flag = None;
             match edit {
                 Edit::Move { from, to: Location::Register(to) } => self.fetch(Size::Qword, to, from),

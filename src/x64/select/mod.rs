@@ -138,6 +138,11 @@ pub fn select(
 }
 
 impl Workspace {
+    /// The virtual register that a value of the latest function got, if it got one.
+    pub fn vreg_of(&self, value: Value) -> Option<VReg> {
+        self.vregs[value]
+    }
+
     fn prepare(&mut self, function: &Function) {
         self.cfg.compute(function);
         self.dominators.compute(&self.cfg);

@@ -32,7 +32,7 @@ pub fn variable(context: Context, own: SymbolId, variable: &Variable) -> Result<
     writer.write(initializer, 0)?;
     // Empty variables get distinct addresses, except in a named section, which the program may read as one table.
     writer.pad_to(limits::DATA_SIZE.check(layout.size)?.max(section.is_none().into()));
-    Ok(Data { align: align.unwrap_or(layout.align), items: writer.items, is_common: *is_common })
+    Ok(Data { align: align.unwrap_or(layout.align), items: writer.items, is_common: *is_common, ..Data::default() })
 }
 
 #[cold]
