@@ -47,6 +47,7 @@ impl Arguments {
         let invocation = Invocation {
             arguments: [name].into_iter().chain(self.arguments).map(OsString::into_vec).collect(),
             environment: env::vars_os().map(|(name, value)| [name.into_vec(), value.into_vec()].join(&b'=')).collect(),
+            streams: None,
             scheduler: match self.checks {
                 Some(Checks::Schedule) => Schedule::new,
                 None => |_| Ok(Schedule::default()),

@@ -6,14 +6,17 @@ use smallvec::SmallVec;
 
 use super::convention::{self, Cursor, VaList};
 use super::fault::{Signal, Step, Stop, invalid};
-use super::machine::{Frame, Machine, Prepared};
+use super::machine::{Frame, Machine};
 use super::memory::Memory;
+use super::prepared::Prepared;
 use crate::ir::{AtomicOp, Block, CpuidRegister, Effect, Extension, Function, Inst, List, Terminator, Value, evaluate};
 
 /// `cpuid` leaf 1's edx on the oldest x86-64: FPU, CX8, CMOV, MMX, FXSR, SSE and SSE2.
 const BASELINE_FEATURES: u64 = 1 | 1 << 8 | 1 << 15 | 0b1111 << 23;
 /// XCR0 with the x87 and SSE states.
 const BASELINE_STATES: u64 = 0b11;
+/// What `stacksave` counts from, so that a stray number is not taken for its result.
+const STACK_MARK: u64 = 0x57ac << 48;
 
 /// Where the innermost frame is: a block, and how many of its instructions have begun.
 type Counter = (Block, usize);
@@ -24,17 +27,24 @@ impl<'a> Machine<'a> {
         self.registers.clear_stack();
         self.registers.integers[..arguments.len()].copy_from_slice(arguments);
         self.call(target)?;
-        while let Some(frame) = self.frames.last_mut() {
+        while let Some(frame) = self.frames.last() {
+            if frame.next == 0 {
+                self.furnish_block()?;
+            }
+            let frame = self.frames.last_mut().expect("a function is running");
             let (code, first_value) = (Rc::clone(&frame.code), frame.first_value);
             let values = &mut self.values[first_value..];
             let mut counter = (frame.block, frame.next);
+            let (stamps, serial) = (&self.stamps[frame.first_stamp..][..code.needs.len()], frame.serial);
+            let is_furnished = |block: Block| stamps.get(block.index()).is_none_or(|stamp| stamp.serial == serial);
             let outcome = match self.early_traps.is_empty() {
-                true => run_plain::<false>(code.function, &mut counter, values, &mut self.memory),
-                false => run_plain::<true>(code.function, &mut counter, values, &mut self.memory),
+                true => run_plain::<false>(code.function, &mut counter, values, &mut self.memory, is_furnished),
+                false => run_plain::<true>(code.function, &mut counter, values, &mut self.memory, is_furnished),
             };
             (frame.block, frame.next) = counter;
             outcome.map_err(|stop| self.name_missing_symbol(stop))?;
-            match code.function[counter.0].insts.get(counter.1 - 1) {
+            let Some(index) = counter.1.checked_sub(1) else { continue };
+            match code.function[counter.0].insts.get(index) {
                 Some(&value) => self.step(&code, first_value, value)?,
                 None => self.terminate(&code.function[counter.0].terminator)?,
             }
@@ -88,16 +98,16 @@ impl<'a> Machine<'a> {
                 let mut operands = [0; 7];
                 operands.iter_mut().zip(&function[args]).for_each(|(operand, &arg)| *operand = get(arg));
                 let [number, arguments @ ..] = operands;
-                self.syscall(number, arguments)?
+                self.kernel.syscall(&mut self.memory, number, arguments, position)?
             }
             Inst::Alloc { size, .. } => self.push_object(get(size), position)?,
-            Inst::StackSave => self.stack_objects.len() as u64,
+            Inst::StackSave => STACK_MARK + self.dynamic_objects(),
             Inst::StackRestore { saved } => {
-                let kept = get(saved) as usize;
-                if !(self.frame().first_dynamic_object..=self.stack_objects.len()).contains(&kept) {
+                let kept = get(saved).wrapping_sub(STACK_MARK);
+                if kept > self.dynamic_objects() {
                     return Err(invalid("`stackrestore` needs what a `stacksave` of this call gave").into());
                 }
-                self.release_objects(kept);
+                self.keep_dynamic_objects(kept);
                 0
             }
             Inst::VaStart { list } => {
@@ -133,13 +143,15 @@ impl<'a> Machine<'a> {
     }
 }
 
-/// Runs the instructions and jumps that need only values and memory, up to the first that needs more. With
+/// Runs the instructions and jumps that need only values and memory, up to the first that needs more, or to a block
+/// that is not furnished yet. With
 /// `TRAP_IS_DUE`, that includes every effect and branch.
 fn run_plain<const TRAP_IS_DUE: bool>(
     function: &Function,
     (block, next): &mut Counter,
     values: &mut [u64],
     memory: &mut Memory,
+    is_furnished: impl Fn(Block) -> bool,
 ) -> Step {
     let mut passed: SmallVec<[u64; 16]> = SmallVec::new();
     loop {
@@ -220,6 +232,9 @@ fn run_plain<const TRAP_IS_DUE: bool>(
             for (param, &bits) in function[edge.block].params.iter().zip(&passed) {
                 values[param.index()] = bits;
             }
+        }
+        if !is_furnished(edge.block) {
+            return Ok(());
         }
     }
 }

@@ -4,7 +4,7 @@ use bstr::{BString, ByteSlice};
 use rustc_hash::FxHashSet;
 
 use super::fault::invalid;
-use super::libc::{self, Routine};
+use super::libc::{self, Supplied};
 use super::memory::{Kind, Memory};
 use crate::base::{Diagnostic, ErrorKind, IndexVec, Result};
 use crate::ir::{Binding, Cell, Data, DataItem, Definition, Extension, Module, Section, Symbol, SymbolId};
@@ -13,7 +13,7 @@ pub struct Image {
     /// There is one thread, so a thread-local has one address too.
     pub addresses: IndexVec<SymbolId, u64>,
     /// What the interpreter supplies for a symbol that the program does not define.
-    pub routines: IndexVec<SymbolId, Option<Routine>>,
+    pub routines: IndexVec<SymbolId, Option<Supplied>>,
 }
 
 impl Image {

@@ -2,17 +2,16 @@
 
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
-
-use super::checks::{self, EarlyTraps, Role};
+use super::checks::EarlyTraps;
 use super::convention::{self, Cursor, Registers, VaList};
-use super::fault::{Step, invalid, unsupported};
+use super::fault::{Step, Stop, invalid, unsupported};
 use super::image::Image;
 use super::kernel::Kernel;
-use super::libc::Library;
+use super::libc::{Context, Library, Routine, Supplied};
 use super::memory::{Kind, Memory};
+use super::prepared::Prepared;
 use crate::base::{Diagnostic, ErrorKind, IndexVec, Position, Result};
-use crate::ir::{AbiType, Block, Function, Inst, List, Module, Slot, SlotId, SymbolId, Type, Value};
+use crate::ir::{Block, Function, Inst, List, Module, SymbolId, Value};
 use crate::opt::schedule_checks::Schedule;
 
 /// More than fit in the usual 8 MiB of native stack.
@@ -23,30 +22,11 @@ const MOST_STACK_BYTES: u64 = 1 << 30;
 /// Decides what happens to a function's checks.
 pub type Scheduler = fn(&Function) -> Result<Schedule>;
 
-/// A function, with what its every call needs.
-pub struct Prepared<'a> {
-    pub symbol: SymbolId,
-    pub function: &'a Function,
-    pub check_roles: FxHashMap<Value, Role>,
-    /// The [`Inst::Result`]s that name each further result of an instruction.
-    result_names: FxHashMap<(Value, u8), Vec<Value>>,
-    constants: Vec<(Value, u64)>,
-    objects: Vec<FrameObject>,
-}
-
-impl Prepared<'_> {
-    pub fn set_result(&self, values: &mut [u64], of: Value, index: u8, bits: u64) {
-        let names = if index == 0 { &[of] } else { self.result_names.get(&(of, index)).map_or(&[][..], |names| names) };
-        names.iter().for_each(|name| values[name.index()] = bits);
-    }
-}
-
-/// A slot, or the room for an aggregate parameter or for a call's aggregate result.
-struct FrameObject {
-    size: u64,
-    origin: Position,
-    /// The values that point into it, with their offsets.
-    addresses: Vec<(Value, i32)>,
+/// Says that the frame with this serial has entered a block, or has an object at this address.
+#[derive(Clone, Copy, Default)]
+pub struct Stamp {
+    pub serial: u64,
+    address: u64,
 }
 
 #[derive(Clone)]
@@ -57,6 +37,8 @@ pub struct Frame<'a> {
     pub next: usize,
     /// Where its values start in [`Machine::values`].
     pub first_value: usize,
+    /// Where its stamps start in [`Machine::stamps`]: one for each block with needs, and then one for each object.
+    pub first_stamp: usize,
     /// Where its objects start in [`Machine::stack_objects`], and where those from `alloc` do.
     first_object: usize,
     pub first_dynamic_object: usize,
@@ -81,6 +63,10 @@ impl Frame<'_> {
     fn end_of_values(&self) -> usize {
         self.first_value + self.code.function.value_count()
     }
+
+    fn end_of_stamps(&self) -> usize {
+        self.first_stamp + self.code.needs.len() + self.code.objects.len()
+    }
 }
 
 pub struct Machine<'a> {
@@ -93,6 +79,7 @@ pub struct Machine<'a> {
     pub frames: Vec<Frame<'a>>,
     /// Every frame's values, each zero above its type's width.
     pub values: Vec<u64>,
+    pub stamps: Vec<Stamp>,
     pub stack_objects: Vec<u64>,
     pub early_traps: EarlyTraps,
     stack_bytes: u64,
@@ -102,18 +89,19 @@ pub struct Machine<'a> {
 }
 
 impl<'a> Machine<'a> {
-    pub fn new(module: &'a Module, scheduler: Scheduler) -> Result<Self> {
+    pub fn new(module: &'a Module, kernel: Kernel, scheduler: Scheduler) -> Result<Self> {
         let mut memory = Memory::new(module.symbols.len());
         let library = Library::new(&mut memory)?;
         Ok(Self {
             module,
             image: Image::load(module, &mut memory, &library)?,
             memory,
-            kernel: Kernel::new(),
+            kernel,
             library,
             registers: Registers::default(),
             frames: Vec::new(),
             values: Vec::new(),
+            stamps: Vec::new(),
             stack_objects: Vec::new(),
             early_traps: EarlyTraps::default(),
             stack_bytes: 0,
@@ -141,6 +129,23 @@ impl<'a> Machine<'a> {
         }
     }
 
+    fn call_routine(&mut self, symbol: SymbolId, supplied: Supplied) -> Step {
+        let (arguments, position) = (self.registers.integers, self.position());
+        let run = |routine: Routine, Self { memory, kernel, library, registers, .. }: &mut Self| {
+            routine(&mut Context { memory, kernel, library, registers, position }, arguments)
+        };
+        let outcome = match supplied {
+            Supplied::Routine(routine) => run(routine, self),
+            Supplied::SetJump => self.set_jump(arguments),
+            Supplied::LongJump => self.long_jump(arguments),
+        };
+        self.registers.integers[0] = outcome.map_err(|stop| match stop {
+            Stop::Error(error) => error.note(format!("in a call of `${}`", self.module.symbols[symbol].name)).into(),
+            stop => stop,
+        })?;
+        Ok(())
+    }
+
     pub fn missing(&self, symbol: SymbolId) -> Diagnostic {
         let symbol = &self.module.symbols[symbol];
         if symbol.is_defined() {
@@ -161,51 +166,82 @@ impl<'a> Machine<'a> {
         if self.values.len() < end {
             self.values.resize(end, 0);
         }
-        let place = |value: Value| first_value + value.index();
-        for &(leaf, bits) in &code.constants {
-            self.values[place(leaf)] = bits;
-        }
-        let first_object = self.stack_objects.len();
-        for object in &code.objects {
-            let base = self.push_object(object.size, object.origin)?;
-            for &(value, offset) in &object.addresses {
-                self.values[place(value)] = base.wrapping_add_signed(offset.into());
-            }
-        }
-
-        let result_address = self.registers.integers[0];
-        let has_hidden_pointer = convention::result_in_memory(self.module, &function.signature).is_some();
-        let mut cursor = Cursor::after_integers(has_hidden_pointer.into());
-        for (&ty, &param) in function.signature.params.iter().zip(&function[Block::ENTRY].params) {
-            let value = &mut self.values[place(param)];
-            *value = self.registers.receive(&mut cursor, self.module, &mut self.memory, ty, *value)?;
-        }
-        let mut variable_arguments = VaList::default();
-        if function.signature.variadic_after.is_some() {
-            variable_arguments = self.spill_arguments(cursor, function.position)?;
-        }
         self.calls += 1;
-        self.frames.push(Frame {
+        let frame = Frame {
             code,
             block: Block::ENTRY,
             next: 0,
             first_value,
-            first_object,
+            first_stamp: self.frames.last().map_or(0, Frame::end_of_stamps),
+            first_object: self.stack_objects.len(),
             first_dynamic_object: self.stack_objects.len(),
-            result_address,
-            variable_arguments,
+            result_address: self.registers.integers[0],
+            variable_arguments: VaList::default(),
             serial: self.calls,
-        });
+        };
+        if self.stamps.len() < frame.end_of_stamps() {
+            self.stamps.resize(frame.end_of_stamps(), Stamp::default());
+        }
+        self.frames.push(frame);
+        // A fault in the arguments is the caller's.
+        self.furnish_block().and_then(|()| self.receive_arguments(function, first_value)).inspect_err(|_| {
+            self.frames.pop();
+        })
+    }
+
+    fn receive_arguments(&mut self, function: &Function, first_value: usize) -> Result<()> {
+        let has_hidden_pointer = convention::result_in_memory(self.module, &function.signature).is_some();
+        let mut cursor = Cursor::after_integers(has_hidden_pointer.into());
+        for (&ty, &param) in function.signature.params.iter().zip(&function[Block::ENTRY].params) {
+            let value = &mut self.values[first_value + param.index()];
+            *value = self.registers.receive(&mut cursor, self.module, &mut self.memory, ty, *value)?;
+        }
+        if function.signature.variadic_after.is_some() {
+            let before = self.memory.bytes_in_use();
+            let list = self.registers.spill(cursor, &mut self.memory, function.position)?;
+            self.stack_bytes += self.memory.bytes_in_use() - before;
+            self.stack_objects.extend(list.objects());
+            let frame = self.frames.last_mut().expect("a function is running");
+            (frame.variable_arguments, frame.first_dynamic_object) = (list, self.stack_objects.len());
+        }
         Ok(())
     }
 
-    /// Makes the arguments from `cursor` on into a list, whose memory is on the stack.
-    pub fn spill_arguments(&mut self, cursor: Cursor, origin: Position) -> Result<VaList> {
-        let before = self.memory.bytes_in_use();
-        let list = self.registers.spill(cursor, &mut self.memory, origin)?;
-        self.stack_bytes += self.memory.bytes_in_use() - before;
-        self.stack_objects.extend(list.objects());
-        Ok(list)
+    /// Gives the innermost frame what its block needs, unless it has been there before.
+    pub fn furnish_block(&mut self) -> Result<()> {
+        let depth = self.frames.len() - 1;
+        let Frame { ref code, block, first_value, first_stamp, serial, .. } = self.frames[depth];
+        if block.index() >= code.needs.len() || self.stamps[first_stamp + block.index()].serial == serial {
+            return Ok(());
+        }
+        let code = Rc::clone(code);
+        self.stamps[first_stamp + block.index()].serial = serial;
+        for &(leaf, bits) in &code.needs[block].constants {
+            self.values[first_value + leaf.index()] = bits;
+        }
+        for &(value, object, offset) in &code.needs[block].addresses {
+            let stamp = first_stamp + code.needs.len() + object;
+            if self.stamps[stamp].serial != serial {
+                let address = self.push_object(code.objects[object].size, code.objects[object].origin)?;
+                self.stamps[stamp] = Stamp { serial, address };
+                // It outlives those from `alloc`.
+                self.stack_objects[self.frames[depth].first_dynamic_object..].rotate_right(1);
+                self.frames[depth].first_dynamic_object += 1;
+            }
+            self.values[first_value + value.index()] = self.stamps[stamp].address.wrapping_add_signed(offset.into());
+        }
+        Ok(())
+    }
+
+    /// How many objects the innermost frame has from `alloc`.
+    pub fn dynamic_objects(&self) -> u64 {
+        (self.stack_objects.len() - self.frames.last().map_or(0, |frame| frame.first_dynamic_object)) as u64
+    }
+
+    /// Releases all but the oldest `kept` of those, and the objects of frames that are gone.
+    pub fn keep_dynamic_objects(&mut self, kept: u64) {
+        let first = self.frames.last().map_or(0, |frame| frame.first_dynamic_object);
+        self.release_objects(first.saturating_add(kept as usize));
     }
 
     /// Returns from the innermost frame.
@@ -271,48 +307,7 @@ impl<'a> Machine<'a> {
             return Ok(Rc::clone(code));
         }
         let function = self.module.symbols[symbol].function().expect("only a function is entered");
-        let mut constants = Vec::new();
-        let mut slots: IndexVec<SlotId, _> = IndexVec::filled(Vec::new(), function.slots.len());
-        for leaf in function.leaves() {
-            match function[leaf] {
-                Inst::Const { bits, .. } => constants.push((leaf, bits)),
-                Inst::Address { symbol, offset } | Inst::ThreadAddress { symbol, offset } => {
-                    constants.push((leaf, self.image.addresses[symbol].wrapping_add_signed(offset)));
-                }
-                Inst::SlotAddress { slot, offset } => slots[slot].push((leaf, offset)),
-                _ => unreachable!("a leaf is a constant or an address"),
-            }
-        }
-        let slot = |(slot, addresses): (&Slot, _)| FrameObject {
-            size: slot.size.into(),
-            origin: function.position,
-            addresses,
-        };
-        let mut objects: Vec<_> = function.slots.iter().zip(slots).map(slot).collect();
-        objects.retain(|object| !object.addresses.is_empty());
-
-        let params = function.signature.params.iter().zip(&function[Block::ENTRY].params);
-        let results =
-            function.blocks.iter().flat_map(|block| &block.insts).filter_map(|value| match function[*value] {
-                Inst::Call { signature, ty: Some(Type::I64), .. } => {
-                    Some((function[signature].results.first()?, value))
-                }
-                _ => None,
-            });
-        for (&ty, &value) in params.chain(results) {
-            if let AbiType::Aggregate(id) = ty {
-                let (size, origin) = (self.module.aggregates[id].size, function.position_of(value));
-                objects.push(FrameObject { size, origin, addresses: vec![(value, 0)] });
-            }
-        }
-        let mut result_names: FxHashMap<_, Vec<Value>> = FxHashMap::default();
-        for &value in function.blocks.iter().flat_map(|block| &block.insts) {
-            if let Inst::Result { of, index, .. } = function[value] {
-                result_names.entry((of, index)).or_default().push(value);
-            }
-        }
-        let check_roles = checks::roles(&(self.scheduler)(function)?);
-        let code = Rc::new(Prepared { symbol, function, check_roles, result_names, constants, objects });
+        let code = Rc::new(Prepared::new(self.module, symbol, &self.image.addresses, &(self.scheduler)(function)?));
         self.prepared[symbol] = Some(Rc::clone(&code));
         Ok(code)
     }

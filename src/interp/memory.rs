@@ -132,6 +132,30 @@ impl Memory {
         Ok(object.base)
     }
 
+    /// Moves what `allocate` gave to a new object of another size. The bytes change hands, so growing by a little is cheap.
+    pub fn reallocate(&mut self, base: u64, size: u64, origin: Position) -> Result<u64> {
+        let old = self.index(base);
+        let (kind, old_size) = (self.objects[old].kind, self.objects[old].bytes.len() as u64);
+        let is_near =
+            (old_size / 2..=LARGEST_OBJECT.min(2 * old_size)).contains(&size) && self.bytes_in_use + size <= MOST_BYTES;
+        let moved = self.allocate(kind, if is_near { 0 } else { size }, origin)?;
+        if is_near {
+            let (new, mut bytes) = (self.index(moved), std::mem::take(&mut self.objects[old].bytes));
+            bytes.resize(size as usize, 0);
+            self.objects[new].bytes = bytes;
+            self.bytes_in_use = self.bytes_in_use - old_size + size;
+        } else {
+            self.copy(base, moved, size.min(old_size))?;
+        }
+        self.release(base);
+        Ok(moved)
+    }
+
+    /// The size of the live object that starts at `address`.
+    pub fn size_at(&self, address: u64) -> Option<u64> {
+        self.kind_at(address).map(|_| self.objects[self.index(address)].bytes.len() as u64)
+    }
+
     /// Ends the life of what `allocate` gave, and gives its size.
     pub fn release(&mut self, base: u64) -> u64 {
         let index = self.index(base);

@@ -9,17 +9,21 @@ mod convention;
 mod execute;
 mod fault;
 mod image;
+mod jump;
 mod kernel;
 mod libc;
 mod machine;
 mod memory;
+mod prepared;
 #[cfg(test)]
 mod tests;
 
 use std::fmt::Write;
+use std::fs::File;
 
 pub use self::fault::Signal;
 use self::fault::{Cleanup, Step, Stop};
+use self::kernel::Kernel;
 pub use self::libc::supplies;
 pub use self::machine::Scheduler;
 use self::machine::{Frame, Machine};
@@ -36,6 +40,8 @@ pub struct Invocation {
     pub arguments: Vec<Vec<u8>>,
     /// Each is `NAME=value`.
     pub environment: Vec<Vec<u8>>,
+    /// Standard input, output and error, in place of the process's own.
+    pub streams: Option<[File; 3]>,
     pub scheduler: Scheduler,
 }
 
@@ -46,9 +52,9 @@ pub enum Ending {
     Signal(Signal, Diagnostic),
 }
 
-/// Runs `main`, on the process's own standard streams and files. An error has its place and the call stack.
+/// Runs `main`, on the process's own files. An error has its place and the call stack.
 pub fn run(module: &Module, sources: &Sources, invocation: &Invocation) -> Result<Ending> {
-    let mut machine = Machine::new(module, invocation.scheduler)?;
+    let mut machine = Machine::new(module, Kernel::new(invocation.streams.as_ref()), invocation.scheduler)?;
     let mut stop = machine.start(invocation).unwrap_or_else(|stop| stop);
     while let Stop::Exit(_, Cleanup::Run) = stop
         && let Some(handler) = machine.library.exit_handlers.pop()

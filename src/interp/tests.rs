@@ -26,7 +26,11 @@ fn ending(body: &str, scheduler: Scheduler) -> String {
     let text = format!("data $g = {{ w 0 }}\nexport function w $main() {{\n@start\n{body}\nret 0\n}}\n");
     let mut sources = Sources::default();
     let module = read::qbe::read(&sources.add("test.ssa".into(), text).unwrap(), 1).unwrap();
-    match run(&module, &sources, &Invocation { arguments: Vec::new(), environment: Vec::new(), scheduler }) {
+    match run(
+        &module,
+        &sources,
+        &Invocation { arguments: Vec::new(), environment: Vec::new(), streams: None, scheduler },
+    ) {
         Ok(Ending::Exit(status)) => format!("exit {status}"),
         Ok(Ending::Signal(signal, _)) => format!("{signal:?}"),
         Err(error) => error.message.clone(),

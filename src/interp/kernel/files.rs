@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::fs::{DirBuilder, File, Metadata, OpenOptions};
 use std::io::{self, IsTerminal, Read, Seek, SeekFrom, Write};
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
@@ -37,12 +37,14 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    pub fn new() -> Self {
-        let inherit = |stream: BorrowedFd<'_>| stream.try_clone_to_owned().ok().map(File::from);
+    pub fn new(streams: Option<&[File; 3]>) -> Self {
+        let own = (io::stdin(), io::stdout(), io::stderr());
+        let streams =
+            streams.map_or([own.0.as_fd(), own.1.as_fd(), own.2.as_fd()], |it| it.each_ref().map(File::as_fd));
         Self {
-            files: vec![inherit(io::stdin().as_fd()), inherit(io::stdout().as_fd()), inherit(io::stderr().as_fd())],
+            files: streams.map(|stream| stream.try_clone_to_owned().ok().map(File::from)).into(),
             pending: Vec::new(),
-            output_is_terminal: io::stdout().is_terminal(),
+            output_is_terminal: streams[1].is_terminal(),
             started: Instant::now(),
         }
     }

@@ -94,6 +94,9 @@ pub(super) fn remap(memory: &mut Memory, [address, old_size, size, flags, ..]: [
         0 => Err(Errno::ENOMEM.into()),
         MREMAP_MAYMOVE => {
             set_access(memory, address, old_size, Access::Write)?;
+            if memory.size_at(address) == Some(old_size) {
+                return Ok(memory.reallocate(address, size, origin).map_err(|_| Errno::ENOMEM)?);
+            }
             let moved = memory.allocate(Kind::Mapping, size, origin).map_err(|_| Errno::ENOMEM)?;
             memory.copy(address, moved, old_size)?;
             unmap(memory, address, old_size).map(|_| moved)

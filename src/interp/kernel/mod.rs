@@ -14,8 +14,8 @@ use syscalls::x86_64::Sysno;
 
 pub use self::files::Kernel;
 use super::fault::{Cleanup, Step, Stop, invalid, unsupported};
-use super::machine::Machine;
-use crate::base::Diagnostic;
+use super::memory::Memory;
+use crate::base::{Diagnostic, Position};
 use crate::ir::Cell;
 
 /// Why a syscall gives no value.
@@ -49,12 +49,12 @@ const FUTEX_OPERATION: u64 = 0x7f;
 const FUTEX_WAIT: u64 = 0;
 const FUTEX_WAKE: u64 = 1;
 
-impl Machine<'_> {
+impl Kernel {
     /// Gives the result or -errno.
-    pub(super) fn syscall(&mut self, number: u64, arguments: [u64; 6]) -> Step<u64> {
-        self.kernel.flush()?;
+    pub fn syscall(&mut self, memory: &mut Memory, number: u64, arguments: [u64; 6], origin: Position) -> Step<u64> {
+        self.flush()?;
         let Some(name) = Sysno::new(number as usize) else { return Ok(-Errno::ENOSYS.into_raw() as u64) };
-        match self.answer(name, arguments) {
+        match self.answer(memory, name, arguments, origin) {
             Ok(result) => Ok(result),
             Err(Failure::Errno(errno)) => Ok(-errno.into_raw() as u64),
             Err(Failure::Stop(Stop::Error(error))) => Err(error.note(format!("in syscall {number} (`{name}`)")).into()),
@@ -62,50 +62,48 @@ impl Machine<'_> {
         }
     }
 
-    fn answer(&mut self, name: Sysno, arguments: [u64; 6]) -> Answer {
+    fn answer(&mut self, memory: &mut Memory, name: Sysno, arguments: [u64; 6], origin: Position) -> Answer {
         use Sysno::*;
         let [a, b, c, d, ..] = arguments;
-        let origin = self.position();
-        let Self { kernel, memory, .. } = self;
         match name {
-            read => kernel.read(a, memory.bytes_mut(b, c)?, None),
-            pread64 => kernel.read(a, memory.bytes_mut(b, c)?, Some(d)),
-            readv => kernel.read_vector(memory, a, b, c),
-            write => kernel.write(a, memory.bytes(b, c)?, None),
-            pwrite64 => kernel.write(a, memory.bytes(b, c)?, Some(d)),
-            writev => kernel.write_vector(memory, a, b, c),
-            open => kernel.open(files::path(memory, a)?, b, c),
-            openat => kernel.open(files::path_at(memory, a, b)?, c, d),
-            creat => kernel.open(files::path(memory, a)?, files::CREATE_FLAGS, b),
-            close => kernel.close(a),
-            lseek => kernel.seek(a, b, c),
-            dup => kernel.duplicate(a, None),
-            dup2 => kernel.duplicate(a, Some(b)),
-            fstat => files::describe(memory.bytes_mut(b, files::STATUS_SIZE)?, kernel.file(a)?.metadata()),
+            read => self.read(a, memory.bytes_mut(b, c)?, None),
+            pread64 => self.read(a, memory.bytes_mut(b, c)?, Some(d)),
+            readv => self.read_vector(memory, a, b, c),
+            write => self.write(a, memory.bytes(b, c)?, None),
+            pwrite64 => self.write(a, memory.bytes(b, c)?, Some(d)),
+            writev => self.write_vector(memory, a, b, c),
+            open => self.open(files::path(memory, a)?, b, c),
+            openat => self.open(files::path_at(memory, a, b)?, c, d),
+            creat => self.open(files::path(memory, a)?, files::CREATE_FLAGS, b),
+            close => self.close(a),
+            lseek => self.seek(a, b, c),
+            dup => self.duplicate(a, None),
+            dup2 => self.duplicate(a, Some(b)),
+            fstat => files::describe(memory.bytes_mut(b, files::STATUS_SIZE)?, self.file(a)?.metadata()),
             stat | lstat => {
                 let path = files::path(memory, a)?;
                 let metadata = if name == stat { path.metadata() } else { path.symlink_metadata() };
                 files::describe(memory.bytes_mut(b, files::STATUS_SIZE)?, metadata)
             }
-            ftruncate => done(kernel.file(a)?.set_len(b)),
-            fsync | fdatasync => done(kernel.file(a)?.sync_all()),
+            ftruncate => done(self.file(a)?.set_len(b)),
+            fsync | fdatasync => done(self.file(a)?.sync_all()),
             unlink => done(std::fs::remove_file(files::path(memory, a)?)),
             rename => done(std::fs::rename(files::path(memory, a)?, files::path(memory, b)?)),
             mkdir => files::make_folder(files::path(memory, a)?, b),
             rmdir => done(std::fs::remove_dir(files::path(memory, a)?)),
 
-            mmap => mapping::map(memory, kernel, arguments, origin),
+            mmap => mapping::map(memory, self, arguments, origin),
             munmap => mapping::unmap(memory, a, b),
             mprotect => mapping::protect(memory, a, b, c),
             mremap => mapping::remap(memory, arguments, origin),
             madvise => mapping::advise(memory, a, b, c),
 
-            clock_gettime => clocks::store(memory, b, kernel.clock(a), clocks::NANOSECOND),
-            gettimeofday if a != 0 => clocks::store(memory, a, kernel.clock(clocks::REAL_TIME), clocks::MICROSECOND),
-            time => clocks::seconds(memory, kernel, a),
+            clock_gettime => clocks::store(memory, b, self.clock(a), clocks::NANOSECOND),
+            gettimeofday if a != 0 => clocks::store(memory, a, self.clock(clocks::REAL_TIME), clocks::MICROSECOND),
+            time => clocks::seconds(memory, self, a),
             nanosleep => clocks::sleep(memory, a, Default::default()),
             clock_nanosleep if b & clocks::ABSOLUTE == 0 => clocks::sleep(memory, c, Default::default()),
-            clock_nanosleep => clocks::sleep(memory, c, kernel.clock(a)?),
+            clock_nanosleep => clocks::sleep(memory, c, self.clock(a)?),
 
             exit | exit_group => Err(Failure::Stop(Stop::Exit(a as u8, Cleanup::Skip))),
             getpid | gettid => Ok(std::process::id().into()),

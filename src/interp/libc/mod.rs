@@ -3,18 +3,36 @@
 
 mod format;
 mod heap;
-mod jump;
 mod stdio;
 mod strings;
 
+use super::convention::Registers;
 use super::fault::{Cleanup, Signal, Step, Stop, invalid, unsupported};
-use super::machine::Machine;
+use super::kernel::Kernel;
 use super::memory::{Kind, Memory};
 use crate::base::{Position, Result};
-use crate::ir::{Cell, SymbolId};
+use crate::ir::Cell;
 
 /// Takes the integer argument registers, and gives the integer result.
-pub type Routine = fn(&mut Machine<'_>, [u64; 6]) -> Step<u64>;
+pub type Routine = fn(&mut Context<'_>, [u64; 6]) -> Step<u64>;
+
+/// All that a routine can reach.
+pub struct Context<'a> {
+    pub memory: &'a mut Memory,
+    pub kernel: &'a mut Kernel,
+    pub library: &'a mut Library,
+    pub registers: &'a Registers,
+    /// Of the call.
+    pub position: Position,
+}
+
+/// The two that work on frames are the machine's own.
+#[derive(Clone, Copy)]
+pub enum Supplied {
+    Routine(Routine),
+    SetJump,
+    LongJump,
+}
 
 const STREAMS: [&str; 3] = ["stdin", "stdout", "stderr"];
 
@@ -46,9 +64,13 @@ pub fn supplies(name: &[u8]) -> bool {
     routine(name).is_some()
 }
 
-pub fn routine(name: &[u8]) -> Option<Routine> {
-    let families = [heap::routine, stdio::routine, strings::routine, jump::routine, process_routine];
-    families.iter().find_map(|family| family(name))
+pub fn routine(name: &[u8]) -> Option<Supplied> {
+    let families = [heap::routine, stdio::routine, strings::routine, process_routine];
+    match name {
+        b"setjmp" | b"_setjmp" | b"sigsetjmp" | b"__sigsetjmp" => Some(Supplied::SetJump),
+        b"longjmp" | b"_longjmp" | b"siglongjmp" | b"__longjmp_chk" => Some(Supplied::LongJump),
+        _ => families.iter().find_map(|family| family(name)).map(Supplied::Routine),
+    }
 }
 
 fn process_routine(name: &[u8]) -> Option<Routine> {
@@ -56,26 +78,16 @@ fn process_routine(name: &[u8]) -> Option<Routine> {
         b"exit" | b"rtl_exit" => |_, [status, ..]| Err(Stop::Exit(status as u8, Cleanup::Run)),
         b"_exit" | b"_Exit" => |_, [status, ..]| Err(Stop::Exit(status as u8, Cleanup::Skip)),
         b"abort" => |_, _| Err(Stop::Signal(Signal::Abort, invalid("the program called `abort`"))),
-        b"__assert_fail" => |machine, [assertion, ..]| {
-            let assertion = bstr::BStr::new(machine.memory.string(assertion)?);
+        b"__assert_fail" => |context, [assertion, ..]| {
+            let assertion = bstr::BStr::new(context.memory.string(assertion)?);
             Err(Stop::Signal(Signal::Abort, invalid(format!("the assertion `{assertion}` failed"))))
         },
-        b"atexit" => |machine, [handler, ..]| {
-            machine.library.exit_handlers.push(handler);
+        b"atexit" => |context, [handler, ..]| {
+            context.library.exit_handlers.push(handler);
             Ok(0)
         },
         b"rtl_spawn" => |_, _| Err(unsupported("threads (`rtl_spawn`)").into()),
         b"rtl_signal" => |_, _| Err(unsupported("signals (`rtl_signal`)").into()),
         _ => return None,
     })
-}
-
-impl Machine<'_> {
-    pub(super) fn call_routine(&mut self, symbol: SymbolId, routine: Routine) -> Step {
-        self.registers.integers[0] = routine(self, self.registers.integers).map_err(|stop| match stop {
-            Stop::Error(error) => error.note(format!("in a call of `${}`", self.module.symbols[symbol].name)).into(),
-            stop => stop,
-        })?;
-        Ok(())
-    }
 }

@@ -9,42 +9,42 @@ use crate::ir::Cell;
 
 pub fn routine(name: &[u8]) -> Option<Routine> {
     Some(match name {
-        b"memcpy" => |machine, [to, from, size, ..]| Ok(machine.memory.blit(from, to, size).map(|()| to)?),
-        b"memmove" => |machine, [to, from, size, ..]| Ok(machine.memory.copy(from, to, size).map(|()| to)?),
-        b"memset" => |machine, [to, byte, size, ..]| {
-            machine.memory.bytes_mut(to, size)?.fill(byte as u8);
+        b"memcpy" => |context, [to, from, size, ..]| Ok(context.memory.blit(from, to, size).map(|()| to)?),
+        b"memmove" => |context, [to, from, size, ..]| Ok(context.memory.copy(from, to, size).map(|()| to)?),
+        b"memset" => |context, [to, byte, size, ..]| {
+            context.memory.bytes_mut(to, size)?.fill(byte as u8);
             Ok(to)
         },
-        b"memcmp" | b"bcmp" => |machine, [left, right, size, ..]| {
-            let mut pairs = machine.memory.bytes(left, size)?.iter().zip(machine.memory.bytes(right, size)?);
+        b"memcmp" | b"bcmp" => |context, [left, right, size, ..]| {
+            let mut pairs = context.memory.bytes(left, size)?.iter().zip(context.memory.bytes(right, size)?);
             Ok(pairs.find(|(a, b)| a != b).map_or(0, |(&a, &b)| u64::from(a).wrapping_sub(b.into())))
         },
-        b"memchr" => |machine, [start, byte, size, ..]| {
-            let before = machine.memory.bytes_until(start, byte as u8, size)?.len() as u64;
+        b"memchr" => |context, [start, byte, size, ..]| {
+            let before = context.memory.bytes_until(start, byte as u8, size)?.len() as u64;
             Ok(if before < size { start + before } else { 0 })
         },
-        b"strlen" => |machine, [text, ..]| Ok(machine.memory.string(text)?.len() as u64),
-        b"strnlen" => |machine, [text, limit, ..]| Ok(machine.memory.bytes_until(text, 0, limit)?.len() as u64),
-        b"strcmp" => |machine, [left, right, ..]| Ok(compare(&machine.memory, left, right, u64::MAX)?),
-        b"strncmp" => |machine, [left, right, limit, ..]| Ok(compare(&machine.memory, left, right, limit)?),
-        b"strcpy" => |machine, [to, from, ..]| Ok(copy(&mut machine.memory, to, from, u64::MAX).map(|_| to)?),
-        b"stpcpy" => |machine, [to, from, ..]| Ok(copy(&mut machine.memory, to, from, u64::MAX)?),
-        b"strncpy" => |machine, [to, from, size, ..]| {
-            let length = machine.memory.bytes_until(from, 0, size)?.len();
-            machine.memory.blit(from, to, length as u64)?;
-            machine.memory.bytes_mut(to, size)?[length..].fill(0);
+        b"strlen" => |context, [text, ..]| Ok(context.memory.string(text)?.len() as u64),
+        b"strnlen" => |context, [text, limit, ..]| Ok(context.memory.bytes_until(text, 0, limit)?.len() as u64),
+        b"strcmp" => |context, [left, right, ..]| Ok(compare(context.memory, left, right, u64::MAX)?),
+        b"strncmp" => |context, [left, right, limit, ..]| Ok(compare(context.memory, left, right, limit)?),
+        b"strcpy" => |context, [to, from, ..]| Ok(copy(context.memory, to, from, u64::MAX).map(|_| to)?),
+        b"stpcpy" => |context, [to, from, ..]| Ok(copy(context.memory, to, from, u64::MAX)?),
+        b"strncpy" => |context, [to, from, size, ..]| {
+            let length = context.memory.bytes_until(from, 0, size)?.len();
+            context.memory.blit(from, to, length as u64)?;
+            context.memory.bytes_mut(to, size)?[length..].fill(0);
             Ok(to)
         },
-        b"strcat" => |machine, [to, from, ..]| Ok(append(&mut machine.memory, to, from, u64::MAX)?),
-        b"strncat" => |machine, [to, from, limit, ..]| Ok(append(&mut machine.memory, to, from, limit)?),
+        b"strcat" => |context, [to, from, ..]| Ok(append(context.memory, to, from, u64::MAX)?),
+        b"strncat" => |context, [to, from, limit, ..]| Ok(append(context.memory, to, from, limit)?),
         b"strchr" => {
-            |machine, [text, byte, ..]| Ok(address_of(text, terminated(&machine.memory, text)?.find_byte(byte as u8)))
+            |context, [text, byte, ..]| Ok(address_of(text, terminated(context.memory, text)?.find_byte(byte as u8)))
         }
         b"strrchr" => {
-            |machine, [text, byte, ..]| Ok(address_of(text, terminated(&machine.memory, text)?.rfind_byte(byte as u8)))
+            |context, [text, byte, ..]| Ok(address_of(text, terminated(context.memory, text)?.rfind_byte(byte as u8)))
         }
-        b"strstr" => |machine, [text, part, ..]| {
-            Ok(address_of(text, machine.memory.string(text)?.find(machine.memory.string(part)?)))
+        b"strstr" => |context, [text, part, ..]| {
+            Ok(address_of(text, context.memory.string(text)?.find(context.memory.string(part)?)))
         },
         _ => return None,
     })
