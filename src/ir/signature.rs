@@ -43,6 +43,8 @@ spelled! {
         Cold = "cold",
         /// The call keeps its caller's frame. On a function, that holds for all of its ordinary calls.
         NoTail = "notail",
+        /// The callee is the C library's function of its name, even where a later link could supply another.
+        Builtin = "builtin",
         /// The callee's name means nothing, even if it is `memcpy`.
         NoBuiltin = "nobuiltin",
         /// The call may return again later, as `setjmp` does.
@@ -70,7 +72,7 @@ impl Attribute {
     }
 
     pub const fn suits_function(self) -> bool {
-        !matches!(self, Self::NoBuiltin | Self::ReturnsTwice | Self::Forward)
+        !matches!(self, Self::Builtin | Self::NoBuiltin | Self::ReturnsTwice | Self::Forward)
     }
 }
 

@@ -2,11 +2,10 @@
 
 use super::context::{Change, Context};
 use super::edit::{Replacements, Writer, evaluated, plain_load, plain_store, split_off_terminator};
-use super::program::{Standard, direct_callee};
+use super::program::Standard;
 use crate::base::Budget;
 use crate::ir::{
-    AbiType, Attribute, BinaryOp, Block, Cell, Condition, Edge, Function, Inst, Terminator, Type, UnaryOp, Value,
-    Values,
+    AbiType, BinaryOp, Block, Cell, Condition, Edge, Function, Inst, Terminator, Type, UnaryOp, Value, Values,
 };
 
 /// Beyond these sizes the library's wider registers make up for the call.
@@ -25,10 +24,8 @@ pub fn run_again(function: &mut Function, context: &mut Context) -> Change {
 
 fn expand_all(function: &mut Function, context: &mut Context, is_wanted: impl Fn(&Standard) -> bool) -> Change {
     let blocks = context.analyses.cfg(function).order();
-    let standard = |function: &Function, inst: Value| {
-        let standard = context.program.facts.symbols[direct_callee(function, inst)?].standard.filter(&is_wanted);
-        standard.filter(|_| is_builtin(function, inst))
-    };
+    let standard =
+        |function: &Function, inst: Value| context.program.facts.standard_callee(function, inst).filter(&is_wanted);
     let mut replacements = None;
     let (first_new, mut change) = (function.blocks.len(), Change::Nothing);
     for &(mut block) in blocks {
@@ -56,10 +53,6 @@ fn expand_all(function: &mut Function, context: &mut Context, is_wanted: impl Fn
         replacements.apply(function, blocks.iter().copied().chain((first_new..function.blocks.len()).map(Block::new)));
     }
     change
-}
-
-fn is_builtin(function: &Function, call: Value) -> bool {
-    matches!(function[call], Inst::Call { signature, .. } if !function[signature].has(Attribute::NoBuiltin))
 }
 
 /// Gives the call's result. It writes nothing if it gives `None`.

@@ -4,7 +4,7 @@ use super::float_environment::FloatEnvironment;
 use super::inline::Summary;
 use super::{Exposure, Settings};
 use crate::base::{BitSet, IndexVec};
-use crate::ir::{Binding, Definition, Function, Inst, Module, Symbol, SymbolId, Type, Value};
+use crate::ir::{Attribute, Binding, Definition, Function, Inst, Module, Symbol, SymbolId, Type, Value};
 
 /// A function of the C library or the runtime whose meaning is known.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,7 +19,7 @@ pub enum Standard {
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct SymbolFacts {
-    pub standard: Option<Standard>,
+    standard: Option<Standard>,
     /// Only for a function whose definition here is the one that runs.
     pub summary: Option<Summary>,
     /// It is local, and the one thing that names it is a call.
@@ -32,6 +32,8 @@ pub struct Facts {
     /// The data definitions that no other symbol names or adjoins on purpose.
     pub separate_data: BitSet<SymbolId>,
     pub float_environment: FloatEnvironment,
+    /// No later link or loader can give a name another definition.
+    is_whole_program: bool,
 }
 
 /// A view of the module while some of its functions are out to be changed.
@@ -44,7 +46,7 @@ impl Facts {
     pub fn new(module: &Module, settings: &Settings) -> Self {
         let mut symbols = IndexVec::filled(SymbolFacts::default(), module.symbols.len());
         for &id in &settings.system_symbols {
-            symbols[id].standard = standard(&module.symbols[id].name, settings.exposure);
+            symbols[id].standard = standard(&module.symbols[id].name);
         }
         let mut separate_data = BitSet::new(module.symbols.len());
         for (id, symbol) in module.symbols.entries() {
@@ -58,7 +60,28 @@ impl Facts {
                 separate_data.insert(id);
             }
         }
-        Self { symbols, separate_data, float_environment: FloatEnvironment::of(module, settings) }
+        Self {
+            symbols,
+            separate_data,
+            float_environment: FloatEnvironment::of(module, settings),
+            is_whole_program: settings.exposure == Exposure::Program,
+        }
+    }
+
+    /// The function of known meaning that an instruction calls.
+    #[inline]
+    pub fn standard_callee(&self, function: &Function, inst: Value) -> Option<Standard> {
+        let standard = self.symbols[direct_callee(function, inst)?].standard?;
+        let Inst::Call { signature, .. } = function[inst] else { return None };
+        let has = |attribute| function[signature].has(attribute);
+        (!has(Attribute::NoBuiltin) && (self.is_whole_program || has(Attribute::Builtin))).then_some(standard)
+    }
+
+    pub fn never_returns(&self, function: &Function, inst: Value) -> bool {
+        let summary = || self.symbols[direct_callee(function, inst)?].summary;
+        matches!(function[inst], Inst::Call { signature, .. } if function[signature].has(Attribute::NoReturn))
+            || self.standard_callee(function, inst) == Some(Standard::NeverReturns)
+            || summary().is_some_and(|summary| summary.never_returns)
     }
 }
 
@@ -71,7 +94,7 @@ pub fn is_final(symbol: &Symbol, exposure: Exposure) -> bool {
     }
 }
 
-fn standard(name: &[u8], exposure: Exposure) -> Option<Standard> {
+fn standard(name: &[u8]) -> Option<Standard> {
     Some(match name {
         b"memcpy" => Standard::Memcpy,
         b"memmove" => Standard::Memmove,
@@ -82,8 +105,7 @@ fn standard(name: &[u8], exposure: Exposure) -> Option<Standard> {
         b"sqrt" => Standard::Sqrt(Type::F64),
         b"_exit" | b"_Exit" | b"__assert_fail" | b"__stack_chk_fail" | b"rtl_exit" => Standard::NeverReturns,
         b"longjmp" | b"_longjmp" | b"siglongjmp" | b"__longjmp_chk" => Standard::NeverReturns,
-        // A language other than C may give these plain words its own meaning in another object.
-        b"abort" | b"exit" if exposure == Exposure::Program => Standard::NeverReturns,
+        b"abort" | b"exit" => Standard::NeverReturns,
         _ => return None,
     })
 }
@@ -94,10 +116,4 @@ pub fn direct_callee(function: &Function, inst: Value) -> Option<SymbolId> {
     let Inst::Call { callee, .. } = function[inst] else { return None };
     let Inst::Address { symbol, offset: 0 } = function[callee] else { return None };
     Some(symbol)
-}
-
-impl SymbolFacts {
-    pub fn never_returns(&self) -> bool {
-        self.standard == Some(Standard::NeverReturns) || self.summary.is_some_and(|summary| summary.never_returns)
-    }
 }

@@ -68,3 +68,22 @@ fn a_program_replaces_what_a_shared_library_exports() {
         sandbox.run("./a.out", &[]).exits(42);
     }
 }
+
+#[test]
+fn another_file_may_give_a_standard_name_its_own_meaning() {
+    let sandbox = Sandbox::new();
+    let own = "export function d $sqrt(d %x) {\n@start\nret d_9\n}\n\
+               export function l $memset(l %a, w %b, l %c) {\n@start\nret 30\n}\n\
+               export function w $_Exit(w %status) {\n@start\nret %status\n}\n";
+    let user = "export function w $main() {\n@start\n%room =l alloc8 8\n%root =d call $sqrt(d d_16)\n%a =w dtosi %root\n\
+                %b =l call $memset(l %room, w 0, l 8)\n%c =w call $_Exit(w 3)\n%a =w add %a, %b\n%a =w add %a, %c\n\
+                ret %a\n}\n";
+    sandbox.write("own.ssa", own).write("main.ssa", user).elfsmith(&["build", "-c", "own.ssa"]).succeeds();
+    for level in LEVELS {
+        sandbox.elfsmith(&["build", level, "-c", "main.ssa"]).succeeds();
+        sandbox.build_and_run(&["main.o", "own.o"]).exits(42);
+        sandbox.elfsmith(&["qbe", level, "main.ssa", "-o", "main.s"]).succeeds();
+        sandbox.run("cc", &["main.s", "own.o"]).succeeds();
+        sandbox.run("./a.out", &[]).exits(42);
+    }
+}

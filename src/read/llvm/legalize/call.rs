@@ -290,7 +290,17 @@ impl<'a> Legalizer<'a> {
     }
 
     /// Gives the results.
-    pub(super) fn emit_call(&mut self, callee: Value, args: &[Value], signature: Signature) -> Limbs {
+    pub(super) fn emit_call(&mut self, callee: Value, args: &[Value], mut signature: Signature) -> Limbs {
+        // clang writes an intrinsic for the other functions that the optimizer knows.
+        if let Inst::Address { symbol, .. } = self.out.function[callee]
+            && self
+                .globals
+                .list
+                .get(symbol.index())
+                .is_some_and(|it| it.symbol.name == "sqrt" || it.symbol.name == "sqrtf")
+        {
+            signature.attributes.set(Attribute::Builtin, !signature.has(Attribute::NoBuiltin));
+        }
         let ty = signature.results.first().map(|result| result.ty());
         let (args, signature) = (self.out.function.add_list(args), self.out.function.add_signature(signature));
         let call = self.out.emit(Inst::Call { ty, callee, args, signature });

@@ -4,7 +4,9 @@ use super::arithmetic::{Limbs, Number};
 use super::vector::Class;
 use super::{Datum, Legalizer};
 use crate::base::Result;
-use crate::ir::{AbiType, Binding, Cell, Extension, Inst, Ordering, Signature, SymbolId, Type, Value};
+use crate::ir::{
+    AbiType, Attribute, Attributes, Binding, Cell, Extension, Inst, Ordering, Signature, SymbolId, Type, Value,
+};
 use crate::read::llvm::errors::{LINK_AN_OBJECT, shown, unsupported};
 use crate::read::llvm::syntax::Operand;
 use crate::read::llvm::types::{Scalar, Ty};
@@ -22,7 +24,8 @@ impl Legalizer<'_> {
             SymbolId::new(self.globals.list.len() + index)
         });
         let params = args.iter().map(|&arg| AbiType::Scalar(self.out.type_of(arg))).collect();
-        let signature = Signature { params, results: [AbiType::Scalar(result)][..].into(), ..Signature::default() };
+        let (results, attributes) = ([AbiType::Scalar(result)][..].into(), Attributes::of(Attribute::Builtin));
+        let signature = Signature { params, results, attributes, ..Signature::default() };
         let callee = self.out.function.leaf(Inst::Address { symbol, offset: 0 });
         self.emit_call(callee, args, signature)[0]
     }
