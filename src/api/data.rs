@@ -1,5 +1,7 @@
 //! The contents of a data definition, before a module has checked them.
 
+use crate::ir::Cell;
+
 /// The first contents of a global: bytes, zeros and addresses, with no padding between them.
 ///
 /// It is writable, unless its section says otherwise.
@@ -20,6 +22,7 @@ pub struct Data {
     pub(super) align: u32,
     pub(super) items: Vec<Item>,
     pub(super) is_thread_local: bool,
+    pub(super) is_common: bool,
     pub(super) section: Option<String>,
 }
 
@@ -27,13 +30,13 @@ pub struct Data {
 pub(super) enum Item {
     Bytes(Vec<u8>),
     Zeros(u64),
-    Address { symbol: String, offset: i64 },
+    Address { symbol: String, offset: i64, cell: Cell, is_relative: bool },
 }
 
 impl Data {
     /// No contents yet, at a multiple of `align` bytes, which is a power of two.
     pub fn new(align: u32) -> Self {
-        Self { align, items: Vec::new(), is_thread_local: false, section: None }
+        Self { align, items: Vec::new(), is_thread_local: false, is_common: false, section: None }
     }
 
     /// Appends bytes. Numbers are little-endian.
@@ -53,9 +56,33 @@ impl Data {
     }
 
     /// Appends the 8-byte address of a function or data, plus `offset`.
-    pub fn address(mut self, symbol: &str, offset: i64) -> Self {
-        self.items.push(Item::Address { symbol: symbol.into(), offset });
+    pub fn address(self, symbol: &str, offset: i64) -> Self {
+        self.reference(symbol, offset, Cell::I64, false)
+    }
+
+    /// As [`address`](Self::address), in 4 bytes. Only an executable that is not position-independent can hold one.
+    pub fn address32(self, symbol: &str, offset: i64) -> Self {
+        self.reference(symbol, offset, Cell::I32, false)
+    }
+
+    /// Appends, in 4 bytes, how far `symbol` plus `offset` lies from those bytes. It needs no relocation at run time.
+    pub fn relative32(self, symbol: &str, offset: i64) -> Self {
+        self.reference(symbol, offset, Cell::I32, true)
+    }
+
+    /// As [`relative32`](Self::relative32), in 8 bytes.
+    pub fn relative(self, symbol: &str, offset: i64) -> Self {
+        self.reference(symbol, offset, Cell::I64, true)
+    }
+
+    fn reference(mut self, symbol: &str, offset: i64, cell: Cell, is_relative: bool) -> Self {
+        self.items.push(Item::Address { symbol: symbol.into(), offset, cell, is_relative });
         self
+    }
+
+    /// Makes exported zeros a tentative definition, as in C: it merges with others of its name.
+    pub fn common(self) -> Self {
+        Self { is_common: true, ..self }
     }
 
     /// Gives each thread its own copy, which [`thread_address`](super::FunctionBuilder::thread_address) finds.

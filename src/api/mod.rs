@@ -10,6 +10,7 @@ mod function;
 mod module;
 mod module_builder;
 mod operations;
+mod symbols;
 mod types;
 
 pub use compile::{Level, Options, Output, Product, compile};

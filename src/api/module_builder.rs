@@ -12,8 +12,7 @@ use super::module::{Module, Origin};
 use super::{Aggregate, Owner, Type};
 use crate::base::{self, Position};
 use crate::ir::{
-    self, Binding, Cell, DataItem, DebugFile, Definition, Field, LineMark, Section, Shape, Symbol, SymbolId,
-    Visibility, limits,
+    self, Binding, DataItem, DebugFile, Definition, Field, LineMark, Section, Shape, Symbol, SymbolId, limits,
 };
 
 /// Who can name a definition.
@@ -30,6 +29,10 @@ pub enum Linkage {
     Protected,
     /// Everything, but it yields to another definition of its name.
     Weak,
+    /// Both [`Weak`](Self::Weak) and [`Hidden`](Self::Hidden).
+    WeakHidden,
+    /// Both [`Weak`](Self::Weak) and [`Protected`](Self::Protected).
+    WeakProtected,
 }
 
 /// Makes a [`Module`] of functions and data.
@@ -41,8 +44,8 @@ pub enum Linkage {
 #[derive(Default)]
 pub struct ModuleBuilder {
     owner: Owner,
-    module: ir::Module,
-    by_name: FxHashMap<String, SymbolId>,
+    pub(super) module: ir::Module,
+    pub(super) by_name: FxHashMap<String, SymbolId>,
     /// Position `n` stands for the `n`th.
     locations: Vec<Location>,
 }
@@ -64,13 +67,24 @@ impl ModuleBuilder {
     /// ```
     pub fn structure(&mut self, fields: &[(Type, u64)]) -> Result<Aggregate, Error> {
         let fields = self.fields(fields)?;
-        self.aggregate("struct", vec![fields])
+        self.aggregate("struct", Shape::Variants(vec![fields]), None)
     }
 
     /// A union with C's layout. Each member is a type, and how many of it there are.
     pub fn union(&mut self, members: &[(Type, u64)]) -> Result<Aggregate, Error> {
         let members = self.fields(members)?;
-        self.aggregate("union", members.into_iter().map(|member| vec![member]).collect())
+        self.aggregate("union", Shape::Variants(members.into_iter().map(|member| vec![member]).collect()), None)
+    }
+
+    /// An aggregate like another, but aligned to at least `align` bytes, which is a power of two.
+    pub fn aligned(&mut self, aggregate: Aggregate, align: u32) -> Result<Aggregate, Error> {
+        let fields = self.fields(&[(Type::Aggregate(aggregate), 1)])?;
+        self.aggregate("aligned", Shape::Variants(vec![fields]), Some(align))
+    }
+
+    /// An aggregate of which only the size and the alignment are known. It always travels in memory.
+    pub fn opaque(&mut self, size: u64, align: u32) -> Result<Aggregate, Error> {
+        self.aggregate("opaque", Shape::Opaque { size }, Some(align))
     }
 
     /// Adds a function, or gives the first mistake that was made in building it.
@@ -94,46 +108,26 @@ impl ModuleBuilder {
     pub fn define_data(&mut self, name: &str, linkage: Linkage, data: Data) -> Result<(), Error> {
         let section = data.section.as_deref().map(|name| Section { name: name.into(), flags: None });
         let is_thread_local = data.is_thread_local || section.as_ref().is_some_and(Section::is_thread_local);
-        let checked = self.check_data(name, is_thread_local, &data);
+        let checked = self.check_data(name, linkage, is_thread_local, &data);
         checked.map_err(|error| plain(error.note(format!("in the data `{name}`"))))?;
 
         let id = self.intern(name, is_thread_local, Position::NONE);
         let items = data.items.into_iter().map(|item| match item {
             Item::Bytes(bytes) => DataItem::Bytes(bytes),
             Item::Zeros(count) => DataItem::Zeros(count),
-            Item::Address { symbol, offset } => {
-                DataItem::Address { cell: Cell::I64, symbol: self.intern(&symbol, false, Position::NONE), offset }
+            Item::Address { symbol, offset, cell, is_relative } => {
+                let symbol = self.intern(&symbol, false, Position::NONE);
+                if is_relative {
+                    DataItem::Relative { cell, symbol, offset }
+                } else {
+                    DataItem::Address { cell, symbol, offset }
+                }
             }
         });
-        let data = ir::Data { align: data.align, items: items.collect(), ..ir::Data::default() };
+        let data =
+            ir::Data { align: data.align, items: items.collect(), is_common: data.is_common, ..ir::Data::default() };
         self.module.symbols[id].section = section;
         self.define(id, linkage, Position::NONE, Definition::Data(data));
-        Ok(())
-    }
-
-    /// Puts definitions of this module in the comdat group `signature`.
-    ///
-    /// Of all the groups with one signature, a link keeps the first and drops the others whole. Every module can thus
-    /// carry its own copy of a generic function, with the data and the constructor that belong to it.
-    ///
-    /// ```
-    /// use elfsmith::{Data, Linkage, ModuleBuilder};
-    ///
-    /// let mut module = ModuleBuilder::new();
-    /// module.define_data("count", Linkage::Export, Data::new(8).zeros(8))?;
-    /// module.comdat("count", &["count"])?;
-    /// assert!(module.finish().to_il().starts_with("export comdat \"count\" data $count"));
-    /// # Ok::<(), elfsmith::Error>(())
-    /// ```
-    pub fn comdat(&mut self, signature: &str, members: &[&str]) -> Result<(), Error> {
-        check_name(signature).map_err(plain)?;
-        let find = |&name: &&str| {
-            let id = self.by_name.get(name).copied().filter(|&id| self.module.symbols[id].is_defined());
-            id.ok_or_else(|| plain(misuse(format!("`{name}` must be defined before it joins a comdat group"))))
-        };
-        for id in members.iter().map(find).collect::<Result<Vec<_>, _>>()? {
-            self.module.symbols[id].group = Some(signature.into());
-        }
         Ok(())
     }
 
@@ -160,21 +154,28 @@ impl ModuleBuilder {
         fields.iter().map(field).collect()
     }
 
-    fn aggregate(&mut self, name: &str, variants: Vec<Vec<Field>>) -> Result<Aggregate, Error> {
-        let aggregate = ir::Aggregate::new(name.into(), Shape::Variants(variants), None, &self.module.aggregates)
+    fn aggregate(&mut self, name: &str, shape: Shape, align: Option<u32>) -> Result<Aggregate, Error> {
+        let align = align.map(|align| limits::alignment(align.into())).transpose().map_err(plain)?;
+        let aggregate = ir::Aggregate::new(name.into(), shape, align, &self.module.aggregates)
             .filter(|aggregate| aggregate.size <= limits::AGGREGATE_SIZE.most)
             .ok_or_else(|| plain(limits::AGGREGATE_SIZE.exceeded()))?;
         let (size, align) = (aggregate.size, aggregate.align);
         Ok(Aggregate { owner: self.owner, id: self.module.aggregates.push(aggregate), size, align })
     }
 
-    fn check_data(&self, name: &str, is_thread_local: bool, data: &Data) -> base::Result<()> {
+    fn check_data(&self, name: &str, linkage: Linkage, is_thread_local: bool, data: &Data) -> base::Result<()> {
+        let is_plain = linkage.lower().0 == Binding::Global && !is_thread_local && data.section.is_none();
+        if data.is_common && !(is_plain && data.items.iter().all(|item| matches!(item, Item::Zeros(_)))) {
+            return Err(misuse(
+                "common data holds only zeros, and cannot be local, weak or thread-local, or have a section",
+            ));
+        }
         limits::alignment(data.align.into())?;
         data.section.as_deref().map_or(Ok(()), check_name)?;
         let sizes = data.items.iter().map(|item| match item {
             Item::Bytes(bytes) => bytes.len() as u64,
             Item::Zeros(count) => *count,
-            Item::Address { .. } => 8,
+            Item::Address { cell, .. } => cell.bytes().into(),
         });
         limits::DATA_SIZE.check(sizes.fold(0, u64::saturating_add))?;
         let uses = data.items.iter().filter_map(|item| match item {
@@ -185,7 +186,7 @@ impl ModuleBuilder {
     }
 
     /// `uses` are the names in the definition, each with whether it is used as a thread-local.
-    fn check_definition<'a>(
+    pub(super) fn check_definition<'a>(
         &self,
         name: &'a str,
         is_thread_local: bool,
@@ -205,21 +206,15 @@ impl ModuleBuilder {
         Ok(())
     }
 
-    fn intern(&mut self, name: &str, is_thread_local: bool, position: Position) -> SymbolId {
+    pub(super) fn intern(&mut self, name: &str, is_thread_local: bool, position: Position) -> SymbolId {
         let symbol = || Symbol { is_thread_local, ..Symbol::undefined(name.into(), position) };
         *self.by_name.entry(name.into()).or_insert_with(|| self.module.symbols.push(symbol()))
     }
 
-    fn define(&mut self, id: SymbolId, linkage: Linkage, position: Position, definition: Definition) {
+    pub(super) fn define(&mut self, id: SymbolId, linkage: Linkage, position: Position, definition: Definition) {
         let symbol = &mut self.module.symbols[id];
         (symbol.position, symbol.definition) = (position, definition);
-        (symbol.binding, symbol.visibility) = match linkage {
-            Linkage::Local => (Binding::Local, Visibility::Default),
-            Linkage::Export => (Binding::Global, Visibility::Default),
-            Linkage::Hidden => (Binding::Global, Visibility::Hidden),
-            Linkage::Protected => (Binding::Global, Visibility::Protected),
-            Linkage::Weak => (Binding::Weak, Visibility::Default),
-        };
+        (symbol.binding, symbol.visibility) = linkage.lower();
     }
 }
 

@@ -83,7 +83,8 @@ operations! {
 
 /// A test of two values of one type.
 ///
-/// Only the first six take floats, and of those only `NotEqual` holds for a NaN. Integers are signed unless the
+/// The first six also take floats, and of those only `NotEqual` holds for a NaN. The last two take only floats.
+/// Integers are signed unless the
 /// name says otherwise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -120,6 +121,10 @@ pub enum Comparison {
     UnsignedSubOverflows,
     /// The product does not fit.
     UnsignedMulOverflows,
+    /// Neither is a NaN.
+    Ordered,
+    /// One is a NaN.
+    Unordered,
 }
 
 /// What the IR does for a [`Comparison`].
@@ -145,6 +150,8 @@ impl Comparison {
             Self::UnsignedLessEqual => UnsignedLessEqual,
             Self::UnsignedGreater => UnsignedGreater,
             Self::UnsignedGreaterEqual => UnsignedGreaterEqual,
+            Self::Ordered => Ordered,
+            Self::Unordered => Unordered,
             Self::AddOverflows => return overflows(OverflowOp::SignedAdd),
             Self::SubOverflows => return overflows(OverflowOp::SignedSub),
             Self::MulOverflows => return overflows(OverflowOp::SignedMul),

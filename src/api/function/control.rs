@@ -86,6 +86,12 @@ impl FunctionBuilder {
         self.end(|_, _| Ok(Terminator::Trap));
     }
 
+    /// Promises that control never gets here. If it does, the behaviour is undefined.
+    #[track_caller]
+    pub fn unreachable(&mut self) {
+        self.end(|_, _| Ok(Terminator::Unreachable));
+    }
+
     #[track_caller]
     fn end(&mut self, terminator: impl FnOnce(&mut Self, Caller) -> Result<Terminator>) {
         let caller = panic::Location::caller();

@@ -56,9 +56,14 @@ impl FunctionBuilder {
     /// Reads a `ty` from memory, which need not be aligned. A narrow integer is extended to an `I32`.
     #[track_caller]
     pub fn load(&mut self, ty: Type, address: Value) -> Value {
+        self.ordered_load(Ordering::Plain, ty, address)
+    }
+
+    #[track_caller]
+    pub(super) fn ordered_load(&mut self, ordering: Ordering, ty: Type, address: Value) -> Value {
         self.value_step(|this| {
             let ((cell, extension), address) = (cell_of(ty)?, this.read(address, I64, "the address")?);
-            let (ty, ordering) = (cell.ty(), Ordering::Plain);
+            let ty = cell.ty();
             Ok(this.compute(Inst::Load { ty, cell, extension, ordering, address, offset: 0 }))
         })
     }
@@ -66,10 +71,15 @@ impl FunctionBuilder {
     /// Writes a `ty` to memory, which need not be aligned. A narrow integer is the low bits of an `I32`.
     #[track_caller]
     pub fn store(&mut self, ty: Type, address: Value, value: Value) {
+        self.ordered_store(Ordering::Plain, ty, address, value);
+    }
+
+    #[track_caller]
+    pub(super) fn ordered_store(&mut self, ordering: Ordering, ty: Type, address: Value, value: Value) {
         self.step(|this| {
             let ((cell, _), address) = (cell_of(ty)?, this.read(address, I64, "the address")?);
             let value = this.read(value, cell.ty(), "the stored value")?;
-            this.perform(Inst::Store { cell, ordering: Ordering::Plain, value, address, offset: 0 });
+            this.perform(Inst::Store { cell, ordering, value, address, offset: 0 });
             Ok(())
         });
     }
@@ -106,7 +116,7 @@ impl FunctionBuilder {
     }
 }
 
-fn cell_of(ty: Type) -> Result<(Cell, Extension)> {
+pub(super) fn cell_of(ty: Type) -> Result<(Cell, Extension)> {
     match ty.abi() {
         AbiType::Scalar(ty) => Ok((ty.cell(), Extension::Zero)),
         AbiType::Narrow(cell, extension) => Ok((cell, extension)),

@@ -3,10 +3,12 @@
 //! Each public method is one [`FunctionBuilder::step`]. The first step that fails is kept with its caller's place, and
 //! later ones do nothing, so a draft that is finished has only ever been given what is valid.
 
+mod atomics;
 mod calls;
 mod control;
 mod handles;
 mod memory;
+mod stack;
 mod values;
 
 use std::{fmt, panic};

@@ -76,7 +76,7 @@ fn sites(function: &Function, cfg: &Cfg) -> FxHashMap<Value, Site> {
                     stretch += u32::from(!is_safe);
                 }
                 Inst::Unary { .. } | Inst::Binary { .. } | Inst::Compare { .. } | Inst::Select { .. } => {}
-                Inst::Load { ordering: Ordering::Plain, .. } => {}
+                Inst::Overflow { .. } | Inst::Result { .. } | Inst::Load { ordering: Ordering::Plain, .. } => {}
                 _ => stretch += 1,
             }
         }
