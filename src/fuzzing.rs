@@ -22,7 +22,7 @@ pub fn il(text: &[u8]) {
     }
 }
 
-/// LLVM IR.
+/// LLVM IR, as text or as bitcode.
 pub fn llvm(text: &[u8]) {
     let mut sources = Sources::default();
     let file = sources.add("input.ll".into(), text.to_vec()).unwrap();
@@ -106,6 +106,21 @@ mod tests {
             for length in (0..=input.len()).rev().step_by(input.len() / 16) {
                 [il, llvm, link, scan].iter().for_each(|target| target(&input[..length]));
             }
+        }
+    }
+
+    #[test]
+    fn damaged_bitcode_is_no_finding() {
+        let seed = concat!(env!("CARGO_MANIFEST_DIR"), "/fuzz/seed.rs");
+        let flags = ["--edition=2024", "--crate-type=lib", "-Cpanic=abort", "-Cdebuginfo=2", "-O", "--emit=llvm-bc=-"];
+        let made = std::process::Command::new("rustc").args(flags).arg(seed).output().unwrap();
+        assert!(made.status.success(), "{}", String::from_utf8_lossy(&made.stderr));
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..300 {
+            let mut bytes = made.stdout.clone();
+            llvm(&bytes[..random.usize(..bytes.len())]);
+            bytes[random.usize(4..made.stdout.len())] ^= 1 << random.u32(..8);
+            llvm(&bytes);
         }
     }
 

@@ -20,4 +20,4 @@ pub(crate) use index::define_index;
 pub use index::{Idx, IndexVec};
 pub use lists::Lists;
 pub use render::{Severity, Style};
-pub use source::{Place, Position, SourceFile, Sources};
+pub use source::{Part, Place, Position, SourceFile, Sources};

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
-use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use bstr::ByteSlice;
 
 use super::{Diagnostic, Place, Sources};
@@ -33,6 +33,11 @@ impl Diagnostic {
         let mut group = Group::with_title(level.primary_title(abridged(&self.message)));
         for (index, label) in self.labels.iter().enumerate() {
             let Some(place) = sources.place(label.position) else { continue };
+            if place.file.is_bitcode() {
+                let remark = if label.text.is_empty() { String::new() } else { format!(": {}", label.text) };
+                group = group.element(Origin::path(abridged(&format!("{place}{remark}"))));
+                continue;
+            }
             let (line, token) = excerpt(place);
             let kind = if index == 0 { AnnotationKind::Primary } else { AnnotationKind::Context };
             let text = Some(abridged(&label.text)).filter(|text| !text.is_empty());

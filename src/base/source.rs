@@ -1,7 +1,11 @@
 //! The text of every input, laid end to end so that one 32-bit number names a file, a line and a column.
 
 use std::any::Any;
+use std::fmt;
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
+
+use bstr::BStr;
 
 use super::{Contents, Diagnostic, ErrorKind, Result};
 
@@ -39,11 +43,27 @@ pub struct SourceFile {
     text: Box<dyn Text>,
     start: Position,
     line_starts: OnceLock<Vec<u32>>,
+    parts: OnceLock<Vec<Part>>,
+}
+
+/// A named stretch of bitcode, such as a function's body. The name is in the file too.
+pub struct Part {
+    pub bytes: Range<usize>,
+    pub name: Range<usize>,
 }
 
 impl SourceFile {
     pub fn text(&self) -> &[u8] {
         (*self.text).as_ref()
+    }
+
+    /// Bitcode has no lines, so a place in it is told by its offset and its part.
+    pub fn is_bitcode(&self) -> bool {
+        self.text().starts_with(b"BC\xc0\xde")
+    }
+
+    pub fn set_parts(&self, parts: Vec<Part>) {
+        self.parts.get_or_init(|| parts);
     }
 
     /// The position of the byte at `offset` in this file's text.
@@ -60,7 +80,7 @@ impl SourceFile {
     }
 }
 
-/// A position as people count: from line 1 and column 1, in bytes.
+/// A position as people count: from line 1 and column 1, in bytes. Both are zero in bitcode.
 #[derive(Clone, Copy)]
 pub struct Place<'a> {
     pub file: &'a SourceFile,
@@ -68,6 +88,18 @@ pub struct Place<'a> {
     pub offset: usize,
     pub line: u32,
     pub column: u32,
+}
+
+impl fmt::Display for Place<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { file, offset, line, column } = self;
+        if !file.is_bitcode() {
+            return write!(formatter, "{}:{line}:{column}", file.name);
+        }
+        write!(formatter, "{}, byte {offset}", file.name)?;
+        let part = file.parts.get().and_then(|parts| parts.iter().find(|part| part.bytes.contains(offset)));
+        part.map_or(Ok(()), |part| write!(formatter, ", in `@{}`", BStr::new(&file.text()[part.name.clone()])))
+    }
 }
 
 #[derive(Clone, Default)]
@@ -86,7 +118,13 @@ impl Sources {
             ));
         }
         let start = Position(start as u32);
-        let file = Arc::new(SourceFile { name, text: Box::new(text), start, line_starts: OnceLock::new() });
+        let file = Arc::new(SourceFile {
+            name,
+            text: Box::new(text),
+            start,
+            line_starts: OnceLock::new(),
+            parts: OnceLock::new(),
+        });
         self.files.push(Arc::clone(&file));
         Ok(file)
     }
@@ -109,6 +147,9 @@ impl Sources {
     pub fn place(&self, position: Position) -> Option<Place<'_>> {
         let file = self.file(position)?;
         let offset = position.0 - file.start.0;
+        if file.is_bitcode() {
+            return Some(Place { file, offset: offset as usize, line: 0, column: 0 });
+        }
         let starts = file.line_starts();
         let line = starts.partition_point(|&start| start <= offset);
         Some(Place { file, offset: offset as usize, line: line as u32, column: offset - starts[line - 1] + 1 })

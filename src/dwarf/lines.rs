@@ -47,7 +47,7 @@ impl<'a> Lines<'a> {
         if let Some(mark) = self.module.line_mark(position) {
             return Some(Location { file: self.marked_files[mark.file?], line: mark.line, column: mark.column });
         }
-        let place = self.inputs?.place(position)?;
+        let place = self.inputs?.place(position).filter(|place| !place.file.is_bitcode())?;
         let file = self.files.get_index_of(storable(place.file.name.as_bytes()))?;
         Some(Location { file, line: place.line, column: 0 })
     }

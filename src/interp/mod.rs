@@ -140,7 +140,7 @@ impl Machine<'_> {
     fn describe(&self, frame: &Frame<'_>, sources: &Sources) -> String {
         let mut line = format!("${}", self.module.symbols[frame.code.symbol].name);
         if let Some(place) = sources.place(frame.position()) {
-            _ = write!(line, " at {}:{}:{}", place.file.name, place.line, place.column);
+            _ = write!(line, " at {place}");
         }
         if let Some(mark) = self.module.line_mark(frame.position())
             && let Some(file) = mark.file

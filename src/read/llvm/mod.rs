@@ -1,11 +1,12 @@
-//! Reads the textual LLVM IR of clang and rustc.
+//! Reads the LLVM IR of clang and rustc, as text or as bitcode.
 //!
-//! One scan finds the module's entities, and a pass over their headers gives every name a symbol. After that each
-//! definition stands alone: a thread parses it into flat arrays that it reuses, and legalizes those into the IR. What
-//! cannot be compiled faithfully is an error or a warning, with its place.
+//! Each form has a front end, `parse` or `bitcode`, which first gives every global a symbol. After that each definition
+//! stands alone: a thread reads it into the flat arrays of `syntax`, which it reuses, and legalizes those into the IR.
+//! What cannot be compiled faithfully is an error or a warning, with its place.
 
 mod assemble;
 mod attributes;
+mod bitcode;
 mod declare;
 mod define;
 mod errors;
@@ -21,5 +22,5 @@ use crate::ir::Module;
 
 /// Reads one module, and adds to `warnings` what the user should know about it.
 pub fn read(file: &SourceFile, threads: usize, warnings: &mut Vec<Diagnostic>) -> Result<Module> {
-    parse::read(file, threads, warnings)
+    if file.is_bitcode() { bitcode::read(file, threads, warnings) } else { parse::read(file, threads, warnings) }
 }

@@ -10,9 +10,10 @@ use bstr::BString;
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
+use super::errors::{shown, unsupported};
 use super::metadata::NodeId;
 use super::types::Ty;
-use crate::base::{IndexVec, Position, define_index};
+use crate::base::{IndexVec, Position, Result, define_index};
 use crate::ir::{BinaryOp, Block, Condition, Extension, Section, Symbol, SymbolId};
 
 const RUST_PERSONALITY: &[u8] = b"rust_eh_personality";
@@ -76,6 +77,14 @@ pub struct Instruction {
     pub position: Position,
     /// Its `!dbg`.
     pub location: Option<NodeId>,
+}
+
+impl Instruction {
+    /// One that has no result, and nothing attached.
+    #[inline]
+    pub fn new(op: Op, operands: Span, position: Position) -> Self {
+        Self { op, operands, result: None, position, location: None }
+    }
 }
 
 /// Each comment lists the operands.
@@ -193,6 +202,29 @@ pub enum Modification {
     Keep(Condition),
     Float(BinaryOp),
     FloatKeep(Condition),
+}
+
+impl Modification {
+    pub fn named(name: &[u8]) -> Result<Self> {
+        Ok(match name {
+            b"xchg" => Self::Exchange,
+            b"add" => Self::Integer(BinaryOp::Add),
+            b"sub" => Self::Integer(BinaryOp::Sub),
+            b"and" => Self::Integer(BinaryOp::And),
+            b"or" => Self::Integer(BinaryOp::Or),
+            b"xor" => Self::Integer(BinaryOp::Xor),
+            b"nand" => Self::Nand,
+            b"max" => Self::Keep(Condition::SignedGreater),
+            b"min" => Self::Keep(Condition::SignedLess),
+            b"umax" => Self::Keep(Condition::UnsignedGreater),
+            b"umin" => Self::Keep(Condition::UnsignedLess),
+            b"fadd" => Self::Float(BinaryOp::Add),
+            b"fsub" => Self::Float(BinaryOp::Sub),
+            b"fmax" => Self::FloatKeep(Condition::FloatGreater),
+            b"fmin" => Self::FloatKeep(Condition::FloatLess),
+            _ => return Err(unsupported(format_args!("`atomicrmw {}`", shown(name)), "loop on a `cmpxchg`")),
+        })
+    }
 }
 
 /// What attributes say about an argument or a result.

@@ -97,7 +97,6 @@ fn faults_at_the_top_level() {
         ("%t = type { %u }", &["the type `%u` is not defined"]),
     ];
     refuses(cases, |text| format!("; a comment\n{text}\n"));
-    build(b"BC\xc0\xde\x35\x14\0\0").exits(1).complains("LLVM bitcode is not supported").complains("llvm-dis");
 }
 
 #[test]

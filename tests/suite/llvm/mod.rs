@@ -1,6 +1,7 @@
 //! LLVM IR as input. The programs in `tests/llvm` are written by hand, check themselves, and print nothing if all is
 //! well.
 
+mod bitcode;
 mod errors;
 mod floats;
 mod frontends;

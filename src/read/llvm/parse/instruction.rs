@@ -56,7 +56,7 @@ impl Parser<'_, '_> {
         let op = self.operation(word)?;
         self.tokens.expect(b')')?;
         let operands = self.close_list(start);
-        self.work.body.expressions.push(Instruction { op, operands, result: None, position, location: None });
+        self.work.body.expressions.push(Instruction::new(op, operands, position));
         Ok(Form::Expression(self.work.body.expressions.len() as u32 - 1))
     }
 

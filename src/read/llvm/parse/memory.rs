@@ -3,8 +3,6 @@
 use super::Parser;
 use super::token::Kind;
 use crate::base::Result;
-use crate::ir::{BinaryOp, Condition};
-use crate::read::llvm::errors::{shown, unsupported};
 use crate::read::llvm::syntax::{Access, Form, Modification, Op, Operand};
 use crate::read::llvm::types::{Composite, Ty};
 
@@ -82,24 +80,7 @@ impl Parser<'_, '_> {
 
     pub(super) fn modify(&mut self) -> Result<Op> {
         self.tokens.eat_word("volatile");
-        let modification = match self.tokens.expect_kind(Kind::Word, "an operation")?.text {
-            b"xchg" => Modification::Exchange,
-            b"add" => Modification::Integer(BinaryOp::Add),
-            b"sub" => Modification::Integer(BinaryOp::Sub),
-            b"and" => Modification::Integer(BinaryOp::And),
-            b"or" => Modification::Integer(BinaryOp::Or),
-            b"xor" => Modification::Integer(BinaryOp::Xor),
-            b"nand" => Modification::Nand,
-            b"max" => Modification::Keep(Condition::SignedGreater),
-            b"min" => Modification::Keep(Condition::SignedLess),
-            b"umax" => Modification::Keep(Condition::UnsignedGreater),
-            b"umin" => Modification::Keep(Condition::UnsignedLess),
-            b"fadd" => Modification::Float(BinaryOp::Add),
-            b"fsub" => Modification::Float(BinaryOp::Sub),
-            b"fmax" => Modification::FloatKeep(Condition::FloatGreater),
-            b"fmin" => Modification::FloatKeep(Condition::FloatLess),
-            word => return Err(unsupported(format_args!("`atomicrmw {}`", shown(word)), "loop on a `cmpxchg`")),
-        };
+        let modification = Modification::named(self.tokens.expect_kind(Kind::Word, "an operation")?.text)?;
         let op = self.typed(2, Op::Modify(modification))?;
         self.ordering().map(|_| op)
     }

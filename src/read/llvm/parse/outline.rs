@@ -22,10 +22,6 @@ pub struct Outline {
 impl Outline {
     pub fn new(file: &SourceFile) -> Result<Self> {
         let text = file.text();
-        if text.starts_with(b"BC\xc0\xde") || text.starts_with(b"\xde\xc0\x17\x0b") {
-            let help = "give the text: `clang -S -emit-llvm`, `rustc --emit=llvm-ir`, or `llvm-dis` on this file";
-            return Err(unsupported("LLVM bitcode", help).at(file.position(0)));
-        }
         let mut outline = Self::default();
         let mut scanner = Scanner { file, text, next_brace: 0, next_return: 0 };
         let mut ignored = Vec::new();

@@ -1,0 +1,57 @@
+//! Numbers the strings, values and nodes in a block of metadata, and notes where each is.
+
+use super::codes::metadata as code;
+use super::damaged;
+use super::stream::{Bits, Block, Record};
+use crate::base::Result;
+
+/// The kinds of attachment that LLVM gives a fixed number.
+pub const DBG: u64 = 0;
+
+#[derive(Clone, Copy)]
+pub enum Item<'a> {
+    Text(&'a [u8]),
+    /// The number of a value.
+    Value(u64),
+    /// Where its record is.
+    Node(usize),
+}
+
+#[derive(Default)]
+pub struct Table<'a> {
+    pub items: Vec<Item<'a>>,
+    /// It has been read to its end, so it knows all its abbreviations.
+    pub block: Option<Block<'a>>,
+}
+
+impl<'a> Table<'a> {
+    pub fn read(block: Option<Block<'a>>) -> Result<Self> {
+        let Some(mut block) = block else { return Ok(Self::default()) };
+        let (mut table, bytes) = (Self::default(), block.file().text());
+        block.for_each(&mut Record::default(), |record| {
+            match record.code {
+                code::STRINGS => table.add_strings(record, &bytes[record.blob.clone()])?,
+                code::VALUE => table.items.push(Item::Value(record.field(1))),
+                code::NAME | code::NAMED_TUPLE | code::KIND | code::GLOBAL_ATTACHMENTS => {}
+                code::INDEX_OFFSET | code::INDEX => {}
+                _ => table.items.push(Item::Node(record.offset)),
+            }
+            Ok(())
+        })?;
+        Ok(Self { block: Some(block), ..table })
+    }
+
+    /// The blob has all the lengths, and then all the characters.
+    fn add_strings(&mut self, record: &Record, blob: &'a [u8]) -> Result<()> {
+        let misfit = || damaged("the strings of metadata do not fit their record");
+        let (lengths, mut characters) = blob.split_at_checked(record.field(1) as usize).ok_or_else(misfit)?;
+        if record.field(0) > 2 * lengths.len() as u64 {
+            return Err(misfit());
+        }
+        let mut lengths = Bits::new(lengths);
+        for _ in 0..record.field(0) {
+            self.items.push(Item::Text(characters.split_off(..lengths.variable(6) as usize).ok_or_else(misfit)?));
+        }
+        Ok(())
+    }
+}
