@@ -14,6 +14,7 @@ mod layers;
 mod library;
 mod linking;
 mod llvm;
+mod machine_code;
 mod network_examples;
 mod passes;
 mod programs;
