@@ -73,7 +73,7 @@ impl Definer {
                     ));
                 }
                 let is_shared = !globals.list[symbol].symbol.is_thread_local;
-                let is_zero = matches!(initializer.form, Form::Zero | Form::Bits(0));
+                let is_zero = matches!(initializer.form, Form::Zero | Form::Undefined | Form::Bits(0));
                 if is_common && !is_zero {
                     return Err(invalid("a `common` variable must be zero").at(initializer.position));
                 }

@@ -56,8 +56,10 @@ pub enum Form {
     Bits(i64),
     /// All of a wider scalar's limbs.
     Limbs(Span),
-    /// Also `undef` and `poison`, of any type.
+    /// Of any type.
     Zero,
+    /// `undef` and `poison`, which are zero unless another value is cheaper.
+    Undefined,
     Symbol(SymbolId),
     /// One operand for each member or lane, of the right type.
     Members(Span),

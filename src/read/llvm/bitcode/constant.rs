@@ -66,7 +66,8 @@ impl<'a> Constants<'a> {
 fn scalar(record: &Record, ty: Ty) -> Option<Form> {
     Some(match (record.code, ty) {
         (code::NULL, Ty::Scalar(Scalar::Int(_))) => Form::Bits(0),
-        (code::NULL | code::UNDEF | code::POISON, _) => Form::Zero,
+        (code::NULL, _) => Form::Zero,
+        (code::UNDEF | code::POISON, _) => Form::Undefined,
         (code::INTEGER, Ty::BOOL) => Form::Bits(signed(record.field(0)) & 1),
         (code::INTEGER, Ty::Scalar(Scalar::Int(_))) => Form::Bits(signed(record.field(0))),
         (code::FLOAT, Ty::Scalar(scalar)) if !scalar.is_int() && scalar.parts() == 1 => {

@@ -35,7 +35,9 @@ impl Decoder<'_> {
         let (mut own_location, mut location) = (None, None);
         loop {
             let entry = block.next(&mut record)?;
-            self.position = record.position;
+            // Two short records can start in one byte.
+            let least = self.body.instructions.last().map_or(0, |last| last.position.0 + 1);
+            self.position = record.position.max(Position(least));
             let outcome = match entry {
                 Entry::Record => self.statement(&record, &mut location),
                 Entry::Block(extent) => self.inner_block(extent, &mut own_location),

@@ -63,7 +63,7 @@ impl Writer<'_> {
     fn write(&mut self, operand: &Operand, at: u64) -> Result<()> {
         let Context { types, body, .. } = self.context;
         match (operand.form, operand.ty) {
-            (Form::Zero | Form::Bits(0), _) => {}
+            (Form::Zero | Form::Undefined | Form::Bits(0), _) => {}
             (Form::Bytes(span), _) => self.bytes(&body.bytes[span.range()], at),
             (Form::Members(lanes) | Form::Splat(lanes), Ty::Vector(scalar, count)) => {
                 self.vector(body[lanes].iter().cycle().take(count as usize), scalar, at)?;

@@ -290,7 +290,7 @@ impl Legalizer<'_> {
 fn literal(operand: &Operand) -> Result<i64> {
     match operand.form {
         Form::Bits(bits) => Ok(bits),
-        Form::Zero => Ok(0),
+        Form::Zero | Form::Undefined => Ok(0),
         _ => Err(invalid("this must be a constant integer").at(operand.position)),
     }
 }

@@ -77,6 +77,7 @@ impl Parser<'_, '_> {
                     b"splat" => self.splat(ty)?,
                     b"blockaddress" => (self.block_address()?, Ty::POINTER),
                     b"dso_local_equivalent" | b"no_cfi" => (Form::Symbol(self.global()?), Ty::POINTER),
+                    b"undef" | b"poison" => (Form::Undefined, ty),
                     _ => (Form::Zero, ty),
                 }
             }
