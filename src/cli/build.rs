@@ -10,7 +10,7 @@ use super::compile::{self, CompileArguments};
 use super::inputs::InputArguments;
 use super::{Outcome, Status, output};
 use crate::base::Sources;
-use crate::driver::{Options, Product};
+use crate::driver::{Inputs, Options, Product};
 use crate::link::{self, Output};
 
 const EXAMPLES: &str = "Examples:
@@ -79,18 +79,26 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub fn run(mut self, sources: &mut Sources) -> Outcome {
-        let product = self.product();
-        let path = self.output.take().unwrap_or_else(|| default_output(&self.inputs.paths[0], &product));
-        if output::refuses(&path, &self.inputs.paths, sources) {
+    pub fn run(self, sources: &mut Sources) -> Outcome {
+        if output::refuses(&self.output_path(), &self.inputs.paths, sources) {
             return Ok(Status::USAGE);
         }
+        let (inputs, options, path) = self.plan()?;
+        compile::run(inputs, &options, &path, sources)
+    }
+
+    /// What to build, how, and where to write it.
+    pub fn plan(mut self) -> anyhow::Result<(Inputs, Options, PathBuf)> {
+        let (product, path) = (self.product(), self.output_path());
         // As with cc, one set of flags serves both compiling and linking.
         if !matches!(product, Product::Linked(_)) {
             self.inputs.libraries.clear();
         }
-        let options = Options { pic: self.pic, ..self.compile.options(product) };
-        compile::run(self.inputs.open()?, &options, &path, sources)
+        Ok((self.inputs.open()?, Options { pic: self.pic, ..self.compile.options(product) }, path))
+    }
+
+    fn output_path(&self) -> PathBuf {
+        self.output.clone().unwrap_or_else(|| default_output(&self.inputs.paths[0], &self.product()))
     }
 
     fn product(&self) -> Product {

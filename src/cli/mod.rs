@@ -92,7 +92,7 @@ impl Command {
     fn from_arguments(arguments: Vec<OsString>) -> Self {
         match arguments.as_slice() {
             [program, ..] if Path::new(program).ends_with("qbe") => Command::Qbe(qbe::Arguments::parse_from(arguments)),
-            [_, command, ..] if command == "build" => {
+            [_, command, ..] if command == "build" || command == "reach" => {
                 cc_spelling::parse::<CommandLine>(&arguments).unwrap_or_else(|error| error.exit()).command
             }
             _ => CommandLine::parse_from(arguments).command,

@@ -59,6 +59,8 @@ struct SiteReport {
     distance: u64,
     instruction: &'static str,
     syscall: Option<String>,
+    syscalls: Vec<String>,
+    open: bool,
     decoded: bool,
 }
 
@@ -107,7 +109,8 @@ impl Arguments {
                 [&site.member, &site.section].into_iter().flatten().map(|name| format!("{name}:")).collect();
             let address = format!("{}{:#x}", place.escape_debug(), site.address);
             let symbol = site.symbol.as_ref().map(|name| format!("{}+{:#x}", name.escape_debug(), site.distance));
-            let syscall = site.syscall.as_deref().unwrap_or(if site.decoded { "?" } else { "(bytes only)" });
+            let unknown = site.open.then_some(if site.decoded { "?" } else { "(bytes only)" });
+            let syscall = site.syscalls.iter().map(String::as_str).chain(unknown).collect::<Vec<_>>().join(" ");
             let symbol = symbol.as_deref().unwrap_or("-");
             _ = writeln!(text, "  {address:<10}  {symbol:<32}  {:<8}  {syscall}", site.instruction);
         }
@@ -144,6 +147,8 @@ impl From<Site<'_>> for SiteReport {
             distance: site.symbol.map_or(0, |(_, distance)| distance),
             instruction: site.entry.spelling(),
             syscall: site.syscall,
+            syscalls: site.seen,
+            open: site.is_open,
             decoded: site.is_decoded,
         }
     }

@@ -19,6 +19,7 @@ use crate::read;
 
 const FOREIGN_EXTENSIONS: [&str; 5] = ["c", "cc", "cpp", "s", "S"];
 
+#[derive(Clone)]
 pub enum Input {
     /// A file in any format.
     Path(PathBuf),
@@ -32,7 +33,7 @@ pub enum Input {
     Module(Module),
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Inputs {
     pub list: Vec<Input>,
     /// `-L`.

@@ -80,6 +80,10 @@ impl Section {
         self.flags.as_ref().is_some_and(|flags| flags.contains(&flag))
     }
 
+    pub fn is_executable(&self) -> bool {
+        [".text", ".init", ".fini"].iter().any(|family| self.is_in(family)) || self.spells(b'x')
+    }
+
     pub fn is_thread_local(&self) -> bool {
         self.is_in(".tdata") || self.is_in(".tbss") || self.spells(b'T')
     }

@@ -10,11 +10,12 @@ use super::{EdgeKind, Graph, NodeId, NodeKind};
 pub fn dot(graph: &Graph, goals: &[NodeId]) -> String {
     let mut shown = graph.leading_to(goals);
     graph.roots.iter().for_each(|&root| _ = shown.insert(root));
-    let mut text = String::from(
-        "digraph reach {
+    let imports = if graph.is_linked { "Imports are blue." } else { "Imported code (blue) is not looked into." };
+    let mut text = format!(
+        "digraph reach {{
   rankdir=LR;
   fontname=Helvetica;
-  label=\"A dashed arrow is an address that is held. Imported code (blue) is not looked into.\";
+  label=\"A dashed arrow is an address that is held. {imports}\";
   node [fontname=Helvetica, shape=box, style=\"rounded,filled\", fillcolor=white];
 ",
     );
@@ -26,7 +27,7 @@ pub fn dot(graph: &Graph, goals: &[NodeId]) -> String {
         let style = match node.kind {
             NodeKind::Function => "",
             NodeKind::Data => ", shape=note, fillcolor=gray92",
-            NodeKind::Import => ", fillcolor=lightblue",
+            NodeKind::Import | NodeKind::Plugin => ", fillcolor=lightblue",
             NodeKind::Syscall => ", shape=ellipse, fillcolor=gold",
             NodeKind::AnySyscall => ", shape=ellipse, fillcolor=tomato",
         };

@@ -1,6 +1,7 @@
 //! What was reached and by what, with the shortest paths through it.
 
 use std::collections::VecDeque;
+use std::fmt::Write;
 
 use bstr::{BString, ByteSlice};
 use serde::Serialize;
@@ -14,8 +15,12 @@ pub struct Graph {
     pub nodes: IndexVec<NodeId, Node>,
     /// What was asked for.
     pub roots: Vec<NodeId>,
-    /// What runs unasked: the tables of constructors and destructors.
+    /// What runs unasked: the tables of constructors and destructors, or a finished program's data and its loader.
     pub implicit_roots: Vec<NodeId>,
+    /// Of the syscalls that are reached.
+    pub numbers: Vec<u32>,
+    /// It is of a finished program, so its imports have been looked into.
+    pub is_linked: bool,
 }
 
 pub struct Node {
@@ -36,6 +41,8 @@ pub enum NodeKind {
     Function,
     Data,
     Import,
+    /// Libraries that glibc loads by itself.
+    Plugin,
     Syscall,
     AnySyscall,
 }
@@ -57,6 +64,20 @@ pub enum EdgeKind {
 }
 
 impl Node {
+    pub(super) fn new(name: &[u8], kind: NodeKind, file: Option<String>) -> Self {
+        Self { name: name.into(), aliases: Vec::new(), kind, file, edges: Vec::new() }
+    }
+
+    /// Its name, safe to show on a terminal.
+    pub fn shown(&self) -> String {
+        self.name.to_str_lossy().escape_debug().to_string()
+    }
+
+    /// Whether it starts another program.
+    pub fn is_exec(&self) -> bool {
+        self.kind == NodeKind::Syscall && (self.name == "execve" || self.name == "execveat")
+    }
+
     pub fn is_named(&self, name: &[u8]) -> bool {
         self.name == name || self.aliases.iter().any(|alias| alias.as_bytes() == name)
     }
@@ -96,6 +117,50 @@ impl Graph {
             path.reverse();
             Some((node, path))
         })
+    }
+
+    /// A shortest path to one of `goals`, one step a line.
+    pub fn explain(&self, goals: &[NodeId]) -> Option<String> {
+        let (root, path) = self.shortest_path(goals)?;
+        let place = |id: NodeId| match &self.nodes[id] {
+            node @ Node { file: Some(file), .. } => format!("{}  ({})", node.shown(), file.escape_debug()),
+            node => node.shown(),
+        };
+        let mut lines = vec![place(root)];
+        for Edge { to, kind, through } in path {
+            let verb = match (kind, self.nodes[to].kind) {
+                (_, NodeKind::AnySyscall) => "can make",
+                (_, NodeKind::Plugin) => "can load",
+                (EdgeKind::Call, _) => "calls",
+                (EdgeKind::Address, _) => "holds the address of",
+                (EdgeKind::Syscall, _) => "makes the syscall",
+            };
+            let mut line = format!("  {verb} {}", place(to));
+            through.inspect(|&wrapper| _ = write!(line, ", through {}", place(wrapper)));
+            // An import leads to the function of its name.
+            if lines.last().is_none_or(|last| !last.ends_with(&format!(" {}", place(to)))) {
+                lines.push(line);
+            }
+        }
+        Some(lines.join("\n") + "\n")
+    }
+
+    /// What leaves a finished program's answer open: each way in which it can run code that is in none of its files.
+    pub fn gaps(&self) -> Vec<String> {
+        let gap = |node: &Node| match node.kind {
+            NodeKind::Syscall if node.is_exec() => Some(format!("{} can start other programs", node.shown())),
+            NodeKind::Plugin => Some(format!("glibc can load {}", node.shown())),
+            NodeKind::Import if node.file.is_none() => Some(format!("no file defines {}", node.shown())),
+            NodeKind::Function => {
+                let name = ["dlopen", "dlmopen"].into_iter().find(|name| node.is_named(name.as_bytes()))?;
+                Some(format!("{name} can load other libraries"))
+            }
+            _ => None,
+        };
+        let mut gaps: Vec<_> = self.nodes.iter().filter(|_| self.is_linked).filter_map(gap).collect();
+        gaps.sort();
+        gaps.dedup();
+        gaps
     }
 
     /// `goals`, and every node that has a path to one.

@@ -5,40 +5,64 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use syscalls::x86_64::Sysno;
 
-use super::{Contents, How, Link, Numbers, Site, Target};
+use super::explore::{How, Site};
+use super::kernel_entries;
+use super::unlinked::{Contents, Link, Target};
 use crate::analysis::Cfg;
 use crate::base::BitSet;
 use crate::ir::{
-    AbiType, Block, DataItem, Definition, Function, Inst, Signature, SlotId, Stub, SymbolId, UnaryOp, Value, evaluate,
+    AbiType, Block, Data, DataItem, Definition, Function, Inst, Section, Signature, SlotId, Stub, Symbol, SymbolId,
+    UnaryOp, Value, evaluate,
 };
 use crate::scan::x86::ARGUMENT_REGISTERS;
+use crate::scan::{Origins, Place};
 
 fn link(symbol: SymbolId, offset: i64, how: How) -> Link {
     Link { target: Target::Il(symbol), offset, how }
 }
 
 /// For a definition that is not a function.
-pub(super) fn contents(definition: &Definition) -> Contents {
+pub(super) fn contents(symbol: &Symbol) -> Contents {
     let mut contents = Contents::default();
-    match *definition {
+    match symbol.definition {
         Definition::Data(ref data) => {
+            if symbol.section.as_ref().is_some_and(Section::is_executable) {
+                contents.numbers = numbers_in_code(data);
+            }
             for item in &data.items {
                 if let DataItem::Address { symbol, offset, .. } | DataItem::Relative { symbol, offset, .. } = *item {
-                    contents.links.push(link(symbol, offset, How::Hold));
+                    contents.links.push(link(symbol, offset, How::Hold(None)));
                 }
             }
         }
-        Definition::Alias { target, offset } => contents.links.push(link(target, offset, How::Hold)),
-        Definition::Stub(Stub::Entry { start }) => contents.links.push(link(start, 0, How::Call)),
+        Definition::Alias { target, offset } => contents.links.push(link(target, offset, How::Hold(None))),
+        Definition::Stub(Stub::Entry { start }) => contents.links.push(link(start, 0, How::Call(None))),
         Definition::Stub(Stub::SyscallThunk { .. }) => contents.numbers.is_open = true,
         Definition::Stub(Stub::Clone) => contents.numbers.constants.push(Sysno::clone as u32),
         Definition::Stub(Stub::SignalReturn) => contents.numbers.constants.push(Sysno::rt_sigreturn as u32),
         Definition::Stub(Stub::ThreadAddress { variable, look_up }) => {
-            contents.links.extend([link(variable, 0, How::Hold), link(look_up, 0, How::Call)])
+            contents.links.extend([link(variable, 0, How::Hold(None)), link(look_up, 0, How::Call(None))])
         }
         Definition::Function(_) | Definition::Undefined => {}
     }
     contents
+}
+
+/// For machine code that is written as data. Whatever holds its address may enter it anywhere, with any registers.
+fn numbers_in_code(data: &Data) -> Origins {
+    let (mut bytes, mut relocated) = (Vec::new(), Vec::new());
+    for item in &data.items {
+        match item {
+            DataItem::Bytes(more) => bytes.extend_from_slice(more),
+            // No instruction holds more zeros than this, and their number decides where the next one starts.
+            DataItem::Zeros(count) => bytes.resize(bytes.len() + (*count).min(32 + count % 2) as usize, 0),
+            DataItem::Address { .. } | DataItem::Relative { .. } => {
+                relocated.push(bytes.len());
+                bytes.resize(bytes.len() + item.size() as usize, 0);
+            }
+        }
+    }
+    kernel_entries::in_bytes(&bytes, relocated)
 }
 
 /// The register of each parameter, as far as that can be told without classifying an aggregate.
@@ -114,34 +138,34 @@ impl<'a> Body<'a> {
             for &value in &function[block].insts {
                 match function[value] {
                     Inst::Call { callee, args, .. } => {
-                        mention(callee, How::CallAt(value.index()));
-                        function[args].iter().for_each(|&argument| mention(argument, How::Hold));
+                        mention(callee, How::Call(Some(value.index())));
+                        function[args].iter().for_each(|&argument| mention(argument, How::Hold(None)));
                     }
-                    _ => function.for_each_operand(value, |operand| mention(operand, How::Hold)),
+                    _ => function.for_each_operand(value, |operand| mention(operand, How::Hold(None))),
                 }
                 if let Inst::Syscall { args, .. } = function[value] {
                     numbers.push(function[args][0]);
                 }
             }
-            function.for_each_terminator_operand(block, |operand| mention(operand, How::Hold));
+            function.for_each_terminator_operand(block, |operand| mention(operand, How::Hold(None)));
         }
         contents.numbers = self.numbers(numbers);
         contents
     }
 
-    /// What a call passes in a register.
-    pub(super) fn argument(&mut self, call: Site, register: u8) -> Numbers {
+    /// What a call passes in a place.
+    pub(super) fn argument(&mut self, call: Site, place: Place) -> Origins {
         let function = self.function;
-        let Inst::Call { args, signature, .. } = function[Value::new(call)] else { return Numbers::open() };
-        match registers(&function[signature]).find(|&(_, holder)| holder == register) {
+        let Inst::Call { args, signature, .. } = function[Value::new(call)] else { return Origins::open() };
+        match registers(&function[signature]).find(|&(_, holder)| Place::Register(holder) == place) {
             Some((index, _)) => self.numbers(vec![function[args][index]]),
-            None => Numbers::open(),
+            None => Origins::open(),
         }
     }
 
-    fn numbers(&mut self, values: Vec<Value>) -> Numbers {
+    fn numbers(&mut self, values: Vec<Value>) -> Origins {
         let (function, cfg) = (self.function, &self.cfg);
-        let mut numbers = Numbers::default();
+        let mut numbers = Origins::default();
         let mut seen = FxHashSet::default();
         let mut pending: Vec<_> = values.into_iter().map(Source::Value).collect();
         while let Some(source) = pending.pop() {
@@ -215,7 +239,7 @@ impl Flow {
         cfg: &Cfg,
         source: Source,
         pending: &mut Vec<Source>,
-        numbers: &mut Numbers,
+        numbers: &mut Origins,
     ) -> Option<()> {
         match source {
             Source::Value(value) => match function[value] {
@@ -230,9 +254,10 @@ impl Flow {
                 Inst::Select { if_true, if_false, .. } => pending.extend([if_true, if_false].map(Source::Value)),
                 Inst::Param { .. } => match self.homes[&value] {
                     (Block::ENTRY, index) => {
-                        numbers
-                            .incoming
-                            .push((0, registers(&function.signature).find(|&(param, _)| param == index)?.1));
+                        numbers.incoming.push((
+                            0,
+                            Place::Register(registers(&function.signature).find(|&(param, _)| param == index)?.1),
+                        ));
                     }
                     (block, index) => {
                         let edges = cfg.predecessors(block).iter().map(|predecessor| predecessor.edge(function));

@@ -9,7 +9,7 @@ use std::ops::Range;
 use object::elf::{self, SHF_ALLOC, SHF_EXECINSTR};
 use rustc_hash::FxHashMap;
 
-use super::{Piece, Target};
+use super::unlinked::{Piece, Target};
 use crate::base::IndexVec;
 use crate::obj::{Object, Relocation, Section, SectionId, Symbol, SymbolPlace};
 use crate::scan::{Region, Starts};

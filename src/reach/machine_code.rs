@@ -6,11 +6,12 @@ use std::{iter, slice};
 
 use rustc_hash::FxHashMap;
 
+use super::explore::{How, Site};
+use super::kernel_entries::{self, within};
 use super::layout::{Layout, UNWIND_SECTION, is_code};
-use super::{Contents, How, Link, Numbers, Piece, Site, Target};
+use super::unlinked::{Contents, Link, Piece, Target};
 use crate::obj::{Relocation, SectionId, SymbolPlace};
-use crate::scan::x86::RAX;
-use crate::scan::{self, Entry, Listing, Machine, Reference, Use};
+use crate::scan::{self, Entry, Listing, Machine, Origins, Place, Reference, Use};
 
 pub(super) struct MachineCode<'a> {
     layouts: &'a [Layout<'a>],
@@ -30,8 +31,7 @@ struct Unwinding {
 
 struct Decoded<'a> {
     listing: Listing<'a>,
-    /// Both in order of position.
-    references: Vec<Reference>,
+    /// In order of position.
     entries: Vec<(usize, Entry)>,
 }
 
@@ -49,8 +49,8 @@ impl<'a> MachineCode<'a> {
             if std::mem::replace(&mut is_rewritten, relocation.starts_thread_local_search()) {
                 continue;
             }
-            let call = is_code(section).then(|| self.call_before(piece, relocation.offset as usize)).flatten();
-            let how = call.map_or(How::Hold, How::CallAt);
+            let how = is_code(section).then(|| self.use_of(piece, relocation.offset as usize)).flatten();
+            let how = how.unwrap_or(How::Hold(None));
             let targets = layout.targets(piece.section, relocation).into_iter();
             contents.links.extend(targets.map(|(target, offset)| Link { target, offset, how }));
         }
@@ -62,65 +62,62 @@ impl<'a> MachineCode<'a> {
         contents
     }
 
-    /// What a register holds before an instruction.
-    pub fn register(&mut self, piece: Piece, site: Site, register: u8) -> Numbers {
-        let origins = self.decoded(piece).listing.origins(site, register, piece.start as usize..piece.end as usize);
-        let incoming = origins.incoming.into_iter().map(|(position, register)| (position as u64, register)).collect();
-        Numbers { constants: origins.constants, incoming, is_open: origins.is_open }
+    pub fn argument(&mut self, piece: Piece, site: Site, place: Place) -> Origins {
+        kernel_entries::argument(
+            &mut self.decoded(piece).listing,
+            site,
+            place,
+            piece.start as usize..piece.end as usize,
+        )
     }
 
     fn decoded(&mut self, piece: Piece) -> &mut Decoded<'a> {
         let section = &self.layouts[piece.object].sections[piece.section];
         self.decoded.entry((piece.object, piece.section)).or_insert_with(|| {
             let listing = scan::decode(Machine::X86_64, slice::from_ref(&section.region), &section.starts).remove(0);
-            let (mut references, mut entries) = (listing.references().to_vec(), listing.entries());
-            references.sort_by_key(|reference| reference.position);
+            let mut entries = listing.entries();
             entries.sort_by_key(|&(position, _)| position);
-            Decoded { listing, references, entries }
+            Decoded { listing, entries }
         })
     }
 
     /// What only decoding shows of a function.
     fn unrelocated(&mut self, piece: Piece) -> Contents {
         let size = self.layouts[piece.object].object.sections[piece.section].data.len() as u64;
-        let Decoded { listing, references, entries } = self.decoded(piece);
+        let Decoded { listing, entries } = self.decoded(piece);
         let target = Target::Section { object: piece.object, section: piece.section };
+        let function = piece.start as usize..piece.end as usize;
         let mut contents = Contents::default();
-        for &Reference { target: offset, usage, position } in within(piece, references, |it| it.position) {
+        for &Reference { target: offset, usage, position } in listing.references_in(function.clone()) {
             let how = match usage {
                 _ if offset >= size => continue,
                 Use::Jump if (piece.start..piece.end).contains(&offset) => continue,
-                Use::Jump | Use::Call => How::CallAt(position),
-                Use::Take | Use::Access => How::Hold,
+                Use::Jump | Use::Call => How::Call(Some(position)),
+                Use::Take | Use::Access => How::Hold(Some(position)),
             };
             contents.links.push(Link { target, offset: offset as i64, how });
         }
         if piece.end < size && listing.is_fallen_into(piece.end as usize) {
-            contents.links.push(Link { target, offset: piece.end as i64, how: How::Call });
+            contents.links.push(Link { target, offset: piece.end as i64, how: How::Call(Some(function.end)) });
         }
-        for (position, entry) in within(piece, entries, |&(position, _)| position).to_vec() {
-            // The other entries take the i386 numbers, some of which stand for whole families of calls.
-            let numbers = if entry == Entry::Syscall { self.register(piece, position, RAX) } else { Numbers::open() };
-            contents.numbers.add(numbers);
+        for &entry in within(entries, &function, |&(position, _)| position) {
+            contents.numbers.add(kernel_entries::numbers(listing, entry, function.clone()));
         }
         contents
     }
 
-    /// The call or jump whose target is the field at an offset, directly or through the GOT.
-    fn call_before(&mut self, piece: Piece, field: usize) -> Option<Site> {
+    /// What the instruction does that ends in the field at an offset: it calls or jumps, directly or through the GOT,
+    /// or it loads a register.
+    fn use_of(&mut self, piece: Piece, field: usize) -> Option<How> {
         let bytes = &self.layouts[piece.object].object.sections[piece.section].data;
-        let position = match bytes.get(..field)? {
-            [.., 0xE8 | 0xE9] => field - 1,
-            [.., 0x0F, 0x80..=0x8F] | [.., 0xFF, 0x15 | 0x25] => field - 2,
+        let (position, how): (_, fn(_) -> _) = match bytes.get(..field)? {
+            [.., 0xE8 | 0xE9] => (field - 1, How::Call),
+            [.., 0x0F, 0x80..=0x8F] | [.., 0xFF, 0x15 | 0x25] => (field - 2, How::Call),
+            [.., 0x48 | 0x4C, 0x8B | 0x8D, operands] if operands & 0xC7 == 0x05 => (field - 3, How::Hold),
             _ => return None,
         };
-        (self.decoded(piece).listing.span(position).end == field as u64 + 4).then_some(position)
+        (self.decoded(piece).listing.span(position).end == field as u64 + 4).then(|| how(Some(position)))
     }
-}
-
-fn within<T>(piece: Piece, sorted: &[T], position: impl Fn(&T) -> usize) -> &[T] {
-    let [first, end] = [piece.start, piece.end].map(|at| sorted.partition_point(|item| (position(item) as u64) < at));
-    &sorted[first..end]
 }
 
 impl Unwinding {
@@ -128,7 +125,7 @@ impl Unwinding {
         let mut unwinding = Self::default();
         let link = |relocation: &Relocation| {
             let target = Target::Symbol { object: layout.index, symbol: relocation.symbol };
-            Link { target, offset: relocation.addend, how: How::Hold }
+            Link { target, offset: relocation.addend, how: How::Hold(None) }
         };
         for tables in layout.object.sections.iter().filter(|section| *section.name == *UNWIND_SECTION) {
             let mut relocations = tables.relocations.iter().peekable();

@@ -4,8 +4,9 @@ use object::elf::{self, STB_LOCAL, STB_WEAK};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
+use super::explore;
 use super::layout::{Layout, is_code};
-use super::{Item, Piece, Subject, Target};
+use super::unlinked::{Item, Piece, Subject, Target};
 use crate::elf::SharedLibrary;
 use crate::ir::{Binding, Definition};
 use crate::link;
@@ -29,17 +30,8 @@ const ALLOCATOR: [&[u8]; 10] = [
     b"malloc_usable_size",
 ];
 
-/// Where a reference arrives.
-#[derive(Clone, Copy)]
-pub(super) struct Arrival<'a> {
-    pub item: Item<'a>,
-    /// The offset into the item's section or function. `None` if a call would not go straight there.
-    pub entry: Option<u64>,
-    /// The name that the reference used.
-    pub name: Option<&'a [u8]>,
-}
-
-type Arrivals<'a> = SmallVec<[Arrival<'a>; 2]>;
+type Destination<'a> = explore::Destination<'a, Item<'a>>;
+type Destinations<'a> = SmallVec<[Destination<'a>; 2]>;
 
 pub(super) struct Names<'a> {
     subject: Subject<'a>,
@@ -68,7 +60,7 @@ impl<'a> Names<'a> {
     }
 
     /// The global of a name, or else every local one.
-    pub fn defined(&self, name: &[u8]) -> Vec<Arrival<'a>> {
+    pub fn defined(&self, name: &[u8]) -> Vec<Destination<'a>> {
         let locals = || definitions(self.subject).filter(|defined| defined.name == name).collect();
         let found = self.globals.get(name).map_or_else(locals, Clone::clone);
         found.into_iter().flat_map(|defined| self.at(defined.target, 0)).collect()
@@ -79,7 +71,7 @@ impl<'a> Names<'a> {
     }
 
     /// The program's definitions that a library may call by name.
-    pub fn exported_to(&self, library: &SharedLibrary<'a>) -> Vec<Arrival<'a>> {
+    pub fn exported_to(&self, library: &SharedLibrary<'a>) -> Vec<Destination<'a>> {
         let is_libc = library.defines(b"__libc_start_main");
         let replaces = |name: &&[u8]| (!is_libc || ALLOCATOR.contains(name)) && library.defines(name);
         let mut names: Vec<_> = library.references().chain(self.globals.keys().copied().filter(replaces)).collect();
@@ -87,13 +79,13 @@ impl<'a> Names<'a> {
         names.iter().filter(|name| self.globals.contains_key(*name)).flat_map(|name| self.defined(name)).collect()
     }
 
-    pub fn run_unasked(&self) -> Vec<Arrival<'a>> {
+    pub fn run_unasked(&self) -> Vec<Destination<'a>> {
         self.in_sections(|name| {
             RUN_UNASKED.iter().any(|&family| matches!(name.strip_prefix(family), Some([] | [b'.', ..])))
         })
     }
 
-    fn in_sections(&self, wanted: impl Fn(&[u8]) -> bool) -> Vec<Arrival<'a>> {
+    fn in_sections(&self, wanted: impl Fn(&[u8]) -> bool) -> Vec<Destination<'a>> {
         let symbols = self.subject.module.symbols.entries();
         let symbols =
             symbols.filter(|(_, symbol)| symbol.section.as_ref().is_some_and(|section| wanted(&section.name)));
@@ -103,10 +95,10 @@ impl<'a> Names<'a> {
                 items.extend(layout.pieces(id).map(Item::Piece));
             }
         }
-        items.into_iter().map(|item| Arrival { item, entry: None, name: None }).collect()
+        items.into_iter().map(|item| Destination { item, entry: None, name: None }).collect()
     }
 
-    pub fn resolve(&self, target: Target, offset: i64) -> Arrivals<'a> {
+    pub fn resolve(&self, target: Target, offset: i64) -> Destinations<'a> {
         let (name, binding) = match target {
             Target::Il(id) => {
                 (self.subject.module.symbols[id].name.as_slice(), self.subject.module.symbols[id].binding)
@@ -117,24 +109,24 @@ impl<'a> Names<'a> {
             }
             Target::Section { .. } => return self.at(target, offset),
         };
-        let arrival = |item| smallvec![Arrival { item, entry: (offset == 0).then_some(0), name: Some(name) }];
+        let destination = |item| smallvec![Destination { item, entry: (offset == 0).then_some(0), name: Some(name) }];
         if binding == Binding::Local {
             self.at(target, offset)
         } else if name == self.subject.syscall_thunk {
-            arrival(Item::SyscallThunk)
+            destination(Item::SyscallThunk)
         } else if let Some(rivals) = self.globals.get(name) {
             rivals.iter().flat_map(|defined| self.at(defined.target, offset)).collect()
         } else if let Some(section) = name.strip_prefix(b"__start_").or(name.strip_prefix(b"__stop_")) {
             self.in_sections(|name| name == section).into()
         } else if link::provides(name) || (binding == Binding::Weak && self.library_of(name).is_none()) {
-            Arrivals::new()
+            Destinations::new()
         } else {
-            arrival(Item::Import(name))
+            destination(Item::Import(name))
         }
     }
 
     /// The items at an offset from a definition.
-    fn at(&self, target: Target, distance: i64) -> Arrivals<'a> {
+    fn at(&self, target: Target, distance: i64) -> Destinations<'a> {
         let (object, section, base, symbol) = match target {
             Target::Il(id) => {
                 let symbols = &self.subject.module.symbols;
@@ -142,38 +134,45 @@ impl<'a> Names<'a> {
                     Definition::Alias { target, offset: 0 } => Item::Il(target),
                     _ => Item::Il(id),
                 };
-                return smallvec![Arrival { item, entry: (distance == 0).then_some(0), name: Some(&symbols[id].name) }];
+                return smallvec![Destination {
+                    item,
+                    entry: (distance == 0).then_some(0),
+                    name: Some(&symbols[id].name)
+                }];
             }
             Target::Section { object, section } => (object, section, 0, None),
             Target::Symbol { object, symbol } => {
                 let symbol = &self.subject.objects[object].symbols[symbol];
-                let SymbolPlace::Section { section, offset } = symbol.place else { return Arrivals::new() };
+                let SymbolPlace::Section { section, offset } = symbol.place else { return Destinations::new() };
                 (object, section, offset, Some(symbol).filter(|symbol| symbol.kind != elf::STT_SECTION))
             }
         };
         let layout = &self.layouts[object];
-        let arrival = |piece, entry, name| Arrival { item: Item::Piece(piece), entry, name };
+        let destination = |piece, entry, name| Destination { item: Item::Piece(piece), entry, name };
         let name = symbol.map(|symbol| &*symbol.name).filter(|name| !name.starts_with(b".L"));
         if !is_code(&layout.object.sections[section]) {
             return smallvec![match symbol.filter(|symbol| symbol.size != 0) {
-                Some(symbol) =>
-                    arrival(Piece { object, section, start: base, end: base.saturating_add(symbol.size) }, None, name),
-                None => arrival(layout.piece_at(section, 0), None, name),
+                Some(symbol) => destination(
+                    Piece { object, section, start: base, end: base.saturating_add(symbol.size) },
+                    None,
+                    name
+                ),
+                None => destination(layout.piece_at(section, 0), None, name),
             }];
         }
         let offset = base.saturating_add_signed(distance);
         match symbol {
             // The symbol is a resolver, which the loader calls, and what it returns is called in its place.
             Some(symbol) if symbol.kind == elf::STT_GNU_IFUNC => {
-                smallvec![arrival(layout.piece_at(section, base), None, name)]
+                smallvec![destination(layout.piece_at(section, base), None, name)]
             }
             Some(_) if offset != base => {
                 smallvec![
-                    arrival(layout.piece_at(section, base), None, name),
-                    arrival(layout.piece_at(section, offset), None, None)
+                    destination(layout.piece_at(section, base), None, name),
+                    destination(layout.piece_at(section, offset), None, None)
                 ]
             }
-            _ => smallvec![arrival(layout.piece_at(section, offset), Some(offset), name)],
+            _ => smallvec![destination(layout.piece_at(section, offset), Some(offset as usize), name)],
         }
     }
 }

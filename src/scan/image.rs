@@ -35,17 +35,27 @@ pub struct Space<'a> {
     pub section: Option<&'a [u8]>,
     pub regions: Vec<Region<'a>>,
     pub starts: Starts,
-    /// In order of address.
-    symbols: Vec<Symbol<'a>>,
+    /// In order of address. Of several at one address, the plainest comes last.
+    pub symbols: Vec<Symbol<'a>>,
+    /// The dynamic symbols that the file defines.
+    pub exports: Vec<Symbol<'a>>,
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Symbol<'a> {
-    name: &'a [u8],
+pub struct Symbol<'a> {
+    pub name: &'a [u8],
     /// Without the Thumb bit.
-    address: u64,
-    size: u64,
+    pub address: u64,
+    pub size: u64,
+    /// An indirect function: it returns the address of the function that the name stands for.
+    pub is_resolver: bool,
     role: Role,
+}
+
+impl Symbol<'_> {
+    pub fn is_function(&self) -> bool {
+        matches!(self.role, Role::Function(_))
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -199,7 +209,8 @@ impl<'a, Elf: FileHeader<Endian = Endianness>> File<'a, Elf> {
         space.starts.named.push(self.header.e_entry(endian).into());
         let table = sections.symbols(endian, bytes, elf::SHT_SYMTAB).map_err(damaged)?;
         space.symbols.extend(table.iter().filter_map(|symbol| self.symbol(symbol, table.strings())));
-        space.symbols.extend(dynamic::read(self, &mut space.starts));
+        space.exports = dynamic::read(self, &mut space.starts);
+        space.symbols.extend(&space.exports);
         let runs = |address: &u64| space.regions.iter().any(|region| region.offset(*address).is_some());
         space.starts.guessed = dynamic::words(self).filter(runs).collect();
         if self.machine == Machine::Arm
@@ -279,7 +290,13 @@ impl<'a, Elf: FileHeader<Endian = Endianness>> File<'a, Elf> {
             _ => return None,
         };
         let mode = if role == Role::Function(value) { self.machine.mode_mask() as u64 } else { 0 };
-        Some(Symbol { name, address: value & !mode, size: symbol.st_size(endian).into(), role })
+        Some(Symbol {
+            name,
+            address: value & !mode,
+            size: symbol.st_size(endian).into(),
+            is_resolver: symbol.st_type() == elf::STT_GNU_IFUNC,
+            role,
+        })
     }
 }
 
@@ -349,6 +366,12 @@ impl<'a> Space<'a> {
         });
     }
 
+    /// Whether something other than this code may know an address: data, another object, or another library.
+    pub(super) fn exposes(&self, address: u64) -> bool {
+        let exports = self.exports.iter().map(|symbol| &symbol.address);
+        self.section.is_some() || exports.chain(&self.starts.guessed).any(|&known| known == address)
+    }
+
     /// The symbol around an address, and the distance from its start.
     pub fn symbol_at(&self, address: u64) -> Option<(&'a [u8], u64)> {
         let symbol = self.symbols[..self.symbols.partition_point(|symbol| symbol.address <= address)].last()?;
@@ -358,7 +381,7 @@ impl<'a> Space<'a> {
 }
 
 impl Region<'_> {
-    fn offset(&self, address: u64) -> Option<usize> {
+    pub fn offset(&self, address: u64) -> Option<usize> {
         usize::try_from(address.checked_sub(self.address)?).ok().filter(|&offset| offset < self.bytes.len())
     }
 }

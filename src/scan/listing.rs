@@ -10,6 +10,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
+
 use super::machine::{Decoder, Entry, Flow, Machine, Step, Use};
 
 /// Executable bytes, and what the file says of them. Every place is an offset into `bytes`.
@@ -69,12 +71,17 @@ const LONGEST_INSTRUCTION: usize = 15;
 pub struct Listing<'a> {
     pub(super) machine: Machine,
     pub(super) address: u64,
+    pub(super) bytes: &'a [u8],
     pub(super) decoder: Box<dyn Decoder + 'a>,
     /// One for each byte.
     pub(super) marks: Vec<u16>,
-    references: Vec<Reference>,
+    pub(super) references: Vec<Reference>,
     /// Once decoding is over: each jump's target and position, in order of target.
     pub(super) jumps: Vec<(u64, usize)>,
+    /// The jumps that no instruction spells out, in order of position, once [`Listing::complete`] has given them.
+    pub(super) computed: Option<Vec<(usize, usize)>>,
+    /// Whether the function at a position may return, for those that have been asked about.
+    pub(super) returns: FxHashMap<usize, bool>,
     /// How many more instructions the searches for constants may visit.
     pub(super) budget: usize,
     has_relocations: bool,
@@ -149,6 +156,9 @@ impl<'a> Listing<'a> {
         Self {
             machine,
             address: region.address,
+            bytes: &region.bytes,
+            computed: None,
+            returns: FxHashMap::default(),
             decoder: machine.decoder(&region.bytes, region.address),
             budget: (1 << 16) + 4 * marks.len(),
             marks,
@@ -164,7 +174,7 @@ impl<'a> Listing<'a> {
         self.entries.clone()
     }
 
-    /// Every use of an address that needs no relocation.
+    /// Every use of an address that needs no relocation, in order of position.
     pub fn references(&self) -> &[Reference] {
         &self.references
     }
@@ -221,14 +231,14 @@ impl<'a> Listing<'a> {
     }
 
     /// The position of an address, if it is in this region and an instruction could start there.
-    fn position(&self, address: u64) -> Option<usize> {
+    pub fn position(&self, address: u64) -> Option<usize> {
         let position = usize::try_from(address.checked_sub(self.address)?).ok()?;
         let is_aligned = self.offset(position) & (self.machine.alignment(address) - 1) == 0;
         (position < self.marks.len() && is_aligned).then_some(position)
     }
 
     /// Notes that control may arrive at an address from anywhere. Returns whether it is in this region.
-    fn enter(&mut self, address: u64) -> bool {
+    pub fn enter(&mut self, address: u64) -> bool {
         self.position(address).inspect(|&position| self.marks[position] |= mark::ENTERED).is_some()
     }
 
@@ -365,5 +375,6 @@ impl<'a> Listing<'a> {
             }
         }
         self.jumps.sort_unstable_by_key(|&(target, _)| target);
+        self.references.sort_by_key(|reference| reference.position);
     }
 }

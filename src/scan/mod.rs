@@ -5,18 +5,22 @@
 //! instructions. A file that cannot be measured is an error, never a count of zero.
 
 mod dynamic;
+mod flow;
 mod image;
 mod listing;
 mod machine;
 mod origins;
+mod stack;
+mod uses;
 
 use std::collections::BTreeMap;
 
 use crate::base::{Diagnostic, ErrorKind, Result};
 use crate::elf::{Format, Member, identify, read_archive};
-use image::{Image, Space};
+pub use image::{Image, Space, Symbol, read as read_image};
 pub use listing::{Listing, Reference, Region, Starts, decode};
-pub use machine::{Entry, Machine, Use, x86};
+pub use machine::{Entry, Machine, Place, Use, x86};
+pub use origins::Origins;
 
 /// A place where the bytes of a kernel entry lie.
 pub struct Site<'a> {
@@ -30,6 +34,10 @@ pub struct Site<'a> {
     pub entry: Entry,
     /// Known when the number is one constant.
     pub syscall: Option<String>,
+    /// Otherwise the numbers that it is seen to have, those that a wrapper's callers pass included.
+    pub seen: Vec<String>,
+    /// Whether it may have other numbers than these.
+    pub is_open: bool,
     /// Whether it is an instruction, and not only a byte pattern.
     pub is_decoded: bool,
 }
@@ -61,6 +69,8 @@ fn sites_of<'a>(machine: Machine, space: &Space<'a>, member: Option<&'a [u8]>) -
         symbol: space.symbol_at(address),
         entry,
         syscall: None,
+        seen: Vec::new(),
+        is_open: true,
         is_decoded: false,
     };
     // Keyed by their ends, which stay the same whichever prefixes a decoding takes in.
@@ -73,14 +83,16 @@ fn sites_of<'a>(machine: Machine, space: &Space<'a>, member: Option<&'a [u8]>) -
     let listings = if sites.is_empty() { Vec::new() } else { decode(machine, &space.regions, &space.starts) };
     for mut listing in listings {
         for (position, entry) in listing.entries() {
-            let origins = listing.origins(position, machine.number_register(), 0..usize::MAX);
+            let origins = listing.origins(position, Place::Register(machine.number_register()), 0..usize::MAX);
             if origins.constants.is_empty() && !listing.is_surely_code(position) {
                 continue;
             }
             let span = listing.span(position);
             let syscall = origins.only_constant().map(|number| machine.syscall_name(entry, number));
+            let Origins { constants, is_open, .. } = listing.through_callers(origins, |address| space.exposes(address));
+            let seen = constants.into_iter().map(|number| machine.syscall_name(entry, number)).collect();
             if !sites.get(&span.end).is_some_and(|known| known.is_decoded) {
-                sites.insert(span.end, Site { syscall, is_decoded: true, ..site(span.start, entry) });
+                sites.insert(span.end, Site { syscall, seen, is_open, is_decoded: true, ..site(span.start, entry) });
             }
         }
     }

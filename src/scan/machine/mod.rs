@@ -8,6 +8,7 @@ pub mod arm;
 mod riscv;
 pub mod x86;
 mod x86_common;
+mod x86_values;
 
 use std::ops::Range;
 
@@ -80,17 +81,54 @@ pub enum Use {
     Access,
 }
 
-/// What an instruction leaves in the low 32 bits of a register, which are all that the kernel reads of a number.
+/// Where a value is kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Place {
+    Register(u8),
+    Slot(Slot),
+}
+
+/// Four bytes of the stack, at an offset from the stack pointer or the frame pointer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Slot {
+    pub base: u8,
+    pub offset: i32,
+}
+
+/// What an instruction leaves in the low 32 bits of a place, which are all that the kernel reads of a number.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Write {
     Nothing,
     Constant(u32),
-    /// Leaves the other bytes alone.
-    LowByte(u8),
-    Copy(u8),
-    /// `Copy` or `Nothing`.
+    Either(u32, u32),
+    Copy(Place),
+    /// `Copy` of a register, or `Nothing`.
     ConditionalCopy(u8),
+    /// A function of one register.
+    Computed(u8, Arithmetic),
+    /// Zero or one in the low byte. Leaves the other bytes alone.
+    Flag,
     Unknown,
+}
+
+/// `(x & mask) * scale + addend`, which covers what compilers do to make one constant out of another.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Arithmetic {
+    pub mask: u32,
+    pub scale: u32,
+    pub addend: u32,
+}
+
+impl Arithmetic {
+    pub const IDENTITY: Self = Self { mask: u32::MAX, scale: 1, addend: 0 };
+
+    pub fn set_low_byte(byte: u8) -> Self {
+        Self { mask: !0xFF, scale: 1, addend: byte.into() }
+    }
+
+    pub fn apply(self, x: u32) -> u32 {
+        (x & self.mask).wrapping_mul(self.scale).wrapping_add(self.addend)
+    }
 }
 
 impl Write {

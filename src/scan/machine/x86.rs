@@ -8,12 +8,16 @@ use iced_x86::{
 };
 use memchr::memmem;
 
-use super::{Code, Decoder, Entry, Flow, Machine, Step, Use, Write, x86_common};
+use super::{Code, Decoder, Entry, Flow, Machine, Step, Use, Write, x86_common, x86_values};
+
+pub use super::x86_values::slot;
 
 pub const RAX: u8 = 0;
+pub const RSP: u8 = 4;
+pub const RBP: u8 = 5;
 /// Where System V passes the first six integers: rdi, rsi, rdx, rcx, r8 and r9.
 pub const ARGUMENT_REGISTERS: [u8; 6] = [7, 6, 2, 1, 8, 9];
-/// Stands for the word that a `pop` takes, since `push 60; pop rax` is the short way to load a number.
+/// Stands for the word that a `ret` takes.
 const STACK_TOP: u8 = 16;
 
 pub(super) fn patterns(machine: Machine, bytes: &[u8]) -> Vec<(Range<usize>, Entry)> {
@@ -154,33 +158,7 @@ impl Decoder for X86<'_> {
 
     fn write(&mut self, position: usize, register: u8) -> Write {
         self.decode(position);
-        let instruction = self.instruction;
-        if register == STACK_TOP {
-            return match instruction.code() {
-                Opcode::Pushq_imm8 | Opcode::Pushq_imm32 | Opcode::Pushd_imm8 | Opcode::Pushd_imm32 => {
-                    Write::Constant(instruction.immediate(0) as u32)
-                }
-                _ => Write::Unknown,
-            };
-        }
-        if !self.changes(register) {
-            return Write::Nothing;
-        }
-        if instruction.code() == Opcode::Mov_r8_imm8 && instruction.op0_register() == Register::AL {
-            return Write::LowByte(instruction.immediate8());
-        }
-        let whole = |operand: Register| number(operand).filter(|_| operand.size() >= 4);
-        if whole(instruction.op0_register()) != Some(register) {
-            return Write::Unknown;
-        }
-        match (instruction.mnemonic(), whole(instruction.op1_register()), instruction.try_immediate(1)) {
-            (Mnemonic::Mov, _, Ok(constant)) => Write::Constant(constant as u32),
-            (Mnemonic::Mov | Mnemonic::Movsxd, Some(source), _) => Write::Copy(source),
-            (Mnemonic::Xor | Mnemonic::Sub, Some(source), _) if source == register => Write::Constant(0),
-            (Mnemonic::Pop, ..) => Write::Copy(STACK_TOP),
-            (_, Some(source), _) if is_conditional_move(&instruction) => Write::ConditionalCopy(source),
-            _ => Write::Unknown,
-        }
+        if self.changes(register) { x86_values::written(&self.instruction, register) } else { Write::Nothing }
     }
 }
 
@@ -197,11 +175,7 @@ fn plain_flow(instruction: &Instruction) -> Flow {
     }
 }
 
-fn is_conditional_move(instruction: &Instruction) -> bool {
-    (Opcode::Cmovo_r16_rm16..=Opcode::Cmovg_r64_rm64).contains(&instruction.code())
-}
-
 /// The number that instructions encode for the general register of which `register` is a part.
-fn number(register: Register) -> Option<u8> {
+pub fn number(register: Register) -> Option<u8> {
     register.is_gpr().then(|| register.full_register().number() as u8)
 }

@@ -130,7 +130,7 @@ fn json_holds_everything() {
     let edge = |from, to, kind| json!({ "from": from, "to": to, "kind": kind });
     let file = Some("a.ssa");
     let expected = json!({
-        "syscalls": ["write"], "any_syscall": false, "imports": [], "denied": ["write"], "why": [0, 1, 3], "roots": [0],
+        "syscalls": ["write"], "any_syscall": false, "imports": [], "open": [], "denied": ["write"], "why": [0, 1, 3], "roots": [0],
         "note": "Imported code is not looked into: it can make syscalls that are not listed here.",
         "nodes": [node("handlers", "data", file), node("greet", "function", file), node("text", "data", file), node("write", "syscall", None)],
         "edges": [edge(0, 1, "address"), edge(1, 2, "address"), edge(1, 3, "syscall")],

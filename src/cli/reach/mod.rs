@@ -1,0 +1,247 @@
+//! `elfsmith reach`: reports the syscalls and imports that a program can reach, or writes a seccomp profile of them.
+
+mod report;
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+
+use bstr::BString;
+use clap::ValueEnum;
+
+use super::{Outcome, Status, build, console};
+use crate::base::{Contents, Diagnostic, ErrorKind, Result, Sources};
+use crate::driver::{self, Files, Goal, Input, Inputs, Options, Product, Program, Request, Teardown};
+use crate::elf::SharedLibrary;
+use crate::link::{self, LibrarySearch};
+use crate::reach::linked::{self, Binary};
+use crate::reach::seccomp::{self, Profile};
+use crate::reach::unlinked::{self, Subject};
+use crate::reach::{self, Graph, Node};
+use report::{Report, explanation, goals, is_syscall};
+
+const EXAMPLES: &str = "Examples:
+  elfsmith reach /usr/bin/sort --seccomp oci > sort.json
+  elfsmith reach server plugin.so --why connect
+  elfsmith reach server.ssa --deny execve --deny system
+  elfsmith reach libc.a --from puts --why write
+  elfsmith reach server.ssa --dot | dot -Tsvg > server.svg";
+
+/// List the syscalls and imports that a program can reach
+///
+/// An executable or a shared library is followed into its loader and its libraries. So is what `build` would make of
+/// other inputs, under `--from _start` or `--seccomp`. Otherwise IL and objects are followed as far as their imports.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+#[group(skip)]
+pub struct Arguments {
+    /// Start from this symbol; may be repeated [default: `main` in IL and objects, and otherwise the entry point]
+    #[arg(long, value_name = "SYMBOL")]
+    from: Vec<OsString>,
+    /// Show a shortest path to a syscall, an import or a function
+    #[arg(long, value_name = "NAME")]
+    why: Option<OsString>,
+    /// Exit with status 1 if this syscall, import or function can be reached; may be repeated
+    #[arg(long, value_name = "NAME")]
+    deny: Vec<OsString>,
+    /// Print JSON, with the whole graph
+    #[arg(long, conflicts_with = "dot")]
+    json: bool,
+    /// Print a Graphviz graph of what leads to syscalls and imports, or to the name that --why gives
+    #[arg(long)]
+    dot: bool,
+    /// Print a seccomp profile that allows what is reached, and kills the program on anything else
+    #[arg(long, value_name = "FORMAT", conflicts_with_all = ["json", "dot", "why"])]
+    seccomp: Option<Format>,
+    /// Also allow these syscalls, and take them to be all that an unknown number can be
+    #[arg(long, value_name = "SYSCALL", value_delimiter = ',', value_parser = syscall, requires = "seccomp")]
+    allow: Vec<u32>,
+    #[command(flatten, next_help_heading = "As for `build`")]
+    build: build::Arguments,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    /// JSON for runc, crun, Docker and Podman
+    Oci,
+    /// A drop-in file for a service
+    Systemd,
+    /// The filter itself, as bubblewrap's --seccomp takes it
+    Bpf,
+}
+
+fn syscall(name: &str) -> std::result::Result<u32, &'static str> {
+    seccomp::number(name).ok_or("expected the name or the number of an x86-64 syscall")
+}
+
+/// A graph, and those of the names asked about that mean something in its program.
+type Answer = (Graph, Vec<BString>);
+
+impl Arguments {
+    pub fn run(self, sources: &mut Sources) -> Outcome {
+        let name = |name: OsString| BString::from(name.into_vec());
+        let mut from: Vec<_> = self.from.into_iter().map(name).collect();
+        let (why, deny): (_, Vec<_>) = (self.why.map(name), self.deny.into_iter().map(name).collect());
+        let asked: Vec<_> = why.iter().chain(&deny).cloned().collect();
+        let (inputs, options, output) = self.build.plan()?;
+        let is_shared =
+            matches!(&options.product, Product::Linked(it) if matches!(it.output, link::Output::SharedLibrary { .. }));
+        let is_whole = from == ["_start"] || (from.is_empty() && (self.seccomp.is_some() || is_shared));
+        if is_whole {
+            from.clear();
+        }
+
+        let mut answers = Vec::new();
+        if let Some(binaries) = finished(&inputs)? {
+            answers.push(linked::explore(binaries, &inputs.library_folders, &from, &asked)?);
+        } else if is_whole || self.seccomp.is_some() {
+            answers.push(built(inputs.clone(), options.clone(), output, &from, &asked, sources)?);
+            // The optimizer may have inlined a function that is asked about.
+            if !asked.iter().all(is_syscall) && !is_shared {
+                answers.push(unbuilt(inputs, &options, &from, &asked, sources)?);
+            }
+        } else {
+            answers.push(unbuilt(inputs, &options, &from, &asked, sources)?);
+        }
+
+        if let Some(name) = asked.iter().find(|name| !is_known(name, &answers)) {
+            let error = Diagnostic::new(ErrorKind::Invalid, format!("`{name}` is not a syscall or a known symbol"));
+            console::error(
+                &error.help("check its spelling, and give `-l` for a library other than libc").into(),
+                sources,
+            );
+            return Ok(Status::USAGE);
+        }
+        let graph = &answers[0].0;
+        let reaching = |name: &BString| {
+            let mut graphs = answers.iter().map(|(graph, _)| graph).take(if is_syscall(name) { 1 } else { 2 });
+            graphs.find(|graph| !goals(graph, name).is_empty())
+        };
+        let denied: Vec<_> = deny.iter().filter(|name| reaching(name).is_some()).collect();
+        let shown = why.as_ref().and_then(reaching).unwrap_or(graph);
+        console::print(match (self.seccomp, &why) {
+            (Some(_), _) if !denied.is_empty() => Vec::new(),
+            (Some(format), _) => profile(graph, format, &self.allow, from.is_empty(), sources)?,
+            _ if self.json => (serde_json::to_string_pretty(&Report::new(graph, why.as_ref(), &denied))? + "\n").into(),
+            (_, Some(name)) if self.dot => reach::dot(shown, &goals(shown, name)).into(),
+            (_, None) if self.dot => reach::dot(graph, &graph.find(Node::is_boundary)).into(),
+            (_, Some(name)) => explanation(shown, name).into(),
+            (_, None) => report::summary(graph).into(),
+        })?;
+        for name in &denied {
+            let error = Diagnostic::new(ErrorKind::Invalid, format!("`{name}` is denied, and can be reached"));
+            console::error(&error.note(explanation(reaching(name).unwrap_or(graph), name).trim_end()).into(), sources);
+        }
+        Ok(if denied.is_empty() { Status::SUCCESS } else { Status::FAILURE })
+    }
+}
+
+/// The inputs, if they are executables and shared libraries and nothing else.
+fn finished(inputs: &Inputs) -> Result<Option<Vec<Binary>>> {
+    let mut binaries = Vec::new();
+    for input in &inputs.list {
+        let (path, contents) = match input {
+            Input::Path(path) if path.is_file() => (path.clone(), Contents::of(path).ok()),
+            Input::Bytes { name, bytes } if linked::is_linked(bytes) => {
+                (name.into(), Some(Contents::Read(bytes.clone())))
+            }
+            Input::Library(name) if !binaries.is_empty() => {
+                let files = LibrarySearch::new(&inputs.library_folders).library(name)?.into_iter();
+                let shared = files.filter(|file| linked::is_linked(file.contents.as_ref()));
+                binaries.extend(shared.map(|file| Binary {
+                    path: Path::new(&file.name).into(),
+                    name: file.name,
+                    contents: file.contents,
+                }));
+                continue;
+            }
+            _ => return Ok(None),
+        };
+        let Some(contents) = contents.filter(|contents| linked::is_linked(contents.as_ref())) else { return Ok(None) };
+        binaries.push(Binary { name: path.display().to_string(), path, contents });
+    }
+    Ok(Some(binaries))
+}
+
+/// Answers for the file that `build` would write to `path`.
+fn built(
+    inputs: Inputs,
+    mut options: Options,
+    path: PathBuf,
+    from: &[BString],
+    asked: &[BString],
+    sources: &mut Sources,
+) -> Result<Answer> {
+    let Product::Linked(settings) = &mut options.product else {
+        let error = Diagnostic::new(ErrorKind::Invalid, "only a linked program has a start-up and a seccomp profile");
+        return Err(error.help("leave out `-c` and `-S`"));
+    };
+    (settings.strip, options.teardown) = (false, Teardown::Free);
+    // The loader would have to be told where these are.
+    let mut folders = inputs.library_folders.clone();
+    let paths = inputs.list.iter().filter_map(|input| if let Input::Path(path) = input { path.parent() } else { None });
+    folders.extend(paths.map(PathBuf::from));
+
+    let mut report = driver::Report::default();
+    let bytes = driver::build(inputs, &options, sources, &mut report);
+    console::warnings(&report.warnings, sources);
+    let binary = Binary {
+        name: path.display().to_string(),
+        path: std::path::absolute(&path).unwrap_or(path),
+        contents: Contents::Read(bytes?),
+    };
+    linked::explore(vec![binary], &folders, from, asked)
+}
+
+/// Answers for the inputs as they are written.
+fn unbuilt(
+    inputs: Inputs,
+    options: &Options,
+    from: &[BString],
+    asked: &[BString],
+    sources: &mut Sources,
+) -> Result<Answer> {
+    let main = ["main".into()];
+    let from = if from.is_empty() { &main } else { from };
+    let (files, mut warnings) = (Files::default(), Vec::new());
+    let request =
+        Request { inputs, goal: Goal::Inspect { from }, syscall_mode: options.syscall_mode, ..Request::default() };
+    let program = driver::load(request, &files, sources, &mut warnings);
+    console::warnings(&warnings, sources);
+    let Program { module, objects, libraries, input_names, .. } = &program?;
+    let graph = unlinked::explore(Subject { module, objects, libraries, sources, syscall_thunk: driver::THUNK }, from)?;
+    let is_named =
+        |name: &&BString| input_names.contains(name) || libraries.iter().any(|library| library.defines(name));
+    Ok((graph, asked.iter().filter(is_named).cloned().collect()))
+}
+
+/// Whether a name means anything, so that a slip of the hand cannot pass `--deny`.
+fn is_known(name: &BString, answers: &[Answer]) -> bool {
+    let in_libc = || {
+        let files = LibrarySearch::new(&[]).library("c").unwrap_or_default();
+        files
+            .iter()
+            .any(|file| SharedLibrary::read(&file.name, file.contents.as_ref()).is_ok_and(|libc| libc.defines(name)))
+    };
+    let in_answer =
+        |(graph, named): &Answer| named.contains(name) || graph.nodes.iter().any(|node| node.is_named(name));
+    is_syscall(name) || answers.iter().any(in_answer) || in_libc()
+}
+
+/// A filter for a whole program is installed by whatever starts it. One for a part is the program's own to install.
+fn profile(graph: &Graph, format: Format, allowed: &[u32], is_whole: bool, sources: &Sources) -> Result<Vec<u8>> {
+    if let Some(error) = seccomp::unbounded(graph).filter(|_| allowed.is_empty()) {
+        return Err(error.help("name the syscalls that it makes there with `--allow`"));
+    }
+    let gaps = graph.gaps();
+    if !gaps.is_empty() {
+        let warning = Diagnostic::new(ErrorKind::Invalid, "the program can run code that this profile does not cover");
+        console::warnings(&[gaps.into_iter().fold(warning, Diagnostic::note).help(report::GIVE_FILES)], sources);
+    }
+    let profile = Profile::new(graph.numbers.iter().chain(allowed).copied());
+    match format {
+        Format::Systemd => profile.systemd().map(Vec::from),
+        Format::Oci => if is_whole { profile.with_execve() } else { profile }.oci().map(Vec::from),
+        Format::Bpf => if is_whole { profile.with_execve() } else { profile }.bpf(),
+    }
+}
