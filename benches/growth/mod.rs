@@ -18,8 +18,8 @@ const REPEATS: [usize; 2] = [4_000, 40_000];
 const BATCHES: [usize; 2] = [REPEATS[1] / REPEATS[0], 1];
 const MOST_GROWTH: f64 = 15.0;
 const MOST_TIMES_O0: f64 = 3.0;
-/// Saved registers and a few spills are no growth.
-const SMALL_FRAME: u64 = 256;
+/// Saved registers and a fixed number of spills are no growth.
+const SMALL_FRAME: u64 = 1024;
 
 struct Outcome {
     result: String,

@@ -6,7 +6,8 @@ use crate::base::{Diagnostic, ErrorKind, Position, Severity, Sources, Style};
 
 /// Why a module could not be read, built or compiled.
 ///
-/// It displays as the `elfsmith` command would show it, with an excerpt of the input, notes and advice.
+/// It displays as the `elfsmith` command would show it, with an excerpt of the input, notes and advice. One run may find
+/// several errors. It then displays them all, its other methods speak of the first, and [`Error::split`] gives each.
 ///
 /// ```
 /// use elfsmith::{ErrorKind, Module};
@@ -25,6 +26,7 @@ struct Details {
     message: String,
     location: Option<Location>,
     rendered: String,
+    others: Vec<Error>,
 }
 
 /// A place in a file. It displays as `file:line:column`.
@@ -56,11 +58,18 @@ impl Error {
     pub fn location(&self) -> Option<&Location> {
         self.0.location.as_ref()
     }
+
+    /// Each error that the run found, alone and in order.
+    pub fn split(mut self) -> Vec<Error> {
+        let others = std::mem::take(&mut self.0.others);
+        [self].into_iter().chain(others).collect()
+    }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.0.rendered)
+        formatter.write_str(&self.0.rendered)?;
+        self.0.others.iter().try_for_each(|other| write!(formatter, "\n\n{other}"))
     }
 }
 
@@ -87,7 +96,7 @@ pub(super) fn describe(
     diagnostic: &Diagnostic,
     severity: Severity,
     sources: &Sources,
-    built: impl Fn(Position) -> Option<Location>,
+    built: impl Fn(Position) -> Option<Location> + Copy,
 ) -> Error {
     let mut shown = Diagnostic::new(diagnostic.kind, &diagnostic.message);
     for label in &diagnostic.labels {
@@ -108,6 +117,7 @@ pub(super) fn describe(
         message: diagnostic.message.clone(),
         location: diagnostic.labels.first().and_then(|it| built(it.position).or_else(|| in_text(it.position))),
         rendered: shown.render(sources, severity, Style::Plain),
+        others: diagnostic.others.iter().map(|other| describe(other, severity, sources, built)).collect(),
     }))
 }
 

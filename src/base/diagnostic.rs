@@ -6,6 +6,9 @@ use super::Position;
 
 pub type Result<T> = std::result::Result<T, Diagnostic>;
 
+/// More errors than this would only push the first off the screen.
+const MOST_ERRORS: usize = 20;
+
 /// The broad cause of an error.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -45,12 +48,48 @@ pub struct Details {
     pub labels: Vec<Label>,
     pub notes: Vec<String>,
     pub help: Option<String>,
+    /// Further errors of the same run. They have none of their own.
+    pub others: Vec<Diagnostic>,
 }
 
 impl Diagnostic {
     #[cold]
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind, message: message.into(), labels: Vec::new(), notes: Vec::new(), help: None }))
+        Self(Box::new(Details {
+            kind,
+            message: message.into(),
+            labels: Vec::new(),
+            notes: Vec::new(),
+            help: None,
+            others: Vec::new(),
+        }))
+    }
+
+    /// All of the values, or else the errors as one.
+    pub fn gather<T>(results: impl IntoIterator<Item = Result<T>>) -> Result<Vec<T>> {
+        let mut results = results.into_iter();
+        let values: Result<Vec<T>> = results.by_ref().collect();
+        values.map_err(|first| results.filter_map(Result::err).fold(first, Self::and))
+    }
+
+    /// This error, and then another.
+    pub fn and(mut self, mut later: Self) -> Self {
+        let rest = std::mem::take(&mut later.0.others);
+        for error in [later].into_iter().chain(rest) {
+            match self.0.others.len() + 1 {
+                ..MOST_ERRORS => self.0.others.push(error),
+                MOST_ERRORS => {
+                    self.0.others.push(Self::new(ErrorKind::Limit, "there are more errors, which are not shown"))
+                }
+                _ => break,
+            }
+        }
+        self
+    }
+
+    /// Whether a reader may as well stop looking for more.
+    pub fn is_full(&self) -> bool {
+        self.others.len() >= MOST_ERRORS
     }
 
     pub fn at(self, position: Position) -> Self {

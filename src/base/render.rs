@@ -50,7 +50,8 @@ impl Diagnostic {
             Style::Plain => Renderer::plain(),
             Style::Colored => Renderer::styled(),
         };
-        renderer.render(&[group.elements(notes).elements(help)])
+        let others = self.others.iter().map(|other| format!("\n\n{}", other.render(sources, severity, style)));
+        [renderer.render(&[group.elements(notes).elements(help)])].into_iter().chain(others).collect()
     }
 }
 

@@ -191,3 +191,21 @@ fn each_program_does_the_same_once_it_is_printed() {
         sandbox.build_and_run(&["printed.ssa", "--verify"]).succeeds().prints(&wanted);
     }
 }
+
+#[test]
+fn one_run_reports_several_errors_but_not_without_end() {
+    let function = |index| format!("function $f{index}() {{\n@start\n\tjmp @absent{index}\n}}\n");
+    let sandbox = Sandbox::new();
+    sandbox.write("a.ssa", (0..3).map(function).collect::<String>() + "nonsense");
+    let errors = |name| sandbox.elfsmith(&["build", "-c", name]).exits(1).stderr;
+    let shown = errors("a.ssa");
+    let places: Vec<_> = shown.split("\n\n").map(place).collect();
+    assert_eq!(places, ["a.ssa:3:6", "a.ssa:7:6", "a.ssa:11:6", "a.ssa:13:1"]);
+
+    sandbox.write("a.ssa", (0..100).map(function).collect::<String>());
+    let shown = errors("a.ssa");
+    assert!(shown.matches("undefined label").count() == 20 && shown.contains("more errors"), "{shown}");
+
+    sandbox.write("a.ll", "define i32 @f() {\n ret i32 %a\n}\ndefine i32 @g() {\n ret i32 %b\n}\n");
+    assert_eq!(errors("a.ll").split("\n\n").map(place).collect::<Vec<_>>(), ["a.ll:2:10", "a.ll:5:10"]);
+}

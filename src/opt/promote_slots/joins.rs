@@ -46,7 +46,7 @@ pub fn find(function: &Function, cfg: &Cfg, dominators: &Dominators, survey: &mu
         args += function[block].params.len() * cfg.predecessors(block).len();
     }
     let mut budget = STEPS_PER_UNIT.get() * units;
-    let most_args = ARGS_PER_UNIT.get() * units + ARGS_PER_FUNCTION.get();
+    let most_args = (ARGS_PER_UNIT.get() * units + ARGS_PER_FUNCTION.get()).max(args);
     let frontiers = dominators.frontiers(cfg, &mut budget);
     let mut visited: IndexVec<Block, Option<Variable>> = IndexVec::filled(None, function.blocks.len());
     let (mut pending, mut found) = (Vec::new(), Vec::new());
@@ -57,6 +57,7 @@ pub fn find(function: &Function, cfg: &Cfg, dominators: &Dominators, survey: &mu
         pending.clear();
         pending.extend(writes.get(variable));
         while budget > 0
+            && args + more_args <= most_args
             && let Some(block) = pending.pop()
         {
             for join in frontiers.get(block) {
@@ -71,7 +72,9 @@ pub fn find(function: &Function, cfg: &Cfg, dominators: &Dominators, survey: &mu
                 }
             }
         }
-        if budget == 0 || more_args > 0 && args + more_args > most_args {
+        if budget == 0 || args + more_args > most_args {
+            // The next ones are likely to fail too.
+            budget -= budget / 4;
             survey.keep_in_memory(survey.pieces[variable].slot);
         } else {
             args += more_args;

@@ -57,7 +57,7 @@ pub fn module(
     metadata: &mut dyn Metadata,
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<Module> {
-    let mut definitions = definitions.into_iter().collect::<Result<Vec<_>>>()?;
+    let mut definitions = Diagnostic::gather(definitions)?;
     warn_of_exposed(&mut definitions);
     add_warnings(&mut definitions, warnings);
     let mut module = Module::default();

@@ -44,17 +44,17 @@ fn read_text(file: &SourceFile, threads: usize) -> Result<Module> {
         return Err(cursor.expected("IL"));
     }
     let mut outline = Outline::default();
-    // An error here comes after every body that was skipped, so theirs take precedence.
+    // An error here comes after every body that was skipped, so theirs come first.
     let outlined = outline.read(&mut cursor);
     let renumbered = outline.symbols.sort();
     let threads = threads.min(1 + text.len() / BYTES_A_THREAD.get());
     let read_body = |scratch: &mut _, skipped| body::read(file, &outline, skipped, scratch);
     let bodies = parallel::map(threads, &outline.functions, Scratch::default, read_body);
     let (known_symbols, mut line_marks) = (outline.symbols.all.len(), Vec::new());
+    let bodies = Diagnostic::gather(bodies.into_iter().chain(outlined.err().map(Err)))?;
     for (index, body) in bodies.into_iter().enumerate() {
-        outline.add_body(renumbered[outline.functions[index].symbol], body?, known_symbols, &mut line_marks);
+        outline.add_body(renumbered[outline.functions[index].symbol], body, known_symbols, &mut line_marks);
     }
-    outlined?;
     Ok(Module {
         symbols: outline.symbols.finish()?,
         aggregates: outline.types.aggregates,
