@@ -78,7 +78,7 @@ impl Writes {
                 Writes::At(Location::new(function, address, offset, cell.bytes()))
             }
             Inst::Blit { to, size, .. } => Writes::At(Location::new(function, to, 0, size)),
-            Inst::Check { .. } => Writes::Nothing,
+            Inst::Check { .. } | Inst::LandingPad { .. } | Inst::Query { .. } => Writes::Nothing,
             Inst::Call { signature, .. } if writes_nothing(&function[signature]) => Writes::Nothing,
             _ if inst.effect() == Effect::Acts => Writes::Shared,
             _ => Writes::Nothing,

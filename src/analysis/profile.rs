@@ -51,8 +51,11 @@ impl Profile {
         self.arrange(cfg, loops);
         for &block in self.order.iter().rev() {
             let data = &function[block];
-            self.blocks[block].is_doomed = !matches!(data.terminator, Terminator::Return(_))
-                && data.terminator.edges().iter().all(|edge| self.blocks[edge.block].is_doomed);
+            self.blocks[block].is_doomed = !data.terminator.returns()
+                && match &data.terminator {
+                    Terminator::Invoke([normal, _]) => self.blocks[normal.block].is_doomed,
+                    terminator => terminator.edges().iter().all(|edge| self.blocks[edge.block].is_doomed),
+                };
             for &inst in &data.insts {
                 if let Inst::Call { signature, .. } = function[inst] {
                     self.blocks[block].calling = 1.0;
@@ -151,6 +154,7 @@ impl Profile {
         let stated = |weight: u32| (weight as f32).max(DOOMED);
         match terminator {
             Terminator::Jump(_) => self.edges.push(1.0),
+            Terminator::Invoke(_) => self.edges.extend([1.0, DOOMED]),
             Terminator::Branch { odds, .. } if let Some(weights) = odds.weights() => {
                 self.edges.extend(weights.map(stated))
             }
@@ -185,7 +189,7 @@ impl Profile {
             0.45
         } else if is_alone && is_optional(function, cfg, from) {
             1.0 - 0.55 * self.blocks[to].calling
-        } else if is_alone && matches!(function[to].terminator, Terminator::Return(_)) {
+        } else if is_alone && function[to].terminator.returns() {
             0.6
         } else {
             1.0

@@ -67,7 +67,7 @@ static PARTS: &[Part] = {
     parts! {
         [Raw] => [
             "raw/thread_locals", "raw/start", "raw/exit", "raw/environment", "raw/fork", "raw/signal", "raw/thread",
-            "raw/memory", "raw/string",
+            "raw/memory", "raw/string", "raw/frame_index", "raw/stack_protector",
         ],
         [Libc] => ["libc/start", "libc/fixed_address"],
         [Libc, Guest] => ["libc/nonshared"],
@@ -75,11 +75,12 @@ static PARTS: &[Part] = {
         [Guest, Relocatable] => ["guest/arguments"],
         [Libc, Guest, Relocatable] => [
             "libc/exit", "libc/environment", "libc/errno", "libc/fork", "libc/heap_fork", "libc/signal", "libc/thread",
+            "libc/frame_index",
         ],
         [Raw, Libc] => ["common/arguments"],
         [Raw, Libc, Guest, Relocatable] => [
             "common/print", "common/files", "common/lock", "common/heap", "common/getenv", "common/process",
-            "common/random", "common/time",
+            "common/random", "common/time", "common/control", "common/context", "common/unwind", "common/frame_index",
         ],
     }
 };
@@ -158,6 +159,9 @@ impl Runtime {
         let stub = match (name, self.variant) {
             (ENTRY, Variant::Raw | Variant::Libc) => Stub::Entry { start: import("__rtl_start") },
             (b"__rtl_clone", Variant::Raw) => Stub::Clone,
+            (b"__rtl_capture", _) => Stub::Capture,
+            (b"__rtl_land", _) => Stub::Land,
+            (b"__rtl_switch", _) => Stub::Switch,
             // gdb knows a signal's frame by this name.
             (b"__restore_rt", Variant::Raw) => Stub::SignalReturn,
             (THUNK, Variant::Libc | Variant::Guest | Variant::Relocatable) => {
@@ -165,7 +169,7 @@ impl Runtime {
             }
             _ => return None,
         };
-        module.symbols.push(Symbol {
+        let id = module.symbols.push(Symbol {
             // Objects that each have the thunk share one.
             binding: if name == THUNK { Binding::Weak } else { Binding::Global },
             visibility: if name == ENTRY { Visibility::Default } else { Visibility::Hidden },
@@ -173,6 +177,9 @@ impl Runtime {
             definition: Definition::Stub(stub),
             ..Symbol::undefined(name.into(), Position::NONE)
         });
+        if self.variant == Variant::Relocatable && name != THUNK {
+            make_replaceable(&mut module.symbols[id]);
+        }
         Some(module)
     }
 }

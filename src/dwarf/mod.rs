@@ -25,11 +25,21 @@ pub struct PlacedCode<'a> {
     /// The section's own symbol, because the function's may come to mean another definition.
     pub section: SymbolId,
     pub offset: u64,
+    /// Where its exception table is, and the word that holds the address of its personality routine.
+    pub exception_table: Option<Place>,
+    pub personality: Option<Place>,
+}
+
+/// An offset from a section's symbol.
+pub type Place = (SymbolId, u64);
+
+fn address((section, offset): Place) -> Address {
+    Address::Symbol { symbol: section.index(), addend: offset as i64 }
 }
 
 impl PlacedCode<'_> {
     fn start(&self) -> Address {
-        Address::Symbol { symbol: self.section.index(), addend: self.offset as i64 }
+        address((self.section, self.offset))
     }
 
     fn size(&self) -> u64 {

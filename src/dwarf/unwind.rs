@@ -1,11 +1,12 @@
-//! `.eh_frame`: one common entry, for the frame of a function just called, and one description for each function.
+//! `.eh_frame`: a common entry for each personality, with the frame of a function just called, and a description of
+//! each function.
 
 use gimli::write::{CallFrameInstruction, CommonInformationEntry, EhFrame, FrameDescriptionEntry, FrameTable};
 use gimli::{Encoding, Format, Register, X86_64};
 use object::elf;
 
 use super::section::SectionWriter;
-use super::{PlacedCode, internal};
+use super::{PlacedCode, address, internal};
 use crate::base::Result;
 use crate::obj::{Object, Section, Unwind};
 
@@ -14,9 +15,17 @@ pub fn add_eh_frame(object: &mut Object<'_>, functions: &[PlacedCode<'_>]) -> Re
         return Ok(());
     }
     let mut table = FrameTable::default();
-    let common = table.add_cie(just_called());
+    let plain = table.add_cie(just_called());
     for function in functions {
         let mut description = FrameDescriptionEntry::new(function.start(), function.size() as u32);
+        description.lsda = function.exception_table.map(address);
+        let common = function.exception_table.map_or(plain, |_| {
+            let mut entry = just_called();
+            entry.lsda_encoding = Some(entry.fde_address_encoding);
+            let indirect = entry.fde_address_encoding | gimli::DW_EH_PE_indirect;
+            entry.personality = function.personality.map(|cell| (indirect, address(cell)));
+            table.add_cie(entry)
+        });
         for &(offset, change) in &function.code.unwind {
             description.add_instruction(offset, instruction(change));
         }

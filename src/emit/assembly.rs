@@ -3,6 +3,7 @@
 //! The text assumes nothing of what precedes it, and ends in `.text`, so it can be assembled together with other files.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::io::Write as _;
 
 use object::elf;
@@ -50,6 +51,7 @@ pub fn assembly(module: &Module, sources: &Sources, settings: &Settings) -> Resu
             _ => printer.function(id, &functions.next().expect("every function was compiled")),
         }
     }
+    printer.personalities();
     printer.text.extend_from_slice(b".section .note.GNU-stack,\"\",@progbits\n.text\n");
 
     // What must come first is known last: only now can unused symbols be told from the rest.
@@ -62,6 +64,10 @@ pub fn assembly(module: &Module, sources: &Sources, settings: &Settings) -> Resu
     }
     printer.text.extend_from_slice(&body);
     Ok(printer.text)
+}
+
+fn personality_cell(names: &Names, routine: SymbolId) -> String {
+    names.local_label_prefix(routine) + "personality"
 }
 
 /// The file as one function sees it.
@@ -83,6 +89,10 @@ impl AssemblyFile for FunctionView<'_> {
 
     fn label_prefix(&self, function: SymbolId) -> String {
         self.names.local_label_prefix(function)
+    }
+
+    fn personality_cell(&self, routine: SymbolId) -> String {
+        personality_cell(self.names, routine)
     }
 
     fn location(&self, position: Position, text: &mut Vec<u8>) {
@@ -108,6 +118,19 @@ struct Printer<'a> {
 impl Printer<'_> {
     fn push(&mut self, parts: &[&[u8]]) {
         parts.iter().for_each(|part| self.text.extend_from_slice(part));
+    }
+
+    /// A word for each personality routine, which unwind information points to.
+    fn personalities(&mut self) {
+        let routines = self.module.functions().filter_map(|(_, function)| function.as_symbol(function.personality?));
+        for routine in routines.collect::<BTreeSet<_>>() {
+            append!(
+                self.text,
+                "\n.section .data.rel.ro,\"aw\"\n.balign 8\n{}:\n",
+                personality_cell(self.names, routine)
+            );
+            self.push(&[b"\t.quad ", self.names.operand(routine), b"\n"]);
+        }
     }
 
     fn files(&mut self, lines: &Lines<'_>) {

@@ -4,6 +4,7 @@
 //! long runs of zeros never touch.
 
 use bstr::ByteSlice;
+use indexmap::IndexMap;
 use object::elf;
 
 use super::sections::{self, CODE_PADDING, Plan};
@@ -68,6 +69,7 @@ struct CodePiece<'a> {
     start: Spot,
     constants: Option<Spot>,
     jump_tables: Option<Spot>,
+    exception_table: Option<Spot>,
 }
 
 #[derive(Clone, Default)]
@@ -86,6 +88,8 @@ struct Builder<'a> {
     symbols: IndexVec<SymbolId, Symbol<'a>>,
     /// An undefined symbol gets one only when something refers to it, so optimized-away calls import nothing.
     symbol_ids: IndexVec<ir::SymbolId, Option<SymbolId>>,
+    /// The word that holds each personality routine's address.
+    personalities: IndexMap<ir::SymbolId, Spot>,
 }
 
 impl<'a> Builder<'a> {
@@ -96,6 +100,7 @@ impl<'a> Builder<'a> {
             plan,
             symbols: IndexVec::with_capacity(module.symbols.len()),
             symbol_ids: IndexVec::filled(None, module.symbols.len()),
+            personalities: IndexMap::new(),
         }
     }
 
@@ -154,7 +159,16 @@ impl<'a> Builder<'a> {
         let constants = self.reserve_in(sections::CONSTANTS, symbol, code.constants.len() as u64, code.constants_align);
         let tables_size = code.jump_tables.len() as u64 * ADDRESS_SIZE;
         let jump_tables = self.reserve_in(sections::RELOCATED_CONSTANTS, symbol, tables_size, ADDRESS_SIZE as u32);
-        CodePiece { symbol, code, start, constants, jump_tables }
+        let exception_table = code.exception_table.as_ref().and_then(|table| {
+            if let Some(routine) = table.personality.filter(|routine| !self.personalities.contains_key(routine)) {
+                let section = self.plan.shared(sections::RELOCATED_CONSTANTS);
+                self.states.as_vec_mut().resize_with(self.plan.sections.len(), SectionState::default);
+                let cell = self.reserve(section, ADDRESS_SIZE, ADDRESS_SIZE as u32, ADDRESS_SIZE);
+                self.personalities.insert(routine, cell);
+            }
+            self.reserve_in(sections::EXCEPTION_TABLES, symbol, table.bytes.len() as u64, 4)
+        });
+        CodePiece { symbol, code, start, constants, jump_tables, exception_table }
     }
 
     /// Makes room in a section that exists only if something needs it.
@@ -261,7 +275,7 @@ impl<'a> Builder<'a> {
     }
 
     fn write_code<'p>(&mut self, piece: CodePiece<'p>) -> PlacedCode<'p> {
-        let CodePiece { symbol, code, start, constants, jump_tables } = piece;
+        let CodePiece { symbol, code, start, constants, jump_tables, exception_table } = piece;
         self.write(start, &code.bytes);
         for relocation in &code.relocations {
             let mut within = |spot: Option<Spot>| {
@@ -286,7 +300,18 @@ impl<'a> Builder<'a> {
                 self.relocate(tables.plus(index * ADDRESS_SIZE), elf::R_X86_64_64, section, case);
             }
         }
-        PlacedCode { symbol, code, section, offset: start.offset }
+        let mut personality = None;
+        if let Some((spot, table)) = exception_table.zip(code.exception_table.as_ref()) {
+            self.write(spot, &table.bytes);
+            for &(offset, info) in &table.types {
+                let info = self.symbol(info);
+                self.relocate(spot.plus(offset.into()), elf::R_X86_64_GOTPCREL, info, 0);
+            }
+            personality = table.personality.map(|routine| self.personalities[&routine]);
+        }
+        let [exception_table, personality] = [exception_table, personality]
+            .map(|spot| spot.map(|spot| (self.section_symbol(spot.section), spot.offset)));
+        PlacedCode { symbol, code, section, offset: start.offset, exception_table, personality }
     }
 
     fn write_data(&mut self, data: &Data, mut spot: Spot) {
@@ -312,6 +337,11 @@ impl<'a> Builder<'a> {
     }
 
     fn finish(mut self) -> Object<'a> {
+        for (routine, cell) in std::mem::take(&mut self.personalities) {
+            let routine = self.symbol(routine);
+            self.relocate(cell, elf::R_X86_64_64, routine, 0);
+            self.plan.sections[cell.section].relocations.to_mut().sort_by_key(|relocation| relocation.offset);
+        }
         let groups = groups::gather(&self.plan.groups, &mut self.symbols);
         Object { name: Object::COMPILED.into(), sections: self.plan.sections, symbols: self.symbols, groups }
     }

@@ -16,6 +16,7 @@ use crate::obj::{Section, SectionId};
 pub const CONSTANTS: &[u8] = b".rodata";
 /// For what is read-only once the loader has relocated it.
 pub const RELOCATED_CONSTANTS: &[u8] = b".data.rel.ro";
+pub const EXCEPTION_TABLES: &[u8] = b".gcc_except_table";
 /// What the gaps in executable sections hold: `int3`.
 pub const CODE_PADDING: u8 = 0xCC;
 
@@ -25,6 +26,7 @@ const WELL_KNOWN: &[(&str, SectionType, &str)] = &[
     (".data", elf::SHT_PROGBITS, "aw"),
     (".bss", elf::SHT_NOBITS, "aw"),
     (".rodata", elf::SHT_PROGBITS, "a"),
+    (".gcc_except_table", elf::SHT_PROGBITS, "a"),
     (".ldata", elf::SHT_PROGBITS, "awl"),
     (".lbss", elf::SHT_NOBITS, "awl"),
     (".lrodata", elf::SHT_PROGBITS, "al"),
@@ -92,9 +94,18 @@ impl<'a> Plan<'a> {
     pub fn named(&mut self, name: Cow<'a, [u8]>, owner: &'a Symbol) -> SectionId {
         let is_table = owner.section.as_ref().is_some_and(|section| section.name == *name && section.keeps_contents());
         let key = (name, owner.group.as_ref().map(|group| group.as_slice()), is_table.then_some(owner.input));
+        self.find_or_add(key, owner.input)
+    }
+
+    /// The section of this name for what belongs to no one definition.
+    pub fn shared(&mut self, name: &'static [u8]) -> SectionId {
+        self.find_or_add((name.into(), None, None), 0)
+    }
+
+    fn find_or_add(&mut self, key: Key<'a>, input: u32) -> SectionId {
         self.by_key.get(&key).copied().unwrap_or_else(|| {
             let id = self.add(key.0.clone());
-            self.sections[id].input = owner.input;
+            self.sections[id].input = input;
             self.groups.push(key.1);
             self.by_key.insert(key, id);
             id

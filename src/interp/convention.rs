@@ -13,12 +13,14 @@ const SAVED_INTEGERS: u64 = 8 * INTEGER_REGISTERS as u64;
 const SAVE_AREA: u64 = SAVED_INTEGERS + 16 * FLOAT_REGISTERS as u64;
 
 /// What crosses a call, in either direction. Results use the first two registers of each class.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Registers {
     pub integers: [u64; INTEGER_REGISTERS],
     pub floats: [u64; FLOAT_REGISTERS],
     environment: u64,
     stack: Vec<u8>,
+    /// The caller expects the callee to take the arguments off the stack.
+    pub is_tail_convention: bool,
 }
 
 /// How many registers of each class, and how many bytes of stack, the values so far have taken.
@@ -68,6 +70,7 @@ impl Cursor {
 impl Registers {
     pub fn clear_stack(&mut self) {
         self.stack.clear();
+        self.is_tail_convention = false;
     }
 
     /// The next register of a class. Padding takes none.

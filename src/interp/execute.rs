@@ -9,7 +9,10 @@ use super::fault::{Signal, Step, Stop, invalid};
 use super::machine::{Frame, Machine};
 use super::memory::Memory;
 use super::prepared::Prepared;
-use crate::ir::{AtomicOp, Block, CpuidRegister, Effect, Extension, Function, Inst, List, Terminator, Value, evaluate};
+use crate::ir::{
+    AtomicOp, Attribute, Block, CpuidRegister, Effect, Extension, Function, Inst, List, Query, Terminator, Value,
+    evaluate,
+};
 
 /// `cpuid` leaf 1's edx on the oldest x86-64: FPU, CX8, CMOV, MMX, FXSR, SSE and SSE2.
 const BASELINE_FEATURES: u64 = 1 | 1 << 8 | 1 << 15 | 0b1111 << 23;
@@ -85,15 +88,37 @@ impl<'a> Machine<'a> {
                 let signature = &function[signature];
                 let has_hidden_pointer = convention::result_in_memory(self.module, signature).is_some();
                 let mut cursor = Cursor::after_integers(has_hidden_pointer.into());
-                self.registers.clear_stack();
+                let frame = self.frames.last().expect("a function is running");
+                let is_tail_call =
+                    function[frame.block].terminator == Terminator::TailCall && frame.is_at_ending_call();
+                match frame.forwarded.as_deref().filter(|_| signature.has(Attribute::Forward)) {
+                    Some(arguments) => self.registers = arguments.clone(),
+                    None => self.registers.clear_stack(),
+                }
+                self.registers.is_tail_convention = signature.has(Attribute::TailConvention);
                 if has_hidden_pointer {
-                    self.registers.integers[0] = get(value);
+                    self.registers.integers[0] = if is_tail_call { frame.result_address } else { get(value) };
                 }
                 for (&ty, &arg) in signature.params.iter().zip(&function[args]) {
                     self.registers.send(&mut cursor, self.module, &self.memory, ty, get(arg))?;
                 }
-                return self.call(get(callee));
+                let callee = get(callee);
+                self.drop_frames(self.frames.len() - usize::from(is_tail_call));
+                return self.call(callee);
             }
+            Inst::LandingPad { .. } => {
+                code.set_result(&mut self.values[first_value..], value, 1, 0);
+                self.controls.thrown
+            }
+            // No personality runs here, so it is enough that types differ and that none is zero.
+            Inst::TypeId { info } => function.as_symbol(info).map_or(1, |symbol| 2 + symbol.index() as u64),
+            Inst::Query { query: Query::FrameAddress } => {
+                let (address, return_address) = (get(value), self.return_address());
+                return Ok(self.memory.write(address + 8, &return_address.to_le_bytes())?);
+            }
+            Inst::Query { query: Query::ReturnAddress } => self.return_address(),
+            Inst::Query { query: Query::ThreadPointer } => self.thread_pointer()?,
+            Inst::Breakpoint => return Err(Stop::Signal(Signal::Trap, invalid("the program reached `debugtrap`"))),
             Inst::Syscall { args, .. } => {
                 let mut operands = [0; 7];
                 operands.iter_mut().zip(&function[args]).for_each(|(operand, &arg)| *operand = get(arg));
@@ -136,6 +161,13 @@ impl<'a> Machine<'a> {
         self.early_traps.before_effect()?;
         match *terminator {
             Terminator::Return(results) => Ok(self.leave(results)?),
+            Terminator::Resume(list) => {
+                let frame = self.frame();
+                let get = |index: usize| self.values[frame.first_value + frame.code.function[list][index].index()];
+                let (exception, routine) = (get(0), get(2));
+                self.registers.integers[0] = exception;
+                self.call(routine)
+            }
             Terminator::Trap => Err(Stop::Signal(Signal::IllegalInstruction, invalid("the program reached `hlt`"))),
             Terminator::Unreachable => Err(invalid("the program reached a place that it declares unreachable").into()),
             _ => unreachable!("a jump needs only values"),
@@ -213,7 +245,7 @@ fn run_plain<const TRAP_IS_DUE: bool>(
             };
         }
         let edge = match &data.terminator {
-            Terminator::Jump(edge) => edge,
+            Terminator::Jump(edge) | Terminator::Invoke([edge, _]) => edge,
             Terminator::Branch { condition, edges, .. } if !TRAP_IS_DUE => {
                 &edges[usize::from(values[condition.index()] == 0)]
             }

@@ -6,6 +6,7 @@ use crate::base::{Diagnostic, ErrorKind};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Signal {
     IllegalInstruction = 4,
+    Trap = 5,
     Abort = 6,
     Arithmetic = 8,
 }

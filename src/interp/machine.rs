@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use super::checks::EarlyTraps;
+use super::control::Controls;
 use super::convention::{self, Cursor, Registers, VaList};
 use super::fault::{Step, Stop, invalid, unsupported};
 use super::image::Image;
@@ -11,7 +12,7 @@ use super::libc::{Context, Library, Routine, Supplied};
 use super::memory::{Kind, Memory};
 use super::prepared::Prepared;
 use crate::base::{Diagnostic, ErrorKind, IndexVec, Position, Result};
-use crate::ir::{Block, Function, Inst, List, Module, SymbolId, Value};
+use crate::ir::{Attribute, Block, Function, Inst, List, Module, SymbolId, Value};
 use crate::opt::schedule_checks::Schedule;
 
 /// More than fit in the usual 8 MiB of native stack.
@@ -43,7 +44,9 @@ pub struct Frame<'a> {
     first_object: usize,
     pub first_dynamic_object: usize,
     /// Where a result that travels in memory goes.
-    result_address: u64,
+    pub result_address: u64,
+    /// The arguments as they came, if a tail call may forward them.
+    pub forwarded: Option<Box<Registers>>,
     pub variable_arguments: VaList,
     /// Tells this call from every other.
     pub serial: u64,
@@ -52,6 +55,11 @@ pub struct Frame<'a> {
 impl Frame<'_> {
     pub fn instruction(&self) -> Option<Value> {
         self.code.function[self.block].insts.get(self.next.checked_sub(1)?).copied()
+    }
+
+    /// Whether it waits at the call that ends its block.
+    pub fn is_at_ending_call(&self) -> bool {
+        self.instruction().is_some_and(|inst| self.code.function.ending_call(self.block) == Some(inst))
     }
 
     pub fn position(&self) -> Position {
@@ -82,6 +90,8 @@ pub struct Machine<'a> {
     pub stamps: Vec<Stamp>,
     pub stack_objects: Vec<u64>,
     pub early_traps: EarlyTraps,
+    pub controls: Controls<'a>,
+    pub(super) thread_pointer: u64,
     stack_bytes: u64,
     calls: u64,
     prepared: IndexVec<SymbolId, Option<Rc<Prepared<'a>>>>,
@@ -104,6 +114,8 @@ impl<'a> Machine<'a> {
             stamps: Vec::new(),
             stack_objects: Vec::new(),
             early_traps: EarlyTraps::default(),
+            controls: Controls::default(),
+            thread_pointer: 0,
             stack_bytes: 0,
             calls: 0,
             prepared: IndexVec::filled(None, module.symbols.len()),
@@ -118,32 +130,40 @@ impl<'a> Machine<'a> {
 
     /// Calls `target` with the arguments in the registers. A supplied routine has returned when this does.
     pub fn call(&mut self, target: u64) -> Step {
-        match self.memory.kind_at(target) {
+        let kind = self.memory.kind_at(target);
+        let callee =
+            if let Some(Kind::Function(symbol)) = kind { self.module.symbols[symbol].function() } else { None };
+        let pops = callee.is_some_and(|callee| callee.signature.has(Attribute::TailConvention));
+        if std::mem::take(&mut self.registers.is_tail_convention) != pops {
+            return Err(invalid("a call and its callee must both be `tailcc`, or neither").into());
+        }
+        match kind {
             Some(Kind::Function(symbol)) => Ok(self.enter(symbol)?),
             Some(Kind::Import(symbol)) => {
                 let Some(routine) = self.image.routines[symbol] else { return Err(self.missing(symbol).into()) };
-                self.call_routine(symbol, routine)?;
-                Ok(self.receive_results()?)
+                self.call_routine(routine).map_err(|stop| match stop {
+                    Stop::Error(error) => {
+                        error.note(format!("in a call of `${}`", self.module.symbols[symbol].name)).into()
+                    }
+                    stop => stop,
+                })
             }
             _ => Err(self.memory.explain("bad call target, which is not a function", target, 0).into()),
         }
     }
 
-    fn call_routine(&mut self, symbol: SymbolId, supplied: Supplied) -> Step {
+    fn call_routine(&mut self, supplied: Supplied) -> Step {
         let (arguments, position) = (self.registers.integers, self.position());
         let run = |routine: Routine, Self { memory, kernel, library, registers, .. }: &mut Self| {
             routine(&mut Context { memory, kernel, library, registers, position }, arguments)
         };
-        let outcome = match supplied {
-            Supplied::Routine(routine) => run(routine, self),
-            Supplied::SetJump => self.set_jump(arguments),
-            Supplied::LongJump => self.long_jump(arguments),
+        self.registers.integers[0] = match supplied {
+            Supplied::Routine(routine) => run(routine, self)?,
+            Supplied::SetJump => self.set_jump(arguments)?,
+            Supplied::LongJump => self.long_jump(arguments)?,
+            Supplied::Control(control) => return self.control(control, arguments),
         };
-        self.registers.integers[0] = outcome.map_err(|stop| match stop {
-            Stop::Error(error) => error.note(format!("in a call of `${}`", self.module.symbols[symbol].name)).into(),
-            stop => stop,
-        })?;
-        Ok(())
+        Ok(self.receive_results()?)
     }
 
     pub fn missing(&self, symbol: SymbolId) -> Diagnostic {
@@ -176,6 +196,7 @@ impl<'a> Machine<'a> {
             first_object: self.stack_objects.len(),
             first_dynamic_object: self.stack_objects.len(),
             result_address: self.registers.integers[0],
+            forwarded: function.has_call(Attribute::Forward).then(|| Box::new(self.registers.clone())),
             variable_arguments: VaList::default(),
             serial: self.calls,
         };
@@ -263,16 +284,27 @@ impl<'a> Machine<'a> {
             // A `main` without a result succeeds.
             self.registers.integers[0] = 0;
         }
-        self.release_objects(frame.first_object);
-        self.frames.pop();
+        self.drop_frames(self.frames.len() - 1);
         self.receive_results()
     }
 
+    /// Ends all but the outermost `kept` frames.
+    pub fn drop_frames(&mut self, kept: usize) {
+        if let Some(frame) = self.frames.get(kept) {
+            self.release_objects(frame.first_object);
+            self.frames.truncate(kept);
+        }
+    }
+
     /// Completes the call that the innermost frame is making.
-    fn receive_results(&mut self) -> Result<()> {
-        let Some(frame) = self.frames.last() else { return Ok(()) };
+    pub fn receive_results(&mut self) -> Result<()> {
+        while self.frames.is_empty() {
+            let Some(context) = self.controls.running.pop() else { return Ok(()) };
+            self.end_context(context);
+        }
+        let frame = self.frames.last().expect("a function is running");
         let function = frame.code.function;
-        let call = function[frame.block].insts[frame.next - 1];
+        let call = frame.instruction().ok_or_else(|| invalid("the routine that `resume` calls has returned"))?;
         let Inst::Call { signature, .. } = function[call] else { unreachable!("a frame waits at a call") };
         if convention::result_in_memory(self.module, &function[signature]).is_some() {
             return Ok(());

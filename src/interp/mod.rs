@@ -5,6 +5,7 @@
 //! it when it is reached. It never recurses on the program's call depth.
 
 mod checks;
+mod control;
 mod convention;
 mod execute;
 mod fault;
@@ -61,6 +62,7 @@ pub fn run(module: &Module, sources: &Sources, invocation: &Invocation) -> Resul
     {
         // The frames are abandoned, but their objects live on, as they do under `exit`.
         machine.frames.clear();
+        machine.controls.running.clear();
         stop = machine.run_to_return(handler, &[]).err().unwrap_or(stop);
     }
     let flushed = machine.kernel.flush();

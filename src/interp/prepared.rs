@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::checks::{self, Role};
 use crate::base::{Budget, IndexVec, Position};
-use crate::ir::{AbiType, Block, Function, Inst, Module, SymbolId, Value};
+use crate::ir::{AbiType, Block, Function, Inst, Module, Query, SymbolId, Value};
 use crate::opt::schedule_checks::Schedule;
 
 /// A function with no more leaves than this gets everything at its entry, which costs less than asking at each block.
@@ -46,6 +46,9 @@ impl<'a> Prepared<'a> {
         let mut needs = IndexVec::filled(Needs::default(), if is_eager { 1 } else { function.blocks.len() });
         let slots = function.slots.iter().map(|slot| FrameObject { size: slot.size.into(), origin: function.position });
         let mut objects: Vec<_> = slots.collect();
+        // What `frameaddress` points at: a null link, and the return address.
+        let frame_record = objects.len();
+        objects.push(FrameObject { size: 16, origin: function.position });
         let mut add_room = |needs: &mut Needs, ty: Option<&AbiType>, value: Value| {
             if let Some(&AbiType::Aggregate(id)) = ty {
                 needs.addresses.push((value, objects.len(), 0));
@@ -74,6 +77,7 @@ impl<'a> Prepared<'a> {
             for &value in &data.insts {
                 match function[value] {
                     Inst::Call { signature, .. } => add_room(needs, function[signature].results.first(), value),
+                    Inst::Query { query: Query::FrameAddress } => needs.addresses.push((value, frame_record, 0)),
                     Inst::Result { of, index, .. } => result_names.entry((of, index)).or_default().push(value),
                     _ => {}
                 }

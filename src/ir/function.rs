@@ -9,7 +9,7 @@ use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
 use super::debug::DebugInfo;
-use super::{AbiType, AggregateId, Attribute, Inst, Signature, SignatureId, SymbolId, Terminator, Type};
+use super::{AbiType, AggregateId, Attribute, Attributes, Inst, Signature, SignatureId, SymbolId, Terminator, Type};
 use crate::base::{IndexVec, Position, define_index};
 
 define_index!(
@@ -61,6 +61,12 @@ pub struct Function {
     pub position: Position,
     /// With it, the positions of instructions and terminators are interned.
     pub debug: Option<Box<DebugInfo>>,
+    /// The least alignment of its code.
+    pub align: u32,
+    /// A leaf: the routine that an unwinder asks which landing pad to enter. Without one, only `rtl_throw` enters them.
+    pub personality: Option<Value>,
+    /// A leaf: what to call if the canary has changed. It is there exactly with [`Attribute::StackProtector`].
+    pub canary_handler: Option<Value>,
     /// An instruction that is neither a leaf nor in a block is garbage.
     insts: IndexVec<Value, Inst>,
     positions: IndexVec<Value, Position>,
@@ -68,8 +74,12 @@ pub struct Function {
     pool: Vec<Value>,
     leaves: HashTable<Value>,
     signatures: IndexSet<Signature, FxBuildHasher>,
-    calls_setjmp: bool,
+    /// Those of any call that it ever had.
+    call_attributes: Attributes,
 }
+
+/// The name of each function's [`Function::canary_handler`].
+pub const CANARY_HANDLER: &str = "__stack_chk_fail";
 
 /// How many values, leaves and listed operands a new function has room for. Most need no more leaves.
 const SMALL: usize = 28;
@@ -83,12 +93,15 @@ impl Function {
             slots: IndexVec::new(),
             position,
             debug: None,
+            align: 1,
+            personality: None,
+            canary_handler: None,
             insts: IndexVec::with_capacity(SMALL),
             positions: IndexVec::with_capacity(SMALL),
             pool: Vec::with_capacity(SMALL),
             leaves: HashTable::with_capacity(SMALL),
             signatures: IndexSet::default(),
-            calls_setjmp: false,
+            call_attributes: Attributes::NONE,
         };
         function.pool.push(Value::new(0));
         for index in 0..function.signature.params.len() {
@@ -120,6 +133,7 @@ impl Function {
     pub fn result_types(&self, value: Value) -> SmallVec<[Type; 4]> {
         match self[value] {
             Inst::Overflow { ty, .. } => SmallVec::from_slice(&[ty, Type::I32]),
+            Inst::LandingPad { .. } => SmallVec::from_slice(&[Type::I64, Type::I32]),
             Inst::Call { signature, .. } => self[signature].results.iter().map(|ty| ty.ty()).collect(),
             inst => inst.ty().into_iter().collect(),
         }
@@ -169,6 +183,40 @@ impl Function {
         value
     }
 
+    /// As [`Self::append`], for a finished block: a call that ends it stays last.
+    pub fn insert_last(&mut self, block: Block, inst: Inst, position: Position) -> Value {
+        let (value, data) = (self.create(inst, position), &mut self.blocks[block]);
+        data.insts.insert(data.insts.len() - usize::from(data.terminator.ends_in_call()), value);
+        value
+    }
+
+    /// The call that ends a block, if one does.
+    #[inline]
+    pub fn ending_call(&self, block: Block) -> Option<Value> {
+        self[block].insts.last().copied().filter(|_| self[block].terminator.ends_in_call())
+    }
+
+    /// The symbol that a leaf is the very address of.
+    pub fn as_symbol(&self, value: Value) -> Option<SymbolId> {
+        if let Inst::Address { symbol, offset: 0 } = self[value] { Some(symbol) } else { None }
+    }
+
+    /// Whether a value can be among a call's roots: the start of a slot of whole words, at a fixed place in the frame.
+    pub fn holds_roots(&self, value: Value) -> bool {
+        let Inst::SlotAddress { slot, offset: 0 } = self[value] else { return false };
+        self.slots[slot].size.is_multiple_of(8) && self.slots[slot].align <= 16
+    }
+
+    /// The name of the routine that a [`Terminator::Resume`] in this function calls.
+    pub fn resume_routine(&self) -> &'static str {
+        if self.personality.is_some() { "_Unwind_Resume" } else { "rtl_throw" }
+    }
+
+    /// The leaves that the function uses although no instruction does.
+    pub fn handlers(&self) -> impl Iterator<Item = Value> + use<> {
+        self.personality.into_iter().chain(self.canary_handler)
+    }
+
     /// The one value for a leaf, so that equal leaves are equal values.
     pub fn leaf(&mut self, leaf: Inst) -> Value {
         debug_assert!(leaf.is_leaf());
@@ -213,13 +261,18 @@ impl Function {
     }
 
     pub fn add_signature(&mut self, signature: Signature) -> SignatureId {
-        self.calls_setjmp |= signature.has(Attribute::ReturnsTwice);
+        self.call_attributes |= signature.attributes;
         SignatureId::new(self.signatures.insert_full(signature).0)
     }
 
     /// Whether some call may return twice. If so, memory must stay memory, and nothing in the frame may be reused.
     pub fn calls_setjmp(&self) -> bool {
-        self.calls_setjmp
+        self.has_call(Attribute::ReturnsTwice)
+    }
+
+    /// Whether some call may have the attribute.
+    pub fn has_call(&self, attribute: Attribute) -> bool {
+        self.call_attributes.has(attribute)
     }
 
     pub fn add_list(&mut self, items: &[Value]) -> List {
@@ -246,15 +299,15 @@ impl Function {
     pub fn for_each_operand(&self, value: Value, mut visit: impl FnMut(Value)) {
         let inst = &self[value];
         inst.for_each_own_operand(&mut visit);
-        if let Inst::Call { args, .. } | Inst::Syscall { args, .. } = *inst {
-            self[args].iter().copied().for_each(visit);
+        if inst.list() != List::EMPTY {
+            self[inst.list()].iter().copied().for_each(visit);
         }
     }
 
     #[inline]
     pub fn map_operands(&mut self, value: Value, mut map: impl FnMut(Value) -> Value) {
         self[value].map_own_operands(&mut map);
-        if let Inst::Call { args, .. } | Inst::Syscall { args, .. } = self[value] {
+        if let Some(&mut args) = self[value].list_mut() {
             self[args].iter_mut().for_each(|operand| *operand = map(*operand));
         }
     }
@@ -264,7 +317,7 @@ impl Function {
     pub fn for_each_terminator_operand(&self, block: Block, mut visit: impl FnMut(Value)) {
         let terminator = &self[block].terminator;
         terminator.selector().into_iter().for_each(&mut visit);
-        if let Terminator::Return(results) = *terminator {
+        if let Terminator::Return(results) | Terminator::Resume(results) = *terminator {
             self[results].iter().copied().for_each(&mut visit);
         }
         for edge in terminator.edges().iter().filter(|edge| edge.args != List::EMPTY) {
@@ -275,12 +328,11 @@ impl Function {
     #[inline]
     pub fn map_terminator_operands(&mut self, block: Block, mut map: impl FnMut(Value) -> Value) {
         let terminator = &mut self.blocks[block].terminator;
-        let mut results = List::EMPTY;
+        let results = terminator.list();
         match terminator {
             Terminator::Branch { condition, .. } => *condition = map(*condition),
             Terminator::Switch(switch) => switch.value = map(switch.value),
-            Terminator::Return(list) => results = *list,
-            Terminator::Jump(_) | Terminator::Trap | Terminator::Unreachable => {}
+            _ => {}
         }
         let lists = terminator.edges().iter().map(|edge| edge.args).chain([results]);
         lists.filter(|&list| list != List::EMPTY).for_each(|list| {

@@ -2,7 +2,7 @@
 
 use super::{
     AtomicOp, BinaryOp, Cell, Condition, CpuidRegister, Extension, FenceKind, List, NoWrap, Ordering, OverflowOp,
-    Route, SignatureId, SlotId, SymbolId, Type, UnaryOp, Value,
+    Query, Route, SignatureId, SlotId, SymbolId, Type, UnaryOp, Value,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -123,13 +123,29 @@ pub enum Inst {
         saved: Value,
     },
 
-    /// `ty` is that of the signature's first result.
+    /// `ty` is that of the signature's first result. `args` are the arguments, and then the signature's roots.
     Call {
         ty: Option<Type>,
         callee: Value,
         args: List,
         signature: SignatureId,
     },
+    /// Gives the exception, and then an `I32` that says which [clause](super::Clause) it met. Its block has no
+    /// parameters, and the one edge to it is the second of an [`Invoke`](super::Terminator::Invoke).
+    LandingPad {
+        clauses: List,
+        /// It also stops for an exception that meets no clause.
+        is_cleanup: bool,
+    },
+    /// The `I32` that a landing pad of this function gives when it catches the type that the leaf `info` names.
+    TypeId {
+        info: Value,
+    },
+    Query {
+        query: Query,
+    },
+    /// Raises SIGTRAP, after which a handler or a debugger may let the program go on.
+    Breakpoint,
     VaStart {
         list: Value,
     },
@@ -186,6 +202,9 @@ macro_rules! visit_operands {
             | Inst::Param { .. }
             | Inst::Fence { .. }
             | Inst::StackSave
+            | Inst::LandingPad { .. }
+            | Inst::Query { .. }
+            | Inst::Breakpoint
             | Inst::Syscall { .. } => {}
             Inst::Unary { arg: a, .. }
             | Inst::Load { address: a, .. }
@@ -193,6 +212,7 @@ macro_rules! visit_operands {
             | Inst::StackRestore { saved: a }
             | Inst::Call { callee: a, .. }
             | Inst::Result { of: a, .. }
+            | Inst::TypeId { info: a }
             | Inst::VaStart { list: a }
             | Inst::VaArg { list: a, .. }
             | Inst::Xgetbv { index: a } => $visit(a),
@@ -238,19 +258,22 @@ impl Inst {
             | Inst::Overflow { ty, .. }
             | Inst::VaArg { ty, .. } => Some(ty),
             Inst::Call { ty, .. } => ty,
-            Inst::Compare { .. } | Inst::Cpuid { .. } => Some(Type::I32),
+            Inst::Compare { .. } | Inst::TypeId { .. } | Inst::Cpuid { .. } => Some(Type::I32),
             Inst::Atomic { cell, .. } | Inst::CompareExchange { cell, .. } => Some(cell.ty()),
             Inst::Address { .. }
             | Inst::ThreadAddress { .. }
             | Inst::SlotAddress { .. }
             | Inst::Alloc { .. }
             | Inst::StackSave
+            | Inst::LandingPad { .. }
+            | Inst::Query { .. }
             | Inst::Syscall { .. }
             | Inst::Xgetbv { .. } => Some(Type::I64),
             Inst::Store { .. }
             | Inst::Blit { .. }
             | Inst::Fence { .. }
             | Inst::StackRestore { .. }
+            | Inst::Breakpoint
             | Inst::VaStart { .. }
             | Inst::Check { .. } => None,
         }
@@ -278,6 +301,7 @@ impl Inst {
             | Inst::Unary { .. }
             | Inst::Binary { .. }
             | Inst::Compare { .. }
+            | Inst::TypeId { .. }
             | Inst::Select { .. } => Effect::Pure,
             Inst::Load { ordering: Ordering::Plain, .. } => Effect::Reads,
             _ => Effect::Acts,
@@ -286,10 +310,15 @@ impl Inst {
 
     /// The pooled operands, which come after those in the instruction itself.
     #[inline]
-    pub const fn list(&self) -> List {
-        match *self {
-            Inst::Call { args, .. } | Inst::Syscall { args, .. } => args,
-            _ => List::EMPTY,
+    pub fn list(mut self) -> List {
+        self.list_mut().map_or(List::EMPTY, |list| *list)
+    }
+
+    #[inline]
+    pub fn list_mut(&mut self) -> Option<&mut List> {
+        match self {
+            Inst::Call { args, .. } | Inst::Syscall { args, .. } | Inst::LandingPad { clauses: args, .. } => Some(args),
+            _ => None,
         }
     }
 

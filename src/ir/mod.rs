@@ -7,6 +7,7 @@
 //! - No edge leads to the entry block, whose parameters are the function's.
 
 mod aggregate;
+mod clause;
 pub mod debug;
 pub mod evaluate;
 mod function;
@@ -24,12 +25,15 @@ mod types;
 pub mod verify;
 
 pub use aggregate::{Aggregate, AggregateId, Content, Field, FieldType, Shape};
-pub use function::{Block, Function, List, Slot, SlotId, Value, Values};
+pub use clause::Clause;
+pub use function::{Block, CANARY_HANDLER, Function, List, Slot, SlotId, Value, Values};
 pub use inst::{Effect, Inst};
 pub use module::{
     Binding, Data, DataItem, DebugFile, Definition, LineMark, Module, Section, Stub, Symbol, SymbolId, Visibility,
 };
-pub use op::{AtomicOp, BinaryOp, Condition, CpuidRegister, FenceKind, NoWrap, Ordering, OverflowOp, Route, UnaryOp};
+pub use op::{
+    AtomicOp, BinaryOp, Condition, CpuidRegister, FenceKind, NoWrap, Ordering, OverflowOp, Query, Route, UnaryOp,
+};
 pub use signature::{Attribute, Attributes, Signature, SignatureId, returns_twice};
 pub use terminator::{Edge, Odds, Switch, Terminator};
 pub use types::{AbiType, Cell, Extension, Type};

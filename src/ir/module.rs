@@ -129,6 +129,13 @@ pub enum Stub {
     /// `clone(l flags, l stack, l parent_tid, l child_tid, l tls) l`. The 16-byte aligned `stack` points at a function
     /// and then its argument. The child calls that function, which never returns.
     Clone,
+    /// `capture(l registers)` stores what its caller has in rbx, rbp and r12 to r15, the return address, and rsp.
+    Capture,
+    /// `land(l registers, l exception)` goes on with such registers, as if a call had unwound to that address.
+    Land,
+    /// `switch(l cell, l value) l` pushes the first six, and exchanges the stack pointer with the one in `cell`. It
+    /// returns the value on the other stack, and keeps both arguments in their registers.
+    Switch,
     /// Where a signal handler returns to: rt_sigreturn.
     SignalReturn,
     /// Gives the address of the calling thread's copy of `variable`, which it asks `__tls_get_addr` for.

@@ -298,8 +298,22 @@ spelled! {
         Compiler = "barrier",
         /// Also orders them in the processor.
         Hardware = "fence",
+        /// Also waits for earlier instructions to finish, which stops speculation.
+        Load = "lfence",
+        /// Also orders stores that bypass the cache.
+        Store = "sfence",
         /// A compiler barrier that tells the processor it is in a spin loop.
         Pause = "pause",
+    }
+}
+
+spelled! {
+    /// An address that the running function or thread has.
+    Query {
+        /// Where the caller's frame pointer is kept, just below the return address.
+        FrameAddress = "frameaddress",
+        ReturnAddress = "returnaddress",
+        ThreadPointer = "threadpointer",
     }
 }
 

@@ -30,6 +30,10 @@ impl Inst {
             | Inst::StackRestore { .. }
             | Inst::Call { .. }
             | Inst::Result { .. }
+            | Inst::LandingPad { .. }
+            | Inst::TypeId { .. }
+            | Inst::Query { .. }
+            | Inst::Breakpoint
             | Inst::VaStart { .. }
             | Inst::VaArg { .. }
             | Inst::Syscall { .. }

@@ -140,6 +140,24 @@ impl Signature {
             && self.has(Attribute::TailConvention) == other.has(Attribute::TailConvention)
     }
 
+    /// Why a function of this signature cannot make that tail call, on any machine.
+    pub fn tail_call_obstacle(&self, call: &Self) -> Option<&'static str> {
+        let convention = Attribute::TailConvention;
+        Some(match () {
+            _ if self.results != call.results => "a tail call must give what its function gives",
+            _ if self.has(convention) != call.has(convention) => {
+                "a tail call and its function must both be `tailcc`, or neither"
+            }
+            _ if call.roots > 0 => "a tail call leaves no frame to keep roots in",
+            _ if call.has(Attribute::ReturnsTwice) => "a tail call leaves no frame to return to twice",
+            _ if call.has(Attribute::NoTail) => "a tail call cannot be `notail`",
+            _ if !call.has(Attribute::Forward) => return None,
+            _ if self.variadic_after.is_none() => "a function without `...` has nothing to forward",
+            _ if self.agrees_with(call) => return None,
+            _ => "a tail call that forwards `...` must have the parameters of its function",
+        })
+    }
+
     pub fn is_no_alias(&self, param: usize) -> bool {
         self.no_alias.unbounded_shr(param as u32) & 1 != 0
     }

@@ -29,6 +29,14 @@ pub enum Terminator {
     Switch(Box<Switch>),
     /// One value for each result of the signature, or none at all, which leaves the results unspecified.
     Return(List),
+    /// The block's last instruction is a call. Control takes the first edge if that returns, and the second, to an
+    /// [`Inst::LandingPad`](super::Inst::LandingPad), if it unwinds. Its results exist only along the first.
+    Invoke([Edge; 2]),
+    /// The block's last instruction is a call that takes the function's place: the frame is gone when the callee starts,
+    /// and the callee's results are the function's.
+    TailCall,
+    /// Goes on unwinding. It lists the exception, the selector, and the routine to call with the exception.
+    Resume(List),
     /// Raises SIGILL.
     Trap,
     /// The program promises never to get here.
@@ -88,9 +96,13 @@ impl Terminator {
     pub fn edges(&self) -> &[Edge] {
         match self {
             Terminator::Jump(edge) => std::slice::from_ref(edge),
-            Terminator::Branch { edges, .. } => edges,
+            Terminator::Branch { edges, .. } | Terminator::Invoke(edges) => edges,
             Terminator::Switch(switch) => &switch.edges,
-            Terminator::Return(_) | Terminator::Trap | Terminator::Unreachable => &[],
+            Terminator::Return(_)
+            | Terminator::TailCall
+            | Terminator::Resume(_)
+            | Terminator::Trap
+            | Terminator::Unreachable => &[],
         }
     }
 
@@ -98,10 +110,34 @@ impl Terminator {
     pub fn edges_mut(&mut self) -> &mut [Edge] {
         match self {
             Terminator::Jump(edge) => std::slice::from_mut(edge),
-            Terminator::Branch { edges, .. } => edges,
+            Terminator::Branch { edges, .. } | Terminator::Invoke(edges) => edges,
             Terminator::Switch(switch) => &mut switch.edges,
-            Terminator::Return(_) | Terminator::Trap | Terminator::Unreachable => &mut [],
+            Terminator::Return(_)
+            | Terminator::TailCall
+            | Terminator::Resume(_)
+            | Terminator::Trap
+            | Terminator::Unreachable => &mut [],
         }
+    }
+
+    /// Its operands other than a selector and its edges' arguments.
+    #[inline]
+    pub fn list(&self) -> List {
+        match *self {
+            Terminator::Return(list) | Terminator::Resume(list) => list,
+            _ => List::EMPTY,
+        }
+    }
+
+    /// Whether nothing may follow the block's last instruction.
+    #[inline]
+    pub fn ends_in_call(&self) -> bool {
+        matches!(self, Terminator::Invoke(_) | Terminator::TailCall)
+    }
+
+    /// Whether the function's caller goes on after it.
+    pub fn returns(&self) -> bool {
+        matches!(self, Terminator::Return(_) | Terminator::TailCall)
     }
 
     /// The value that chooses among the edges.

@@ -15,10 +15,20 @@ pub struct Code {
     pub jump_tables: Vec<u32>,
     /// How the frame changes, each from an offset on. At offset 0 the frame is that of any function just called.
     pub unwind: Vec<(u32, Unwind)>,
+    pub exception_table: Option<Box<ExceptionTable>>,
     /// The input that the code from each offset on was made from. Empty unless it was asked for.
     pub positions: Vec<(u32, Position)>,
     /// Only for a function with debug information.
     pub coverage: Option<Box<super::Coverage>>,
+}
+
+/// What an unwinder finds through a function's unwind information.
+#[derive(Clone, Debug, Default)]
+pub struct ExceptionTable {
+    pub personality: Option<ir::SymbolId>,
+    pub bytes: Vec<u8>,
+    /// Where the table holds its own distance from a symbol's GOT entry.
+    pub types: Vec<(u32, ir::SymbolId)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

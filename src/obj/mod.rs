@@ -4,6 +4,6 @@ mod code;
 mod coverage;
 mod object;
 
-pub use code::{Code, CodeRelocation, CodeTarget, Unwind};
+pub use code::{Code, CodeRelocation, CodeTarget, ExceptionTable, Unwind};
 pub use coverage::{Coverage, Residence, Storage};
 pub use object::{Group, Object, Relocation, Section, SectionId, Symbol, SymbolId, SymbolPlace};

@@ -116,6 +116,7 @@ fn visit_mentions(definition: &Definition, cfg: &mut Cfg, mut visit: impl FnMut(
             visit(symbol);
         }
     };
+    function.handlers().for_each(&mut note);
     cfg.compute(function);
     for &block in cfg.order() {
         function[block].insts.iter().for_each(|&inst| function.for_each_operand(inst, &mut note));

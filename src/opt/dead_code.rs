@@ -3,7 +3,7 @@
 use super::context::{Change, Context};
 use crate::analysis::Cfg;
 use crate::base::{BitSet, IndexVec};
-use crate::ir::{Block, Effect, Function, Inst, Terminator, Value};
+use crate::ir::{Block, Effect, Function, Inst, Value};
 
 pub fn run(function: &mut Function, context: &mut Context) -> Change {
     let cfg = context.analyses.cfg(function);
@@ -46,9 +46,7 @@ fn find_live(function: &Function, cfg: &Cfg) -> BitSet<Value> {
         data.params.iter().zip(0u32..).for_each(|(&param, index)| places[param] = (block, index));
         pending.extend(data.insts.iter().filter(|&&inst| function[inst].effect() == Effect::Acts));
         pending.extend(data.terminator.selector());
-        if let Terminator::Return(results) = data.terminator {
-            pending.extend(&function[results]);
-        }
+        pending.extend(&function[data.terminator.list()]);
     }
     pending.retain(|&root| live.insert(root));
     while let Some(value) = pending.pop() {

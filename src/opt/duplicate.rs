@@ -80,7 +80,7 @@ pub fn copy_target(function: &mut Function, from: Predecessor, taken: Option<usi
     };
     for value in function[original].insts.clone() {
         let mut inst = function[value];
-        if let Inst::Syscall { args, .. } = &mut inst {
+        if let Some(args) = inst.list_mut() {
             *args = function.copy_list(*args);
         }
         let copy = function.append(block, inst, function.position_of(value));

@@ -32,9 +32,9 @@ fn expand_all(function: &mut Function, context: &mut Context, is_wanted: impl Fn
         if !function[block].insts.iter().any(|&inst| standard(function, inst).is_some()) {
             continue;
         }
-        let mut kept = Values::new();
+        let (mut kept, ending_call) = (Values::new(), function.ending_call(block));
         for call in std::mem::take(&mut function[block].insts) {
-            let callee = standard(function, call);
+            let callee = standard(function, call).filter(|_| Some(call) != ending_call);
             let mut writer = Writer { position: function.position_of(call), function, insts: &mut kept };
             let Some(mut result) = callee.and_then(|callee| expand(&mut writer, callee, call)) else {
                 kept.push(call);

@@ -1,6 +1,6 @@
 //! The table of passes. `docs/optimizer.md` says what each does.
 
-use super::Level::{self, O1, O2};
+use super::Level::{self, O0, O1, O2};
 use super::context::{Change, Context};
 use super::{
     clean_flow, convert_branches, dead_code, expand_calls, hoist, inline, no_return, promote_slots, recover_switches,
@@ -17,7 +17,10 @@ pub struct Pass {
 /// `--checks=schedule`, which runs at any level, after the passes in [`ALONE`].
 pub const SCHEDULE_CHECKS: &str = "schedule-checks";
 
-/// For each function as it was read. A pass is skipped if nothing has changed since it last ran.
+/// For what is `alwaysinline` and what calls that, callees first.
+pub const FORCED: &[Pass] = &[Pass { name: "always-inline", from: O0, run: inline::run_forced }];
+
+/// For each function alone. A pass is skipped if nothing has changed since it last ran.
 pub const ALONE: &[Pass] = &[
     Pass { name: "clean-flow", from: O1, run: clean_flow::run },
     Pass { name: "expand-calls", from: O1, run: expand_calls::run },
@@ -55,6 +58,6 @@ pub const LAST: &[Pass] = &[
 /// Each name once, in the order of the tables.
 pub fn pass_names() -> Vec<&'static str> {
     let names = |table: &'static [Pass]| table.iter().map(|pass| pass.name);
-    let all = names(ALONE).chain([SCHEDULE_CHECKS]).chain(names(AFTER_CALLEES)).chain(names(LAST));
+    let all = names(FORCED).chain(names(ALONE)).chain([SCHEDULE_CHECKS]).chain(names(AFTER_CALLEES)).chain(names(LAST));
     all.collect::<indexmap::IndexSet<_>>().into_iter().collect()
 }

@@ -10,10 +10,11 @@ use smallvec::SmallVec;
 use super::call_graph::CallGraph;
 use super::context::{Analyses, Change, Context};
 use super::inline::Summary;
-use super::passes::{AFTER_CALLEES, ALONE, LAST, Pass, SCHEDULE_CHECKS};
+use super::passes::{AFTER_CALLEES, ALONE, FORCED, LAST, Pass, SCHEDULE_CHECKS};
 use super::program::{Facts, Program, is_final};
 use super::{Level, Report, Settings, debug, schedule_checks};
 use crate::base::{Budget, Result, contain_panic, parallel};
+use crate::ir::Attribute::AlwaysInline;
 use crate::ir::{self, Definition, Function, Module, SymbolId};
 
 /// A thread costs about as much to start as this many values take to optimize.
@@ -21,6 +22,7 @@ const VALUES_PER_THREAD: Budget<usize> = Budget::new(1000, 1..=1 << 30);
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Stage {
+    Forced,
     Alone,
     AfterCallees,
     Last,
@@ -46,12 +48,23 @@ struct Pipeline<'a> {
 }
 
 pub fn optimize(module: &mut Module, settings: &Settings) -> Result<Report> {
-    if settings.level == Level::O0 && !settings.schedule_checks {
+    let forces = |function: &Function| function.signature.has(AlwaysInline) || function.has_call(AlwaysInline);
+    let has_forced = module.functions().any(|(_, function)| forces(function));
+    if settings.level == Level::O0 && !settings.schedule_checks && !has_forced {
         return Ok(Report::default());
     }
     let facts = Facts::new(module, settings);
     let (times, copies, report) = Default::default();
     let mut pipeline = Pipeline { module, settings, facts, times, copies, report };
+    if has_forced {
+        let graph = CallGraph::new(pipeline.module);
+        for generation in graph.generations() {
+            pipeline.run(Stage::Forced, &generation)?;
+        }
+        pipeline.print_copies();
+        graph.drop_unneeded(pipeline.module);
+        pipeline.facts.symbols.iter_mut().for_each(|facts| facts.summary = None);
+    }
     pipeline.run_on_all(Stage::Alone)?;
     if settings.level >= Level::O2 {
         let graph = CallGraph::new(pipeline.module);
@@ -97,8 +110,10 @@ impl Pipeline<'_> {
         for ((id, function), outcome) in jobs.into_iter().zip(outcomes) {
             let (log, summary) = outcome?;
             let symbol = &mut self.module.symbols[id];
+            // `alwaysinline` says that this body serves, whichever definition a link picks.
+            let is_forced = stage == Stage::Forced && function.signature.has(AlwaysInline);
             symbol.definition = Definition::Function(function);
-            self.facts.symbols[id].summary = summary.filter(|_| is_final(symbol, settings.exposure));
+            self.facts.symbols[id].summary = summary.filter(|_| is_forced || is_final(symbol, settings.exposure));
             log.times.into_iter().for_each(|(name, time)| *self.times.entry(name).or_default() += time);
             log.copies.into_iter().for_each(|(step, copy)| self.copies.entry(step).or_default().push((id, copy)));
         }
@@ -128,6 +143,7 @@ struct Job<'a> {
 impl Job<'_> {
     fn run(mut self, stage: Stage) -> Result<(Log, Option<Summary>)> {
         let table = match stage {
+            Stage::Forced => FORCED,
             Stage::Alone => ALONE,
             Stage::AfterCallees => AFTER_CALLEES,
             Stage::Last => LAST,
@@ -149,7 +165,7 @@ impl Job<'_> {
             let schedule = |function: &mut _, _: &mut Context| schedule_checks::run(function).map(|()| Change::Flow);
             self.step((stage, table.len(), SCHEDULE_CHECKS), schedule)?;
         }
-        let summary = (stage == Stage::AfterCallees)
+        let summary = matches!(stage, Stage::Forced | Stage::AfterCallees)
             .then(|| Summary::new(self.function, self.context.program, self.context.analyses));
         Ok((self.log, summary))
     }

@@ -74,7 +74,8 @@ impl Facts {
         let standard = self.symbols[direct_callee(function, inst)?].standard?;
         let Inst::Call { signature, .. } = function[inst] else { return None };
         let has = |attribute| function[signature].has(attribute);
-        (!has(Attribute::NoBuiltin) && (self.is_whole_program || has(Attribute::Builtin))).then_some(standard)
+        let is_meant = !has(Attribute::NoBuiltin) && (self.is_whole_program || has(Attribute::Builtin));
+        (is_meant && function[signature].roots == 0).then_some(standard)
     }
 
     pub fn never_returns(&self, function: &Function, inst: Value) -> bool {

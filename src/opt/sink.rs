@@ -52,8 +52,10 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
     }
     let mut is_held = IndexVec::filled(false, function.value_count());
     for &block in cfg.order() {
-        let insts = std::mem::take(&mut function[block].insts);
+        let mut insts = std::mem::take(&mut function[block].insts);
+        let ending_call = if function[block].terminator.ends_in_call() { insts.pop() } else { None };
         function[block].insts = delay_steps(function, arriving.get(block).chain(insts), &mut is_held);
+        function[block].insts.extend(ending_call);
     }
     Change::Instructions
 }

@@ -11,10 +11,13 @@ impl Walk<'_> {
     pub fn assign_all(&mut self) {
         for (id, block) in self.program.blocks.entries() {
             (self.block, self.inst, self.frequency) = (id, block.insts.start, block.frequency);
-            if id.index() == 0 {
-                self.assign();
-            } else {
+            if id.index() > 0 {
                 self.enter();
+            }
+            // The label of the entry, and of where a call leads, defines what arrives in registers.
+            if id.index() == 0 || !self.program.insts[self.inst as usize].claims.is_empty() {
+                self.forget_redefined();
+                self.assign();
             }
             self.tables.entries.push(self.registers);
             for inst in block.insts.start + 1..block.insts.end {
@@ -22,6 +25,14 @@ impl Walk<'_> {
                 self.assign();
             }
             self.tables.exits.push(self.registers);
+        }
+    }
+
+    /// A variable that the label defines counts as live in the block, but its earlier value is not.
+    fn forget_redefined(&mut self) {
+        for operand in self.program.params(self.block) {
+            let stale = self.tables.variables[self.webs.variable(operand.vreg)].register;
+            stale.into_iter().for_each(|register| self.release(register));
         }
     }
 

@@ -3,8 +3,8 @@
 use smallvec::SmallVec;
 
 use super::registers::{FLOAT_ARGUMENTS, FLOAT_RESULTS, INTEGER_ARGUMENTS, INTEGER_RESULTS, RAX};
-use crate::base::Result;
-use crate::ir::{AbiType, Aggregate, Content, Module, Shape, Signature, limits};
+use crate::base::{Diagnostic, ErrorKind, Result};
+use crate::ir::{AbiType, Aggregate, Attribute, Content, Module, Shape, Signature, limits};
 use crate::regalloc::{Class, Reg};
 
 /// A variadic function saves the argument registers: the integer ones, and from here on the float ones, 16 bytes apart.
@@ -47,6 +47,8 @@ pub struct Convention {
     pub float_count: usize,
     pub stack_size: u32,
     pub stack_align: u32,
+    /// How many bytes the callee takes off the stack.
+    pub popped: u16,
 }
 
 /// The registers that are not taken yet.
@@ -93,6 +95,18 @@ impl Supply {
     }
 }
 
+/// Under `tailcc` the arguments are padded as LLVM pads them: with the return address, to a multiple of 16. Whichever
+/// function they are for, the stack is then aligned.
+fn popped(signature: &Signature, stack_size: u64, stack_align: u32) -> Result<u16> {
+    let refuse = |what: &str| Diagnostic::new(ErrorKind::Unsupported, format!("`tailcc` cannot pass {what}"));
+    if signature.variadic_after.is_some() {
+        return Err(refuse("variable arguments"));
+    } else if stack_align > 16 {
+        return Err(refuse("an argument on the stack that is aligned to more than 16 bytes"));
+    }
+    u16::try_from((stack_size + 8).next_multiple_of(16) - 8).map_err(|_| refuse("more than 64 KiB on the stack"))
+}
+
 impl Convention {
     pub fn new(module: &Module, signature: &Signature) -> Result<Self> {
         let mut supply = Supply { integers: &INTEGER_RESULTS, floats: &FLOAT_RESULTS };
@@ -117,6 +131,11 @@ impl Convention {
             params.push(Passing::Stack(offset as u32));
         }
         Ok(Self {
+            popped: if signature.has(Attribute::TailConvention) {
+                popped(signature, stack_size, stack_align)?
+            } else {
+                0
+            },
             params,
             results,
             integer_count: INTEGER_ARGUMENTS.len() - supply.integers.len(),

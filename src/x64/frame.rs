@@ -39,7 +39,9 @@ impl Frame {
     pub fn lay_out(&mut self, machine: &Machine, allocation: &Allocation, settings: &Settings) -> Result<()> {
         let needs = machine.needs;
         // A leaf that leaves `rbp` alone costs a backtrace only its caller, and only if the leaf itself faults.
-        self.has_pointer = settings.keep_frame_pointer && (needs.has_calls || !settings.optimize) || needs.is_dynamic;
+        self.has_pointer = settings.keep_frame_pointer && (needs.has_calls || !settings.optimize)
+            || needs.is_dynamic
+            || needs.keeps_pointer;
         self.saved = allocation.written & machine.program.callee_saved;
         let (pushed, outgoing) =
             (8 * self.saved.len() as u64, u64::from(needs.outgoing_size.next_multiple_of(STACK_ALIGN)));
@@ -57,15 +59,26 @@ impl Frame {
             used = limits::FRAME_SIZE.check(if has_pointer { offset } else { offset + size })?;
             Ok(if has_pointer { -(offset as i32) } else { offset as i32 })
         };
-        self.spills = place(8 * u64::from(allocation.slot_count), 8)?;
+        // An overrun goes upwards, so above the slots there may be only a canary, and the largest lies next to that.
+        let is_reversed = has_pointer && needs.canary.is_some();
+        let spills_size = 8 * u64::from(allocation.slot_count);
+        if !is_reversed {
+            self.spills = place(spills_size, 8)?;
+        }
         self.slots.reset(0, machine.slots.len());
         self.by_size.clear();
         self.by_size.extend(machine.slots.indices().filter(|&id| machine.slots[id].is_some()));
-        self.by_size.sort_by_key(|&id| machine.slots[id].map(|slot| slot.size));
+        self.by_size.sort_by_key(|&id| (needs.canary == Some(id), machine.slots[id].map(|slot| slot.size)));
+        if is_reversed {
+            self.by_size.reverse();
+        }
         for (id, slot) in self.by_size.iter().filter_map(|&id| Some((id, machine.slots[id]?))) {
             // A slot that is aligned more strictly than the stack finds its place within the slack at run time.
             let slack = slot.align.saturating_sub(STACK_ALIGN);
             self.slots[id] = place(u64::from(slot.size.max(1)) + u64::from(slack), slot.align.min(STACK_ALIGN))?;
+        }
+        if is_reversed {
+            self.spills = place(spills_size, 8)?;
         }
         self.save_area = needs.has_save_area.then(|| place(SAVE_AREA_SIZE as u64, STACK_ALIGN)).transpose()?;
 
@@ -100,6 +113,11 @@ impl Frame {
 
     pub fn slot(&self, slot: SlotId) -> Memory {
         self.local(self.slots[slot])
+    }
+
+    /// How far a slot is from the canonical frame address.
+    pub fn distance_to(&self, slot: SlotId) -> i32 {
+        self.slots[slot] - self.incoming().offset
     }
 
     pub fn save_area(&self) -> Memory {
@@ -181,6 +199,16 @@ impl Frame {
         }
     }
 
+    /// Gives the saved registers their values back, and leaves the stack pointer alone. The canonical frame address is
+    /// `offset` from `base`, which is none of them.
+    pub fn restore_registers(&self, assembler: &mut Assembler, base: Reg, offset: i32) {
+        assembler.unwind(cfa(base, offset));
+        for (register, place) in self.pushes().chain(self.has_pointer.then_some((RBP, -16))) {
+            assembler.load(Size::Qword, register, Memory::at(base, offset + place));
+            assembler.unwind(Unwind::Restored { register: dwarf_number(register) });
+        }
+    }
+
     /// Tells the unwinder that the code from here on runs with the frame, or without it. The frame must be one that
     /// [can wait](Self::can_wait).
     pub fn describe(&self, assembler: &mut Assembler, is_built: bool) {
@@ -199,7 +227,7 @@ impl Frame {
     }
 }
 
-fn cfa(register: Reg, offset: i32) -> Unwind {
+pub fn cfa(register: Reg, offset: i32) -> Unwind {
     Unwind::Cfa { register: dwarf_number(register), offset }
 }
 

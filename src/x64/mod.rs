@@ -5,6 +5,7 @@
 
 mod abi;
 mod assembler;
+mod exception_table;
 mod expand;
 mod frame;
 mod kernel;
@@ -21,7 +22,7 @@ use expand::Tracker;
 pub use thread_locals::look_up_thread_locals;
 
 use crate::base::{Diagnostic, ErrorKind, Position, Result};
-use crate::ir::{Definition, Module, SymbolId};
+use crate::ir::{Definition, Module, Symbol, SymbolId};
 use crate::obj::{Code, Coverage};
 use crate::regalloc::{self, Allocator};
 
@@ -49,8 +50,8 @@ pub struct Settings {
 
 impl Settings {
     /// C++ keeps a flag in the low bit of a pointer to a member function, so even the least is 2.
-    fn function_align(&self) -> u32 {
-        if self.optimize { 16 } else { 2 }
+    fn function_align(&self, symbol: &Symbol) -> u32 {
+        symbol.function().map_or(1, |function| function.align).max(if self.optimize { 16 } else { 2 })
     }
 }
 
@@ -73,6 +74,8 @@ pub trait AssemblyFile {
     fn definition(&self, symbol: SymbolId) -> &[u8];
     /// A prefix for the function's local labels that starts no symbol's name and no other function's labels.
     fn label_prefix(&self, function: SymbolId) -> String;
+    /// The label of a word that holds a personality routine's address.
+    fn personality_cell(&self, routine: SymbolId) -> String;
     /// Appends the `.loc` line for a position, if it has one.
     fn location(&self, position: Position, text: &mut Vec<u8>);
 }
@@ -81,7 +84,9 @@ impl Backend {
     /// Compiles a symbol that is defined as a function or a stub.
     pub fn compile(&mut self, module: &Module, symbol: SymbolId, settings: &Settings) -> Result<Code> {
         let assembler = self.generate(module, symbol, settings, None)?;
-        assembler.into_code(settings.function_align()).map_err(|error| error.at(module.symbols[symbol].position))
+        assembler
+            .into_code(settings.function_align(&module.symbols[symbol]))
+            .map_err(|error| error.at(module.symbols[symbol].position))
     }
 
     /// As `compile`, but gives GNU assembly: from the function's alignment and label to `.cfi_endproc`, and then its
@@ -93,7 +98,7 @@ impl Backend {
         settings: &Settings,
         file: &dyn AssemblyFile,
     ) -> Result<(Vec<u8>, Option<Box<Coverage>>)> {
-        let listing = Listing::new(file, symbol, settings.function_align());
+        let listing = Listing::new(file, symbol, settings.function_align(&module.symbols[symbol]));
         let mut assembler = self.generate(module, symbol, settings, Some(listing))?;
         let coverage = assembler.coverage.take();
         Ok((assembler.into_text(), coverage))

@@ -80,7 +80,7 @@ impl Placement {
             |node| &mut node.is_warm,
             |node, link| node.links.len() != 2 || link.frequency * RARELY > node.frequency,
         );
-        self.chain();
+        self.chain(machine);
         if settings.optimize {
             self.align_loops(machine, settings);
         }
@@ -187,10 +187,12 @@ impl Placement {
     }
 
     /// Joins nodes into chains along the most valuable forward links, and orders the chains.
-    fn chain(&mut self) {
+    fn chain(&mut self, machine: &Machine) {
         self.candidates.clear();
         for (from, node) in self.nodes.entries().filter(|(_, node)| node.is_reached && node.links.len() <= 2) {
-            for link in &self.links[node.links.range()] {
+            // Nothing falls through to a landing pad.
+            let is_invoke = matches!(self.terminator(machine, from), Op::Invoke { .. });
+            for link in self.links[node.links.range()].iter().take(if is_invoke { 1 } else { 2 }) {
                 let to = &self.nodes[link.to];
                 let is_forward = to.rank > node.rank || matches!(to.content, Content::Edge(_));
                 if is_forward && to.is_warm == node.is_warm && !(to.has_prologue && node.is_framed) {

@@ -97,7 +97,7 @@ fn needs_frame(machine: &Machine, allocation: &Allocation, content: Content) -> 
             .operands
             .range()
             .filter(|&operand| !matches!(program.operands[operand].role, Role::Pass | Role::Param));
-        matches!(op, Op::Call { .. })
+        matches!(op, Op::Call { .. } | Op::Invoke { .. } | Op::TrapIf { handler: Some(_), .. })
             || !(inst.clobbers & program.callee_saved).is_empty()
             || op.touches_frame()
             || placed.any(|operand| is_framed(allocation.location(program, operand)))

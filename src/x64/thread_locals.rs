@@ -53,6 +53,8 @@ type Found = FxHashMap<Value, Value>;
 impl Stubs {
     fn rewrite(&mut self, function: &mut Function, block: Block) {
         let (mut found, mut operands) = (Found::default(), Values::new());
+        // The terminator waits aside, because the call that it may end in is not in the block yet.
+        let terminator = std::mem::take(&mut function[block].terminator);
         for inst in std::mem::take(&mut function[block].insts) {
             function.for_each_operand(inst, |operand| operands.push(operand));
             let position = function.position_of(inst);
@@ -60,6 +62,7 @@ impl Stubs {
             function.map_operands(inst, |operand| *found.get(&operand).unwrap_or(&operand));
             function[block].insts.push(inst);
         }
+        function[block].terminator = terminator;
         function.for_each_terminator_operand(block, |operand| operands.push(operand));
         let position = function[block].position;
         operands.drain(..).for_each(|operand| self.find(function, block, operand, position, &mut found));
@@ -74,11 +77,15 @@ impl Stubs {
             let callee = function.leaf(Inst::Address { symbol: stub, offset: 0 });
             let results = [AbiType::Scalar(Type::I64)].into_iter().collect();
             let signature = function.add_signature(Signature { results, ..Signature::default() });
-            function.append(block, Inst::Call { ty: Some(Type::I64), callee, args: List::EMPTY, signature }, position)
+            function.insert_last(
+                block,
+                Inst::Call { ty: Some(Type::I64), callee, args: List::EMPTY, signature },
+                position,
+            )
         });
         found.entry(operand).or_insert_with(|| {
             let rhs = function.constant(Type::I64, offset as u64);
-            function.append(block, Inst::binary(BinaryOp::Add, Type::I64, start, rhs), position)
+            function.insert_last(block, Inst::binary(BinaryOp::Add, Type::I64, start, rhs), position)
         });
     }
 }

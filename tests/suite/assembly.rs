@@ -9,7 +9,8 @@ use crate::support::{LEVELS, Sandbox, project_path};
 
 /// The instructions of `unit.o` once linked, without padding and without the addresses that depend on the layout.
 fn instructions(sandbox: &Sandbox) -> Vec<String> {
-    sandbox.run("ld", &["--unresolved-symbols=ignore-all", "-e0", "--no-relax", "unit.o", "-o", "linked"]).succeeds();
+    let flags = ["--unresolved-symbols=ignore-all", "-e0", "--no-relax", "--sort-section=name"];
+    sandbox.run("ld", &[&flags[..], &["unit.o", "-o", "linked"]].concat()).succeeds();
     let listing = sandbox.run("objdump", &["-d", "--no-addresses", "--no-show-raw-insn", "linked"]).succeeds().stdout;
     let is_padding = |line: &&str| line.contains("nop") || line.contains("xchg   %ax,%ax") || line.contains("int3");
     let without_addresses = |line: &str| {

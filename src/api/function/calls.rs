@@ -5,6 +5,7 @@ use crate::api::Signature;
 use crate::api::error::misuse;
 use crate::base::Result;
 use crate::ir::{self, AbiType, Inst, Route, Type, Values};
+use crate::read::draft::{Call, Exit};
 
 /// # Calls
 impl FunctionBuilder {
@@ -60,14 +61,10 @@ impl FunctionBuilder {
             let operand = self.read(argument, ty.ty(), "an argument");
             operands.push(operand.map_err(|error| error.note(format!("it is argument {index}, counted from 0")))?);
         }
-        let ty = signature.results.first().map(|ty| ty.ty());
-        let (args, signature) = (self.draft.add_list(&operands), self.draft.add_signature(signature));
-        let call = Inst::Call { ty, callee, args, signature };
-        if ty.is_some() {
-            return Ok(Some(self.compute(call)));
-        }
-        self.perform(call);
-        Ok(None)
+        let result = signature.results.first().map(|ty| (self.draft.add_variable(), ty.ty()));
+        let (args, results, position) = (&operands[..], result.as_slice(), self.position());
+        self.draft.call(Call { callee, args, signature, roots: &[], results, exit: Exit::Next, position })?;
+        Ok(result.map(|(variable, ty)| self.handle(variable, ty)))
     }
 }
 

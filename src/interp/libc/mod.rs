@@ -6,6 +6,7 @@ mod heap;
 mod stdio;
 mod strings;
 
+use super::control::Control;
 use super::convention::Registers;
 use super::fault::{Cleanup, Signal, Step, Stop, invalid, unsupported};
 use super::kernel::Kernel;
@@ -26,12 +27,13 @@ pub struct Context<'a> {
     pub position: Position,
 }
 
-/// The two that work on frames are the machine's own.
+/// Those that work on frames are the machine's own.
 #[derive(Clone, Copy)]
 pub enum Supplied {
     Routine(Routine),
     SetJump,
     LongJump,
+    Control(Control),
 }
 
 const STREAMS: [&str; 3] = ["stdin", "stdout", "stderr"];
@@ -69,6 +71,7 @@ pub fn routine(name: &[u8]) -> Option<Supplied> {
     match name {
         b"setjmp" | b"_setjmp" | b"sigsetjmp" | b"__sigsetjmp" => Some(Supplied::SetJump),
         b"longjmp" | b"_longjmp" | b"siglongjmp" | b"__longjmp_chk" => Some(Supplied::LongJump),
+        _ if let Some(control) = Control::named(name) => Some(Supplied::Control(control)),
         _ => families.iter().find_map(|family| family(name)).map(Supplied::Routine),
     }
 }

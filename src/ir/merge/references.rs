@@ -26,7 +26,8 @@ pub fn visit(definition: &Definition, mut visit: impl FnMut(SymbolId)) {
             visit(a);
             visit(b);
         }
-        Definition::Undefined | Definition::Stub(Stub::Clone | Stub::SignalReturn) => {}
+        Definition::Undefined
+        | Definition::Stub(Stub::Clone | Stub::Capture | Stub::Land | Stub::Switch | Stub::SignalReturn) => {}
     }
 }
 
@@ -52,6 +53,7 @@ pub fn renumber(
         ) => {
             (*a, *b) = (symbols(*a), symbols(*b));
         }
-        Definition::Undefined | Definition::Stub(Stub::Clone | Stub::SignalReturn) => {}
+        Definition::Undefined
+        | Definition::Stub(Stub::Clone | Stub::Capture | Stub::Land | Stub::Switch | Stub::SignalReturn) => {}
     }
 }

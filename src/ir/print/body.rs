@@ -70,6 +70,10 @@ pub fn print(printer: &mut Printer, symbol: SymbolId, function: &Function) {
     }
     put!(out, "{}{}", body.names.symbol(symbol), body.arguments(signature, &function[Block::ENTRY].params));
     signature.attributes.iter().for_each(|attribute| put!(out, " {}", attribute.spelling()));
+    if function.align > 1 {
+        put!(out, " align {}", function.align);
+    }
+    function.personality.into_iter().for_each(|routine| put!(out, " personality {}", body.operand(routine)));
     put!(out, " {{\n");
     let mut lines = Lines { file: printer.debug_file, line_and_column: None };
     body.order.iter().for_each(|&block| body.block(out, block, &mut lines));
@@ -159,7 +163,8 @@ impl<'a> Body<'a> {
             self.locate(out, self.function.position_of(value), lines);
             self.instruction(out, block, value);
         }
-        self.locate(out, data.position, lines);
+        let call = self.function.ending_call(block);
+        self.locate(out, call.map_or(data.position, |call| self.function.position_of(call)), lines);
         self.terminator(out, block);
         for &edge in &self.detours[block] {
             let label = Label { block: self.ranks[block], detour: Some(edge) };
@@ -232,6 +237,20 @@ impl<'a> Body<'a> {
                 }
             }
             Terminator::Return(results) => put!(out, "\tret{}", self.operands(&self.function[*results])),
+            Terminator::Invoke(_) | Terminator::TailCall => {
+                let call =
+                    self.function.ending_call(block).filter(|&it| matches!(self.function[it], Inst::Call { .. }));
+                match (call, terminator) {
+                    (Some(call), Terminator::TailCall) => self.call(out, call, "tailcall"),
+                    (Some(call), _) => {
+                        self.call(out, call, "invoke");
+                        put!(out, ", {}, {}", target(0), target(1));
+                    }
+                    (None, _) => put!(out, "\t{terminator:?}"),
+                }
+            }
+            // The routine follows from the function's personality.
+            Terminator::Resume(list) => put!(out, "\tresume{}", self.operands(&self.function[*list][..2])),
             Terminator::Trap => put!(out, "\thlt"),
             Terminator::Unreachable => put!(out, "\tunreachable"),
         }

@@ -2,7 +2,7 @@
 
 use super::body::Body;
 use super::names::extension_letter;
-use crate::ir::{Attribute, Block, Inst, Ordering, Value, Values, returns_twice};
+use crate::ir::{Attribute, Block, Clause, Inst, Ordering, Value, Values, returns_twice};
 
 impl Body<'_> {
     pub fn instruction(&self, out: &mut Vec<u8>, block: Block, value: Value) {
@@ -12,7 +12,11 @@ impl Body<'_> {
         // The number of a temporary that replaces the last operand.
         let mut helper = None;
         match inst {
-            Inst::Call { .. } => return self.call(out, value),
+            Inst::Call { .. } if function.ending_call(block) == Some(value) => return,
+            Inst::Call { .. } => {
+                self.call(out, value, "call");
+                return put!(out, "\n");
+            }
             Inst::Result { .. } => return,
             Inst::Load { address, offset, .. } | Inst::Store { address, offset, .. } if offset != 0 => {
                 let name = helper.insert(self.next_helper());
@@ -38,17 +42,26 @@ impl Body<'_> {
         match (helper, inst) {
             (Some(name), Inst::Store { value, .. }) => put!(out, " {}, %t{name}\n", self.operand(value)),
             (Some(name), _) => put!(out, " %t{name}\n"),
+            (None, Inst::LandingPad { clauses, is_cleanup }) => {
+                let clauses = function.clauses(clauses).map(|clause| match clause {
+                    Clause::Catch(info) => format!(" catch {}", self.operand(info)),
+                    Clause::Filter(types) => format!(" filter({})", self.operands(types).to_string().trim_start()),
+                });
+                let clauses: Vec<String> = is_cleanup.then(|| " cleanup".into()).into_iter().chain(clauses).collect();
+                put!(out, "{}\n", clauses.join(","));
+            }
             (None, Inst::Blit { size, .. }) => put!(out, "{}, {size}\n", self.operands(&operands)),
             (None, _) => put!(out, "{}\n", self.operands(&operands)),
         }
     }
 
-    fn call(&self, out: &mut Vec<u8>, value: Value) {
+    /// `word` is `call`, `invoke` or `tailcall`. The line goes on.
+    pub fn call(&self, out: &mut Vec<u8>, value: Value, word: &str) {
         let function = self.function;
         let Inst::Call { callee, args, signature, .. } = function[value] else { unreachable!("it is a call") };
         let signature = &function[signature];
         put!(out, "\t");
-        if !signature.results.is_empty() {
+        if !signature.results.is_empty() && word != "tailcall" {
             put!(out, "{} ={} ", self.result_names(value), self.results(signature));
         }
         let is_implied = match function[callee] {
@@ -57,7 +70,12 @@ impl Body<'_> {
         };
         let stated = signature.attributes.iter().filter(|&it| it != Attribute::ReturnsTwice || !is_implied);
         stated.for_each(|attribute| put!(out, "{} ", attribute.spelling()));
-        put!(out, "call {}{}\n", self.operand(callee), self.arguments(signature, &function[args]));
+        let (args, roots) = function[args].split_at(signature.params.len().min(function[args].len()));
+        put!(out, "{word} {}{}", self.operand(callee), self.arguments(signature, args));
+        if !roots.is_empty() {
+            let roots: Vec<String> = roots.iter().map(|&root| format!("in {}", self.operand(root))).collect();
+            put!(out, " roots({})", roots.join(", "));
+        }
     }
 }
 
@@ -88,6 +106,10 @@ fn operation(out: &mut Vec<u8>, inst: Inst) {
         Inst::Alloc { align, .. } => put!(out, "alloc{align}"),
         Inst::StackSave => put!(out, "stacksave"),
         Inst::StackRestore { .. } => put!(out, "stackrestore"),
+        Inst::LandingPad { .. } => put!(out, "landingpad"),
+        Inst::TypeId { .. } => put!(out, "typeid"),
+        Inst::Query { query } => put!(out, "{}", query.spelling()),
+        Inst::Breakpoint => put!(out, "debugtrap"),
         Inst::VaStart { .. } => put!(out, "vastart"),
         Inst::VaArg { .. } => put!(out, "vaarg"),
         Inst::Syscall { route, .. } => put!(out, "{}", route.spelling()),

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::dominance::Dominance;
-use super::{Verdict, broken, require, shapes, symbols};
+use super::{Verdict, broken, calls, require, shapes, symbols};
 use crate::base::{BitSet, IndexVec, Result};
 use crate::ir::{Attribute, Block, Function, Inst, List, Module, Terminator, Type, Value};
 
@@ -29,6 +29,9 @@ struct Checker<'a> {
     definitions: IndexVec<Value, Option<Point>>,
     interned: BitSet<Value>,
     owned_lists: FxHashSet<List>,
+    /// The blocks that hold a landing pad, and those of them that an edge has led to.
+    pads: BitSet<Block>,
+    entered_pads: BitSet<Block>,
 }
 
 pub fn check(module: &Module, function: &Function, locals: Locals) -> Result<()> {
@@ -43,6 +46,8 @@ pub fn check(module: &Module, function: &Function, locals: Locals) -> Result<()>
         definitions: IndexVec::filled(None, function.value_count()),
         interned: BitSet::new(function.value_count()),
         owned_lists: FxHashSet::default(),
+        pads: BitSet::new(function.blocks.len()),
+        entered_pads: BitSet::new(function.blocks.len()),
     };
     checker.leaves().map_err(in_function)?;
     for &block in &dominance.blocks {
@@ -84,6 +89,9 @@ impl Checker<'_> {
             require(definition.replace(Point { block, index }).is_none(), "a value is in two places")?;
             let is_param = matches!(self.function[value], Inst::Param { .. });
             require(index > 0 || is_param, "an instruction is among the parameters")?;
+            if let Inst::LandingPad { .. } = self.function[value] {
+                require(block != Block::ENTRY && self.pads.insert(block), "a landing pad has no edge of its own")?;
+            }
         }
         Ok(())
     }
@@ -92,6 +100,8 @@ impl Checker<'_> {
         let (function, signature) = (self.function, &self.function.signature);
         shapes::signature(self.module, signature)?;
         require(signature.attributes.iter().all(Attribute::suits_function), "a function has an attribute of calls")?;
+        calls::header(function)?;
+        shapes::alignment(function.align)?;
         let is_last = |named| named as usize == signature.params.len();
         require(signature.variadic_after.is_none_or(is_last), "`...` is not a function's last parameter")?;
         let types = function[Block::ENTRY].params.iter().map(|&param| function.type_of(param));
@@ -113,10 +123,17 @@ impl Checker<'_> {
         });
         verdict?;
         match inst {
-            Inst::Call { args, signature, .. } => self.list(args, function[signature].operand_types(), point),
-            Inst::Syscall { args, .. } => self.list(args, std::iter::repeat(Type::I64), point),
-            _ => Ok(()),
+            Inst::Call { args, signature, .. } => self.list(args, function[signature].operand_types(), point)?,
+            Inst::Syscall { args, .. } => self.list(args, std::iter::repeat(Type::I64), point)?,
+            Inst::LandingPad { clauses, .. } => {
+                let is_length =
+                    |&it: &Value| it.index() < function.value_count() && function[it].ty() == Some(Type::I32);
+                let types = function[clauses].iter().map(|it| if is_length(it) { Type::I32 } else { Type::I64 });
+                self.list(clauses, types, point)?;
+            }
+            _ => {}
         }
+        calls::instruction(function, point.block, value)
     }
 
     fn terminator(&mut self, point: Point) -> Verdict {
@@ -133,7 +150,16 @@ impl Checker<'_> {
                 require([0, results.len()].contains(&function[list].len()), "a return has the wrong number of values")?;
                 self.list(list, results.iter().map(|ty| ty.ty()), point)?;
             }
-            Terminator::Jump(_) | Terminator::Trap | Terminator::Unreachable => {}
+            Terminator::Resume(list) => {
+                require(function[list].len() == 3, "`resume` needs an exception, a selector and a routine")?;
+                self.list(list, [Type::I64, Type::I32, Type::I64].into_iter(), point)?;
+                require(function.as_symbol(function[list][2]).is_some(), "`resume` names no routine")?;
+            }
+            Terminator::Jump(_)
+            | Terminator::Invoke(_)
+            | Terminator::TailCall
+            | Terminator::Trap
+            | Terminator::Unreachable => {}
         }
         for edge in terminator.edges() {
             require(edge.block != Block::ENTRY, "an edge leads to the entry block")?;
@@ -141,7 +167,7 @@ impl Checker<'_> {
             require(function[edge.args].len() == params.len(), "an edge has the wrong number of arguments")?;
             self.list(edge.args, params.iter().map(|&param| function.type_of(param)), point)?;
         }
-        Ok(())
+        calls::terminator(function, point.block, &self.pads, &mut self.entered_pads)
     }
 
     fn list(&mut self, list: List, types: impl Iterator<Item = Type>, point: Point) -> Verdict {

@@ -4,6 +4,7 @@
 //! their indices, which a dump does not show, and points at the input that they came from.
 
 mod body;
+mod calls;
 mod dominance;
 mod shapes;
 mod symbols;

@@ -30,7 +30,10 @@ pub fn instruction(module: &Module, function: &Function, inst: Inst) -> Verdict 
             require(called.attributes.iter().all(Attribute::suits_call), "a call has an attribute of functions")?;
             let has_environment = called.params.first() == Some(&AbiType::Environment);
             require(!has_environment || called.variadic_after.is_none(), "a variadic call has an environment")?;
-            require(function[args].len() == called.params.len(), "a call's arguments do not match its signature")?;
+            require(
+                function[args].len() == called.operand_types().count(),
+                "a call's arguments do not match its signature",
+            )?;
             require(ty == called.results.first().map(|it| it.ty()), "a call's type is not its first result's")
         }
         Inst::VaStart { .. } => {
@@ -45,6 +48,10 @@ pub fn instruction(module: &Module, function: &Function, inst: Inst) -> Verdict 
         | Inst::StackSave
         | Inst::StackRestore { .. }
         | Inst::Result { .. }
+        | Inst::LandingPad { .. }
+        | Inst::TypeId { .. }
+        | Inst::Query { .. }
+        | Inst::Breakpoint
         | Inst::VaArg { .. }
         | Inst::Check { .. }
         | Inst::Cpuid { .. }

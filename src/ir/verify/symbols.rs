@@ -55,7 +55,8 @@ pub fn check(module: &Module, symbol: &Symbol) -> Verdict {
         require(!is_common, "common data is in a comdat group")?;
     }
     match symbol.definition {
-        Definition::Undefined | Definition::Stub(Stub::Clone | Stub::SignalReturn) => Ok(()),
+        Definition::Undefined
+        | Definition::Stub(Stub::Clone | Stub::Capture | Stub::Land | Stub::Switch | Stub::SignalReturn) => Ok(()),
         Definition::Function(_) => require(!symbol.is_thread_local, "a function is thread-local"),
         Definition::Data(ref contents) => data(module, contents),
         Definition::Alias { target, .. } => {

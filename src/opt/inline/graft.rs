@@ -1,14 +1,22 @@
 //! Copies a callee's body into its caller, and does there what the calling convention would have done.
 
+use super::site::{Site, either_has};
 use crate::base::{IndexVec, Position};
 use crate::ir::debug::{Base, Expression};
-use crate::ir::{AbiType, Block, Edge, Function, Inst, List, Module, SlotId, Terminator, Type, UnaryOp, Value, Values};
+use crate::ir::{
+    AbiType, Attribute, Block, Edge, Function, Inst, List, Module, SlotId, Terminator, Type, UnaryOp, Value, Values,
+};
 use crate::opt::debug::Inlined;
 
 struct Graft<'a> {
     caller: &'a mut Function,
     callee: &'a Function,
     module: &'a Module,
+    site: &'a Site,
+    /// The call's, which hold for each call in the body.
+    roots: &'a [Value],
+    /// The body's ordinary calls must not become tail calls.
+    keeps_frame: bool,
     values: IndexVec<Value, Option<Value>>,
     blocks: IndexVec<Block, Option<Block>>,
     slots: IndexVec<SlotId, Option<SlotId>>,
@@ -19,22 +27,19 @@ struct Graft<'a> {
     locations: Inlined,
 }
 
-/// Continues `block` with the body, which returns to `rest`. Gives the values of the call's results.
-pub fn graft(
-    caller: &mut Function,
-    module: &Module,
-    callee: &Function,
-    call: Value,
-    block: Block,
-    rest: Block,
-) -> Values {
-    let (position, args) = (caller.position_of(call), Values::from_slice(&caller[caller[call].list()]));
-    let results = callee.signature.results.iter().map(|result| caller.add_param(rest, result.ty())).collect();
+pub fn graft(caller: &mut Function, module: &Module, callee: &Function, site: &Site) {
+    let Site { call, block, .. } = *site;
+    let (position, operands) = (caller.position_of(call), Values::from_slice(&caller[caller[call].list()]));
+    let (args, roots) = operands.split_at(callee.signature.params.len());
+    let keeps_frame = either_has(caller, call, callee, Attribute::NoTail);
     let mut graft = Graft {
         locations: Inlined::new(caller, position),
         caller,
         callee,
         module,
+        site,
+        roots,
+        keeps_frame,
         values: IndexVec::filled(None, callee.value_count()),
         blocks: IndexVec::filled(None, callee.blocks.len()),
         slots: IndexVec::filled(None, callee.slots.len()),
@@ -42,21 +47,26 @@ pub fn graft(
         result_room: None,
     };
     graft.result_room = callee.signature.results.first().and_then(|&ty| graft.room_for(ty));
-    for ((&param, &ty), arg) in callee[Block::ENTRY].params.iter().zip(&callee.signature.params).zip(args) {
+    for ((&param, &ty), arg) in
+        callee[Block::ENTRY].params.iter().zip(&callee.signature.params).zip(args.iter().copied())
+    {
         let room = graft.room_for(ty);
         graft.values[param] = Some(graft.send(block, ty, arg, room, position));
     }
-    graft.copy_block(Block::ENTRY, block, rest);
+    if let Some(handler) = callee.canary_handler {
+        graft.caller.canary_handler = Some(graft.value(handler));
+        graft.caller.signature.attributes.set(Attribute::StackProtector, true);
+    }
+    graft.copy_block(Block::ENTRY, block);
     // Every path to a block passes through its dominators, so any search finds a definition before its uses.
     while let Some(original) = graft.pending.pop() {
-        graft.copy_block(original, graft.blocks[original].expect("a pending block has a copy"), rest);
+        graft.copy_block(original, graft.blocks[original].expect("a pending block has a copy"));
     }
     graft.locations.finish(graft.caller, callee, |caller, base| match base {
         Base::Value(value) => Expression::of(caller, graft.values[value]?),
         Base::Slot(slot) => Some(Expression::new(Base::Slot(graft.slots[slot]?))),
         _ => Some(Expression::new(base)),
     });
-    results
 }
 
 impl Graft<'_> {
@@ -85,20 +95,23 @@ impl Graft<'_> {
         }
     }
 
-    fn copy_block(&mut self, original: Block, block: Block, rest: Block) {
-        let data = &self.callee[original];
+    fn copy_block(&mut self, original: Block, mut block: Block) {
+        let (data, ending_call) = (&self.callee[original], self.callee.ending_call(original));
+        let stays_tail_call = self.site.is_tail_call && data.terminator == Terminator::TailCall;
         self.caller[block].insts.reserve(data.insts.len());
         for &value in &data.insts {
-            let mut inst = self.callee[value];
-            inst.map_own_operands(|operand| self.value(operand));
-            if let Inst::Call { args, .. } | Inst::Syscall { args, .. } = &mut inst {
-                *args = self.list(*args);
-            }
-            if let Inst::Call { signature, .. } = &mut inst {
-                *signature = self.caller.add_signature(self.callee[*signature].clone());
-            }
+            let has_own_exit =
+                ending_call == Some(value) && (stays_tail_call || data.terminator != Terminator::TailCall);
+            let inst = self.copy_inst(self.callee[value], has_own_exit && stays_tail_call);
             let position = self.position(self.callee.position_of(value));
-            self.values[value] = Some(self.caller.append(block, inst, position));
+            let copy = self.caller.append(block, inst, position);
+            self.values[value] = Some(copy);
+            if let Inst::Call { signature, .. } = inst
+                && !has_own_exit
+                && !self.caller[signature].has(Attribute::NoUnwind)
+            {
+                block = self.add_unwind_edge(block, copy);
+            }
         }
         let position = self.position(data.position);
         let mut terminator = data.terminator.clone();
@@ -109,7 +122,20 @@ impl Graft<'_> {
             Terminator::Branch { condition, .. } => *condition = self.value(*condition),
             Terminator::Switch(switch) => switch.value = self.value(switch.value),
             &mut Terminator::Return(results) => {
-                terminator = Terminator::Jump(Edge { block: rest, args: self.results(block, results, position) });
+                let results: Values = self.callee[results].iter().map(|&result| self.value(result)).collect();
+                terminator = self.return_to_caller(block, &results, position);
+            }
+            Terminator::TailCall if !stays_tail_call => {
+                let call = self.value(ending_call.expect("a tail call ends its block"));
+                let results = self.caller.append_results(block, call);
+                terminator = self.return_to_caller(block, &results, position);
+            }
+            Terminator::Resume(list) => {
+                *list = self.list(*list);
+                if let Some(handler) = &self.site.handler {
+                    self.caller.truncate_list(*list, 2);
+                    terminator = Terminator::Jump(Edge { block: handler.block, args: *list });
+                }
             }
             _ => {}
         }
@@ -121,18 +147,53 @@ impl Graft<'_> {
         self.locations.position(self.caller, self.callee, original)
     }
 
-    fn results(&mut self, block: Block, results: List, position: Position) -> List {
+    fn copy_inst(&mut self, mut inst: Inst, is_tail_call: bool) -> Inst {
+        inst.map_own_operands(|operand| self.value(operand));
+        let mut listed: Values = self.callee[inst.list()].iter().map(|&item| self.value(item)).collect();
+        match (&mut inst, &self.site.handler) {
+            (Inst::Call { signature, .. }, _) => {
+                let mut copy = self.callee[*signature].clone();
+                copy.roots += self.roots.len() as u32;
+                if self.keeps_frame && !is_tail_call {
+                    copy.attributes.set(Attribute::NoTail, true);
+                }
+                listed.extend_from_slice(self.roots);
+                *signature = self.caller.add_signature(copy);
+            }
+            // The personality must stop for what either function would.
+            (Inst::LandingPad { is_cleanup, .. }, Some(handler)) => {
+                *is_cleanup |= handler.is_cleanup || listed.is_empty() || handler.clauses.is_empty();
+                listed.extend_from_slice(&handler.clauses);
+            }
+            _ => {}
+        }
+        inst.list_mut().into_iter().for_each(|list| *list = self.caller.add_list(&listed));
+        inst
+    }
+
+    /// Lets the call at the end of `block` unwind to the site's handler, if it has one. Gives the block that goes on.
+    fn add_unwind_edge(&mut self, block: Block, call: Value) -> Block {
+        let Some(handler) = &self.site.handler else { return block };
+        let (position, caller) = (self.caller.position_of(call), &mut *self.caller);
+        let [next, landing] = [(); 2].map(|()| caller.add_block());
+        let pad = Inst::LandingPad { clauses: caller.add_list(&handler.clauses), is_cleanup: handler.is_cleanup };
+        let pad = caller.append(landing, pad, position);
+        let caught = caller.append_results(landing, pad);
+        caller[landing].terminator = Terminator::Jump(Edge { block: handler.block, args: caller.add_list(&caught) });
+        caller[block].terminator = Terminator::Invoke([next, landing].map(Edge::to));
+        (caller[block].position, caller[landing].position) = (position, position);
+        next
+    }
+
+    fn return_to_caller(&mut self, block: Block, results: &[Value], position: Position) -> Terminator {
         let mut args = Values::new();
         for (index, &ty) in self.callee.signature.results.iter().enumerate() {
-            args.push(match self.callee[results].get(index) {
-                Some(&result) => {
-                    let result = self.value(result);
-                    self.send(block, ty, result, self.result_room, position)
-                }
+            args.push(match results.get(index) {
+                Some(&result) => self.send(block, ty, result, self.result_room, position),
                 None => self.result_room.unwrap_or_else(|| self.caller.constant(ty.ty(), 0)),
             });
         }
-        self.caller.add_list(&args)
+        Terminator::Jump(Edge { block: self.site.rest, args: self.caller.add_list(&args) })
     }
 
     fn block(&mut self, original: Block) -> Block {

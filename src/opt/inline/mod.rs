@@ -5,17 +5,19 @@
 //! doubles. The call and the callee must agree on the signature.
 
 mod graft;
+mod site;
 mod summary;
 
 use rustc_hash::FxHashMap;
 
+use self::site::{Site, depends_on_personality, either_has};
 pub use self::summary::Summary;
 use self::summary::size_of;
 use super::context::{Change, Context};
-use super::edit::{Replacements, split_off_terminator};
+use super::edit::Replacements;
 use super::program::{SymbolFacts, direct_callee};
 use crate::base::{BitSet, Budget};
-use crate::ir::{Block, Function, Inst, Value};
+use crate::ir::{Attribute, Block, Function, Inst, Value, Values};
 
 /// The size that is worth it for a call that runs as often as its caller.
 const SIZE_PER_RUN: Budget<f32> = Budget::new(40.0, 1.0..=4000.0);
@@ -31,20 +33,36 @@ const GROWTH: Budget<u32> = Budget::new(2000, 1..=20_000);
 const FRAME_GROWTH: Budget<u64> = Budget::new(64, 0..=6400);
 const MOST_PASSED: Budget<u64> = Budget::new(4096, 0..=40_000);
 
-struct Site {
+/// Calls that are `alwaysinline` may add this much, which stops a tree of them from doubling at every level.
+const FORCED_GROWTH: u32 = 200_000;
+const FORCED: f32 = -1.0;
+
+struct Candidate {
     call: Value,
     summary: Summary,
-    /// The callee's size over what the call is worth.
+    /// The callee's size over what the call is worth. A call that must be inlined has [`FORCED`].
     price: f32,
 }
 
 pub fn run(function: &mut Function, context: &mut Context) -> Change {
+    inline(function, context, true)
+}
+
+pub fn run_forced(function: &mut Function, context: &mut Context) -> Change {
+    inline(function, context, false)
+}
+
+fn inline(function: &mut Function, context: &mut Context, may_choose: bool) -> Change {
     let program = context.program;
     let inlinable = |function: &Function, call: Value| {
         let id = direct_callee(function, call)?;
         let Inst::Call { signature, .. } = function[call] else { return None };
         let (facts, callee) = (program.facts.symbols[id], program.module.symbols[id].function()?);
-        (facts.summary?.inline_size.is_some() && callee.signature.agrees_with(&function[signature]))
+        let is_allowed = match is_forced(function, call, callee) {
+            true => !function[signature].has(Attribute::NoInline),
+            false => may_choose && !either_has(function, call, callee, Attribute::NoInline),
+        };
+        (is_allowed && facts.summary?.inline_size.is_some() && callee.signature.agrees_with(&function[signature]))
             .then_some((facts, callee))
     };
     let blocks = context.analyses.cfg(function).order();
@@ -56,10 +74,8 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
     let mut sites = Vec::new();
     for &block in cfg.order() {
         for &call in &function[block].insts {
-            sites.extend(
-                inlinable(function, call)
-                    .and_then(|(facts, _)| appraise(function, call, facts, profile.frequency(block))),
-            );
+            let Some((facts, callee)) = inlinable(function, call) else { continue };
+            sites.extend(appraise(function, call, callee, facts, profile.frequency(block)));
         }
     }
     let chosen = choose(function, cfg.order(), sites);
@@ -70,18 +86,23 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
         if !function[block].insts.iter().any(|&inst| chosen.contains(inst)) {
             continue;
         }
+        let ending_call = function.ending_call(block);
         for inst in std::mem::take(&mut function[block].insts) {
             let Some((_, callee)) = inlinable(function, inst).filter(|_| chosen.contains(inst)) else {
                 function[block].insts.push(inst);
                 continue;
             };
-            let rest = split_off_terminator(function, block);
-            let results = graft::graft(function, program.module, callee, inst, block, rest);
-            results.first().into_iter().for_each(|&first| replacements.set(inst, first));
-            if results.len() > 1 {
-                several.insert(inst, results);
-            }
-            block = rest;
+            let site = Site::open(function, block, inst, ending_call == Some(inst));
+            graft::graft(function, program.module, callee, &site);
+            let mut replace = |value: Value, results: &Values| {
+                results.first().into_iter().for_each(|&first| replacements.set(value, first));
+                if results.len() > 1 {
+                    several.insert(value, results.clone());
+                }
+            };
+            replace(inst, &function[site.rest].params);
+            site.handler.into_iter().for_each(|handler| replace(handler.pad, &function[handler.block].params));
+            block = site.rest;
         }
     }
     if function.blocks.len() == first_new {
@@ -100,14 +121,23 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
     Change::Flow
 }
 
-fn appraise(function: &Function, call: Value, facts: SymbolFacts, runs: f32) -> Option<Site> {
+fn is_forced(function: &Function, call: Value, callee: &Function) -> bool {
+    either_has(function, call, callee, Attribute::AlwaysInline)
+}
+
+fn appraise(function: &Function, call: Value, callee: &Function, facts: SymbolFacts, runs: f32) -> Option<Candidate> {
     let summary = facts.summary?;
-    let args = &function[function[call].list()];
+    if is_forced(function, call, callee) {
+        return Some(Candidate { call, summary, price: FORCED });
+    } else if summary.sees_own_frame {
+        return None;
+    }
+    let args = &function[function[call].list()][..callee.signature.params.len()];
     let constants = args.iter().filter(|&&arg| function[arg].is_leaf()).count() as f32;
     let decided = args.iter().zip(summary.tests).filter(|&(&arg, _)| function[arg].is_leaf());
     let decided: f32 = decided.map(|(_, tests)| f32::from(tests)).sum();
     let mut worth = summary.call_size as f32;
-    if !summary.never_returns {
+    if !summary.never_returns && !either_has(function, call, callee, Attribute::Cold) {
         worth += decided * SIZE_PER_TEST;
         worth += runs.min(MOST_RUNS) * (SIZE_PER_RUN.get() + constants * SIZE_PER_CONSTANT);
         if facts.has_one_caller {
@@ -115,23 +145,39 @@ fn appraise(function: &Function, call: Value, facts: SymbolFacts, runs: f32) -> 
         }
     }
     let price = summary.inline_size? as f32 / worth;
-    (price <= 1.0).then_some(Site { call, summary, price })
+    (price <= 1.0).then_some(Candidate { call, summary, price })
 }
 
-/// The best calls that the budgets allow.
-fn choose(function: &Function, blocks: &[Block], mut sites: Vec<Site>) -> BitSet<Value> {
+/// The best calls that the budgets allow. The function takes on the personality that their callees need.
+fn choose(function: &mut Function, blocks: &[Block], mut sites: Vec<Candidate>) -> BitSet<Value> {
     let (mut room, mut frame_room, mut passing_room) =
         (GROWTH.get() + size_of(function, blocks), FRAME_GROWTH.get(), MOST_PASSED.get());
-    let mut chosen = BitSet::new(function.value_count());
+    let (mut chosen, mut forced_room) = (BitSet::new(function.value_count()), FORCED_GROWTH);
     sites.sort_by(|a, b| a.price.total_cmp(&b.price));
-    for Site { call, summary, .. } in sites {
-        if let Some(left) = summary.inline_size.and_then(|size| room.checked_sub(size))
+    let own = |function: &Function| function.personality.and_then(|routine| function.as_symbol(routine));
+    let is_asked = sites.iter().any(|site| site.summary.personality.is_some());
+    let mut personality = (is_asked && depends_on_personality(function, blocks)).then(|| own(function));
+    for Candidate { call, summary, price } in sites {
+        if personality.zip(summary.personality).is_some_and(|(own, needed)| own != needed) {
+            continue;
+        } else if price == FORCED
+            && let Some(left) = summary.inline_size.and_then(|size| forced_room.checked_sub(size))
+        {
+            forced_room = left;
+            chosen.insert(call);
+        } else if let Some(left) = summary.inline_size.and_then(|size| room.checked_sub(size))
             && let Some(frame_left) = frame_room.checked_sub(summary.frame_size)
             && let Some(passing_left) = passing_room.checked_sub(summary.passed_size)
         {
             (room, frame_room, passing_room) = (left, frame_left, passing_left);
             chosen.insert(call);
         }
+        if chosen.contains(call) {
+            personality = personality.or(summary.personality);
+        }
+    }
+    if let Some(routine) = personality {
+        function.personality = routine.map(|symbol| function.leaf(Inst::Address { symbol, offset: 0 }));
     }
     chosen
 }

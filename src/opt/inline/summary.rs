@@ -1,7 +1,8 @@
 //! What a function's callers need to know of it, once no more passes will change it.
 
+use super::site::depends_on_personality;
 use crate::base::IndexVec;
-use crate::ir::{AbiType, Block, Function, Inst, Route, SlotId, Terminator, Value};
+use crate::ir::{AbiType, Block, Function, Inst, Query, Route, SlotId, SymbolId, Value};
 use crate::opt::context::Analyses;
 use crate::opt::edit::constant_comparison;
 use crate::opt::float_environment::{FloatEnvironment, rounds};
@@ -17,6 +18,10 @@ pub struct Summary {
     pub never_returns: bool,
     /// Its size in instructions, if it can be inlined at all.
     pub inline_size: Option<u32>,
+    /// It asks for its frame or return address, which inlining would change.
+    pub sees_own_frame: bool,
+    /// If its body means what it does only under one personality, or under none: which.
+    pub personality: Option<Option<SymbolId>>,
     /// The size of a call to it.
     pub call_size: u32,
     /// The bytes that it adds to a caller's frame.
@@ -71,7 +76,10 @@ impl Summary {
         let aggregates = passed().chain(received).chain(returned.iter().map(|slot| slot.0));
         let (small, large): (Vec<u64>, Vec<u64>) = aggregates.partition(|&bytes| bytes <= LARGEST_SLOT.into());
         Self {
-            never_returns: !blocks.iter().any(|&block| matches!(function[block].terminator, Terminator::Return(_))),
+            never_returns: !blocks.iter().any(|&block| function[block].terminator.returns()),
+            sees_own_frame: insts().any(|inst| matches!(inst, Inst::Query { query } if query != Query::ThreadPointer)),
+            personality: depends_on_personality(function, blocks)
+                .then(|| function.personality.and_then(|routine| function.as_symbol(routine))),
             inline_size: is_inlinable.then(|| size_of(function, blocks)),
             call_size: CALL_SIZE + passed().map(|bytes| 1 + bytes.min(LARGEST_SLOT.into()) as u32 / 4).sum::<u32>(),
             frame_size: kept.iter().map(|slot| slot.0).chain(large).sum(),

@@ -93,3 +93,9 @@ impl Draft {
         names.label(self.tables.blocks[block].label)
     }
 }
+
+pub fn no_slot_of_roots(call: Position) -> Diagnostic {
+    invalid("roots in memory must fill a slot".into())
+        .at(call)
+        .help("name the result of an `alloc8` or `alloc16` in the first block, whose size is a constant multiple of 8")
+}

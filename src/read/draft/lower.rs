@@ -18,6 +18,7 @@ impl Draft {
             return Err(self.conflict_error(names, variable, ty, position));
         }
         self.link_blocks(names)?;
+        self.connect_calls(names)?;
         self.note_phi_uses(names)?;
         let order = self.assign_slots();
         for index in 0..self.tables.params.len() {
@@ -126,7 +127,14 @@ impl Draft {
         }
         match inst {
             Inst::Call { args, signature, .. } => {
-                self.lower_list(args, site, |draft, index| draft.function[signature].params[index])?;
+                let word = AbiType::Scalar(Type::I64);
+                self.lower_list(args, site, |draft, index| {
+                    *draft.function[signature].params.get(index).unwrap_or(&word)
+                })?;
+                let roots = &self.function[args][self.function[signature].params.len()..];
+                if !roots.iter().all(|&root| self.function.holds_roots(root)) {
+                    return Err(errors::no_slot_of_roots(site.position));
+                }
             }
             Inst::Syscall { args, .. } => self.lower_list(args, site, |_, _| AbiType::Scalar(Type::I64))?,
             Inst::Alloc { size, align } if site.block == Block::ENTRY => {
@@ -147,7 +155,15 @@ impl Draft {
             Terminator::Return(list) => {
                 return self.lower_list(list, site, |draft, index| draft.function.signature.results[index]);
             }
-            Terminator::Jump(_) | Terminator::Trap | Terminator::Unreachable => return Ok(()),
+            Terminator::Resume(list) => {
+                return self
+                    .lower_list(list, site, |_, index| AbiType::Scalar([Type::I64, Type::I32, Type::I64][index]));
+            }
+            Terminator::Jump(_)
+            | Terminator::Invoke(_)
+            | Terminator::TailCall
+            | Terminator::Trap
+            | Terminator::Unreachable => return Ok(()),
         };
         // The edges have no arguments yet, so the selector is the only operand.
         let value = self.value_of(operand, ty, site)?;

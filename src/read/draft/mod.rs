@@ -7,12 +7,14 @@
 //! A draft is written with the IR's own instructions and terminators, but each of their operands is an [`Operand`] and
 //! each of their edges comes from [`Label::edge`].
 
+mod calls;
 mod errors;
 mod lower;
 mod phis;
 
 use std::ops::Range;
 
+pub use calls::{Call, Exit, Root};
 pub use errors::Names;
 
 use crate::analysis::{Cfg, Dominators};
@@ -96,6 +98,7 @@ pub struct Draft {
     /// Holds the leaves, lists and signatures from the start, and the rest once the draft is finished.
     function: Function,
     tables: Tables,
+    calls: calls::Calls,
     /// The block being written, or the last one.
     current: Block,
     is_open: bool,
@@ -118,7 +121,7 @@ impl Draft {
         tables.distant_uses.clear();
         tables.params.clear();
         let function = Function::new(signature, position);
-        Self { function, tables, current: Block::ENTRY, is_open: false, conflict: None }
+        Self { function, tables, calls: Default::default(), current: Block::ENTRY, is_open: false, conflict: None }
     }
 
     pub fn signature(&self) -> &Signature {
@@ -144,7 +147,7 @@ impl Draft {
         self.function.add_list(operands)
     }
 
-    pub fn add_signature(&mut self, signature: Signature) -> SignatureId {
+    fn add_signature(&mut self, signature: Signature) -> SignatureId {
         self.function.add_signature(signature)
     }
 

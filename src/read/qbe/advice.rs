@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 
-use super::opcode::{self, Jump, Opcode};
+use super::opcode::{self, CallKind, Jump, Opcode};
 use super::word::is_name_byte;
 
 /// Words of other languages, and ours for the same.
@@ -86,7 +86,12 @@ pub fn usage(opcode: Opcode, spelling: &[u8]) -> Option<String> {
         Opcode::Blit => " FROM, TO, SIZE",
         Opcode::CompareExchange(_) => " EXPECTED, NEW, ADDRESS",
         Opcode::Alloc(_) => " SIZE",
-        Opcode::Call => " $function(TYPE VALUE, TYPE VALUE)",
+        Opcode::Call(CallKind::Invoke) => " $function(TYPE VALUE, TYPE VALUE), @returned, @unwound",
+        Opcode::Call(_) => " $function(TYPE VALUE, TYPE VALUE)",
+        Opcode::LandingPad => " cleanup, catch $type, filter($type, $type)",
+        Opcode::TypeId => " $type",
+        Opcode::Jump(Jump::Resume) => " EXCEPTION, SELECTOR",
+        Opcode::Query(_) | Opcode::Breakpoint => "",
         Opcode::Syscall(_) => " NUMBER, VALUE, VALUE",
         Opcode::Check => " OFFSET, SIZE, LENGTH",
         Opcode::Cpuid(_) => " LEAF, SUBLEAF",

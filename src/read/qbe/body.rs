@@ -12,7 +12,7 @@ use super::symbols::Use;
 use super::word::{Word, WordMap, is_name_byte};
 use super::{Outline, SkippedFunction, debug_file_name, invalid};
 use crate::base::{Diagnostic, Position, Result, SourceFile};
-use crate::ir::{DebugFile, Function, Inst, LineMark, SymbolId, Type};
+use crate::ir::{Attribute, CANARY_HANDLER, DebugFile, Function, Inst, LineMark, SymbolId, Type, limits};
 use crate::read::draft::{self, Draft, Label, Names, Operand};
 
 /// A function, and what it adds to its module.
@@ -102,12 +102,28 @@ pub fn read<'a>(
 impl<'a> BodyReader<'a, '_> {
     /// What stands between the parameters and the body.
     fn attributes(&mut self) -> Result<()> {
-        while let Some(Opcode::Attribute(attribute)) = self.opcodes.get(self.cursor.peek_word()) {
-            let word = self.operation()?;
-            if !attribute.suits_function() {
-                return Err(word.error("can only come before a call"));
+        while self.cursor.peek() != b'{' {
+            let position = self.cursor.position();
+            if self.cursor.eat_word("align") {
+                let align = limits::alignment(self.cursor.count()?).map_err(|error| error.at(position))?;
+                self.draft.function_mut().align = align;
+            } else if self.cursor.eat_word("personality") {
+                let (routine, function) = (self.symbol()?, self.draft.function_mut());
+                function.personality = Some(function.leaf(routine));
+            } else if let Some(Opcode::Attribute(attribute)) = self.opcodes.get(self.cursor.peek_word()) {
+                let word = self.operation()?;
+                if !attribute.suits_function() {
+                    return Err(word.error("can only come before a call"));
+                }
+                self.draft.function_mut().signature.attributes.set(attribute, true);
+                if attribute == Attribute::StackProtector {
+                    let (handler, function) =
+                        (self.implied_symbol(CANARY_HANDLER, position), self.draft.function_mut());
+                    function.canary_handler = Some(function.leaf(handler));
+                }
+            } else {
+                break;
             }
-            self.draft.function_mut().signature.attributes.set(attribute, true);
         }
         Ok(())
     }
@@ -209,8 +225,27 @@ impl<'a> BodyReader<'a, '_> {
         }
         let used = Use { position: self.cursor.position(), is_thread_local, is_extern };
         let name = self.cursor.symbol_name()?;
+        let leaf = self.refer(&name, used);
+        Ok((self.draft.leaf(leaf), name))
+    }
+
+    /// The address of a symbol that cannot be thread-local.
+    pub fn symbol(&mut self) -> Result<Inst> {
+        let is_extern = self.cursor.eat_word("extern");
+        let used = Use { position: self.cursor.position(), is_thread_local: false, is_extern };
+        let name = self.cursor.symbol_name()?;
+        Ok(self.refer(&name, used))
+    }
+
+    /// The address of a routine that the text does not name.
+    pub fn implied_symbol(&mut self, name: &'static str, position: Position) -> Inst {
+        self.refer(&name.as_bytes().into(), Use { position, is_thread_local: false, is_extern: false })
+    }
+
+    #[expect(clippy::ptr_arg, reason = "an import keeps the name, and most are borrowed")]
+    fn refer(&mut self, name: &Cow<'a, [u8]>, used: Use) -> Inst {
         let symbols = &self.outline.symbols;
-        let known = symbols.find(&name);
+        let known = symbols.find(name);
         let symbol = known.unwrap_or_else(|| {
             let import = self.imports.entry(name.clone());
             let symbol = SymbolId::new(symbols.all.len() + import.index());
@@ -220,12 +255,11 @@ impl<'a> BodyReader<'a, '_> {
         if !known.is_some_and(|symbol| symbols.is_routine(symbol, used)) {
             self.uses.push((symbol, used));
         }
-        let leaf = if is_thread_local {
+        if used.is_thread_local {
             Inst::ThreadAddress { symbol, offset: 0 }
         } else {
             Inst::Address { symbol, offset: 0 }
-        };
-        Ok((self.draft.leaf(leaf), name))
+        }
     }
 
     #[cold]

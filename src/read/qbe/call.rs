@@ -5,10 +5,11 @@ use smallvec::SmallVec;
 use super::body::BodyReader;
 use super::cursor::Cursor;
 use super::instruction::{Operation, Target};
-use super::opcode::Opcode;
+use super::opcode::{CallKind, Opcode};
 use super::types::Types;
 use crate::base::Result;
-use crate::ir::{AbiType, Attribute, Attributes, Inst, Signature, Type, returns_twice};
+use crate::ir::{AbiType, Attribute, Attributes, Signature, Type, returns_twice};
+use crate::read::draft::{Call, Exit, Operand, Root};
 
 /// What reads through a cursor of its own.
 pub trait Reader<'a> {
@@ -75,10 +76,11 @@ impl<'a> BodyReader<'a, '_> {
             }
             attributes.set(attribute, true);
             let prefix = std::mem::replace(&mut operation, self.operation()?);
-            if !matches!(operation.opcode, Opcode::Call | Opcode::Attribute(_)) {
+            if !matches!(operation.opcode, Opcode::Call(_) | Opcode::Attribute(_)) {
                 return Err(prefix.error("can only come before a call"));
             }
         }
+        let Opcode::Call(kind) = operation.opcode else { unreachable!("only a call follows its attributes") };
         let callee = if self.cursor.peek() == b'%' || self.cursor.at_number() {
             self.operand(Type::I64)?
         } else {
@@ -94,20 +96,91 @@ impl<'a> BodyReader<'a, '_> {
             return Err(operation.error("cannot have both `env` and `...`, which need the same register"));
         }
         signature.attributes = attributes;
-        match target {
-            Target::Nothing => {}
-            Target::One(_, ty) => signature.results.push(ty),
-            Target::Several if self.results.len() > 2 => return Err(operation.error("gives at most two results")),
-            Target::Several => signature.results.extend(self.results.iter().map(|&(_, ty)| AbiType::Scalar(ty))),
+        let roots =
+            if self.cursor.peek() == b'r' && self.cursor.eat_word("roots") { self.roots()? } else { Vec::new() };
+        let exit = match kind {
+            CallKind::Plain => Exit::Next,
+            CallKind::Invoke => Exit::Invoke { normal: self.next_label()?, unwind: self.next_label()? },
+            CallKind::Tail => Exit::Tail,
+        };
+        let results = match (target, exit) {
+            (Target::Nothing, Exit::Tail) => {
+                signature.results = self.draft.signature().results.clone();
+                &[][..]
+            }
+            (_, Exit::Tail) => {
+                return Err(operation.error("gives no result: its callee returns to the function's caller"));
+            }
+            (Target::Nothing, _) => &[],
+            (Target::One(variable, ty), _) => {
+                signature.results.push(ty);
+                &[(variable, ty.ty())]
+            }
+            (Target::Several, _) if self.results.len() > 2 => return Err(operation.error("gives at most two results")),
+            (Target::Several, _) => {
+                signature.results.extend(self.results.iter().map(|&(_, ty)| AbiType::Scalar(ty)));
+                &self.results
+            }
+        };
+        self.draft.call(Call {
+            callee,
+            args: &args,
+            signature,
+            roots: &roots,
+            results,
+            exit,
+            position: operation.position,
+        })
+    }
+
+    fn roots(&mut self) -> Result<Vec<Root>> {
+        let mut roots = Vec::new();
+        self.cursor.expect(b'(')?;
+        while !self.cursor.eat(b')') {
+            let is_slot = self.cursor.eat_word("in");
+            roots.push(if is_slot { Root::Slot(self.operand(Type::I64)?) } else { Root::Variable(self.temporary()?) });
+            self.cursor.separator(b')')?;
         }
-        let ty = signature.results.first().map(|ty| ty.ty());
-        let (args, signature) = (self.draft.add_list(&args), self.draft.add_signature(signature));
-        let call = Inst::Call { ty, callee, args, signature };
-        match target {
-            Target::Nothing => self.draft.push(call, None, operation.position),
-            Target::One(variable, ty) => self.draft.push(call, Some((variable, ty.ty())), operation.position),
-            Target::Several => self.draft.push_results(call, &self.results, operation.position),
+        Ok(roots)
+    }
+
+    pub fn landing_pad(&mut self, operation: Operation, target: Target) -> Result<()> {
+        let results = match (target, &self.results[..]) {
+            (Target::Nothing, _) => Vec::new(),
+            (Target::One(variable, AbiType::Scalar(Type::I64)), _) => vec![(variable, Type::I64)],
+            (Target::Several, both @ [(_, Type::I64), (_, Type::I32)]) => both.to_vec(),
+            _ => return Err(operation.error("gives an `l`, or an `l` and a `w`")),
+        };
+        let (mut clauses, mut is_cleanup) = (Vec::new(), false);
+        while !self.cursor.at_line_end() {
+            if self.cursor.eat_word("cleanup") {
+                is_cleanup = true;
+            } else if self.cursor.eat_word("catch") {
+                clauses.push(self.caught_type()?);
+            } else if self.cursor.eat_word("filter") {
+                let start = clauses.len();
+                self.cursor.expect(b'(')?;
+                while !self.cursor.eat(b')') {
+                    clauses.push(self.caught_type()?);
+                    self.cursor.separator(b')')?;
+                }
+                clauses.insert(start, self.draft.constant(Type::I32, (clauses.len() - start) as u64));
+            } else {
+                return Err(self.cursor.expected("`cleanup`, `catch` or `filter`"));
+            }
+            if !self.cursor.at_line_end() {
+                self.cursor.expect(b',')?;
+            }
         }
-        Ok(())
+        self.draft.landing_pad(&clauses, is_cleanup, &results, operation.position)
+    }
+
+    /// The symbol that describes a type of exception, or `0` for any type.
+    pub fn caught_type(&mut self) -> Result<Operand> {
+        if self.cursor.eat_word("0") {
+            return Ok(self.draft.constant(Type::I64, 0));
+        }
+        let leaf = self.symbol()?;
+        Ok(self.draft.leaf(leaf))
     }
 }

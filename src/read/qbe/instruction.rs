@@ -80,7 +80,8 @@ impl<'a> BodyReader<'a, '_> {
             return Err(self.outside_block(start));
         }
         let result = match (operation.opcode, target) {
-            (Opcode::Call | Opcode::Attribute(_), _) => return self.call(operation, target),
+            (Opcode::Call(_) | Opcode::Attribute(_), _) => return self.call(operation, target),
+            (Opcode::LandingPad, _) => return self.landing_pad(operation, target),
             (Opcode::Overflow(op), _) => return self.overflow(op, operation, target),
             (_, Target::Nothing) => None,
             (_, Target::One(variable, AbiType::Scalar(ty))) => Some((variable, ty)),
@@ -269,6 +270,9 @@ impl<'a> BodyReader<'a, '_> {
                 let align = limits::alignment(1 << log).map_err(|error| error.at(operation.position))?;
                 Inst::Alloc { size: self.operand(I64)?, align }
             }
+            Opcode::TypeId => Inst::TypeId { info: self.caught_type()? },
+            Opcode::Query(query) => Inst::Query { query },
+            Opcode::Breakpoint => Inst::Breakpoint,
             Opcode::StackSave => Inst::StackSave,
             Opcode::StackRestore => Inst::StackRestore { saved: self.operand(I64)? },
             Opcode::VaStart if self.draft.signature().variadic_after.is_none() => {
@@ -295,7 +299,8 @@ impl<'a> BodyReader<'a, '_> {
                 Inst::Cpuid { register, leaf: self.operand(I32)?, subleaf: self.next_operand(I32)? }
             }
             Opcode::Xgetbv => Inst::Xgetbv { index: self.operand(I32)? },
-            Opcode::Call
+            Opcode::Call(_)
+            | Opcode::LandingPad
             | Opcode::Attribute(_)
             | Opcode::Overflow(_)
             | Opcode::Ordered(_)

@@ -6,6 +6,7 @@ use super::invalid;
 use super::opcode::Jump;
 use crate::base::Result;
 use crate::ir::{Edge, List, Odds, Switch, Terminator, Type, Values};
+use crate::read::draft::Label;
 
 impl BodyReader<'_, '_> {
     pub fn jump(&mut self, jump: Jump, operation: Operation) -> Result<()> {
@@ -19,6 +20,7 @@ impl BodyReader<'_, '_> {
             Jump::Switch(ty) => Terminator::Switch(Box::new(self.switch(ty)?)),
             Jump::Indirect => return self.indirect_jump(operation),
             Jump::Return => Terminator::Return(self.returned()?),
+            Jump::Resume => Terminator::Resume(self.resumed(operation)?),
             Jump::Halt => Terminator::Trap,
             Jump::Unreachable => Terminator::Unreachable,
         };
@@ -26,9 +28,22 @@ impl BodyReader<'_, '_> {
         Ok(())
     }
 
-    fn next_edge(&mut self) -> Result<Edge> {
+    pub fn next_label(&mut self) -> Result<Label> {
         self.cursor.expect(b',')?;
-        Ok(self.label()?.edge())
+        self.label()
+    }
+
+    fn next_edge(&mut self) -> Result<Edge> {
+        Ok(self.next_label()?.edge())
+    }
+
+    fn resumed(&mut self, operation: Operation) -> Result<List> {
+        let exception = self.operand(Type::I64)?;
+        let selector = if self.has_more() { self.operand(Type::I32)? } else { self.draft.constant(Type::I32, 0) };
+        let routine = self.draft.function_mut().resume_routine();
+        let routine = self.implied_symbol(routine, operation.position);
+        let routine = self.draft.leaf(routine);
+        Ok(self.draft.add_list(&[exception, selector, routine]))
     }
 
     /// Moves past a comma, and says whether the line has more after it.

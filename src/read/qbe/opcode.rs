@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use super::word::{Word, WordMap};
 use crate::ir::{
     AtomicOp, Attribute, BinaryOp, Cell, Condition, CpuidRegister, Extension, FenceKind, NoWrap, Ordering, OverflowOp,
-    Route, Type, UnaryOp,
+    Query, Route, Type, UnaryOp,
 };
 
 #[derive(Clone, Copy)]
@@ -30,7 +30,11 @@ pub enum Opcode {
     Alloc(u8),
     StackSave,
     StackRestore,
-    Call,
+    Call(CallKind),
+    LandingPad,
+    TypeId,
+    Query(Query),
+    Breakpoint,
     VaStart,
     VaArg,
     Syscall(Route),
@@ -50,6 +54,13 @@ pub enum Opcode {
     DebugFile,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum CallKind {
+    Plain,
+    Invoke,
+    Tail,
+}
+
 #[derive(Clone, Copy)]
 pub enum Jump {
     Always,
@@ -57,6 +68,7 @@ pub enum Jump {
     Switch(Type),
     Indirect,
     Return,
+    Resume,
     Halt,
     Unreachable,
 }
@@ -71,7 +83,13 @@ const PLAIN: &[(&str, Opcode)] = &[
     ("blit", Opcode::Blit),
     ("stacksave", Opcode::StackSave),
     ("stackrestore", Opcode::StackRestore),
-    ("call", Opcode::Call),
+    ("call", Opcode::Call(CallKind::Plain)),
+    ("invoke", Opcode::Call(CallKind::Invoke)),
+    ("tailcall", Opcode::Call(CallKind::Tail)),
+    ("landingpad", Opcode::LandingPad),
+    ("typeid", Opcode::TypeId),
+    ("resume", Opcode::Jump(Jump::Resume)),
+    ("debugtrap", Opcode::Breakpoint),
     ("vastart", Opcode::VaStart),
     ("vaarg", Opcode::VaArg),
     ("check", Opcode::Check),
@@ -108,6 +126,7 @@ static SPELLINGS: LazyLock<Vec<(String, Opcode)>> = LazyLock::new(|| {
         add(&["c", op.spelling(), "l"], Opcode::Overflows(op, Type::I64));
     }
     Attribute::ALL.iter().for_each(|&attribute| add(&[attribute.spelling()], Opcode::Attribute(attribute)));
+    Query::ALL.iter().for_each(|&query| add(&[query.spelling()], Opcode::Query(query)));
     FenceKind::ALL.iter().for_each(|&kind| add(&[kind.spelling()], Opcode::Fence(kind)));
     Route::ALL.iter().for_each(|&route| add(&[route.spelling()], Opcode::Syscall(route)));
     CpuidRegister::ALL.iter().for_each(|&register| add(&[register.spelling()], Opcode::Cpuid(register)));

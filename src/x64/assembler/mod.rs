@@ -16,10 +16,22 @@ pub use text::{Listing, register_name};
 use super::registers::RAX;
 use crate::base::{Position, Result, define_index};
 use crate::ir::SymbolId;
-use crate::obj::{Code, CodeRelocation, Coverage, Unwind};
+use crate::obj::{Code, CodeRelocation, Coverage, ExceptionTable, Unwind};
 use crate::regalloc::{Class, Reg};
 
 define_index!(Label, "label");
+
+/// A part of a function's exception table. All but `Bytes` take four bytes.
+pub enum TableItem {
+    Bytes(Vec<u8>),
+    /// From the first label to the second.
+    Distance(Label, Label),
+    /// From here to a word that holds the symbol's address.
+    Indirect(SymbolId),
+}
+
+/// A function's personality, and its table.
+type Exceptions = (Option<SymbolId>, Vec<TableItem>);
 
 /// The assembler's memory, reused from function to function.
 #[derive(Default)]
@@ -42,6 +54,7 @@ pub struct Assembler<'a> {
     position: Position,
     /// Its marks are labels.
     pub coverage: Option<Box<Coverage>>,
+    exceptions: Option<Exceptions>,
 }
 
 impl<'a> Assembler<'a> {
@@ -54,7 +67,7 @@ impl<'a> Assembler<'a> {
         buffers.constants.clear();
         buffers.constant_offsets.clear();
         buffers.jump_tables.clear();
-        Self { buffers, listing, position: Position::NONE, coverage: None }
+        Self { buffers, listing, position: Position::NONE, coverage: None, exceptions: None }
     }
 
     pub fn into_code(self, align: u32) -> Result<Code> {
@@ -77,12 +90,19 @@ impl<'a> Assembler<'a> {
             jump_tables: jump_tables.iter().map(|&label| layout.label_offset(label)).collect(),
             unwind: unwind.iter().map(|&(at, step)| (layout.offset(at), step)).filter(inside).collect(),
             positions: positions.iter().map(|&(at, position)| (layout.offset(at), position)).collect(),
+            exception_table: self.exceptions.map(|exceptions| Box::new(resolve_table(exceptions, layout))),
             bytes,
         })
     }
 
+    pub fn set_exception_table(&mut self, personality: Option<SymbolId>, table: Vec<TableItem>) {
+        self.exceptions = Some((personality, table));
+    }
+
     pub fn into_text(self) -> Vec<u8> {
-        self.listing.map_or(Vec::new(), |listing| listing.finish(&self.buffers.constants, &self.buffers.jump_tables))
+        let Some(mut listing) = self.listing else { return Vec::new() };
+        self.exceptions.into_iter().for_each(|(personality, table)| listing.exception_table(personality, &table));
+        listing.finish(&self.buffers.constants, &self.buffers.jump_tables)
     }
 
     #[inline]
@@ -242,6 +262,14 @@ impl<'a> Assembler<'a> {
         self.put(opcode, Size::Dword, Form::Function(symbol), None);
     }
 
+    /// Returns, and takes so many more bytes off the stack.
+    pub fn ret(&mut self, popped: u16) {
+        match popped {
+            0 => self.bare(&opcodes::RET),
+            _ => self.put(&opcodes::RET_AND_POP, Size::Dword, Form::Bare, Some((popped.into(), Size::Word))),
+        }
+    }
+
     pub fn new_label(&mut self) -> Label {
         self.buffers.layout.new_label()
     }
@@ -309,4 +337,21 @@ impl<'a> Assembler<'a> {
     pub fn jump_tables(&mut self) -> &mut Vec<Label> {
         &mut self.buffers.jump_tables
     }
+}
+
+fn resolve_table((personality, items): Exceptions, layout: &Layout) -> ExceptionTable {
+    let mut table = ExceptionTable { personality, ..ExceptionTable::default() };
+    for item in items {
+        match item {
+            TableItem::Bytes(bytes) => table.bytes.extend(bytes),
+            TableItem::Distance(from, to) => {
+                table.bytes.extend((layout.label_offset(to) - layout.label_offset(from)).to_le_bytes())
+            }
+            TableItem::Indirect(symbol) => {
+                table.types.push((table.bytes.len() as u32, symbol));
+                table.bytes.extend([0; 4]);
+            }
+        }
+    }
+    table
 }

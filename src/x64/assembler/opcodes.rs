@@ -63,6 +63,8 @@ pub const BSWAP: Opcode = integer("bswap", 0x0fc8);
 pub const LOCK_XADD: Opcode = prefixed("lock xadd", LOCK, 0x0fc1, Sizing::Integer);
 pub const LOCK_CMPXCHG: Opcode = prefixed("lock cmpxchg", LOCK, 0x0fb1, Sizing::Integer);
 pub const MFENCE: Opcode = implied("mfence", 0x0faef0);
+pub const LFENCE: Opcode = implied("lfence", 0x0faee8);
+pub const SFENCE: Opcode = implied("sfence", 0x0faef8);
 pub const PAUSE: Opcode = implied("pause", 0xf390);
 pub const CPUID: Opcode = implied("cpuid", 0x0fa2);
 pub const XGETBV: Opcode = implied("xgetbv", 0x0f01d0);
@@ -77,6 +79,8 @@ pub const PADDED_LEA: Opcode = prefixed("data16 lea", 0x66, 0x8d, Sizing::Intege
 pub const PADDED_CALL: Opcode = prefixed(".value 0x6666; rex64; call", 0x66, 0x6648e8, Sizing::Implied);
 pub const LEAVE: Opcode = implied("leave", 0xc9);
 pub const RET: Opcode = implied("ret", 0xc3);
+pub const RET_AND_POP: Opcode = implied("ret", 0xc2);
+pub const INT3: Opcode = implied("int3", 0xcc);
 pub const UD2: Opcode = implied("ud2", 0x0f0b);
 
 /// An instruction's single-precision and double-precision forms.

@@ -3,9 +3,9 @@
 use std::fmt::Arguments;
 use std::io::Write;
 
-use super::Label;
 use super::instruction::{Cc, Form, Instruction, Memory, Origin, Rm, Size, Sizing};
 use super::opcodes::{JCC, JMP};
+use super::{Label, TableItem};
 use crate::base::Position;
 use crate::ir::SymbolId;
 use crate::obj::Unwind;
@@ -71,6 +71,37 @@ impl<'a> Listing<'a> {
         self.text.len()
     }
 
+    /// It must come before [`Self::finish`].
+    pub(super) fn exception_table(&mut self, personality: Option<SymbolId>, table: &[TableItem]) {
+        if let Some(routine) = personality {
+            let cell = self.file.personality_cell(routine);
+            self.print(format_args!("\t.cfi_personality 0x9b, {cell}\n"));
+        }
+        self.push("\t.cfi_lsda 0x1b, ");
+        self.local(format_args!("exceptions\n\t.pushsection .gcc_except_table,\"a?\",@progbits\n\t.balign 4\n"));
+        self.local(format_args!("exceptions:\n"));
+        for item in table {
+            match *item {
+                TableItem::Bytes(ref bytes) => {
+                    for line in bytes.chunks(16) {
+                        let line: Vec<String> = line.iter().map(u8::to_string).collect();
+                        self.print(format_args!("\t.byte {}\n", line.join(", ")));
+                    }
+                }
+                TableItem::Distance(from, to) => {
+                    self.push("\t.long ");
+                    self.local(format_args!("{} - ", to.index()));
+                    self.local(format_args!("{}\n", from.index()));
+                }
+                TableItem::Indirect(symbol) => {
+                    self.push("\t.long ");
+                    self.symbol(symbol, "@GOTPCREL\n");
+                }
+            }
+        }
+        self.push("\t.popsection\n");
+    }
+
     fn open_table(&mut self, section: &str, name: &str) {
         self.print(format_args!("\t.pushsection {section}\n\t.balign 8\n"));
         self.local(format_args!("{name}:\n"));
@@ -131,12 +162,12 @@ impl<'a> Listing<'a> {
         if opcode.sizing == Sizing::Integer {
             self.push(["b", "w", "l", "q"][size as usize]);
         }
-        if !matches!(form, Form::Bare) {
+        if !matches!(form, Form::Bare) || immediate.is_some() {
             self.push(" ");
         }
         self.push(opcode.lead);
         if let Some((value, _)) = immediate {
-            self.print(format_args!("${value}, "));
+            self.print(format_args!("${value}{}", if let Form::Bare = form { "" } else { ", " }));
         }
         match form {
             Form::Bare => {}

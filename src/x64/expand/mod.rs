@@ -2,6 +2,7 @@
 //!
 //! Where a jump would lead to a loop's test, a return or a dispatch through a table, that code is repeated instead.
 
+mod calls;
 mod convert;
 mod moves;
 mod operations;
@@ -14,8 +15,8 @@ use super::assembler::{Alu, Assembler, Cc, Label, Memory, Size, opcodes};
 use super::frame::Frame;
 use super::machine::{Callee, Flags, Machine, Op};
 use super::placement::{Content, NodeId, Placement};
-use super::registers::R11;
 use crate::base::{Budget, Position};
+use crate::ir::SymbolId;
 use crate::obj::Unwind;
 use crate::regalloc::{Allocation, Reg};
 
@@ -39,11 +40,20 @@ struct Expander<'a, 'b> {
     /// The register that the last instruction computed, if it set the zero flag by it.
     zero_flag: Option<(Reg, Size)>,
     shared_epilogue: Option<Label>,
-    /// Failed checks, written after everything else.
-    traps: Vec<(Label, Position, bool)>,
+    /// They are written after everything else.
+    traps: Vec<Trap>,
+    sites: calls::Sites,
     /// How many more operations may be repeated for the sake of dispatches.
     budget: usize,
     tracker: Option<Box<Tracker<'a>>>,
+}
+
+/// Where a failed check leads.
+struct Trap {
+    label: Label,
+    position: Position,
+    is_framed: bool,
+    handler: Option<SymbolId>,
 }
 
 /// Each node has two labels: one for its code, and one for the prologue before that.
@@ -76,21 +86,25 @@ pub fn expand(
         zero_flag: None,
         shared_epilogue: None,
         traps: Vec::new(),
+        sites: calls::Sites::default(),
         budget: machine.ops.len(),
         tracker,
     };
     expander.track(Event::Start);
+    let start = (!machine.call_sites.is_empty()).then(|| expander.label_here());
     for (index, &node) in placement.order.iter().enumerate() {
         expander.open(node);
         expander.trace(node, placement.order.get(index + 1).copied());
     }
-    for (trap, position, is_framed) in std::mem::take(&mut expander.traps) {
+    for Trap { label, position, is_framed, handler } in std::mem::take(&mut expander.traps) {
         expander.track(Event::Forget);
         expander.switch_frame(is_framed);
-        expander.assembler.bind(trap);
+        expander.assembler.bind(label);
         expander.locate(position);
+        handler.into_iter().for_each(|handler| expander.call(Callee::Symbol(handler), 0, None, None));
         expander.assembler.bare(&opcodes::UD2);
     }
+    start.into_iter().for_each(|start| expander.write_exception_table(start));
     if let Some(tracker) = expander.tracker {
         expander.assembler.coverage = Some(Box::new(tracker.finish(expander.assembler)));
     }
@@ -241,10 +255,12 @@ impl Expander<'_, '_> {
                 }
             }
             Op::Return => self.write_return(self.placement.nodes[node].frequency),
-            Op::TailCall { callee } => self.leave(|assembler| match callee {
-                Callee::Symbol(symbol) => assembler.transfer(&opcodes::JMP, symbol),
-                Callee::Indirect => assembler.unary(&opcodes::JMP_INDIRECT, Size::Qword, R11),
-            }),
+            Op::Invoke { callee, popped, site } => {
+                self.zero_flag = None;
+                self.call(callee, popped, Some(site), Some(self.label_of(links[1].to)));
+                return Some(links[0].to);
+            }
+            Op::TailCall { callee, staged, shift, forwards } => self.tail_call(callee, staged, shift, forwards),
             Op::Trap => self.assembler.bare(&opcodes::UD2),
             ref op => unreachable!("{op:?} ends no block"),
         }
@@ -277,7 +293,8 @@ impl Expander<'_, '_> {
                 }
             }
         }
-        self.leave(|assembler| assembler.bare(&opcodes::RET));
+        let popped = self.machine.needs.popped;
+        self.leave(|assembler| assembler.ret(popped));
     }
 
     /// Takes down the frame, if there is one, for the sake of one last instruction.

@@ -75,6 +75,7 @@ impl Expander<'_, '_> {
             Base::Register(base) => Memory::at(self.register(base), 0),
             Base::None => Memory::new(Origin::Zero, 0),
             Base::Symbol(symbol) => Memory::new(Origin::Symbol(symbol), 0),
+            Base::Thread => Memory::new(Origin::ThreadPointer, 0),
             Base::Slot(slot) => self.in_frame(self.frame.slot(slot)),
             Base::Outgoing => self.in_frame(Memory::at(RSP, 0)),
             Base::SaveArea => self.in_frame(self.frame.save_area()),

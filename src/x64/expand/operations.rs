@@ -1,16 +1,16 @@
 //! The instructions for each operation within a block.
 
-use super::Expander;
 use super::moves::Placed;
+use super::{Expander, Trap};
 use crate::base::Position;
-use crate::ir::{AtomicOp, BinaryOp, Cell, Extension, OverflowOp, Route};
+use crate::ir::{AtomicOp, BinaryOp, Cell, Extension, FenceKind, OverflowOp, Route};
 use crate::regalloc::{Class, Location, Reg, VReg};
 use crate::x64::abi::{SAVE_AREA_SIZE, SAVED_FLOATS, va_list};
 use crate::x64::assembler::{Alu, Assembler, Cc, Memory, Rm, Shift, Size, opcodes};
 use crate::x64::frame::{PAGE, STACK_ALIGN, probe};
 use crate::x64::kernel;
-use crate::x64::machine::{Callee, Count, Flags, Input, Op, Test, TestKind};
-use crate::x64::registers::{R11, RAX, RDX, RSP, SCRATCH};
+use crate::x64::machine::{Count, Flags, Input, Op, Test, TestKind};
+use crate::x64::registers::{RAX, RDX, RSP, SCRATCH};
 
 impl Expander<'_, '_> {
     pub(super) fn operation(&mut self, op: &Op, position: Position) {
@@ -102,11 +102,11 @@ impl Expander<'_, '_> {
             Op::Select { result, ref test, if_true, if_false, size } => {
                 self.select(size, result, test, if_true, if_false)
             }
-            Op::TrapIf { ref test } => {
+            Op::TrapIf { ref test, handler } => {
                 let trap = self.assembler.new_label();
                 self.test(test);
                 self.jump_if(test.flags, trap);
-                self.traps.push((trap, position, self.is_framed));
+                self.traps.push(Trap { label: trap, position, is_framed: self.is_framed, handler });
             }
 
             Op::Atomic { op, old, value, address, size } => {
@@ -123,8 +123,12 @@ impl Expander<'_, '_> {
                 let (new, cell) = (self.register(new), Memory::at(self.register(address), 0));
                 self.assembler.write(&opcodes::LOCK_CMPXCHG, size, cell, new);
             }
-            Op::Fence => self.assembler.bare(&opcodes::MFENCE),
-            Op::Pause => self.assembler.bare(&opcodes::PAUSE),
+            Op::Fence { kind: FenceKind::Compiler } => {}
+            Op::Fence { kind: FenceKind::Hardware } => self.assembler.bare(&opcodes::MFENCE),
+            Op::Fence { kind: FenceKind::Load } => self.assembler.bare(&opcodes::LFENCE),
+            Op::Fence { kind: FenceKind::Store } => self.assembler.bare(&opcodes::SFENCE),
+            Op::Fence { kind: FenceKind::Pause } => self.assembler.bare(&opcodes::PAUSE),
+            Op::Breakpoint => self.assembler.bare(&opcodes::INT3),
             Op::Cpuid => self.assembler.bare(&opcodes::CPUID),
             Op::Xgetbv => {
                 self.assembler.bare(&opcodes::XGETBV);
@@ -145,17 +149,22 @@ impl Expander<'_, '_> {
             Op::NextArgument { address, temporary, list, is_float } => {
                 self.next_argument([address, temporary, list].map(|operand| self.register(operand)), is_float)
             }
-            Op::Call { callee: Callee::Symbol(symbol) } => self.assembler.transfer(&opcodes::CALL, symbol),
-            Op::Call { callee: Callee::Indirect } => self.assembler.unary(&opcodes::CALL_INDIRECT, Size::Qword, R11),
+            Op::Call { callee, popped, site } => self.call(callee, popped, site, None),
             Op::EnterKernel { route, is_last } => {
                 let thunk = self.settings.syscall_thunk.filter(|_| route == Route::ByMode);
                 let enter = |assembler: &mut Assembler| kernel::enter(assembler, thunk);
-                if is_last { self.leave(enter) } else { enter(self.assembler) }
+                if is_last {
+                    self.leave(enter)
+                } else {
+                    enter(self.assembler)
+                }
+                self.note_plain_call();
             }
             Op::Label
             | Op::Jump
             | Op::Branch { .. }
             | Op::JumpTable { .. }
+            | Op::Invoke { .. }
             | Op::Return
             | Op::TailCall { .. }
             | Op::Trap => {

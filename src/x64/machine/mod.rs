@@ -12,6 +12,7 @@ pub use op::{Callee, Count, Op};
 pub use visit::Visitor;
 
 use super::assembler::{Cc, Size};
+use super::exception_table::Actions;
 use crate::base::{IndexVec, Position};
 use crate::ir::{OverflowOp, Slot, SlotId, SymbolId};
 use crate::regalloc::{Program, VReg};
@@ -29,6 +30,8 @@ pub enum Base {
     Incoming,
     /// Where a variadic function has saved the argument registers.
     SaveArea,
+    /// The thread's control block.
+    Thread,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -152,6 +155,20 @@ pub struct FrameNeeds {
     pub is_dynamic: bool,
     pub has_save_area: bool,
     pub has_calls: bool,
+    pub keeps_pointer: bool,
+    /// The slot that must lie above all other memory of the frame.
+    pub canary: Option<SlotId>,
+    /// How many bytes of arguments a return takes off the stack.
+    pub popped: u16,
+}
+
+/// What the function's exception table says of a call, besides where it and its landing pad are.
+#[derive(Clone, Debug, Default)]
+pub struct CallSite {
+    /// What [`Actions::action`] gave for the landing pad.
+    pub action: u32,
+    /// Each slot of roots, with its number of words.
+    pub roots: Vec<(SlotId, u32)>,
 }
 
 #[derive(Default)]
@@ -167,4 +184,7 @@ pub struct Machine {
     /// Each entry counts among the edges of the block that jumps through it.
     pub jump_tables: Vec<u32>,
     pub needs: FrameNeeds,
+    pub call_sites: Vec<CallSite>,
+    pub actions: Actions,
+    pub personality: Option<SymbolId>,
 }

@@ -1,7 +1,7 @@
 //! The machine operations. [`super::visit`] says where each operand may be.
 
 use super::{Address, Input, Test};
-use crate::ir::{AtomicOp, BinaryOp, Cell, Extension, Route, SymbolId, Type, UnaryOp};
+use crate::ir::{AtomicOp, BinaryOp, Cell, Extension, FenceKind, Route, SymbolId, Type, UnaryOp};
 use crate::regalloc::VReg;
 use crate::x64::assembler::{Alu, Shift, Size};
 
@@ -55,12 +55,13 @@ pub enum Op {
     Set { result: VReg, temporary: Option<VReg>, test: Test },
     /// One flag decides.
     Select { result: VReg, test: Test, if_true: VReg, if_false: VReg, size: Size },
-    TrapIf { test: Test },
+    /// With a `handler`, that is called instead.
+    TrapIf { test: Test, handler: Option<SymbolId> },
 
     Atomic { op: AtomicOp, old: VReg, value: VReg, address: VReg, size: Size },
     CompareExchange { old: VReg, expected: VReg, new: VReg, address: VReg, size: Size },
-    Fence,
-    Pause,
+    Fence { kind: FenceKind },
+    Breakpoint,
     Cpuid,
     Xgetbv,
 
@@ -70,7 +71,8 @@ pub enum Op {
     AlignStack { align: u32 },
     /// Steps a `va_list`, and gives the argument's address.
     NextArgument { address: VReg, temporary: VReg, list: VReg, is_float: bool },
-    Call { callee: Callee },
+    /// The callee takes `popped` bytes off the stack. `site` indexes [`Machine::call_sites`](super::Machine).
+    Call { callee: Callee, popped: u16, site: Option<u32> },
     /// With `is_last`, the frame is taken down first, and control does not come back.
     EnterKernel { route: Route, is_last: bool },
 
@@ -79,7 +81,11 @@ pub enum Op {
     Branch { test: Test },
     /// With `is_checked`, the first edge is taken for an index past the table's end.
     JumpTable { index: VReg, table: VReg, first: u32, len: u32, is_checked: bool },
+    /// A call that takes the second edge if it unwinds. Each edge leads to a label that defines what arrives there.
+    Invoke { callee: Callee, popped: u16, site: u32 },
     Return,
-    TailCall { callee: Callee },
+    /// The callee's `staged` bytes of stack arguments lie where a call would pass them. They belong `shift` bytes above
+    /// the function's own. With `forwards`, the argument registers after so many of each class are as at the entry.
+    TailCall { callee: Callee, staged: u32, shift: i32, forwards: Option<(u8, u8)> },
     Trap,
 }

@@ -161,7 +161,7 @@ impl Op {
                 visitor.operand(if_true, Commuted);
                 visitor.operand(if_false, Commuted);
             }
-            Op::TrapIf { ref test } | Op::Branch { ref test } => test.visit(visitor),
+            Op::TrapIf { ref test, .. } | Op::Branch { ref test } => test.visit(visitor),
 
             Op::Atomic { old, value, address, .. } => {
                 visitor.operand(old, Def);
@@ -191,8 +191,19 @@ impl Op {
                 visitor.operand(table, Use);
             }
 
-            Op::Label | Op::Jump | Op::Return | Op::Trap | Op::Call { .. } | Op::TailCall { .. } => {}
-            Op::Fence | Op::Pause | Op::Cpuid | Op::Xgetbv | Op::AlignStack { .. } | Op::EnterKernel { .. } => {}
+            Op::Label
+            | Op::Jump
+            | Op::Return
+            | Op::Trap
+            | Op::Call { .. }
+            | Op::Invoke { .. }
+            | Op::TailCall { .. } => {}
+            Op::Fence { .. }
+            | Op::Breakpoint
+            | Op::Cpuid
+            | Op::Xgetbv
+            | Op::AlignStack { .. }
+            | Op::EnterKernel { .. } => {}
         }
     }
 

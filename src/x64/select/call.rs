@@ -4,26 +4,29 @@ use smallvec::SmallVec;
 
 use super::{Operands, Selector, class_of, operand};
 use crate::base::Result;
-use crate::ir::{AbiType, AggregateId, Block, Function, Inst, Slot, Terminator, Value, limits};
+use crate::ir::{AbiType, AggregateId, Attribute, Block, Inst, Signature, Slot, Value, limits};
 use crate::regalloc::{Class, RegSet, Role, VReg};
 use crate::x64::abi::{Convention, Passing, Piece};
 use crate::x64::assembler::Size;
 use crate::x64::frame::STACK_ALIGN;
-use crate::x64::machine::{Address, Base, Callee, Constant, Op};
-use crate::x64::registers::{CALLER_SAVED, R11, RAX, RDI};
+use crate::x64::machine::{Address, Base, CallSite, Callee, Constant, Op};
+use crate::x64::registers::{CALLER_SAVED, FLOAT_ARGUMENTS, R11, RAX, RDI, RDX};
 
-/// How control leaves for the callee.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Exit {
-    Return,
-    /// The frame is dropped first, and the callee returns to our caller.
-    Jump,
+/// A call whose arguments are in place.
+struct Prepared {
+    convention: Convention,
+    callee: Callee,
+    operands: Operands,
+    /// Where an aggregate result goes.
+    room: Option<VReg>,
+    /// The stack pointer before the call, if it does not come back by itself.
+    saved_stack: Option<VReg>,
 }
 
 /// Pieces of an aggregate that arrive in registers, and the pointer to where they belong.
 type Arrivals = SmallVec<[(VReg, Piece, VReg); 2]>;
 
-impl Selector<'_> {
+impl<'a> Selector<'a> {
     /// Parameters that the caller left in memory stay there, as constants.
     pub(super) fn prepare_parameters(&mut self) {
         let function = self.function;
@@ -67,6 +70,7 @@ impl Selector<'_> {
         }
         self.emit_with(Op::Label, &operands, RegSet::EMPTY);
         self.store_arrivals(arrivals);
+        self.set_canary();
     }
 
     fn receive(&mut self, vreg: VReg, passing: Passing, operands: &mut Operands, arrivals: &mut Arrivals) {
@@ -136,99 +140,165 @@ impl Selector<'_> {
             self.send(result, self.function.signature.results[index], self.convention.results[index], &mut operands);
         }
         operands.extend(self.hidden_result.map(|pointer| operand(pointer, Role::FixedUse(RAX))));
+        self.check_canary();
         self.emit_with(Op::Return, &operands, RegSet::EMPTY);
     }
 
-    pub(super) fn select_call(&mut self, call: Value, exit: Exit) -> Result<()> {
+    pub(super) fn select_call(&mut self, call: Value) -> Result<()> {
+        let mut prepared = self.prepare_call(call, false)?;
+        let (mut operands, mut arrivals) = (std::mem::take(&mut prepared.operands), Arrivals::new());
+        self.receive_results(call, &prepared, &mut operands, &mut arrivals);
+        let site = (self.signature_of(call).roots > 0).then(|| self.add_call_site(call, 0));
+        let op = Op::Call { callee: prepared.callee, popped: prepared.convention.popped, site };
+        self.emit_with(op, &operands, CALLER_SAVED);
+        self.finish_call(call, &prepared, arrivals);
+        Ok(())
+    }
+
+    /// Each edge gets a block whose label defines what arrives along it.
+    pub(super) fn select_invoke(&mut self, call: Value) -> Result<()> {
+        let prepared = self.prepare_call(call, true)?;
+        let ([normal, unwind], function) = ([0, 1].map(|index| self.exit(index)), self.function);
+        let as_pad = |&inst: &Value| match function[inst] {
+            Inst::LandingPad { clauses, is_cleanup } => Some((inst, clauses, is_cleanup)),
+            _ => None,
+        };
+        let (pad, clauses, is_cleanup) =
+            function[unwind.0.block].insts.iter().find_map(as_pad).expect("it has a landing pad");
+        // The normal edge may pass the result on, and must ask for it before it is defined.
+        if function[normal.0.args].contains(&call) {
+            self.vreg(call);
+        }
+        let action = self.machine.actions.action(function, clauses, is_cleanup);
+        let (site, popped) = (self.add_call_site(call, action), prepared.convention.popped);
+        let (returned, unwound) = (self.new_block(normal.1), self.new_block(unwind.1));
+        let op = Op::Invoke { callee: prepared.callee, popped, site };
+        self.terminate_with(op, &prepared.operands, CALLER_SAVED, &[returned, unwound]);
+
+        let (mut operands, mut arrivals) = (Operands::new(), Arrivals::new());
+        self.receive_results(call, &prepared, &mut operands, &mut arrivals);
+        self.open_block_with(returned.0.block, &operands);
+        self.finish_call(call, &prepared, arrivals);
+        self.terminate(Op::Jump, &[normal]);
+
+        let caught = [RAX, RDX].into_iter().zip(0..);
+        let caught: Operands = caught
+            .filter_map(|(register, index)| Some(operand(self.wanted_result(pad, index)?, Role::FixedDef(register))))
+            .collect();
+        self.open_block_with(unwound.0.block, &caught);
+        prepared.saved_stack.into_iter().for_each(|saved| self.emit(Op::WriteStack { saved }));
+        self.terminate(Op::Jump, &[unwind]);
+        Ok(())
+    }
+
+    pub(super) fn select_tail_call(&mut self, call: Value) -> Result<()> {
+        let convention = Convention::new(self.module, self.signature_of(call))?;
+        self.check_tail_call(&convention)?;
+        let (callee, mut operands) = self.send_arguments(call, &convention);
+        operands.extend(self.hidden_result.map(|pointer| operand(pointer, Role::FixedUse(RDI))));
+        self.check_canary();
+        let forwards = self.signature_of(call).has(Attribute::Forward);
+        self.machine.needs.has_save_area |= forwards;
+        let op = Op::TailCall {
+            callee,
+            staged: convention.stack_size,
+            shift: i32::from(self.convention.popped) - i32::from(convention.popped),
+            forwards: forwards.then_some((convention.integer_count as u8, convention.float_count as u8)),
+        };
+        self.emit_with(op, &operands, RegSet::EMPTY);
+        Ok(())
+    }
+
+    pub(super) fn select_resume(&mut self, exception: Value, routine: Value) {
+        let callee = Callee::Symbol(self.function.as_symbol(routine).expect("`resume` names its routine"));
+        let exception = operand(self.vreg(exception), Role::FixedUse(RDI));
+        self.machine.needs.has_calls = true;
+        self.emit_with(Op::Call { callee, popped: 0, site: None }, &[exception], CALLER_SAVED);
+        self.emit(Op::Trap);
+    }
+
+    fn signature_of(&self, call: Value) -> &'a Signature {
+        let Inst::Call { signature, .. } = self.function[call] else { unreachable!("only a call is called") };
+        &self.function[signature]
+    }
+
+    fn add_call_site(&mut self, call: Value, action: u32) -> u32 {
         let function = self.function;
-        let Inst::Call { callee, args, signature, .. } = function[call] else { unreachable!("only a call is called") };
-        let (signature, args) = (&function[signature], &function[args]);
-        let convention = Convention::new(self.module, signature)?;
-        let needs = &mut self.machine.needs;
-        needs.outgoing_size = needs.outgoing_size.max(convention.stack_size);
-        needs.has_calls |= exit == Exit::Return;
-        needs.is_dynamic |= convention.stack_align > STACK_ALIGN;
-        let saved_stack = (convention.stack_align > STACK_ALIGN).then(|| {
-            let saved = self.compute(|result| Op::ReadStack { result });
-            self.emit(Op::AlignStack { align: convention.stack_align });
-            saved
+        let roots = function[function[call].list()][self.signature_of(call).params.len()..].iter().map(|&root| {
+            let Inst::SlotAddress { slot, .. } = function[root] else { unreachable!("roots are in slots") };
+            self.machine.slots[slot] = Some(self.work.survey.slots[slot]);
+            (slot, function.slots[slot].size / 8)
         });
+        let mut roots: Vec<_> = roots.filter(|&(_, words)| words > 0).collect();
+        // A collector must not move one object twice.
+        roots.sort_unstable();
+        roots.dedup();
+        self.machine.call_sites.push(CallSite { action, roots });
+        self.machine.call_sites.len() as u32 - 1
+    }
+
+    fn prepare_call(&mut self, call: Value, may_unwind: bool) -> Result<Prepared> {
+        let signature = self.signature_of(call);
+        let convention = Convention::new(self.module, signature)?;
+        let (realigns, pops) = (convention.stack_align > STACK_ALIGN, convention.popped > 0);
+        // Tail calls under `tailcc` move the return address, so an unwinder cannot tell where the stack pointer was.
+        self.machine.needs.is_dynamic |= realigns || pops;
+        self.machine.needs.has_calls = true;
+        let saved_stack = (realigns || pops && may_unwind).then(|| self.compute(|result| Op::ReadStack { result }));
+        if realigns {
+            self.emit(Op::AlignStack { align: convention.stack_align });
+        }
+        let (callee, mut operands) = self.send_arguments(call, &convention);
+        let mut room = None;
+        if let [AbiType::Aggregate(id)] = signature.results[..] {
+            limits::FRAME_SIZE.check(self.module.aggregates[id].size)?;
+            let pointer = *room.insert(self.room_for(id));
+            operands.extend(convention.has_hidden_result().then_some(operand(pointer, Role::FixedUse(RDI))));
+        }
+        Ok(Prepared { convention, callee, operands, room, saved_stack })
+    }
+
+    fn send_arguments(&mut self, call: Value, convention: &Convention) -> (Callee, Operands) {
+        let (function, signature) = (self.function, self.signature_of(call));
+        let Inst::Call { callee, args, .. } = function[call] else { unreachable!("only a call is called") };
+        let needs = &mut self.machine.needs;
+        needs.outgoing_size = needs.outgoing_size.max(convention.stack_size).max(convention.popped.into());
 
         // Memory is filled first, so that the registers' values are not kept waiting.
         let mut operands = Operands::new();
         for on_stack in [true, false] {
-            for ((&arg, &ty), &passing) in args.iter().zip(&signature.params).zip(&convention.params) {
+            for ((&arg, &ty), &passing) in function[args].iter().zip(&signature.params).zip(&convention.params) {
                 if matches!(passing, Passing::Stack(_)) == on_stack {
                     self.send(arg, ty, passing, &mut operands);
                 }
             }
         }
         if signature.variadic_after.is_some() && signature.params.first() != Some(&AbiType::Environment) {
-            operands.push(operand(self.integer(convention.float_count as u64), Role::FixedUse(RAX)));
+            let floats = if signature.has(Attribute::Forward) { FLOAT_ARGUMENTS.len() } else { convention.float_count };
+            operands.push(operand(self.integer(floats as u64), Role::FixedUse(RAX)));
         }
-        let callee = match function[callee] {
-            Inst::Address { symbol, offset: 0 } => Callee::Symbol(symbol),
-            _ => {
-                operands.push(operand(self.vreg(callee), Role::FixedUse(R11)));
-                Callee::Indirect
-            }
+        let Some(symbol) = function.as_symbol(callee) else {
+            operands.push(operand(self.vreg(callee), Role::FixedUse(R11)));
+            return (Callee::Indirect, operands);
         };
-        if exit == Exit::Jump {
-            self.emit_with(Op::TailCall { callee }, &operands, RegSet::EMPTY);
-            return Ok(());
-        }
+        (Callee::Symbol(symbol), operands)
+    }
 
-        let mut arrivals = Arrivals::new();
-        let mut room = None;
-        if let [AbiType::Aggregate(id)] = signature.results[..] {
-            limits::FRAME_SIZE.check(self.module.aggregates[id].size)?;
-            let pointer = *room.insert(self.room_for(id));
-            operands.extend(convention.has_hidden_result().then_some(operand(pointer, Role::FixedUse(RDI))));
-            self.receive(pointer, convention.results[0], &mut operands, &mut arrivals);
-        } else {
-            for (&passing, index) in convention.results.iter().zip(0..) {
-                if let Some(vreg) = self.wanted_result(call, index) {
-                    self.receive(vreg, passing, &mut operands, &mut arrivals);
-                }
+    fn receive_results(&mut self, call: Value, prepared: &Prepared, operands: &mut Operands, arrivals: &mut Arrivals) {
+        for (&passing, index) in prepared.convention.results.iter().zip(0..) {
+            if let Some(vreg) = prepared.room.or_else(|| self.wanted_result(call, index)) {
+                self.receive(vreg, passing, operands, arrivals);
             }
         }
-        self.emit_with(Op::Call { callee }, &operands, CALLER_SAVED);
+    }
+
+    fn finish_call(&mut self, call: Value, prepared: &Prepared, arrivals: Arrivals) {
         self.store_arrivals(arrivals);
-        if let Some(saved) = saved_stack {
-            self.emit(Op::WriteStack { saved });
-        }
+        prepared.saved_stack.into_iter().for_each(|saved| self.emit(Op::WriteStack { saved }));
         // The result's users were selected first, and took it for a computed value.
-        if let (Some(room), Some(result)) = (room, self.work.vregs[call]) {
+        if let (Some(room), Some(result)) = (prepared.room, self.work.vregs[call]) {
             self.machine.constants[result] = self.machine.constants[room];
             self.machine.program.vregs[result] = self.machine.program.vregs[room];
         }
-        Ok(())
-    }
-
-    /// If a block ends by returning what a call gives, and the call needs nothing of the frame: the instructions before
-    /// the call, and the call.
-    pub(super) fn tail_call<'f>(&self, function: &'f Function, block: Block) -> Option<(&'f [Value], Value)> {
-        let (&call, rest) = function[block].insts.split_last().filter(|_| self.settings.tail_calls)?;
-        let Inst::Call { signature, .. } = function[call] else { return None };
-        let returns_it = match function[block].terminator {
-            Terminator::Return(results) => function[results].iter().all(|&result| result == call),
-            Terminator::Jump(edge) if let Terminator::Return(results) = function[edge.block].terminator => {
-                let target = &function[edge.block];
-                let is_call =
-                    |result: &Value| target.params.iter().zip(&function[edge.args]).any(|pair| pair == (result, &call));
-                target.insts.is_empty() && function[results].iter().all(is_call)
-            }
-            _ => false,
-        };
-        let (own, callee) = (&function.signature, &function[signature]);
-        let is_scalar = |ty: &AbiType| !matches!(ty, AbiType::Aggregate(_));
-        let is_simple = returns_it
-            && (own.results.is_empty() || own.results.len() == 1 && own.results == callee.results)
-            && own.params.iter().chain(&callee.params).chain(&callee.results).all(is_scalar)
-            && own.variadic_after.is_none()
-            && !self.work.survey.has_frame_memory
-            && !self.work.survey.shares_frame
-            && !function.calls_setjmp();
-        (is_simple && Convention::new(self.module, callee).ok()?.stack_size == 0).then_some((rest, call))
     }
 }

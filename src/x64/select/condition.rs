@@ -35,7 +35,7 @@ fn narrowed(cc: Cc, cell: Cell, extension: Extension, constant: i32) -> Option<C
     })
 }
 
-fn integer_test(kind: TestKind, size: impl Into<Size>, lhs: Input, rhs: Input, cc: Cc) -> Test {
+pub fn integer_test(kind: TestKind, size: impl Into<Size>, lhs: Input, rhs: Input, cc: Cc) -> Test {
     Test { kind, size: size.into(), lhs, rhs, flags: Flags::One(cc) }
 }
 
@@ -166,24 +166,24 @@ impl Selector<'_> {
     pub(super) fn select_check(&mut self, offset: Value, size: Value, length: Value) {
         let trap_if = |selector: &mut Self, condition: Condition, lhs: Value, rhs: Value| {
             let test = selector.comparison(condition, Type::I64, lhs, rhs);
-            selector.emit(Op::TrapIf { test });
+            selector.emit(Op::TrapIf { test, handler: None });
         };
         match (self.function.as_constant(offset), self.function.as_constant(size)) {
             (_, Some(0)) => return trap_if(self, Condition::UnsignedGreater, offset, length),
             (_, Some(1)) => return trap_if(self, Condition::UnsignedGreaterEqual, offset, length),
             (Some(offset), Some(size)) if let Some(Ok(end)) = offset.checked_add(size).map(i32::try_from) => {
                 let test = self.constant_test(Cc::Below, Type::I64, length, end);
-                return self.emit(Op::TrapIf { test });
+                return self.emit(Op::TrapIf { test, handler: None });
             }
             _ => {}
         }
         // The addition leaves the span's end in its temporary.
         let end = self.temporary(Class::Integer);
         let (lhs, rhs) = (self.register_input(offset), self.direct_input(size));
-        self.emit(Op::TrapIf {
-            test: integer_test(TestKind::Arithmetic(OverflowOp::UnsignedAdd, end), Type::I64, lhs, rhs, Cc::Below),
-        });
+        let test = integer_test(TestKind::Arithmetic(OverflowOp::UnsignedAdd, end), Type::I64, lhs, rhs, Cc::Below);
+        self.emit(Op::TrapIf { test, handler: None });
         let (end, length) = (Input::Register(end), self.any_input(length));
-        self.emit(Op::TrapIf { test: integer_test(TestKind::Compare, Type::I64, end, length, Cc::Above) });
+        let test = integer_test(TestKind::Compare, Type::I64, end, length, Cc::Above);
+        self.emit(Op::TrapIf { test, handler: None });
     }
 }

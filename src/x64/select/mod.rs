@@ -9,12 +9,16 @@
 mod arithmetic;
 mod call;
 mod condition;
+mod frame;
 mod memory;
 mod operands;
 mod overflow;
 mod special;
 mod survey;
 mod switch;
+mod tail_call;
+
+use std::cell::OnceCell;
 
 use smallvec::SmallVec;
 
@@ -24,7 +28,7 @@ use super::machine::{Constant, FrameNeeds, Machine, Op, Visitor};
 use super::registers::{ALLOCATABLE, CALLEE_SAVED, CYCLE_SCRATCH, RBP};
 use crate::analysis::{Cfg, Dominators, Loops, Predecessor, Profile};
 use crate::base::{IndexVec, Position, Result};
-use crate::ir::{self, Effect, Function, Inst, Module, Terminator, Value};
+use crate::ir::{self, Attribute, Effect, Function, Inst, Module, Terminator, Value};
 use crate::regalloc::{self, BlockId, Class, LoopSpan, Operand, Origin, RegSet, Role, Span, VReg, VRegInfo};
 use survey::Survey;
 
@@ -89,6 +93,8 @@ struct Selector<'a> {
     hidden_result: Option<VReg>,
     /// The arithmetic that the block's branch performs.
     absorbed: Option<Value>,
+    /// Whether another function could reach the frame, once a call in tail position has asked.
+    frame_escapes: OnceCell<bool>,
 }
 
 pub fn select(
@@ -103,8 +109,12 @@ pub fn select(
     machine.constants.as_vec_mut().clear();
     machine.jump_tables.clear();
     machine.slots.reset(None, function.slots.len());
-    machine.needs = FrameNeeds::default();
     let convention = Convention::new(module, &function.signature)?;
+    let keeps_pointer = function.signature.has(Attribute::FramePointer);
+    machine.needs = FrameNeeds { keeps_pointer, popped: convention.popped, ..FrameNeeds::default() };
+    machine.call_sites.clear();
+    machine.actions = Default::default();
+    machine.personality = function.personality.and_then(|routine| function.as_symbol(routine));
     let (block, position) = (ir::Block::ENTRY, function.position);
     let mut selector = Selector {
         module,
@@ -119,8 +129,10 @@ pub fn select(
         position,
         hidden_result: None,
         absorbed: None,
+        frame_escapes: OnceCell::new(),
     };
     selector.prepare_parameters();
+    selector.prepare_canary();
     for index in (0..selector.work.profile.order().len()).rev() {
         selector.select_block(selector.work.profile.order()[index])?;
     }
@@ -129,7 +141,7 @@ pub fn select(
     // A child on another stack still finds the frame through `rbp`.
     machine.needs.is_dynamic |= work.survey.shares_frame;
     let program = &mut machine.program;
-    let has_frame_pointer = settings.keep_frame_pointer || machine.needs.is_dynamic;
+    let has_frame_pointer = settings.keep_frame_pointer || machine.needs.is_dynamic || machine.needs.keeps_pointer;
     program.allocatable = ALLOCATABLE - RegSet::from_iter(has_frame_pointer.then_some(RBP));
     program.callee_saved = CALLEE_SAVED & program.allocatable;
     program.scratch = Some(CYCLE_SCRATCH);
@@ -199,7 +211,7 @@ impl Workspace {
 impl Selector<'_> {
     fn select_block(&mut self, block: ir::Block) -> Result<()> {
         let data = &self.function[block];
-        let is_tail_call = |from: &Predecessor| self.tail_call(self.function, from.block).is_some();
+        let is_tail_call = |from: &Predecessor| self.call_in_tail_position(from.block).is_some();
         if block != ir::Block::ENTRY
             && data.insts.is_empty()
             && self.work.cfg.predecessors(block).iter().all(is_tail_call)
@@ -212,9 +224,16 @@ impl Selector<'_> {
 
         let (start, first_label) = (self.work.selected.len(), self.work.labels.len());
         let mut insts = &data.insts[..];
-        if let Some((rest, call)) = self.tail_call(self.function, block) {
-            (insts, self.position) = (rest, self.function.position_of(call));
-            self.select_call(call, call::Exit::Jump)?;
+        let ending_call =
+            if data.terminator.ends_in_call() { Some(insts.len() - 1) } else { self.call_in_tail_position(block) };
+        if let Some(index) = ending_call {
+            let call = insts[index];
+            (insts, self.epoch, self.position) =
+                (&insts[..index], self.work.survey.epoch(call), self.function.position_of(call));
+            match data.terminator {
+                Terminator::Invoke(_) => self.select_invoke(call)?,
+                _ => self.select_tail_call(call)?,
+            }
         } else {
             self.select_terminator(&data.terminator);
         }
@@ -271,7 +290,7 @@ impl Selector<'_> {
                 let (from, to) = (self.base_address(from), self.base_address(to));
                 self.copy_memory(from, to, size);
             }
-            Inst::Call { .. } => self.select_call(value, call::Exit::Return)?,
+            Inst::Call { .. } => self.select_call(value)?,
             Inst::Check { offset, size, length, .. } => self.select_check(offset, size, length),
             _ => self.select_special(value, inst),
         }
@@ -289,7 +308,9 @@ impl Selector<'_> {
             }
             Terminator::Switch(ref switch) => self.select_switch(switch),
             Terminator::Return(results) => self.select_return(&self.function[results]),
+            Terminator::Resume(list) => self.select_resume(self.function[list][0], self.function[list][2]),
             Terminator::Trap | Terminator::Unreachable => self.emit(Op::Trap),
+            Terminator::Invoke(_) | Terminator::TailCall => unreachable!("its call is selected instead"),
         }
     }
 
@@ -300,7 +321,11 @@ impl Selector<'_> {
 
     /// Ends the open block.
     fn terminate(&mut self, op: Op, exits: &[(ir::Edge, f32)]) {
-        let (first, mut operands) = (self.work.exits.len(), Operands::new());
+        self.terminate_with(op, &[], RegSet::EMPTY, exits);
+    }
+
+    fn terminate_with(&mut self, op: Op, more: &[Operand], clobbers: RegSet, exits: &[(ir::Edge, f32)]) {
+        let (first, mut operands) = (self.work.exits.len(), Operands::from_slice(more));
         for &(edge, frequency) in exits {
             let start = operands.len();
             for (index, &arg) in self.function[edge.args].iter().enumerate() {
@@ -310,7 +335,7 @@ impl Selector<'_> {
             }
             self.work.exits.push(Exit { target: edge.block, args: Span::new(start, operands.len()), frequency });
         }
-        self.emit_with(op, &operands, RegSet::EMPTY);
+        self.emit_with(op, &operands, clobbers);
         let base = (self.machine.program.operands.len() - operands.len()) as u32;
         for exit in &mut self.work.exits[first..] {
             exit.args = Span { start: base + exit.args.start, end: base + exit.args.end };
@@ -324,9 +349,14 @@ impl Selector<'_> {
     }
 
     fn open_block(&mut self, block: Target) {
+        self.open_block_with(block, &[]);
+    }
+
+    /// The label defines `arrivals`, in fixed registers.
+    fn open_block_with(&mut self, block: Target, arrivals: &[Operand]) {
         self.open = block;
         self.work.labels.push(block);
-        self.emit(Op::Label);
+        self.emit_with(Op::Label, arrivals, RegSet::EMPTY);
     }
 
     #[inline]

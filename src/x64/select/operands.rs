@@ -70,6 +70,10 @@ impl Selector<'_> {
             (Some(vreg), _) => vreg,
             (_, Inst::Const { ty: Type::F32 | Type::F64, bits }) => self.constant(Class::Float, Constant::Float(bits)),
             (_, Inst::Const { bits, .. }) => self.integer(bits),
+            (_, Inst::TypeId { info }) => {
+                let selector = self.machine.actions.type_id(self.function, info);
+                self.integer(selector.into())
+            }
             (_, leaf @ (Inst::Address { offset, .. } | Inst::ThreadAddress { offset, .. }))
                 if near(offset).is_none() =>
             {

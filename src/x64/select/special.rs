@@ -24,10 +24,13 @@ impl Selector<'_> {
                 self.emit(Op::CompareExchange { old, expected, new, address, size: cell.into() });
                 self.give_old_contents(value, cell, old);
             }
-            Inst::Fence { kind: FenceKind::Hardware } => self.emit(Op::Fence),
-            Inst::Fence { kind: FenceKind::Pause } => self.emit(Op::Pause),
             // Nothing here moves an access past an effect.
             Inst::Fence { kind: FenceKind::Compiler } => {}
+            Inst::Fence { kind } => self.emit(Op::Fence { kind }),
+            Inst::Breakpoint => self.emit(Op::Breakpoint),
+            Inst::Query { query } => self.select_query(value, query),
+            // The block's label defines the first, and the second is a constant.
+            Inst::LandingPad { .. } | Inst::TypeId { .. } => {}
             // Its instruction defines it, once that is asked for.
             Inst::Result { of, .. } => _ = self.vreg(of),
             Inst::Alloc { size, align } => {
