@@ -129,7 +129,8 @@ impl<'a> Decoder<'a> {
     #[inline]
     fn close_list(&mut self, start: usize) -> Span {
         let first = self.body.operands.len();
-        self.body.operands.extend(self.pending.drain(start..));
+        self.body.operands.extend_from_slice(&self.pending[start..]);
+        self.pending.truncate(start);
         Span::new(first..self.body.operands.len())
     }
 }

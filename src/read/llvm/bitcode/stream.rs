@@ -10,7 +10,6 @@ use crate::read::llvm::errors::placed;
 
 const END_BLOCK: u64 = 0;
 const ENTER_BLOCK: u64 = 1;
-const DEFINE_ABBREVIATION: u64 = 2;
 const UNABBREVIATED: u64 = 3;
 
 /// The block of abbreviations for other blocks, and its record that says for which.
@@ -53,24 +52,21 @@ impl<'a> Bits<'a> {
     /// A number in chunks of `width` bits, whose top bit says that another follows.
     #[inline(always)]
     pub fn variable(&mut self, width: u8) -> u64 {
-        let more = 1 << (width - 1);
-        let mut chunk = self.fixed(width);
-        let (mut value, mut shift) = (chunk & (more - 1), 0);
-        while chunk & more != 0 {
-            (chunk, shift) = (self.fixed(width), (shift + width - 1) % 64);
-            value |= (chunk & (more - 1)) << shift;
-        }
-        value
+        self.field(Encoding::variable(width))
     }
 
     #[inline(always)]
-    fn scalar(&mut self, encoding: Encoding) -> u64 {
-        const CHARACTERS: &[u8; 64] = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
-        match encoding {
-            Encoding::Literal(value) => value,
-            Encoding::Fixed(width) => self.fixed(width),
-            Encoding::Variable(width) => self.variable(width),
-            Encoding::Character => CHARACTERS[self.fixed(6) as usize].into(),
+    fn field(&mut self, encoding: Encoding) -> u64 {
+        let Encoding { width, mask, more, literal } = encoding;
+        let (mut value, mut shift) = (literal, 0u32);
+        loop {
+            let chunk = self.peek();
+            self.offset += usize::from(width);
+            value |= (chunk & u64::from(mask)).wrapping_shl(shift);
+            if chunk & u64::from(more) == 0 {
+                return value;
+            }
+            shift = shift.wrapping_add(u32::from(width) - 1);
         }
     }
 
@@ -84,18 +80,38 @@ fn last_word(bytes: &[u8], start: usize) -> u64 {
     bytes.iter().skip(start).rev().fold(0, |word, &byte| word << 8 | u64::from(byte))
 }
 
+/// How a field is packed. Literals and fields of fixed and of variable width have one form, so that none needs a branch.
 #[derive(Clone, Copy)]
-enum Encoding {
-    Literal(u64),
-    Fixed(u8),
-    Variable(u8),
-    Character,
+struct Encoding {
+    /// Of a chunk.
+    width: u8,
+    /// The bits of a chunk that are the number's, and the one that says that another chunk follows.
+    mask: u32,
+    more: u32,
+    literal: u64,
+}
+
+impl Encoding {
+    const fn literal(literal: u64) -> Self {
+        Self { width: 0, mask: 0, more: 0, literal }
+    }
+
+    const fn fixed(width: u8) -> Self {
+        Self { width, mask: u32::MAX >> (32 - width), more: 0, literal: 0 }
+    }
+
+    #[inline(always)]
+    const fn variable(width: u8) -> Self {
+        Self { width, mask: (1 << (width - 1)) - 1, more: 1 << (width - 1), literal: 0 }
+    }
 }
 
 #[derive(Clone, Copy)]
 enum Tail {
     None,
     Array(Encoding),
+    /// An array of letters, digits, `.` and `_`, in six bits each.
+    Name,
     Blob,
 }
 
@@ -142,7 +158,7 @@ pub enum Entry {
 pub struct Record {
     pub code: u64,
     pub fields: Vec<u64>,
-    /// In the file's bytes.
+    /// The latest, in the file's bytes.
     pub blob: Range<usize>,
     /// In bits, for [`Block::record_at`].
     pub offset: usize,
@@ -210,24 +226,36 @@ impl<'a> Block<'a> {
     }
 
     /// Reads a record into `record`, or steps over a block.
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self, record: &mut Record) -> Result<Entry> {
         loop {
             let mut bits = self.bits;
             (record.offset, record.position) = (bits.offset, self.file.position(bits.offset.min(self.extent.end) / 8));
-            let entry = match bits.fixed(self.extent.width) {
-                END_BLOCK => Ok(Some(Entry::End)),
-                ENTER_BLOCK => enter(&mut bits).map(|extent| Some(Entry::Block(extent))),
-                DEFINE_ABBREVIATION => define(&mut bits).map(|abbreviation| self.own.push(abbreviation)).map(|()| None),
-                id => self.decode(id, &mut bits, record).map(|()| Some(Entry::Record)),
+            let id = bits.fixed(self.extent.width);
+            let entry = if id >= UNABBREVIATED {
+                let outcome = self.decode(id, &mut bits, record);
+                self.bits.offset = bits.offset;
+                outcome.map(|()| Some(Entry::Record))
+            } else {
+                self.bits.offset = bits.offset;
+                self.structure(id)
             };
-            self.bits = bits;
             match entry {
-                _ if bits.offset > self.extent.end => return Err(damaged("it is cut short").at(record.position)),
+                _ if self.bits.offset > self.extent.end => return Err(damaged("it is cut short").at(record.position)),
                 Ok(Some(entry)) => return Ok(entry),
                 Ok(None) => {}
                 Err(error) => return Err(error.at(record.position)),
             }
+        }
+    }
+
+    /// Reads what is not a record.
+    #[inline(never)]
+    fn structure(&mut self, id: u64) -> Result<Option<Entry>> {
+        match id {
+            END_BLOCK => Ok(Some(Entry::End)),
+            ENTER_BLOCK => enter(&mut self.bits).map(|extent| Some(Entry::Block(extent))),
+            _ => define(&mut self.bits).map(|abbreviation| self.own.push(abbreviation)).map(|()| None),
         }
     }
 
@@ -252,24 +280,25 @@ impl<'a> Block<'a> {
     #[inline(always)]
     fn decode(&self, id: u64, bits: &mut Bits, record: &mut Record) -> Result<()> {
         record.fields.clear();
-        record.blob = 0..0;
         if id == UNABBREVIATED {
             record.code = bits.variable(6);
-            let count = self.length(bits)?;
-            record.fields.extend((0..count).map(|_| bits.variable(6)));
-            return Ok(());
+            return self.array(Encoding::variable(6), bits, record);
         }
         let index = (id - UNABBREVIATED - 1) as usize;
         let abbreviation = self.inherited.get(index).or_else(|| self.own.get(index - self.inherited.len()));
         let Abbreviation { code, fields, tail } =
             abbreviation.ok_or_else(|| damaged("a record has no known layout"))?;
-        record.code = bits.scalar(*code);
-        record.fields.extend(fields.iter().map(|&encoding| bits.scalar(encoding)));
+        record.code = bits.field(*code);
+        for &encoding in fields {
+            record.fields.push(bits.field(encoding));
+        }
         match *tail {
             Tail::None => {}
-            Tail::Array(encoding) => {
-                let count = self.length(bits)?;
-                record.fields.extend((0..count).map(|_| bits.scalar(encoding)));
+            Tail::Array(encoding) => self.array(encoding, bits, record)?,
+            Tail::Name => {
+                const CHARACTERS: &[u8; 64] = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
+                self.array(Encoding::fixed(6), bits, record)?;
+                record.fields[fields.len()..].iter_mut().for_each(|it| *it = CHARACTERS[*it as usize].into());
             }
             Tail::Blob => {
                 let count = self.length(bits)?;
@@ -278,6 +307,14 @@ impl<'a> Block<'a> {
                 bits.offset += 8 * count;
                 bits.align();
             }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn array(&self, encoding: Encoding, bits: &mut Bits, record: &mut Record) -> Result<()> {
+        for _ in 0..self.length(bits)? {
+            record.fields.push(bits.field(encoding));
         }
         Ok(())
     }
@@ -308,26 +345,29 @@ fn define(bits: &mut Bits) -> Result<Abbreviation> {
     let (mut fields, mut tail, mut is_array) = (Vec::new(), Tail::None, false);
     for remaining in (0..count).rev() {
         let encoding = match if bits.fixed(1) == 1 { None } else { Some(bits.fixed(3)) } {
-            None => Encoding::Literal(bits.variable(8)),
+            None => Encoding::literal(bits.variable(8)),
             Some(kind @ (1 | 2)) => match (kind, bits.variable(5)) {
-                (_, 0) => Encoding::Literal(0),
-                (1, width @ 1..=32) => Encoding::Fixed(width as u8),
-                (2, width @ 2..=32) => Encoding::Variable(width as u8),
+                (_, 0) => Encoding::literal(0),
+                (1, width @ 1..=32) => Encoding::fixed(width as u8),
+                (2, width @ 2..=32) => Encoding::variable(width as u8),
                 _ => return Err(senseless()),
             },
             Some(3) if remaining == 1 => {
                 is_array = true;
                 continue;
             }
-            Some(4) => Encoding::Character,
+            Some(4) if is_array => {
+ tail = Tail::Name;
+ continue;
+}
             Some(5) if remaining == 0 && !is_array => {
                 tail = Tail::Blob;
                 continue;
             }
             _ => return Err(senseless()),
         };
-        match encoding {
-            Encoding::Literal(_) if is_array => return Err(senseless()),
+        match encoding.width {
+            0 if is_array => return Err(senseless()),
             _ if is_array => tail = Tail::Array(encoding),
             _ => fields.push(encoding),
         }
