@@ -44,7 +44,7 @@ impl Module {
         let (mut sources, mut warnings) = (Sources::default(), Vec::new());
         let read = sources.add(name.into(), Arc::clone(&text)).and_then(|file| {
             // Only `compile` is told how many threads it may use.
-            contain_any_panic(|| driver::read_text(&file, 1, &mut warnings))
+            contain_any_panic(|| driver::read_text(&file, 1, true, &mut warnings))
         });
         let ir = read.map_err(|error| describe(&error, Severity::Error, &sources, |_| None))?;
         let warnings = warnings.iter().map(|it| describe(it, Severity::Warning, &sources, |_| None).to_string());

@@ -31,7 +31,8 @@ impl Arguments {
             return Ok(Status::USAGE);
         }
         let (files, mut warnings) = (Files::default(), Vec::new());
-        let request = Request { inputs: self.inputs.open()?, goal: Goal::Merge, ..Request::default() };
+        let request =
+            Request { inputs: self.inputs.open()?, goal: Goal::Merge, debug_info: true, ..Request::default() };
         let program = driver::load(request, &files, sources, &mut warnings);
         console::warnings(&warnings, sources);
         output::write(&self.output, &ir::print::module(&program?.module), Mode::Plain)?;

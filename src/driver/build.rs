@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::{Files, Goal, Inputs, Program, Request, SyscallMode, Threads, load};
 use crate::base::{Diagnostic, Result, Sources, contain_any_panic};
 use crate::opt::{self, Exposure, Level};
-use crate::{elf, emit, ir, link, x64};
+use crate::{dwarf, elf, emit, ir, link, x64};
 
 /// The name of the phase that gives the IR which the first pass sees.
 pub const READ_PHASE: &str = "read";
@@ -65,14 +65,22 @@ pub fn build(inputs: Inputs, options: &Options, sources: &mut Sources, report: &
 
 fn run_phases(inputs: Inputs, options: &Options, sources: &mut Sources, report: &mut Report) -> Result<Vec<u8>> {
     let files = Files::default();
-    let request =
-        Request { inputs, goal: options.goal(), syscall_mode: options.syscall_mode, threads: options.threads };
+    let request = Request {
+        inputs,
+        goal: options.goal(),
+        syscall_mode: options.syscall_mode,
+        threads: options.threads,
+        debug_info: options.debug_info,
+    };
     let Report { warnings, dumps, phase_times: times, pass_times } = report;
 
     let mut program = timed(times, READ_PHASE, || load(request, &files, sources, warnings))?;
     sources.page_out();
     if options.dump_after.iter().any(|name| name == READ_PHASE) {
         dumps.push((READ_PHASE, ir::print::module(&program.module)));
+    }
+    if options.debug_info {
+        dwarf::describe_remaining_functions(&mut program.module, sources);
     }
     if options.verify {
         ir::verify::module(&program.module)?;

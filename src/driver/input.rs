@@ -95,6 +95,7 @@ pub fn read_all<'a>(
     inputs: Vec<Input>,
     search: &LibrarySearch,
     threads: Threads,
+    debug_info: bool,
     files: &'a Files,
     sources: &mut Sources,
     warnings: &mut Vec<Diagnostic>,
@@ -107,7 +108,7 @@ pub fn read_all<'a>(
     let threads = threads.for_text(total);
     let (large, small): (Vec<_>, Vec<_>) =
         opener.opened.into_iter().enumerate().partition(|(_, opened)| opened.size() > total / threads);
-    let read = |(index, opened): (usize, Opened<'a>), threads| (index, opened.role, opened.read(threads));
+    let read = |(index, opened): (usize, Opened<'a>), threads| (index, opened.role, opened.read(threads, debug_info));
     let mut results = parallel::map(threads, small, || (), |(), item| read(item, 1));
     results.extend(large.into_iter().map(|item| read(item, threads)));
     results.sort_by_key(|&(index, ..)| index);
@@ -196,11 +197,11 @@ impl<'a> Opened<'a> {
         }
     }
 
-    fn read(self, threads: usize) -> Result<Unit<'a>> {
+    fn read(self, threads: usize, debug_info: bool) -> Result<Unit<'a>> {
         let Opened { name, role, form } = self;
         let mut warnings = Vec::new();
         let body = match form {
-            Form::Text(file) => Body::Module(read_text(&file, threads, &mut warnings)?),
+            Form::Text(file) => Body::Module(read_text(&file, threads, debug_info, &mut warnings)?),
             Form::Module(module) => Body::Module(module),
             Form::Object(bytes) if role == Role::Required => Body::Object(elf::read_object(&name, bytes)?),
             Form::Object(bytes) => Body::UnreadObject(bytes),
@@ -228,8 +229,13 @@ fn offer<'a>(symbol: &Symbol) -> Defined<'a> {
 }
 
 /// Reads IL or LLVM IR.
-pub fn read_text(file: &SourceFile, threads: usize, warnings: &mut Vec<Diagnostic>) -> Result<Module> {
-    if is_llvm(file) { read::llvm::read(file, threads, warnings) } else { read::qbe::read(file, threads) }
+pub fn read_text(
+    file: &SourceFile,
+    threads: usize,
+    debug_info: bool,
+    warnings: &mut Vec<Diagnostic>,
+) -> Result<Module> {
+    if is_llvm(file) { read::llvm::read(file, threads, debug_info, warnings) } else { read::qbe::read(file, threads) }
 }
 
 /// A pipe has no extension, so the start of the text counts too. No IL starts in any of these ways.

@@ -56,6 +56,8 @@ pub struct Request<'a> {
     pub goal: Goal<'a>,
     pub syscall_mode: SyscallMode,
     pub threads: Threads,
+    /// Keep scopes, variables and types. Lines are kept in any case.
+    pub debug_info: bool,
 }
 
 pub struct Program<'a> {
@@ -93,6 +95,7 @@ struct Loader<'a, 'b> {
     search: LibrarySearch,
     goal: Goal<'b>,
     threads: Threads,
+    debug_info: bool,
     files: &'a Files,
     sources: &'b mut Sources,
 }
@@ -104,14 +107,18 @@ pub fn load<'a>(
     sources: &mut Sources,
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<Program<'a>> {
-    let Request { inputs, goal, syscall_mode, threads } = request;
+    let Request { inputs, goal, syscall_mode, threads, debug_info } = request;
     let search = LibrarySearch::new(&inputs.library_folders);
-    let mut loader = Loader { resolver: Resolver::new(syscall_mode), search, goal, threads, files, sources };
+    let mut loader =
+        Loader { resolver: Resolver::new(syscall_mode), search, goal, threads, debug_info, files, sources };
     let outcome = loader.add_inputs(inputs.list).and_then(|()| loader.add_runtime());
     warnings.append(&mut loader.resolver.warnings);
     let variant = outcome?;
     let mode = loader.resolver.syscall_mode;
     let mut program = loader.finish()?;
+    if !debug_info {
+        program.module.strip_debug_info();
+    }
     if matches!(goal, Goal::Executable { .. } | Goal::SharedLibrary | Goal::Relocatable) {
         let is_linked = !matches!(goal, Goal::Relocatable);
         if mode == SyscallMode::Libc || matches!(variant, Variant::Libc | Variant::Guest) {
@@ -135,7 +142,15 @@ pub fn load<'a>(
 
 impl<'a> Loader<'a, '_> {
     fn read(&mut self, inputs: Vec<Input>) -> Result<Vec<Unit<'a>>> {
-        input::read_all(inputs, &self.search, self.threads, self.files, self.sources, &mut self.resolver.warnings)
+        input::read_all(
+            inputs,
+            &self.search,
+            self.threads,
+            self.debug_info,
+            self.files,
+            self.sources,
+            &mut self.resolver.warnings,
+        )
     }
 
     /// Adds the inputs, and makes roots of what the goal exposes.

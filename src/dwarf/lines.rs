@@ -5,6 +5,7 @@ use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
 use crate::base::{IndexVec, Position, Sources};
+use crate::ir::debug::CallSite;
 use crate::ir::{DebugFile, Module};
 
 /// What stands for code that the frontend gave no line.
@@ -43,6 +44,18 @@ impl<'a> Lines<'a> {
         &self.files
     }
 
+    pub fn marked_file(&self, file: DebugFile) -> usize {
+        self.marked_files[file]
+    }
+
+    pub fn call_site(&self, call: CallSite) -> Option<Location> {
+        match call {
+            CallSite::Origin(origin) => self.locate(origin),
+            CallSite::Line { file, line, column } => Some(Location { file: self.marked_files[file], line, column }),
+        }
+    }
+
+    /// `position` must be an origin, and not an interned location.
     pub fn locate(&self, position: Position) -> Option<Location> {
         if let Some(mark) = self.module.line_mark(position) {
             return Some(Location { file: self.marked_files[mark.file?], line: mark.line, column: mark.column });
@@ -65,23 +78,25 @@ pub struct Row {
     pub ends_prologue: bool,
 }
 
-/// Picks the rows of one function from its positions, which start with the prologue's and then the body's first.
+/// Picks the rows of one function from its positions, which start with the function's own.
 #[derive(Clone, Copy, Default)]
 pub struct Rows {
     previous: Option<Location>,
-    count: usize,
+    /// Where the function's own line starts in the input, until the prologue ends.
+    prologue: Option<Position>,
 }
 
 impl Rows {
-    /// The row that starts at the next position, unless the previous row still holds.
-    pub fn next(&mut self, lines: &Lines<'_>, position: Position) -> Option<Row> {
-        let location = lines.locate(position)?;
-        // Without a row of its own, a first statement on the prologue's line would be skipped with the prologue.
-        let ends_prologue = self.count == 1;
-        if self.previous.replace(location) == Some(location) && !ends_prologue {
-            return None;
+    /// The row that starts at the next origin, unless the previous row still holds.
+    pub fn next(&mut self, lines: &Lines<'_>, origin: Position) -> Option<Row> {
+        let location = lines.locate(origin)?;
+        let line_start = lines.module.line_mark(origin).map_or(origin, |mark| mark.position);
+        let previous = self.previous.replace(location);
+        if previous.is_none() {
+            self.prologue = Some(line_start);
         }
-        self.count += 1;
-        Some(Row { location, ends_prologue })
+        // Without a row of its own, a first statement on the prologue's line would be skipped with the prologue.
+        let ends_prologue = self.prologue.take_if(|start| *start != line_start && location.line != 0).is_some();
+        (previous != Some(location) || ends_prologue).then_some(Row { location, ends_prologue })
     }
 }

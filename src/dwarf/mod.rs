@@ -1,17 +1,25 @@
-//! The tables that describe code to unwinders and debuggers: `.eh_frame`, and DWARF's lines, units and subprograms.
+//! The tables that describe code to unwinders and debuggers: `.eh_frame`, and DWARF's lines, types, scopes and variables.
 //!
 //! They are added to an object whose code already has its place. Nothing in them depends on the working folder or the
 //! time: file names stay as the input spelled them.
 
+mod addresses;
 mod debug_info;
+mod defaults;
 mod lines;
+mod scopes;
 mod section;
+mod sizes;
+mod tables;
 mod unwind;
+mod variables;
 
 use gimli::write::Address;
 
-pub use debug_info::add_debug_info;
+pub use addresses::{Described, Label};
+pub use defaults::describe_remaining_functions;
 pub use lines::{Fallback, Lines, Row, Rows};
+pub use tables::{add_debug_info, tables_for_assembly};
 pub use unwind::add_eh_frame;
 
 use crate::base::{Diagnostic, ErrorKind};
@@ -20,7 +28,7 @@ use crate::obj::{Code, SymbolId};
 
 /// A function's code, and where in the object it is.
 pub struct PlacedCode<'a> {
-    pub symbol: &'a ir::Symbol,
+    pub id: ir::SymbolId,
     pub code: &'a Code,
     /// The section's own symbol, because the function's may come to mean another definition.
     pub section: SymbolId,
@@ -39,7 +47,11 @@ fn address((section, offset): Place) -> Address {
 
 impl PlacedCode<'_> {
     fn start(&self) -> Address {
-        address((self.section, self.offset))
+        self.address(0)
+    }
+
+    fn address(&self, offset: u32) -> Address {
+        address((self.section, self.offset + u64::from(offset)))
     }
 
     fn size(&self) -> u64 {

@@ -17,6 +17,10 @@ impl SectionWriter {
         Self { bytes: EndianVec::new(LittleEndian), relocations: Vec::new() }
     }
 
+    pub fn take(&mut self) -> (Vec<u8>, Vec<Relocation>) {
+        (self.bytes.take(), std::mem::take(&mut self.relocations))
+    }
+
     /// Moves the bytes and relocations into `section`. `start_of` gives the symbol of another table's section.
     pub fn fill(&mut self, section: &mut Section<'_>, start_of: impl Fn(gimli::SectionId) -> SymbolId) {
         let convert = |relocation: &Relocation| obj::Relocation {
@@ -32,6 +36,7 @@ impl SectionWriter {
             },
             addend: relocation.addend,
         };
+        self.relocations.sort_by_key(|relocation| relocation.offset);
         section.relocations = self.relocations.iter().map(convert).collect();
         section.data = self.bytes.take().into();
         section.size = section.data.len() as u64;

@@ -10,21 +10,12 @@ use object::elf;
 
 use super::names::{self, Names};
 use super::sections::{self, CODE_PADDING, FLAG_LETTERS, Plan};
-use super::{Settings, compile_all, definitions};
+use super::{Settings, compile_all, debug_text, definitions};
 use crate::base::{Position, Result, Sources};
-use crate::dwarf::{Fallback, Lines, Row, Rows};
-use crate::ir::{Binding, Data, DataItem, Definition, Module, SymbolId, Visibility};
+use crate::dwarf::{Described, Fallback, Lines, Row, Rows};
+use crate::ir::{Binding, Data, DataItem, Definition, Function, Module, SymbolId, Visibility};
 use crate::obj::SectionId;
 use crate::x64::{self, AssemblyFile};
-
-const BYTES_A_LINE: usize = 64;
-
-/// Appends formatted text to a `Vec<u8>`, which cannot fail.
-macro_rules! append {
-    ($text:expr, $($format:tt)*) => {
-        write!($text, $($format)*).expect("a vector takes any amount")
-    };
-}
 
 /// The frontend's lines become `.loc` even without `-g`, as they do in QBE.
 pub fn assembly(module: &Module, sources: &Sources, settings: &Settings) -> Result<Vec<u8>> {
@@ -36,22 +27,32 @@ pub fn assembly(module: &Module, sources: &Sources, settings: &Settings) -> Resu
     let positions = settings.debug_info || !module.line_marks.is_empty();
     let backend_settings = x64::Settings { positions, ..settings.backend };
     let functions = compile_all(module, &definitions, settings.threads, |backend, id| {
-        let file =
-            FunctionView { names: &names, lines: &lines, rows: RefCell::default(), repeat_rows: settings.repeat_rows };
-        backend.assembly(module, id, &backend_settings, &file).map(|it| it.0)
+        let file = FunctionView {
+            function: module.symbols[id].function(),
+            names: &names,
+            lines: &lines,
+            rows: RefCell::default(),
+            repeat_rows: settings.repeat_rows,
+        };
+        backend.assembly(module, id, &backend_settings, &file).map(|(text, coverage)| (text, id, coverage))
     })?;
 
     let mut printer = Printer { module, plan: &plan, names: &names, section: None, text: Vec::new() };
-    printer.text.reserve(functions.iter().map(Vec::len).sum());
-    let mut functions = functions.into_iter();
+    printer.text.reserve(functions.iter().map(|function| function.0.len()).sum());
+    let mut texts = functions.iter().map(|function| &function.0);
     for &id in &definitions {
         match module.symbols[id].definition {
             Definition::Data(ref data) => printer.data(id, data),
             Definition::Alias { .. } => printer.alias(id)?,
-            _ => printer.function(id, &functions.next().expect("every function was compiled")),
+            _ => printer.function(id, texts.next().expect("every function was compiled")),
         }
     }
     printer.personalities();
+    if settings.debug_info {
+        let described =
+            functions.iter().filter_map(|(_, id, coverage)| Described::new(module, *id, coverage.as_ref()?));
+        debug_text::append(&mut printer.text, module, &described.collect::<Vec<_>>(), &lines, &names)?;
+    }
     printer.text.extend_from_slice(b".section .note.GNU-stack,\"\",@progbits\n.text\n");
 
     // What must come first is known last: only now can unused symbols be told from the rest.
@@ -72,6 +73,7 @@ fn personality_cell(names: &Names, routine: SymbolId) -> String {
 
 /// The file as one function sees it.
 struct FunctionView<'a> {
+    function: Option<&'a Function>,
     names: &'a Names<'a>,
     lines: &'a Lines<'a>,
     rows: RefCell<Rows>,
@@ -96,7 +98,8 @@ impl AssemblyFile for FunctionView<'_> {
     }
 
     fn location(&self, position: Position, text: &mut Vec<u8>) {
-        if let Some(Row { location, ends_prologue }) = self.rows.borrow_mut().next(self.lines, position) {
+        let origin = self.function.map_or(position, |function| function.origin(position));
+        if let Some(Row { location, ends_prologue }) = self.rows.borrow_mut().next(self.lines, origin) {
             let flag = if ends_prologue { " prologue_end" } else { "" };
             let start = text.len();
             append!(text, "\t.loc {} {} {}{flag}\n", location.file + 1, location.line, location.column);
@@ -230,13 +233,7 @@ impl Printer<'_> {
 
     fn item(&mut self, item: &DataItem) {
         match *item {
-            DataItem::Bytes(ref bytes) if !sections::is_zeros(item) => {
-                for line in bytes.chunks(BYTES_A_LINE) {
-                    self.push(&[b"\t.ascii "]);
-                    names::push_string(&mut self.text, line);
-                    self.text.push(b'\n');
-                }
-            }
+            DataItem::Bytes(ref bytes) if !sections::is_zeros(item) => debug_text::append_bytes(&mut self.text, bytes),
             DataItem::Bytes(_) | DataItem::Zeros(_) => append!(self.text, "\t.zero {}\n", item.size()),
             DataItem::Address { cell, symbol, offset } | DataItem::Relative { cell, symbol, offset } => {
                 let directive: &[u8] = match cell.bytes() {

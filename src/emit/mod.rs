@@ -3,7 +3,15 @@
 //! The module is verified. Functions compile in parallel, and everything is then laid out in the order of its
 //! definition, so neither the output nor the first error depends on the number of threads.
 
+/// Appends formatted text to a `Vec<u8>`, which cannot fail.
+macro_rules! append {
+    ($text:expr, $($format:tt)*) => {
+        write!($text, $($format)*).expect("a vector takes any amount")
+    };
+}
+
 mod assembly;
+mod debug_text;
 mod groups;
 mod names;
 mod object;

@@ -37,10 +37,17 @@ pub fn object<'a>(module: &'a Module, sources: &Sources, settings: &Settings) ->
             Piece::Data(data, spot) => builder.write_data(data, spot),
         }
     }
+    let symbols = std::mem::take(&mut builder.symbol_ids);
     let mut object = builder.finish();
     dwarf::add_eh_frame(&mut object, &functions)?;
     if settings.debug_info {
-        dwarf::add_debug_info(&mut object, &functions, &Lines::new(module, sources, Fallback::InputLines))?;
+        dwarf::add_debug_info(
+            &mut object,
+            module,
+            &symbols,
+            &functions,
+            &Lines::new(module, sources, Fallback::InputLines),
+        )?;
     }
     Ok(object)
 }
@@ -64,7 +71,7 @@ enum Piece<'a> {
 }
 
 struct CodePiece<'a> {
-    symbol: &'a ir::Symbol,
+    id: ir::SymbolId,
     code: &'a Code,
     start: Spot,
     constants: Option<Spot>,
@@ -127,7 +134,7 @@ impl<'a> Builder<'a> {
                     (spot, data.size())
                 }
                 (_, Some(home)) => {
-                    let piece = self.lay_out_code(symbol, codes.next().expect("every function was compiled"), home);
+                    let piece = self.lay_out_code(id, codes.next().expect("every function was compiled"), home);
                     let extent = (piece.start, piece.code.bytes.len() as u64);
                     pieces.push(Piece::Code(piece));
                     extent
@@ -144,10 +151,11 @@ impl<'a> Builder<'a> {
         Ok(pieces)
     }
 
-    fn lay_out_code<'p>(&mut self, symbol: &'a ir::Symbol, code: &'p Code, home: SectionId) -> CodePiece<'p>
+    fn lay_out_code<'p>(&mut self, id: ir::SymbolId, code: &'p Code, home: SectionId) -> CodePiece<'p>
     where
         'a: 'p,
     {
+        let symbol = &self.module.symbols[id];
         // An unwinder looks up the byte before a return address, and tests for a signal's frame only if no function
         // has that byte.
         if let Definition::Stub(Stub::SignalReturn) = symbol.definition {
@@ -168,7 +176,7 @@ impl<'a> Builder<'a> {
             }
             self.reserve_in(sections::EXCEPTION_TABLES, symbol, table.bytes.len() as u64, 4)
         });
-        CodePiece { symbol, code, start, constants, jump_tables, exception_table }
+        CodePiece { id, code, start, constants, jump_tables, exception_table }
     }
 
     /// Makes room in a section that exists only if something needs it.
@@ -275,7 +283,7 @@ impl<'a> Builder<'a> {
     }
 
     fn write_code<'p>(&mut self, piece: CodePiece<'p>) -> PlacedCode<'p> {
-        let CodePiece { symbol, code, start, constants, jump_tables, exception_table } = piece;
+        let CodePiece { id, code, start, constants, jump_tables, exception_table } = piece;
         self.write(start, &code.bytes);
         for relocation in &code.relocations {
             let mut within = |spot: Option<Spot>| {
@@ -311,7 +319,7 @@ impl<'a> Builder<'a> {
         }
         let [exception_table, personality] = [exception_table, personality]
             .map(|spot| spot.map(|spot| (self.section_symbol(spot.section), spot.offset)));
-        PlacedCode { symbol, code, section, offset: start.offset, exception_table, personality }
+        PlacedCode { id, code, section, offset: start.offset, exception_table, personality }
     }
 
     fn write_data(&mut self, data: &Data, mut spot: Spot) {

@@ -198,6 +198,14 @@ pub struct LineMark {
     pub column: u32,
 }
 
+impl LineMark {
+    /// The one of `marks`, which are in order, whose stretch has this position.
+    pub fn find(marks: &[LineMark], position: Position) -> Option<&LineMark> {
+        let index = marks.partition_point(|mark| mark.position <= position).checked_sub(1)?;
+        Some(&marks[index]).filter(|mark| mark.file.is_some())
+    }
+}
+
 impl Symbol {
     /// A global that something else must define.
     pub fn undefined(name: BString, position: Position) -> Self {
@@ -264,7 +272,6 @@ impl Module {
 
     /// The frontend's line for a position, if it gave one.
     pub fn line_mark(&self, position: Position) -> Option<&LineMark> {
-        let index = self.line_marks.partition_point(|mark| mark.position <= position).checked_sub(1)?;
-        Some(&self.line_marks[index]).filter(|mark| mark.file.is_some())
+        LineMark::find(&self.line_marks, position)
     }
 }

@@ -55,7 +55,7 @@ impl Scopes {
         }
     }
 
-    /// Says where bytes of a variable are throughout its scope. The expression must be based on a slot.
+    /// Says where bytes of a variable are throughout its scope. The expression must not be based on a value.
     pub fn declare(&mut self, (scope, variable): Local, bytes: Bytes, expression: Expression) {
         let fragment = self.info.fragments.push(Fragment { variable, scope, bytes, expression });
         self.info.homes.push(fragment);

@@ -3,7 +3,7 @@
 use bstr::BString;
 use gimli::{DwAt, DwTag};
 
-use crate::base::{IndexVec, Lists, define_index};
+use crate::base::{Diagnostic, ErrorKind, IndexVec, Lists, Result, define_index};
 use crate::ir::DebugFile;
 
 define_index!(EntryId, "!");
@@ -33,6 +33,13 @@ pub enum Attribute {
     Entry(EntryId),
     /// DWARF's own bytes.
     Expression(Vec<u8>),
+}
+
+impl Attribute {
+    /// `None` if it takes more than 64 bits.
+    pub fn number(number: i128) -> Option<Self> {
+        number.try_into().map(Self::Unsigned).or_else(|_| number.try_into().map(Self::Signed)).ok()
+    }
 }
 
 impl Entry {
@@ -83,6 +90,28 @@ impl Entry {
 }
 
 impl Entries {
+    /// Checks an entry that a frontend has written, whose parent is here already.
+    pub fn admit(&self, entry: &Entry) -> Result<()> {
+        let invalid = |message: &str| Err(Diagnostic::new(ErrorKind::Invalid, message));
+        let mut names: Vec<_> = entry.attributes.iter().map(|attribute| attribute.0).collect();
+        names.sort_unstable();
+        match (entry.tag, entry.parent) {
+            _ if let Some([name, _]) = names.array_windows().find(|[a, b]| a == b) => {
+                invalid(&format!("`{name}` is given twice"))
+            }
+            (gimli::DW_TAG_compile_unit, None) => Ok(()),
+            (gimli::DW_TAG_compile_unit, Some(_)) => invalid("a `compile_unit` cannot be inside another entry"),
+            (_, None) => invalid("every other entry must be inside a `compile_unit`"),
+            (gimli::DW_TAG_lexical_block, Some(parent)) if !self[parent].is_scope() => {
+                invalid("a `lexical_block` must be inside a `subprogram` or another block")
+            }
+            (_, Some(parent)) if self.ancestors(parent).nth(MOST_DEPTH as usize - 1).is_some() => {
+                Err(Diagnostic::new(ErrorKind::Limit, format!("debug entries nest at most {MOST_DEPTH} deep")))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Each entry's children, in order.
     pub fn children(&self) -> Lists<EntryId, EntryId> {
         let mut order: Vec<EntryId> = self.indices().collect();

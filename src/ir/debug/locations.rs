@@ -1,7 +1,7 @@
 //! A function's scopes and interned locations.
 
 use super::{Base, EntryId, Expression};
-use crate::base::{IndexVec, Position, define_index};
+use crate::base::{Diagnostic, ErrorKind, IndexVec, Position, Result, define_index};
 use crate::ir::{Block, DebugFile, Function, SymbolId};
 
 define_index!(ScopeId, "scope");
@@ -48,6 +48,13 @@ impl Bytes {
         Self { start, end: start.saturating_add(size) }
     }
 
+    /// Those that a frontend gives.
+    pub fn checked(start: u64, size: u64) -> Result<Self> {
+        let end = start.checked_add(size).and_then(|end| u32::try_from(end).ok()).filter(|_| size > 0);
+        let error = || Diagnostic::new(ErrorKind::Invalid, "a part of a variable must have bytes, and end below 2^32");
+        Ok(Self { start: start as u32, end: end.ok_or_else(error)? })
+    }
+
     pub fn size(self) -> u32 {
         self.end - self.start
     }
@@ -88,7 +95,7 @@ pub struct DebugLoc {
 pub struct DebugInfo {
     pub scopes: IndexVec<ScopeId, Scope>,
     pub fragments: IndexVec<FragmentId, Fragment>,
-    /// The fragments that hold throughout their scopes. Each is based on a slot.
+    /// The fragments that hold throughout their scopes. None is based on a value.
     pub homes: Vec<FragmentId>,
     locations: Vec<DebugLoc>,
     lists: Vec<FragmentId>,
@@ -123,6 +130,10 @@ impl DebugInfo {
     pub fn location(&self, position: Position) -> DebugLoc {
         let plain = DebugLoc { origin: position, scope: ScopeId::ROOT, fragments: FragmentList::default() };
         position.interned_index().map_or(plain, |index| self.locations[index])
+    }
+
+    pub fn location_count(&self) -> usize {
+        self.locations.len()
     }
 
     pub fn add_list(&mut self, fragments: &[FragmentId]) -> FragmentList {

@@ -17,10 +17,22 @@ pub mod vocabulary;
 pub use entry::{Attribute, Entries, Entry, EntryId, MOST_DEPTH};
 pub use expression::{Base, Expression};
 pub use locations::{
-    Bytes, CallSite, DebugInfo, DebugLoc, Fragment, FragmentId, FragmentList, MOST_FRAGMENTS, Scope, ScopeId,
+    Bytes, CallSite, DebugInfo, DebugLoc, Fragment, FragmentId, FragmentList, MOST_FRAGMENTS, ScopeId,
 };
 
-use super::{DebugFile, Definition, Module};
+use bstr::BString;
+
+use super::{DebugFile, Definition, LineMark, Module};
+use crate::base::Diagnostic;
+
+/// Adds to an error the line that `marks` give its place, if they give one.
+#[cold]
+pub fn with_source_line(error: Diagnostic, marks: &[LineMark], name: impl FnOnce(DebugFile) -> BString) -> Diagnostic {
+    let mark = error.labels.first().and_then(|label| LineMark::find(marks, label.position));
+    let Some(&LineMark { file: Some(file), line: line @ 1.., column, .. }) = mark else { return error };
+    let column = if column == 0 { String::new() } else { format!(":{column}") };
+    error.note(format!("this was compiled from {}:{line}{column}", name(file)))
+}
 
 impl Module {
     /// Moves the entries to the end of `all`, and renumbers what names them. `files` gives the new number of a file.
@@ -41,6 +53,11 @@ impl Module {
                 _ => {}
             }
         }
+    }
+
+    /// Adds the frontend's own line to an error that points into the input.
+    pub fn with_source_line(&self, error: Diagnostic) -> Diagnostic {
+        with_source_line(error, &self.line_marks, |file| self.debug_files[file].clone())
     }
 
     /// Leaves only the line marks.

@@ -2,8 +2,11 @@
 
 use std::sync::LazyLock;
 
+use bstr::ByteSlice;
 use gimli::{DwAccess, DwAt, DwAte, DwCc, DwLang, DwOp, DwTag, DwVirtuality};
 use rustc_hash::FxHashMap;
+
+use crate::base::{Diagnostic, ErrorKind, Result};
 
 /// What an attribute's value may be.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -104,4 +107,23 @@ pub fn number(full_name: &[u8]) -> Option<u64> {
         standard.chain(attributes).filter_map(|(prefix, it)| Some((name(prefix, it)?.as_bytes(), it))).collect()
     });
     NUMBERS.get(full_name).copied()
+}
+
+/// The number of a constant, from its name without `prefix`.
+pub fn constant(prefix: &str, word: &[u8]) -> Result<u64> {
+    number(&[prefix.as_bytes(), word].concat()).ok_or_else(|| {
+        let message = format!("`{prefix}{}` is not one of DWARF's names that a frontend can use", word.as_bstr());
+        Diagnostic::new(ErrorKind::Invalid, message)
+    })
+}
+
+pub fn tag(word: &[u8]) -> Result<DwTag> {
+    let tag = DwTag(constant("DW_TAG_", word)? as u16);
+    let reserved = || Diagnostic::new(ErrorKind::Invalid, format!("only the backend makes a `{}`", word.as_bstr()));
+    is_allowed(tag).then_some(tag).ok_or_else(reserved)
+}
+
+pub fn attribute(word: &[u8]) -> Result<(DwAt, Class)> {
+    let name = DwAt(constant("DW_AT_", word)? as u16);
+    Ok((name, class(name).expect("only these attributes have numbers")))
 }

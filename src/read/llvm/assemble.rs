@@ -93,6 +93,9 @@ pub fn module(
         module.line_marks.extend(marks.into_iter().map(|mark| LineMark { file: mark.file.map(&mut file), ..mark }));
         duties.extend(own_duties);
     }
+    if globals.reads_debug_info {
+        module.debug_entries = super::debug::translate(&mut module.symbols, metadata, &mut files);
+    }
     module.debug_files = files.into_iter().map(|file| locations::path(metadata, file)).collect();
     module.aggregates = parcels.into_iter().map(aggregate).collect();
     resolve_aliases(&mut module)?;

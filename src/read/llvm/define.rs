@@ -1,13 +1,15 @@
 //! Turns each definition that a front end reads into IR, on as many threads as there are.
 
 use super::assemble::{self, Defined, Duty};
+use super::debug;
 use super::errors::{invalid, placed, unsupported};
 use super::legalize::{self, Context, Scratch, data};
-use super::locations::Locations;
+use super::locations::{self, Locations};
 use super::metadata::Metadata;
 use super::syntax::{Body, Entity, Form, Globals, Variable};
 use super::types::Types;
 use crate::base::{Diagnostic, Result, parallel};
+use crate::ir::debug::with_source_line;
 use crate::ir::{Definition, Module, Section, SymbolId};
 
 /// One thread's reader of text or of bitcode.
@@ -56,14 +58,23 @@ impl Definer {
             (Entity::Variable(variable), Some(name)) => defined.duties = duties(context, name, &variable)?,
             (_, Some(_)) => return Err(invalid("a name that starts with `llvm.` cannot be defined")),
             (Entity::Function { interface, location, section, group, extent }, None) => {
-                let (function, needs) = legalize::function(context, symbol, interface, &mut self.scratch)?;
-                defined.marks = self.locations.marks(metadata, context.body, location, extent);
+                defined.marks = self.locations.marks(metadata, body, location, extent);
+                let outcome = legalize::function(context, symbol, interface, &mut self.scratch);
+                let path = |file| locations::path(metadata, file);
+                let (mut function, needs) = outcome.map_err(|error| with_source_line(error, &defined.marks, path))?;
+                if let Some(subprogram) = location.filter(|_| globals.reads_debug_info) {
+                    debug::describe(&mut function, metadata, subprogram, body, &self.scratch.sightings);
+                }
                 (defined.definition, defined.group) = (Definition::Function(function), group);
                 defined.section = section.map(|section| with_flags(section, "ax"));
                 defined.needs = Some(Box::new(needs));
             }
             (Entity::Variable(variable), None) => {
-                defined.definition = Definition::Data(data::variable(context, symbol, &variable)?);
+                let mut data = data::variable(context, symbol, &variable)?;
+                if globals.reads_debug_info {
+                    data.debug_variables = variable.debug_nodes.iter().copied().map(debug::provisional).collect();
+                }
+                defined.definition = Definition::Data(data);
                 let Variable { initializer, is_constant, is_common, mut section, group, is_large, traits, .. } =
                     variable;
                 if traits.chooses_section && section.is_none() {

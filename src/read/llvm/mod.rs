@@ -7,6 +7,7 @@
 mod assemble;
 mod attributes;
 mod bitcode;
+mod debug;
 mod declare;
 mod define;
 mod errors;
@@ -20,7 +21,9 @@ mod types;
 use crate::base::{Diagnostic, Result, SourceFile};
 use crate::ir::Module;
 
-/// Reads one module, and adds to `warnings` what the user should know about it.
-pub fn read(file: &SourceFile, threads: usize, warnings: &mut Vec<Diagnostic>) -> Result<Module> {
-    if file.is_bitcode() { bitcode::read(file, threads, warnings) } else { parse::read(file, threads, warnings) }
+/// Reads one module, and adds to `warnings` what the user should know about it. Of its debug metadata, only the lines are
+/// read unless `debug_info` is set.
+pub fn read(file: &SourceFile, threads: usize, debug_info: bool, warnings: &mut Vec<Diagnostic>) -> Result<Module> {
+    let read = if file.is_bitcode() { bitcode::read } else { parse::read };
+    read(file, threads, debug_info, warnings)
 }

@@ -89,6 +89,30 @@ impl Instruction {
     }
 }
 
+/// A debug record, or the call of `llvm.dbg.*` that older versions have for it.
+#[derive(Clone, Copy, Debug)]
+pub struct Record {
+    /// The index of the instruction that it comes before.
+    pub before: u32,
+    pub kind: RecordKind,
+    /// `None` unless it is a local value or a number.
+    pub operand: Option<Operand>,
+    pub variable: NodeId,
+    pub expression: NodeId,
+    pub location: NodeId,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum RecordKind {
+    /// The operand is the variable's address.
+    Declare,
+    Value,
+    /// A value that is, or once was, stored at an address.
+    Assign {
+        address: Option<Operand>,
+    },
+}
+
 /// Each comment lists the operands.
 #[derive(Clone, Copy, Debug)]
 pub enum Op {
@@ -324,6 +348,8 @@ pub struct Body<'a> {
     pub bytes: Vec<u8>,
     pub calls: Vec<Call>,
     pub passings: Vec<Passing>,
+    /// In order. Only declarations need be here unless debug information is read.
+    pub records: Vec<Record>,
 }
 
 impl Body<'_> {
@@ -338,6 +364,7 @@ impl Body<'_> {
         self.bytes.clear();
         self.calls.clear();
         self.passings.clear();
+        self.records.clear();
     }
 
     /// A call also has the attributes that its callee is declared with.
@@ -400,6 +427,8 @@ pub struct Variable {
     pub group: Option<BString>,
     /// It has `code_model "large"`.
     pub is_large: bool,
+    /// Each of its `!dbg`.
+    pub debug_nodes: Vec<NodeId>,
     pub traits: Traits,
 }
 
@@ -425,6 +454,7 @@ pub struct Globals<'a> {
     pub groups: FxHashMap<&'a [u8], Traits>,
     /// Each function's labels that a `blockaddress` names. A label's "address" is one more than its index here.
     pub addressed_labels: FxHashMap<SymbolId, IndexSet<&'a [u8], FxBuildHasher>>,
+    pub reads_debug_info: bool,
 }
 
 impl Globals<'_> {

@@ -274,6 +274,6 @@ fn source(machine: &Machine, frame: &Frame, vreg: VReg) -> Option<Source> {
 fn slot_address(machine: &Machine, frame: &Frame, slot: SlotId) -> Option<Storage> {
     let align = Some(machine.slots[slot]?.align).filter(|&align| align > STACK_ALIGN);
     let slack = align.map_or(0, |align| align - STACK_ALIGN) as i32;
-    let offset = frame.slot(slot).offset - frame.incoming().offset + slack;
+    let offset = frame.distance_to(slot) + slack;
     Some(Storage::FrameAddress { offset, align: align.unwrap_or(1) })
 }

@@ -159,6 +159,7 @@ impl Decoder<'_> {
     fn variable(&mut self, record: &Record) -> Result<Variable> {
         let ty = self.tables.types.get(record.field(TYPE))?;
         Ok(Variable {
+            debug_nodes: Vec::new(),
             initializer: self.constant_of(record.field(variable::INITIALIZER) - 1, ty)?,
             is_constant: record.field(variable::FLAGS) & 1 != 0,
             is_common: storage(record)?.linkage == Linkage::Common,

@@ -34,10 +34,11 @@ use super::types::Types;
 use crate::base::{Diagnostic, Position, Result, SourceFile};
 use crate::ir::{Module, SymbolId};
 
-pub fn read(file: &SourceFile, threads: usize, warnings: &mut Vec<Diagnostic>) -> Result<Module> {
+pub fn read(file: &SourceFile, threads: usize, debug_info: bool, warnings: &mut Vec<Diagnostic>) -> Result<Module> {
     let outline = Outline::new(file)?;
     let mut types = Types::default();
-    let (tables, globals) = Tables::read(&outline, &mut types)?;
+    let (tables, mut globals) = Tables::read(&outline, &mut types)?;
+    globals.reads_debug_info = debug_info;
     define::module(&globals, || Decoder::new(&tables, &globals, types.clone()), threads, warnings)
 }
 

@@ -34,8 +34,11 @@ impl<'a> Legalizer<'a> {
             let (last, rest) = self.instructions(block).split_last().expect("a block has a terminator");
             let rest = &rest[self.phis(block).len()..];
             self.out.function[block].insts.reserve_exact(rest.len());
-            for instruction in rest {
+            let span = self.body.blocks[block];
+            let mut records = self.records_from(span.start);
+            for (instruction, index) in rest.iter().zip(span.end - 1 - rest.len() as u32..) {
                 self.out.position = instruction.position;
+                self.take_records(&mut records, index);
                 let datum = self.instruction(instruction)?;
                 if let Some(result) = instruction.result {
                     self.bind(result, &datum);
@@ -43,6 +46,7 @@ impl<'a> Legalizer<'a> {
                 self.check_growth()?;
             }
             self.out.position = last.position;
+            self.take_records(&mut records, span.end - 1);
             let terminator = self.terminator(last)?;
             self.out.terminate(terminator);
         }

@@ -14,6 +14,7 @@ mod instruction;
 mod intrinsic;
 mod library;
 mod memory;
+mod records;
 mod vector;
 
 use arithmetic::{Builder, Limbs, Number};
@@ -21,6 +22,7 @@ use bstr::BString;
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxBuildHasher;
 
+use super::debug::Sighting;
 use super::errors::{LINK_AN_OBJECT, invalid, placed, shown, unsupported};
 use super::syntax::{Body, Form, Globals, Interface, Local, Operand};
 use super::types::{Scalar, Ty, Types};
@@ -80,6 +82,8 @@ pub struct Scratch {
     phi_inputs: Vec<control::PhiInput>,
     cfg: Cfg,
     dominators: Dominators,
+    /// The latest function's debug records.
+    pub sightings: Vec<Sighting>,
 }
 
 struct Legalizer<'a> {
@@ -112,6 +116,7 @@ pub fn function(
     }
     scratch.bindings.reset(None, body.locals.len());
     scratch.parts.clear();
+    scratch.sightings.clear();
     let mut function = Function::new(Default::default(), position);
     function.reserve(body.instructions.len() + body.params.len(), body.blocks.len() - 1);
     let (needs, out, source) = (Needs::default(), Builder::new(function), Block::ENTRY);

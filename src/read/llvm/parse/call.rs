@@ -39,6 +39,11 @@ impl Parser<'_, '_> {
             (self.operand(Ty::POINTER)?, None)
         };
         self.work.pending.push(callee);
+        if let Form::Symbol(symbol) = callee.form
+            && let Some(name) = self.globals.list[symbol].intrinsic.and_then(|name| name.strip_prefix(b"dbg."))
+        {
+            self.record_of_call(name);
+        }
 
         let start = self.work.body.passings.len();
         self.work.body.passings.push(prefix.result);

@@ -151,6 +151,7 @@ impl<'a> Parser<'a, '_> {
             section: None,
             group: None,
             is_large: false,
+            debug_nodes: Vec::new(),
             traits,
         };
         while self.tokens.eat(b',') {
@@ -165,7 +166,7 @@ impl<'a> Parser<'a, '_> {
             } else if self.tokens.next.kind == Kind::Word {
                 self.skip_attribute()?;
             } else {
-                self.attachment()?;
+                variable.debug_nodes.extend(self.attachment()?);
             }
             while matches!(self.tokens.next.kind, Kind::Text | Kind::Group) {
                 self.add_trait(&mut variable.traits)?;

@@ -13,9 +13,8 @@ use crate::read::llvm::types::Ty;
 impl Parser<'_, '_> {
     /// Reads an instruction, and says whether it ends the block.
     pub(super) fn statement(&mut self) -> Result<bool> {
-        // These records only describe variables.
         while self.tokens.next.kind == Kind::Group {
-            self.tokens.skip_line();
+            self.record();
         }
         let start = self.tokens.position();
         let name = (self.tokens.next.kind == Kind::Local).then(|| self.tokens.take().text);

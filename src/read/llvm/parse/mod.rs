@@ -9,6 +9,7 @@ mod instruction;
 mod memory;
 mod metadata;
 mod outline;
+mod record;
 mod token;
 mod types;
 
@@ -27,10 +28,11 @@ use crate::base::{Diagnostic, Result, SourceFile};
 use crate::ir::{Module, SymbolId, limits};
 
 /// One scan finds the module's entities, and a pass over their headers gives every name a symbol.
-pub fn read(file: &SourceFile, threads: usize, warnings: &mut Vec<Diagnostic>) -> Result<Module> {
+pub fn read(file: &SourceFile, threads: usize, debug_info: bool, warnings: &mut Vec<Diagnostic>) -> Result<Module> {
     let outline = Outline::new(file)?;
     let mut first = Workspace::default();
-    let globals = global::declare(file, &outline, &mut first)?;
+    let mut globals = global::declare(file, &outline, &mut first)?;
+    globals.reads_debug_info = debug_info;
     let nodes = || Nodes { file, offsets: &outline.nodes };
     let reader = || Reader { entities: &outline.globals, globals: &globals, work: first.fork(), nodes: nodes() };
     define::module(&globals, reader, threads, warnings)
