@@ -149,6 +149,10 @@ impl ModuleBuilder {
     fn fields(&self, fields: &[(Type, u64)]) -> Result<Vec<Field>, Error> {
         let field = |&(ty, count): &(Type, u64)| match ty {
             Type::Aggregate(inner) if inner.owner != self.owner => Err(plain(foreign_aggregate())),
+            Type::V128 | Type::V256 => Err(plain(
+                misuse("a field cannot be a vector")
+                    .help("pass a struct of one vector as that vector, and describe others by their lanes"),
+            )),
             _ => Ok(Field { ty: ty.field(), count }),
         };
         fields.iter().map(field).collect()

@@ -180,6 +180,7 @@ impl Conversion {
         use {Type::*, UnaryOp::*};
         let (signed, unsigned) = match (from, to) {
             _ if from == to => return Some(Copy),
+            (V128 | V256, _) | (_, V128 | V256) => return None,
             _ if self == Self::Bits => return (from.bits() == to.bits()).then_some(Bitcast),
             (F32, F64) => (FloatExtend, FloatExtend),
             (F64, F32) => (FloatTruncate, FloatTruncate),

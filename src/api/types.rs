@@ -5,7 +5,7 @@ use crate::ir::{self, AbiType, AggregateId, Cell, Extension, FieldType};
 
 /// The type of a value, of a piece of memory, or of a parameter or result.
 ///
-/// A [`Value`](super::Value) is always an `I32`, `I64`, `F32` or `F64`. Whether those integers are signed is up to each
+/// A [`Value`](super::Value) is always an `I32`, `I64`, `F32`, `F64` or a vector. Whether those integers are signed is up to each
 /// operation, and an address is an `I64`. The other types describe memory and calls: a narrow integer is held in an
 /// `I32`, and an aggregate by its address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -27,6 +27,10 @@ pub enum Type {
     F32,
     /// C's `double`.
     F64,
+    /// A vector of 128 bits, such as C's `__m128i`. Each operation says what its lanes are.
+    V128,
+    /// A vector of 256 bits, for a function that may use AVX.
+    V256,
     /// A struct or union, passed and returned by value as C does.
     Aggregate(Aggregate),
 }
@@ -79,6 +83,8 @@ impl Type {
             ir::Type::I64 => Type::I64,
             ir::Type::F32 => Type::F32,
             ir::Type::F64 => Type::F64,
+            ir::Type::V128 => Type::V128,
+            ir::Type::V256 => Type::V256,
         }
     }
 
@@ -92,6 +98,8 @@ impl Type {
             Type::I64 => AbiType::Scalar(ir::Type::I64),
             Type::F32 => AbiType::Scalar(ir::Type::F32),
             Type::F64 => AbiType::Scalar(ir::Type::F64),
+            Type::V128 => AbiType::Scalar(ir::Type::V128),
+            Type::V256 => AbiType::Scalar(ir::Type::V256),
             Type::Aggregate(aggregate) => AbiType::Aggregate(aggregate.id),
         }
     }

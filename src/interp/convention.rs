@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::memory::{Kind, Memory};
 use crate::base::{Position, Result};
-use crate::ir::{AbiType, Aggregate, Content, Module, Signature, Type};
+use crate::ir::{AbiType, Aggregate, Content, Lane, Module, Signature, Type, Wide};
 
 const INTEGER_REGISTERS: usize = 6;
 const FLOAT_REGISTERS: usize = 8;
@@ -16,7 +16,7 @@ const SAVE_AREA: u64 = SAVED_INTEGERS + 16 * FLOAT_REGISTERS as u64;
 #[derive(Clone, Default)]
 pub struct Registers {
     pub integers: [u64; INTEGER_REGISTERS],
-    pub floats: [u64; FLOAT_REGISTERS],
+    pub floats: [Wide; FLOAT_REGISTERS],
     environment: u64,
     stack: Vec<u8>,
     /// The caller expects the callee to take the arguments off the stack.
@@ -29,6 +29,8 @@ pub struct Cursor {
     integers: usize,
     floats: usize,
     stack: usize,
+    /// The values from here on are variable arguments.
+    pub is_unnamed: bool,
 }
 
 /// The class of each eightbyte of a value that registers can carry.
@@ -43,7 +45,7 @@ fn classify(aggregate: &Aggregate) -> Option<Classes> {
 }
 
 fn class_of(ty: Type) -> Content {
-    if ty.is_float() { Content::Float } else { Content::Integer }
+    if ty.is_integer() { Content::Integer } else { Content::Float }
 }
 
 /// The aggregate result, if it goes through a pointer that the caller passes first.
@@ -73,14 +75,22 @@ impl Registers {
         self.is_tail_convention = false;
     }
 
-    /// The next register of a class. Padding takes none.
-    fn next(&mut self, cursor: &mut Cursor, class: Content) -> Option<&mut u64> {
-        let (registers, used) = match class {
-            Content::Integer => (&mut self.integers[..], &mut cursor.integers),
-            Content::Float => (&mut self.floats[..], &mut cursor.floats),
-            Content::Padding | Content::Opaque => return None,
-        };
-        registers.get_mut(*used).inspect(|_| *used += 1)
+    /// The words of the next register of a class. Padding takes none.
+    fn next(&mut self, cursor: &mut Cursor, class: Content) -> Option<&mut [u64]> {
+        match class {
+            Content::Integer => {
+                self.integers.get_mut(cursor.integers).inspect(|_| cursor.integers += 1).map(std::slice::from_mut)
+            }
+            Content::Float => {
+                self.floats.get_mut(cursor.floats).inspect(|_| cursor.floats += 1).map(|wide| &mut wide.0[..])
+            }
+            Content::Padding | Content::Opaque => None,
+        }
+    }
+
+    /// As [`Self::next`] for a scalar or a vector. A variable argument of 256 bits always goes on the stack.
+    fn next_for(&mut self, cursor: &mut Cursor, ty: Type) -> Option<&mut [u64]> {
+        if cursor.is_unnamed && ty == Type::V256 { None } else { self.next(cursor, class_of(ty)) }
     }
 
     /// The next stack argument. One that the caller did not pass holds zeros.
@@ -112,9 +122,10 @@ impl Registers {
                 return Ok(());
             }
         };
-        match self.next(cursor, class_of(ty.ty())) {
-            Some(register) => *register = bits,
-            None => self.next_on_stack(cursor, 8, 8).copy_from_slice(&bits.to_le_bytes()),
+        let (wide, size) = (memory.wides.get(ty.ty(), bits), room_of(ty.ty()));
+        match self.next_for(cursor, ty.ty()) {
+            Some(register) => register.copy_from_slice(&wide.0[..register.len()]),
+            None => self.next_on_stack(cursor, size.into(), size).copy_from_slice(&wide.to_bytes()[..size as usize]),
         }
         Ok(())
     }
@@ -125,7 +136,7 @@ impl Registers {
         };
         for (class, eightbyte) in classes.into_iter().zip(bytes.chunks(8)) {
             if let Some(register) = self.next(cursor, class) {
-                *register = little_endian(eightbyte);
+                register[0] = little_endian(eightbyte);
             }
         }
     }
@@ -143,8 +154,11 @@ impl Registers {
             AbiType::Environment => return Ok(self.environment),
             AbiType::Aggregate(id) => &module.aggregates[id],
             AbiType::Scalar(_) | AbiType::Narrow(..) => {
-                let register = self.next(cursor, class_of(ty.ty())).copied();
-                return Ok(register.unwrap_or_else(|| little_endian(self.next_on_stack(cursor, 8, 8))) & ty.ty().mask());
+                let size = room_of(ty.ty());
+                let register =
+                    self.next_for(cursor, ty.ty()).map(|words| Wide::from_lanes(Lane::I64, words.iter().copied()));
+                let wide = register.unwrap_or_else(|| Wide::from_bytes(self.next_on_stack(cursor, size.into(), size)));
+                return Ok(memory.wides.put(ty.ty(), wide));
             }
         };
         let bytes = memory.bytes_mut(room, aggregate.size)?;
@@ -152,7 +166,7 @@ impl Registers {
             None => bytes.copy_from_slice(self.next_on_stack(cursor, aggregate.size, aggregate.align)),
             Some(classes) => {
                 for (class, eightbyte) in classes.into_iter().zip(bytes.chunks_mut(8)) {
-                    let bits = self.next(cursor, class).map_or(0, |register| *register);
+                    let bits = self.next(cursor, class).map_or(0, |register| register[0]);
                     eightbyte.copy_from_slice(&bits.to_le_bytes()[..eightbyte.len()]);
                 }
             }
@@ -167,13 +181,18 @@ impl Registers {
         let skipped = cursor.stack as u64;
         let overflow_area = memory.allocate(Kind::Stack, skipped + on_stack.len() as u64, origin)? + skipped;
         memory.write(overflow_area, on_stack)?;
-        let floats = self.floats.iter().flat_map(|&bits| [bits, 0]);
+        let floats = self.floats.iter().flat_map(|wide| [wide.0[0], wide.0[1]]);
         let saved: SmallVec<[u8; 256]> = self.integers.into_iter().chain(floats).flat_map(u64::to_le_bytes).collect();
         let save_area = memory.allocate(Kind::Stack, SAVE_AREA, origin)?;
         memory.write(save_area, &saved)?;
         let (integer_offset, float_offset) = (8 * cursor.integers as u64, SAVED_INTEGERS + 16 * cursor.floats as u64);
         Ok(VaList { integer_offset, float_offset, overflow_area, save_area })
     }
+}
+
+/// The size and alignment of a value on the stack.
+fn room_of(ty: Type) -> u32 {
+    ty.cell().bytes().max(8)
 }
 
 fn little_endian(bytes: &[u8]) -> u64 {
@@ -207,13 +226,27 @@ impl VaList {
         memory.write(address, words.map(u64::to_le_bytes).as_flattened())
     }
 
+    /// The next argument, which is not wide.
     pub fn next(&mut self, memory: &Memory, ty: Type) -> Result<u64> {
-        let (area, place, step) = match ty.is_float() {
-            true if self.float_offset < SAVE_AREA => (self.save_area, &mut self.float_offset, 16),
-            false if self.integer_offset < SAVED_INTEGERS => (self.save_area, &mut self.integer_offset, 8),
-            _ => (0, &mut self.overflow_area, 8),
+        memory
+            .load(ty.cell(), self.next_address(ty))
+            .map_err(|error| error.note("a variable argument is read that was not passed"))
+    }
+
+    pub fn next_address(&mut self, ty: Type) -> u64 {
+        let size = u64::from(room_of(ty));
+        let (area, place, step) = match class_of(ty) {
+            Content::Float if self.float_offset < SAVE_AREA && size <= 16 => {
+                (self.save_area, &mut self.float_offset, 16)
+            }
+            Content::Integer if self.integer_offset < SAVED_INTEGERS => (self.save_area, &mut self.integer_offset, 8),
+            _ => {
+                if ty.is_wide() {
+                    self.overflow_area = self.overflow_area.wrapping_add(size - 1) & !(size - 1);
+                }
+                (0, &mut self.overflow_area, size)
+            }
         };
-        let address = area.wrapping_add(std::mem::replace(place, place.wrapping_add(step)));
-        memory.load(ty.cell(), address).map_err(|error| error.note("a variable argument is read that was not passed"))
+        area.wrapping_add(std::mem::replace(place, place.wrapping_add(step)))
     }
 }

@@ -82,7 +82,10 @@ impl<'a> Machine<'a> {
             let role = code.check_roles.get(&value).copied();
             return self.early_traps.check(value, role, [offset, size, length].map(get), position);
         }
-        self.early_traps.before_effect()?;
+        if function[value].effect() == Effect::Acts {
+            self.early_traps.before_effect()?;
+        }
+        self.memory.wides.sweep(&self.values);
         let result = match function[value] {
             Inst::Call { callee, args, signature, .. } => {
                 let signature = &function[signature];
@@ -99,7 +102,8 @@ impl<'a> Machine<'a> {
                 if has_hidden_pointer {
                     self.registers.integers[0] = if is_tail_call { frame.result_address } else { get(value) };
                 }
-                for (&ty, &arg) in signature.params.iter().zip(&function[args]) {
+                for ((&ty, &arg), index) in signature.params.iter().zip(&function[args]).zip(0..) {
+                    cursor.is_unnamed |= signature.variadic_after == Some(index);
                     self.registers.send(&mut cursor, self.module, &self.memory, ty, get(arg))?;
                 }
                 let callee = get(callee);
@@ -125,6 +129,9 @@ impl<'a> Machine<'a> {
                 let [number, arguments @ ..] = operands;
                 self.kernel.syscall(&mut self.memory, number, arguments, position)?
             }
+            inst @ (Inst::Vector { .. } | Inst::Load { .. } | Inst::Store { .. }) => {
+                self.step_wide(function, first_value, inst)?
+            }
             Inst::Alloc { size, .. } => self.push_object(get(size), position)?,
             Inst::StackSave => STACK_MARK + self.dynamic_objects(),
             Inst::StackRestore { saved } => {
@@ -141,7 +148,10 @@ impl<'a> Machine<'a> {
             }
             Inst::VaArg { ty, list } => {
                 let mut arguments = VaList::load(&self.memory, get(list))?;
-                let bits = arguments.next(&self.memory, ty)?;
+                let bits = match ty.is_wide() {
+                    true => self.memory.load_wide(ty, arguments.next_address(ty))?,
+                    false => arguments.next(&self.memory, ty)?,
+                };
                 arguments.store(&mut self.memory, get(list))?;
                 bits
             }
@@ -205,11 +215,11 @@ fn run_plain<const TRAP_IS_DUE: bool>(
                 Inst::Select { condition, if_true, if_false, .. } => {
                     get(if get(condition) != 0 { if_true } else { if_false })
                 }
-                Inst::Load { ty, cell, extension, address, offset, .. } => {
+                Inst::Load { ty, cell, extension, address, offset, .. } if !ty.is_wide() => {
                     let bits = memory.load(cell, get(address).wrapping_add_signed(offset.into()))?;
                     cell.extend(bits, extension) & ty.mask()
                 }
-                Inst::Store { cell, value, address, offset, .. } => {
+                Inst::Store { cell, value, address, offset, .. } if !cell.ty().is_wide() => {
                     memory.store(cell, get(address).wrapping_add_signed(offset.into()), get(value))?;
                     continue;
                 }

@@ -339,7 +339,13 @@ impl<'a> Machine<'a> {
             return Ok(Rc::clone(code));
         }
         let function = self.module.symbols[symbol].function().expect("only a function is entered");
-        let code = Rc::new(Prepared::new(self.module, symbol, &self.image.addresses, &(self.scheduler)(function)?));
+        let code = Rc::new(Prepared::new(
+            self.module,
+            symbol,
+            &self.image.addresses,
+            &(self.scheduler)(function)?,
+            &mut self.memory.wides,
+        ));
         self.prepared[symbol] = Some(Rc::clone(&code));
         Ok(code)
     }

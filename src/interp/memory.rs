@@ -8,6 +8,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use super::fault::invalid;
+use super::wide::Wides;
 use crate::base::{Diagnostic, ErrorKind, Position, Result};
 use crate::ir::{Cell, SymbolId};
 
@@ -60,6 +61,7 @@ pub struct Object {
 }
 
 pub struct Memory {
+    pub wides: Wides,
     /// The first stands for the addresses that belong to nothing.
     objects: Vec<Object>,
     symbol_pages: Vec<u32>,
@@ -75,6 +77,7 @@ impl Memory {
     pub fn new(symbol_count: usize) -> Self {
         let (origin, access) = (Position::NONE, Access::None);
         Self {
+            wides: Wides::default(),
             objects: vec![Object { kind: Kind::Data, base: 0, origin, access, bytes: Vec::new(), pages: Vec::new() }],
             symbol_pages: vec![0; (SYMBOLS.start / PAGE) as usize],
             symbol_margin: (SYMBOLS.end / 8 / (symbol_count as u64 + 1)).clamp(1, 1 << 18),

@@ -18,6 +18,7 @@ mod memory;
 mod prepared;
 #[cfg(test)]
 mod tests;
+mod wide;
 
 use std::fmt::Write;
 use std::fs::File;

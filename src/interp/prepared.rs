@@ -6,6 +6,7 @@
 use rustc_hash::FxHashMap;
 
 use super::checks::{self, Role};
+use super::wide::Wides;
 use crate::base::{Budget, IndexVec, Position};
 use crate::ir::{AbiType, Block, Function, Inst, Module, Query, SymbolId, Value};
 use crate::opt::schedule_checks::Schedule;
@@ -40,7 +41,13 @@ pub struct FrameObject {
 }
 
 impl<'a> Prepared<'a> {
-    pub fn new(module: &'a Module, symbol: SymbolId, addresses: &IndexVec<SymbolId, u64>, schedule: &Schedule) -> Self {
+    pub fn new(
+        module: &'a Module,
+        symbol: SymbolId,
+        addresses: &IndexVec<SymbolId, u64>,
+        schedule: &Schedule,
+        wides: &mut Wides,
+    ) -> Self {
         let function = module.symbols[symbol].function().expect("only a function is entered");
         let is_eager = function.leaves().nth(FEW_LEAVES.get()).is_none();
         let mut needs = IndexVec::filled(Needs::default(), if is_eager { 1 } else { function.blocks.len() });
@@ -66,6 +73,9 @@ impl<'a> Prepared<'a> {
             let mut note = |operand: Value| match function[operand] {
                 _ if last_needed_by[operand].replace(owner) == Some(owner) => {}
                 Inst::Const { bits, .. } => needs.constants.push((operand, bits)),
+                Inst::Wide { ty, .. } => needs
+                    .constants
+                    .push((operand, wides.put_constant(ty, function.as_wide(operand).unwrap_or_default()))),
                 Inst::Address { symbol, offset } | Inst::ThreadAddress { symbol, offset } => {
                     needs.constants.push((operand, addresses[symbol].wrapping_add_signed(offset)));
                 }

@@ -7,7 +7,7 @@ use super::{BinaryOp, Cell, Condition, Extension, OverflowOp, Type, UnaryOp};
 
 pub fn unary(op: UnaryOp, ty: Type, arg: u64) -> u64 {
     use UnaryOp::*;
-    let spare = 64 - ty.bits();
+    let spare = 64u32.saturating_sub(ty.bits());
     let result = match op {
         Copy | Truncate | Bitcast | ZeroExtend32 => arg,
         Negate if ty.is_float() => arg ^ sign_bit(ty),
@@ -129,7 +129,7 @@ fn sign_bit(ty: Type) -> u64 {
     1 << (ty.bits() - 1)
 }
 
-fn widen(ty: Type, bits: u64) -> f64 {
+pub(super) fn widen(ty: Type, bits: u64) -> f64 {
     if ty == Type::F32 { f32::from_bits(bits as u32).into() } else { f64::from_bits(bits) }
 }
 
@@ -138,7 +138,7 @@ fn narrow(ty: Type, value: f64) -> u64 {
 }
 
 /// Rust leaves open which NaN arithmetic gives. The processor takes the first NaN operand, made quiet, or else its own.
-fn float_result(ty: Type, operands: &[u64], result: f64) -> u64 {
+pub(super) fn float_result(ty: Type, operands: &[u64], result: f64) -> u64 {
     if !result.is_nan() {
         return narrow(ty, result);
     }

@@ -9,7 +9,10 @@ use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
 use super::debug::DebugInfo;
-use super::{AbiType, AggregateId, Attribute, Attributes, Inst, Signature, SignatureId, SymbolId, Terminator, Type};
+use super::{
+    AbiType, AggregateId, Attribute, Attributes, Features, Inst, Signature, SignatureId, SymbolId, Terminator, Type,
+    Wide, WideId,
+};
 use crate::base::{IndexVec, Position, define_index};
 
 define_index!(
@@ -67,12 +70,14 @@ pub struct Function {
     pub personality: Option<Value>,
     /// A leaf: what to call if the canary has changed. It is there exactly with [`Attribute::StackProtector`].
     pub canary_handler: Option<Value>,
+    pub features: Features,
     /// An instruction that is neither a leaf nor in a block is garbage.
     insts: IndexVec<Value, Inst>,
     positions: IndexVec<Value, Position>,
     /// Each list is its length, disguised as a value, and then its items.
     pool: Vec<Value>,
     leaves: HashTable<Value>,
+    wides: IndexSet<Wide, FxBuildHasher>,
     signatures: IndexSet<Signature, FxBuildHasher>,
     /// Those of any call that it ever had.
     call_attributes: Attributes,
@@ -96,10 +101,12 @@ impl Function {
             align: 1,
             personality: None,
             canary_handler: None,
+            features: Features::BASELINE,
             insts: IndexVec::with_capacity(SMALL),
             positions: IndexVec::with_capacity(SMALL),
             pool: Vec::with_capacity(SMALL),
             leaves: HashTable::with_capacity(SMALL),
+            wides: IndexSet::default(),
             signatures: IndexSet::default(),
             call_attributes: Attributes::NONE,
         };
@@ -243,7 +250,30 @@ impl Function {
     /// The constant with the type's low bits of `bits`.
     #[inline]
     pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
-        self.leaf(Inst::Const { ty, bits: bits & ty.mask() })
+        if ty.is_wide() {
+            self.wide_constant(ty, bits.into())
+        } else {
+            self.leaf(Inst::Const { ty, bits: bits & ty.mask() })
+        }
+    }
+
+    /// As [`Self::constant`], with all the bits that any type has.
+    #[cold]
+    pub fn wide_constant(&mut self, ty: Type, bits: Wide) -> Value {
+        if !ty.is_wide() {
+            return self.constant(ty, bits.low());
+        }
+        let id = WideId::new(self.wides.insert_full(bits.truncated(ty)).0);
+        self.leaf(Inst::Wide { ty, id })
+    }
+
+    /// The bits of a constant of a wide type.
+    #[inline]
+    pub fn as_wide(&self, value: Value) -> Option<Wide> {
+        match self[value] {
+            Inst::Wide { id, .. } => self.wides.get_index(id.index()).copied(),
+            _ => None,
+        }
     }
 
     #[inline]
@@ -391,6 +421,7 @@ impl Function {
 fn leaf_key(leaf: &Inst) -> (u64, u64) {
     match *leaf {
         Inst::Const { ty, bits } => (4 * ty as u64, bits),
+        Inst::Wide { ty, id } => (4 * ty as u64, id.index() as u64),
         Inst::Address { symbol, offset } => (4 * symbol.index() as u64 + 1, offset as u64),
         Inst::ThreadAddress { symbol, offset } => (4 * symbol.index() as u64 + 2, offset as u64),
         Inst::SlotAddress { slot, offset } => (4 * slot.index() as u64 + 3, offset as u64),

@@ -1,16 +1,21 @@
 //! Instructions. Each is 16 bytes and is itself the value of its first result.
 
 use super::{
-    AtomicOp, BinaryOp, Cell, Condition, CpuidRegister, Extension, FenceKind, List, NoWrap, Ordering, OverflowOp,
-    Query, Route, SignatureId, SlotId, SymbolId, Type, UnaryOp, Value,
+    AtomicOp, BinaryOp, Cell, Condition, CpuidRegister, Extension, FenceKind, Lanes, List, NoWrap, Ordering,
+    OverflowOp, Query, Route, SignatureId, SlotId, SymbolId, Type, UnaryOp, Value, VectorOp, WideId,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Inst {
-    /// A leaf. The bits above the type's width are zero.
+    /// A leaf, of a type that is not wide. The bits above its width are zero.
     Const {
         ty: Type,
         bits: u64,
+    },
+    /// A leaf: a constant of a wide type, in the function's pool.
+    Wide {
+        ty: Type,
+        id: WideId,
     },
     /// A leaf: a symbol's address.
     Address {
@@ -70,6 +75,12 @@ pub enum Inst {
         condition: Value,
         if_true: Value,
         if_false: Value,
+    },
+    /// Only as many of `args` count as the operation has operands.
+    Vector {
+        op: VectorOp,
+        lanes: Lanes,
+        args: [Value; 3],
     },
 
     /// Either `cell` is `ty.cell()` and `extension` is `Zero`, or it is a narrower integer.
@@ -196,6 +207,7 @@ macro_rules! visit_operands {
     ($inst:expr, $visit:ident) => {
         match $inst {
             Inst::Const { .. }
+            | Inst::Wide { .. }
             | Inst::Address { .. }
             | Inst::ThreadAddress { .. }
             | Inst::SlotAddress { .. }
@@ -226,6 +238,11 @@ macro_rules! visit_operands {
                 $visit(a);
                 $visit(b);
             }
+            Inst::Vector { op, args, .. } => {
+                for (_, operand) in op.operands().iter().zip(args) {
+                    $visit(operand);
+                }
+            }
             Inst::Select { condition: a, if_true: b, if_false: c, .. }
             | Inst::CompareExchange { expected: a, new: b, address: c, .. }
             | Inst::Check { offset: a, size: b, length: c } => {
@@ -249,6 +266,7 @@ impl Inst {
     pub const fn ty(&self) -> Option<Type> {
         match *self {
             Inst::Const { ty, .. }
+            | Inst::Wide { ty, .. }
             | Inst::Param { ty }
             | Inst::Unary { ty, .. }
             | Inst::Binary { ty, .. }
@@ -257,6 +275,7 @@ impl Inst {
             | Inst::Result { ty, .. }
             | Inst::Overflow { ty, .. }
             | Inst::VaArg { ty, .. } => Some(ty),
+            Inst::Vector { op, lanes, .. } => op.result_type(lanes),
             Inst::Call { ty, .. } => ty,
             Inst::Compare { .. } | Inst::TypeId { .. } | Inst::Cpuid { .. } => Some(Type::I32),
             Inst::Atomic { cell, .. } | Inst::CompareExchange { cell, .. } => Some(cell.ty()),
@@ -283,7 +302,11 @@ impl Inst {
     pub const fn is_leaf(&self) -> bool {
         matches!(
             self,
-            Inst::Const { .. } | Inst::Address { .. } | Inst::ThreadAddress { .. } | Inst::SlotAddress { .. }
+            Inst::Const { .. }
+                | Inst::Wide { .. }
+                | Inst::Address { .. }
+                | Inst::ThreadAddress { .. }
+                | Inst::SlotAddress { .. }
         )
     }
 
@@ -292,6 +315,7 @@ impl Inst {
         match *self {
             Inst::Binary { op, ty, .. } if op.may_trap(ty) => Effect::MayTrap,
             Inst::Const { .. }
+            | Inst::Wide { .. }
             | Inst::Address { .. }
             | Inst::ThreadAddress { .. }
             | Inst::SlotAddress { .. }
@@ -303,6 +327,7 @@ impl Inst {
             | Inst::Compare { .. }
             | Inst::TypeId { .. }
             | Inst::Select { .. } => Effect::Pure,
+            Inst::Vector { op, .. } => op.effect(),
             Inst::Load { ordering: Ordering::Plain, .. } => Effect::Reads,
             _ => Effect::Acts,
         }

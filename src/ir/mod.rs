@@ -1,4 +1,4 @@
-//! The intermediate representation: scalar SSA with block parameters, in which the value is the instruction.
+//! The intermediate representation: SSA with block parameters, in which the value is the instruction.
 //!
 //! What holds of every function that a reader or a pass hands on:
 //! - Types are exact. An `I64` never stands for an `I32`; [`UnaryOp::Truncate`] converts.
@@ -10,6 +10,7 @@ mod aggregate;
 mod clause;
 pub mod debug;
 pub mod evaluate;
+mod features;
 mod function;
 mod inst;
 pub mod limits;
@@ -22,10 +23,13 @@ pub mod print;
 mod signature;
 mod terminator;
 mod types;
+pub mod vector;
 pub mod verify;
+mod wide;
 
 pub use aggregate::{Aggregate, AggregateId, Content, Field, FieldType, Shape};
 pub use clause::Clause;
+pub use features::Features;
 pub use function::{Block, CANARY_HANDLER, Function, List, Slot, SlotId, Value, Values};
 pub use inst::{Effect, Inst};
 pub use module::{
@@ -36,4 +40,6 @@ pub use op::{
 };
 pub use signature::{Attribute, Attributes, Signature, SignatureId, returns_twice};
 pub use terminator::{Edge, Odds, Switch, Terminator};
-pub use types::{AbiType, Cell, Extension, Type};
+pub use types::{AbiType, Cell, Extension, Kind, Type};
+pub use vector::{Lane, Lanes, VectorOp};
+pub use wide::{Wide, WideId};

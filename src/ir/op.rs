@@ -62,7 +62,7 @@ impl UnaryOp {
         use Type::*;
         use UnaryOp::*;
         Some(match (self, result) {
-            (Copy | Negate, _) | (Abs | Sqrt, F32 | F64) => result,
+            (Copy, _) | (Negate, I32 | I64 | F32 | F64) | (Abs | Sqrt, F32 | F64) => result,
             (LeadingZeros | TrailingZeros | CountOnes | ByteSwap, I32 | I64) => result,
             (SignExtend8 | ZeroExtend8 | SignExtend16 | ZeroExtend16, I32 | I64) => I32,
             (SignExtend32 | ZeroExtend32, I64) | (Signed32ToFloat | Unsigned32ToFloat, F32 | F64) | (Bitcast, F32) => {
@@ -128,7 +128,7 @@ spelled! {
 
 impl BinaryOp {
     pub const fn accepts(self, ty: Type) -> bool {
-        !ty.is_float() || matches!(self, Self::Add | Self::Sub | Self::Mul | Self::Div)
+        ty.is_integer() || ty.is_float() && matches!(self, Self::Add | Self::Sub | Self::Mul | Self::Div)
     }
 
     /// Whether the second operand is an `I32` count, taken modulo the width.
@@ -148,7 +148,7 @@ impl BinaryOp {
     }
 
     pub const fn may_trap(self, ty: Type) -> bool {
-        !ty.is_float() && matches!(self, Self::Div | Self::Rem | Self::UnsignedDiv | Self::UnsignedRem)
+        ty.is_integer() && matches!(self, Self::Div | Self::Rem | Self::UnsignedDiv | Self::UnsignedRem)
     }
 }
 
@@ -237,9 +237,9 @@ impl Condition {
     pub const fn accepts(self, ty: Type) -> bool {
         use Condition::*;
         match self {
-            Equal | NotEqual => true,
+            Equal | NotEqual => ty.is_integer() || ty.is_float(),
             FloatLess | FloatLessEqual | FloatGreater | FloatGreaterEqual | Ordered | Unordered => ty.is_float(),
-            _ => !ty.is_float(),
+            _ => ty.is_integer(),
         }
     }
 

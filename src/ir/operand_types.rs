@@ -13,11 +13,15 @@ impl Inst {
             Inst::Unary { op, ty, .. } => [op.operand_type(ty).unwrap_or(ty); 3],
             Inst::Binary { op, ty, .. } => [ty, op.rhs_type(ty), ty],
             Inst::Compare { ty, .. } | Inst::Overflow { ty, .. } => [ty; 3],
+            Inst::Vector { op, lanes, .. } => {
+                std::array::from_fn(|index| op.operands().get(index).map_or(I64, |part| part.ty(lanes)))
+            }
             Inst::Select { ty, .. } => [I32, ty, ty],
             Inst::Store { cell, .. } | Inst::Atomic { cell, .. } => [cell.ty(), I64, I64],
             Inst::CompareExchange { cell, .. } => [cell.ty(), cell.ty(), I64],
             Inst::Cpuid { .. } | Inst::Xgetbv { .. } => [I32; 3],
             Inst::Const { .. }
+            | Inst::Wide { .. }
             | Inst::Address { .. }
             | Inst::ThreadAddress { .. }
             | Inst::SlotAddress { .. }

@@ -8,23 +8,53 @@ pub enum Type {
     I64,
     F32,
     F64,
+    /// Bits in a vector register. Each operation says what its lanes are.
+    V128,
+    V256,
+}
+
+/// Which operations a type has, and which registers hold it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Integer,
+    Float,
+    Vector,
 }
 
 impl Type {
+    pub const fn kind(self) -> Kind {
+        match self {
+            Type::I32 | Type::I64 => Kind::Integer,
+            Type::F32 | Type::F64 => Kind::Float,
+            Type::V128 | Type::V256 => Kind::Vector,
+        }
+    }
+
+    pub const fn is_integer(self) -> bool {
+        matches!(self.kind(), Kind::Integer)
+    }
+
     pub const fn is_float(self) -> bool {
-        matches!(self, Type::F32 | Type::F64)
+        matches!(self.kind(), Kind::Float)
+    }
+
+    /// Whether a `u64` is too small for it, so that its constants are [`super::Inst::Wide`].
+    pub const fn is_wide(self) -> bool {
+        self.bits() > 64
     }
 
     pub const fn bits(self) -> u32 {
         match self {
             Type::I32 | Type::F32 => 32,
             Type::I64 | Type::F64 => 64,
+            Type::V128 => 128,
+            Type::V256 => 256,
         }
     }
 
-    /// All of the type's bits set.
+    /// All of the type's bits set, as far as a `u64` has them.
     pub const fn mask(self) -> u64 {
-        u64::MAX >> (64 - self.bits())
+        if self.bits() == 32 { u32::MAX as u64 } else { u64::MAX }
     }
 
     /// Reads the type's bits as a signed integer.
@@ -32,7 +62,7 @@ impl Type {
         self.cell().extend(bits, Extension::Sign) as i64
     }
 
-    /// The integer type of the same width.
+    /// The integer type of the same width. The type must not be wide.
     pub const fn integer(self) -> Type {
         if self.bits() == 32 { Type::I32 } else { Type::I64 }
     }
@@ -44,6 +74,8 @@ impl Type {
             Type::I64 => Cell::I64,
             Type::F32 => Cell::F32,
             Type::F64 => Cell::F64,
+            Type::V128 => Cell::V128,
+            Type::V256 => Cell::V256,
         }
     }
 
@@ -61,6 +93,8 @@ pub enum Cell {
     I64,
     F32,
     F64,
+    V128,
+    V256,
 }
 
 impl Cell {
@@ -86,6 +120,8 @@ impl Cell {
             Cell::I16 => 2,
             Cell::I32 | Cell::F32 => 4,
             Cell::I64 | Cell::F64 => 8,
+            Cell::V128 => 16,
+            Cell::V256 => 32,
         }
     }
 
@@ -96,12 +132,14 @@ impl Cell {
             Cell::I64 => Type::I64,
             Cell::F32 => Type::F32,
             Cell::F64 => Type::F64,
+            Cell::V128 => Type::V128,
+            Cell::V256 => Type::V256,
         }
     }
 
     /// Widens the cell's low bits of `bits` to 64.
     pub const fn extend(self, bits: u64, extension: Extension) -> u64 {
-        let spare = 64 - 8 * self.bytes();
+        let spare = 64u32.saturating_sub(8 * self.bytes());
         match extension {
             Extension::Zero => bits << spare >> spare,
             Extension::Sign => ((bits << spare) as i64 >> spare) as u64,
@@ -116,6 +154,8 @@ impl Cell {
             Cell::I64 => 'l',
             Cell::F32 => 's',
             Cell::F64 => 'd',
+            Cell::V128 => 'x',
+            Cell::V256 => 'y',
         }
     }
 }

@@ -35,8 +35,11 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
 fn find_arm(function: &Function, cfg: &Cfg, edge: Edge) -> Arm {
     let data = &function[edge.block];
     let is_cheap = |&inst: &Value| {
-        let is_slow = matches!(function[inst], Inst::Binary { op: BinaryOp::MulHigh | BinaryOp::UnsignedMulHigh, .. });
-        function[inst].effect() == Effect::Pure && !function.type_of(inst).is_float() && !is_slow
+        let is_slow = matches!(
+            function[inst],
+            Inst::Vector { .. } | Inst::Binary { op: BinaryOp::MulHigh | BinaryOp::UnsignedMulHigh, .. }
+        );
+        function[inst].effect() == Effect::Pure && function.type_of(inst).is_integer() && !is_slow
     };
     match data.terminator {
         Terminator::Jump(next)
@@ -60,7 +63,7 @@ fn is_worth_it(function: &Function, condition: Value, arms: [Arm; 2]) -> bool {
     differing.len() <= MOST_SELECTS.get()
         && work + differing.len() <= MOST_WORK.get()
         && !is_overflow_test
-        && !differing.iter().any(|&arg| function.type_of(arg).is_float())
+        && !differing.iter().any(|&arg| !function.type_of(arg).is_integer())
 }
 
 fn convert(function: &mut Function, block: Block, condition: Value, [(first, yes), (second, no)]: [Arm; 2]) {

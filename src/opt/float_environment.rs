@@ -63,6 +63,7 @@ pub fn rounds(inst: &Inst) -> bool {
     use UnaryOp::*;
     match *inst {
         Inst::Binary { ty, .. } => ty.is_float(),
+        Inst::Vector { op, lanes, .. } => op.rounds(lanes),
         Inst::Unary { op: Signed32ToFloat | Unsigned32ToFloat, ty, .. } => ty != Type::F64,
         Inst::Unary { op, .. } => matches!(op, Sqrt | FloatTruncate | Signed64ToFloat | Unsigned64ToFloat),
         _ => false,

@@ -90,7 +90,7 @@ fn delay_steps(function: &Function, insts: impl Iterator<Item = Value>, is_held:
         function
             .for_each_operand(value, |operand| placed.extend(std::mem::take(&mut is_held[operand]).then_some(operand)));
         match function[value] {
-            Inst::Binary { op: BinaryOp::Add, ty, rhs, .. } if !ty.is_float() && function[rhs].is_leaf() => {
+            Inst::Binary { op: BinaryOp::Add, ty, rhs, .. } if ty.is_integer() && function[rhs].is_leaf() => {
                 is_held[value] = true;
                 held.push(value);
             }

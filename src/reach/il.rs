@@ -71,7 +71,7 @@ fn registers(signature: &Signature) -> impl Iterator<Item = (usize, u8)> {
     let is_scalar = |ty: &AbiType| !matches!(ty, AbiType::Aggregate(_));
     let known = if signature.results.iter().all(is_scalar) { &signature.params[..] } else { &[] };
     let params = known.iter().take_while(move |ty| is_scalar(ty)).enumerate();
-    let integers = params.filter(|(_, ty)| **ty != AbiType::Environment && !ty.ty().is_float());
+    let integers = params.filter(|(_, ty)| **ty != AbiType::Environment && ty.ty().is_integer());
     // The upper bits of a narrow one are unspecified.
     let whole = integers.zip(ARGUMENT_REGISTERS).filter(|((_, ty), _)| matches!(ty, AbiType::Scalar(_)));
     whole.map(|((index, _), register)| (index, register))

@@ -97,7 +97,8 @@ impl Facts {
 /// Says what is wrong, if anything.
 pub fn check(program: &Program, allocation: &Allocation) -> Result<(), String> {
     let mut entries: IndexVec<BlockId, Option<Facts>> = program.blocks.iter().map(|_| None).collect();
-    entries[BlockId::new(0)] = Some(Facts { registers: Vec::new(), slots: SlotFacts::new(allocation.slot_count) });
+    entries[BlockId::new(0)] =
+        Some(Facts { registers: Vec::new(), slots: SlotFacts::new(allocation.slots.len() as u32) });
     let mut pending = BTreeSet::from([BlockId::new(0)]);
     while let Some(block) = pending.pop_first() {
         let mut facts = entries[block].clone().expect("an edge has arrived");
@@ -139,6 +140,8 @@ fn step(program: &Program, allocation: &Allocation, inst: usize, facts: &mut Fac
             }
             (_, None) => role.accepts_home(info.origin),
         };
+        let has_room = |home| !matches!(home, Location::Slot(slot) if allocation.slots[slot as usize] != info.bytes);
+        let fits = fits && has_room(allocation.homes[operand.vreg]);
         let collides = |(other_index, other, other_location): (usize, super::Operand, Location)| {
             let must_differ = role == Role::EarlyDef || other.role.is_def() || other.role.is_late();
             other_index != index && other_location == location && must_differ
@@ -174,7 +177,8 @@ mod tests {
         program.allocatable = RegSet::of(&[register(0), register(1), register(2)]);
         program.callee_saved = RegSet::of(&[register(2)]);
         program.scratch = Some(Reg::new(Class::Float, 0));
-        let values = [(); 3].map(|()| program.vregs.push(VRegInfo { class: Class::Integer, origin: Origin::Computed }));
+        let values = [(); 3]
+            .map(|()| program.vregs.push(VRegInfo { class: Class::Integer, bytes: 8, origin: Origin::Computed }));
         let mut add = |operands: &[Operand], clobbers: RegSet| {
             let start = program.operands.len();
             program.operands.extend(operands);
@@ -194,7 +198,7 @@ mod tests {
         let (program, mut allocator) = (program(), Allocator::default());
         assert_eq!(check(&program, allocator.allocate(&program)), Ok(()));
         let allocation = &mut allocator.allocation;
-        assert_eq!(allocation.slot_count, 2);
+        assert_eq!(allocation.slots, [8, 8]);
         for operand in 0..allocation.registers.len() {
             let right = allocation.registers[operand];
             for wrong in program.allocatable.iter().map(Some).chain([None]).filter(|&wrong| wrong != right) {

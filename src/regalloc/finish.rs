@@ -12,8 +12,8 @@ use super::{Allocation, Edit, Location, Program, Role, VReg};
 #[derive(Default)]
 pub struct Finisher {
     spilled: Vec<(Point, VReg)>,
-    /// Each slot, with the point from which it is free.
-    slots: BinaryHeap<Reverse<(Point, u32)>>,
+    /// The slots of 8, 16 and 32 bytes, each with the point from which it is free.
+    slots: [BinaryHeap<Reverse<(Point, u32)>>; 3],
     sequencer: Sequencer,
 }
 
@@ -39,7 +39,7 @@ impl Finisher {
         let mut moves = &tables.moves[..];
         for inst in 0..program.insts.len() {
             out.edit_starts.push(out.edits.len() as u32);
-            if inst > 0 && out.slot_count > 0 {
+            if inst > 0 && !out.slots.is_empty() {
                 store_results(program, tables, inst - 1, out);
             }
             for step in take_site(&mut moves, inst) {
@@ -86,24 +86,26 @@ impl Finisher {
             }
         }
         self.spilled.sort_unstable();
-        self.slots.clear();
-        out.slot_count = 0;
+        self.slots.iter_mut().for_each(BinaryHeap::clear);
+        out.slots.clear();
         for &(start, variable) in &self.spilled {
-            let slot = match self.slots.peek() {
+            let bytes = program.vregs[variable].bytes;
+            let slots = &mut self.slots[usize::from(bytes / 16)];
+            let slot = match slots.peek() {
                 Some(&Reverse((free_from, slot))) if free_from <= start && !program.calls_setjmp => {
-                    self.slots.pop();
+                    slots.pop();
                     slot
                 }
                 _ => {
-                    out.slot_count += 1;
-                    out.slot_count - 1
+                    out.slots.push(bytes);
+                    out.slots.len() as u32 - 1
                 }
             };
             out.homes[variable] = Location::Slot(slot);
             let end = liveness.segments(variable).last().map_or(start, |segment| segment.end);
-            self.slots.push(Reverse((end, slot)));
+            slots.push(Reverse((end, slot)));
         }
-        if out.slot_count > 0 {
+        if !out.slots.is_empty() {
             for vreg in program.vregs.indices() {
                 out.homes[vreg] = out.homes[webs.variable(vreg)];
             }

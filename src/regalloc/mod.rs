@@ -43,7 +43,7 @@ use crate::base::IndexVec;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Location {
     Register(Reg),
-    /// Eight bytes of the frame.
+    /// One of [`Allocation::slots`].
     Slot(u32),
     /// Nowhere: the target knows how to make it.
     Constant(VReg),
@@ -51,7 +51,7 @@ pub enum Location {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Edit {
-    /// Copies 64 bits, between classes too.
+    /// Copies a whole slot or register, between classes too.
     Move { from: Location, to: Location },
     /// Exchanges two integer registers.
     Swap(Reg, Reg),
@@ -82,7 +82,8 @@ pub struct Allocation {
     /// Where the edits start for each instruction and then for each edge, and where they all end.
     edit_starts: Vec<u32>,
     inst_count: usize,
-    pub slot_count: u32,
+    /// The size of each slot. Only variables of that size share it.
+    pub slots: Vec<u8>,
     /// Every register that the function uses or destroys.
     pub written: RegSet,
 }

@@ -50,6 +50,8 @@ pub enum Origin {
 #[derive(Clone, Copy, Debug)]
 pub struct VRegInfo {
     pub class: Class,
+    /// The size of its slot: 8, 16 or 32.
+    pub bytes: u8,
     pub origin: Origin,
 }
 

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::registers::{FLOAT_ARGUMENTS, FLOAT_RESULTS, INTEGER_ARGUMENTS, INTEGER_RESULTS, RAX};
 use crate::base::{Diagnostic, ErrorKind, Result};
-use crate::ir::{AbiType, Aggregate, Attribute, Content, Module, Shape, Signature, limits};
+use crate::ir::{AbiType, Aggregate, Attribute, Content, Kind, Module, Shape, Signature, Type, limits};
 use crate::regalloc::{Class, Reg};
 
 /// A variadic function saves the argument registers: the integer ones, and from here on the float ones, 16 bytes apart.
@@ -51,6 +51,13 @@ pub struct Convention {
     pub popped: u16,
 }
 
+pub const fn class_of(ty: Type) -> Class {
+    match ty.kind() {
+        Kind::Integer => Class::Integer,
+        Kind::Float | Kind::Vector => Class::Float,
+    }
+}
+
 /// The registers that are not taken yet.
 #[derive(Clone, Copy)]
 struct Supply {
@@ -71,7 +78,7 @@ impl Supply {
         match ty {
             AbiType::Environment => Some(Passing::Register(RAX)),
             AbiType::Aggregate(id) => self.place_pieces(&module.aggregates[id]),
-            _ => self.take(if ty.ty().is_float() { Class::Float } else { Class::Integer }).map(Passing::Register),
+            _ => self.take(class_of(ty.ty())).map(Passing::Register),
         }
     }
 
@@ -116,13 +123,17 @@ impl Convention {
 
         let mut supply = Supply { integers: &INTEGER_ARGUMENTS[hidden..], floats: &FLOAT_ARGUMENTS };
         let (mut params, mut stack_size, mut stack_align) = (SmallVec::new(), 0u64, 16);
-        for &ty in &signature.params {
-            if let Some(passing) = supply.place(module, ty) {
+        for (&ty, index) in signature.params.iter().zip(0..) {
+            // A variadic function saves only 128 bits of each register.
+            let is_unsaved =
+                ty == AbiType::Scalar(Type::V256) && signature.variadic_after.is_some_and(|named| index >= named);
+            if !is_unsaved && let Some(passing) = supply.place(module, ty) {
                 params.push(passing);
                 continue;
             }
             let (size, align) = match ty {
                 AbiType::Aggregate(id) => (module.aggregates[id].size, module.aggregates[id].align.max(8)),
+                AbiType::Scalar(ty) if ty.is_wide() => (ty.cell().bytes().into(), ty.cell().bytes()),
                 _ => (8, 8),
             };
             let offset = stack_size.next_multiple_of(align.into());

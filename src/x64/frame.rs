@@ -29,7 +29,7 @@ pub struct Frame {
     size: i32,
     pub outgoing_size: i32,
     /// These offsets are from the frame pointer if there is one, and otherwise from the stack pointer.
-    spills: i32,
+    spills: Vec<i32>,
     save_area: Option<i32>,
     slots: IndexVec<SlotId, i32>,
     by_size: Vec<SlotId>,
@@ -61,9 +61,16 @@ impl Frame {
         };
         // An overrun goes upwards, so above the slots there may be only a canary, and the largest lies next to that.
         let is_reversed = has_pointer && needs.canary.is_some();
-        let spills_size = 8 * u64::from(allocation.slot_count);
+        let (mut spills_start, mut spills_size) = (0, 0u64);
+        let spills_align = allocation.slots.iter().max().map_or(8, |&bytes| STACK_ALIGN.min(bytes.into()));
+        self.spills.clear();
+        for &bytes in &allocation.slots {
+            let offset = spills_size.next_multiple_of(bytes.min(16).into());
+            self.spills.push(offset as i32);
+            spills_size = offset + u64::from(bytes);
+        }
         if !is_reversed {
-            self.spills = place(spills_size, 8)?;
+            spills_start = place(spills_size, spills_align)?;
         }
         self.slots.reset(0, machine.slots.len());
         self.by_size.clear();
@@ -78,8 +85,9 @@ impl Frame {
             self.slots[id] = place(u64::from(slot.size.max(1)) + u64::from(slack), slot.align.min(STACK_ALIGN))?;
         }
         if is_reversed {
-            self.spills = place(spills_size, 8)?;
+            spills_start = place(spills_size, spills_align)?;
         }
+        self.spills.iter_mut().for_each(|offset| *offset += spills_start);
         self.save_area = needs.has_save_area.then(|| place(SAVE_AREA_SIZE as u64, STACK_ALIGN)).transpose()?;
 
         let size = match (has_pointer, needs_alignment) {
@@ -108,7 +116,7 @@ impl Frame {
     }
 
     pub fn spill(&self, slot: u32) -> Memory {
-        self.local(self.spills + 8 * slot as i32)
+        self.local(self.spills[slot as usize])
     }
 
     pub fn slot(&self, slot: SlotId) -> Memory {

@@ -22,7 +22,7 @@ use expand::Tracker;
 pub use thread_locals::look_up_thread_locals;
 
 use crate::base::{Diagnostic, ErrorKind, Position, Result};
-use crate::ir::{Definition, Module, Symbol, SymbolId};
+use crate::ir::{Definition, Features, Module, Symbol, SymbolId};
 use crate::obj::{Code, Coverage};
 use crate::regalloc::{self, Allocator};
 
@@ -136,6 +136,7 @@ impl Backend {
             assembler.locate(function.position);
         }
         let tracker = Tracker::new(function, |it| selection.vreg_of(it), (machine, allocation, frame));
+        assembler.uses_vex = function.features.has(Features::AVX);
         expand::expand(machine, allocation, frame, placement, settings, tracker, &mut assembler);
         Ok(assembler)
     }

@@ -26,3 +26,4 @@ mod scan;
 mod sections;
 mod separate_compilation;
 mod support;
+mod vectors;

@@ -55,7 +55,7 @@ impl FunctionBuilder {
                 return Err(unsuited(operation, lhs));
             }
             // A draft narrows an `I64` count by itself.
-            let rhs_type = if op.is_shift() && !rhs.ty.is_float() { rhs.ty } else { op.rhs_type(ty) };
+            let rhs_type = if op.is_shift() && rhs.ty.is_integer() { rhs.ty } else { op.rhs_type(ty) };
             let (lhs, rhs) = (this.read(lhs, ty, "the left operand")?, this.read(rhs, rhs_type, "the right operand")?);
             Ok(this.compute(Inst::binary(op, ty, lhs, rhs)))
         })

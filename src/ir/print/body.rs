@@ -6,11 +6,12 @@ use std::cell::Cell;
 use std::fmt::{self, Display, Write};
 
 use super::Printer;
+use super::instruction::lanes_of;
 use super::names::{Names, Quoted};
 use crate::base::{IndexVec, Position};
 use crate::ir::{
-    Block, DebugFile, Function, Inst, LineMark, List, Module, Signature, SlotId, SymbolId, Terminator, Type, Value,
-    Visibility,
+    Block, DebugFile, Features, Function, Inst, Lane, Lanes, LineMark, List, Module, Signature, SlotId, SymbolId,
+    Terminator, Type, Value, Visibility,
 };
 
 /// A block's own label, or that of the detour which one of its edges takes.
@@ -70,6 +71,9 @@ pub fn print(printer: &mut Printer, symbol: SymbolId, function: &Function) {
     }
     put!(out, "{}{}", body.names.symbol(symbol), body.arguments(signature, &function[Block::ENTRY].params));
     signature.attributes.iter().for_each(|attribute| put!(out, " {}", attribute.spelling()));
+    if function.features != Features::BASELINE {
+        put!(out, " target \"{}\"", function.features);
+    }
     if function.align > 1 {
         put!(out, " align {}", function.align);
     }
@@ -270,6 +274,12 @@ impl<'a> Body<'a> {
         fmt::from_fn(move |out| match (self.function[value], self.numbers[value]) {
             (Inst::Const { ty, bits }, _) => constant(out, ty, bits),
             (Inst::Result { of, index, .. }, _) => write!(out, "{}.{index}", self.operand(of)),
+            (Inst::Wide { ty, .. }, _) => {
+                // The narrowest lanes that repeat are most likely the ones that were meant.
+                let (wide, mut cuts) = (self.function.as_wide(value).unwrap_or_default(), Lanes::all());
+                let repeating = cuts.find(|lanes| lanes.ty == ty && lanes.uniform(wide).is_some());
+                lanes_of(repeating.unwrap_or(Lanes::new(Lane::I32, ty)), wide).fmt(out)
+            }
             (Inst::SlotAddress { offset: offset @ 1.., .. }, _) => write!(out, "{}.{offset}", self.base(value)),
             (inst, Some(number)) => write!(out, "%{}{number}", if inst.is_leaf() { 'a' } else { 'v' }),
             (inst, None) if inst.is_leaf() => self.base(value).fmt(out),

@@ -2,7 +2,8 @@
 
 use super::body::Body;
 use super::names::extension_letter;
-use crate::ir::{Attribute, Block, Clause, Inst, Ordering, Value, Values, returns_twice};
+use crate::ir::{Attribute, Block, Clause, Inst, Lanes, Ordering, Value, Values, VectorOp, Wide, returns_twice};
+use std::fmt::{self, Display};
 
 impl Body<'_> {
     pub fn instruction(&self, out: &mut Vec<u8>, block: Block, value: Value) {
@@ -50,6 +51,16 @@ impl Body<'_> {
                 let clauses: Vec<String> = is_cleanup.then(|| " cleanup".into()).into_iter().chain(clauses).collect();
                 put!(out, "{}\n", clauses.join(","));
             }
+            (None, Inst::Vector { op: VectorOp::Shuffle, lanes, args })
+                if let Some(indices) = function.as_wide(args[2]) =>
+            {
+                put!(
+                    out,
+                    "{}, {}\n",
+                    self.operands(&args[..2]),
+                    lanes_of(Lanes::new(lanes.lane.integer(), lanes.ty), indices)
+                )
+            }
             (None, Inst::Blit { size, .. }) => put!(out, "{}, {size}\n", self.operands(&operands)),
             (None, _) => put!(out, "{}\n", self.operands(&operands)),
         }
@@ -95,6 +106,7 @@ fn operation(out: &mut Vec<u8>, inst: Inst) {
         }
         Inst::Overflow { op, .. } => put!(out, "{}", op.spelling()),
         Inst::Compare { condition, ty, .. } => put!(out, "c{}{}", condition.spelling(), ty.letter()),
+        Inst::Vector { op, lanes, .. } => put!(out, "{}.{lanes}", op.spelling()),
         Inst::Select { .. } => put!(out, "select"),
         Inst::Load { ty, cell, .. } if cell == ty.cell() => put!(out, "load{}", ty.letter()),
         Inst::Load { cell, extension, .. } => put!(out, "load{}{}", extension_letter(extension), cell.letter()),
@@ -118,6 +130,7 @@ fn operation(out: &mut Vec<u8>, inst: Inst) {
         Inst::Xgetbv { .. } => put!(out, "xgetbv"),
         // Only a broken function has one of these here, and a dump must show that too.
         Inst::Const { .. }
+        | Inst::Wide { .. }
         | Inst::Address { .. }
         | Inst::ThreadAddress { .. }
         | Inst::SlotAddress { .. }
@@ -125,4 +138,17 @@ fn operation(out: &mut Vec<u8>, inst: Inst) {
         | Inst::Call { .. }
         | Inst::Result { .. } => put!(out, "{inst:?}"),
     }
+}
+
+/// A wide constant.
+pub fn lanes_of(lanes: Lanes, wide: Wide) -> impl Display {
+    fmt::from_fn(move |out| {
+        let count = if lanes.uniform(wide).is_some() { 1 } else { lanes.count() };
+        let numbers: Vec<_> = lanes.of(wide).take(count).map(|bits| lanes.lane.signed(bits).to_string()).collect();
+        if wide == Wide::ZERO {
+            out.write_str("0")
+        } else {
+            write!(out, "{}({})", lanes.lane.cell().letter(), numbers.join(", "))
+        }
+    })
 }

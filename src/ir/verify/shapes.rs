@@ -8,17 +8,27 @@ use crate::ir::{
 pub fn instruction(module: &Module, function: &Function, inst: Inst) -> Verdict {
     const WRONG_TYPE: &str = "an operation does not exist for its type";
     match inst {
-        Inst::Const { .. } | Inst::Address { .. } | Inst::ThreadAddress { .. } | Inst::SlotAddress { .. } => {
-            Err("a leaf is in a block")
-        }
+        Inst::Const { .. }
+        | Inst::Wide { .. }
+        | Inst::Address { .. }
+        | Inst::ThreadAddress { .. }
+        | Inst::SlotAddress { .. } => Err("a leaf is in a block"),
         Inst::Param { .. } => Err("a parameter is among the instructions"),
         Inst::Unary { op, ty, .. } => require(op.operand_type(ty).is_some(), WRONG_TYPE),
         Inst::Binary { op, ty, no_wrap, .. } => require(op.accepts(ty) && no_wrap.suits(op, ty), WRONG_TYPE),
         Inst::Overflow { ty, .. } => require(matches!(ty, Type::I32 | Type::I64), WRONG_TYPE),
+        Inst::Vector { op, lanes, args } => {
+            require(op.accepts(lanes), WRONG_TYPE)?;
+            let exist = args.iter().all(|arg| arg.index() < function.value_count());
+            require(
+                exist && op.has_its_constants(function, lanes, args),
+                "a lane's number is no constant within its vector",
+            )
+        }
         Inst::Compare { condition, ty, .. } => require(condition.accepts(ty), WRONG_TYPE),
-        Inst::Atomic { cell, .. } | Inst::CompareExchange { cell, .. } => require(!cell.ty().is_float(), WRONG_TYPE),
+        Inst::Atomic { cell, .. } | Inst::CompareExchange { cell, .. } => require(cell.ty().is_integer(), WRONG_TYPE),
         Inst::Load { ty, cell, extension, .. } => {
-            let widens = !ty.is_float() && !cell.ty().is_float() && cell.bytes() < ty.cell().bytes();
+            let widens = ty.is_integer() && cell.ty().is_integer() && cell.bytes() < ty.cell().bytes();
             let is_exact = cell == ty.cell() && extension == Extension::Zero;
             require(widens || is_exact, "a load's cell or extension does not suit its type")
         }
@@ -65,7 +75,10 @@ pub fn leaf(module: &Module, function: &Function, leaf: Inst) -> Verdict {
         require(symbol.is_thread_local == is_thread_local, "an address and its symbol disagree on being thread-local")
     };
     match leaf {
-        Inst::Const { ty, bits } => require(bits & !ty.mask() == 0, "a constant has bits above its width"),
+        Inst::Const { ty, bits } => {
+            require(bits & !ty.mask() == 0 && !ty.is_wide(), "a constant has bits above its width")
+        }
+        Inst::Wide { ty, .. } => require(ty.is_wide(), "a constant in the pool is not wide"),
         Inst::Address { symbol, .. } => address(symbol, false),
         Inst::ThreadAddress { symbol, .. } => address(symbol, true),
         Inst::SlotAddress { slot, .. } => {
@@ -80,7 +93,7 @@ pub fn alignment(bytes: u32) -> Verdict {
 }
 
 pub fn switch(switch: &Switch) -> Verdict {
-    require(!switch.ty.is_float(), "a switch is on a float")?;
+    require(switch.ty.is_integer(), "a switch is on a float")?;
     require(switch.edges.len() == switch.keys.len() + 1, "a switch needs one edge for each key, and a default")?;
     require([0, switch.edges.len()].contains(&switch.weights.len()), "a switch's weights are not its edges'")?;
     require(switch.keys.is_sorted_by(|a, b| a < b), "a switch's keys do not increase")?;

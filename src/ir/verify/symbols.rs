@@ -78,7 +78,7 @@ fn data(module: &Module, data: &Data) -> Verdict {
     for item in &data.items {
         require(!data.is_common || matches!(item, DataItem::Zeros(_)), "common data is not all zeros")?;
         let (symbol, fits) = match *item {
-            DataItem::Address { cell, symbol, .. } => (symbol, !cell.ty().is_float()),
+            DataItem::Address { cell, symbol, .. } => (symbol, cell.ty().is_integer()),
             DataItem::Relative { cell, symbol, .. } => (symbol, matches!(cell, Cell::I32 | Cell::I64)),
             DataItem::Bytes(_) | DataItem::Zeros(_) => continue,
         };

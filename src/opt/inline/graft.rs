@@ -215,6 +215,9 @@ impl Graft<'_> {
     fn value(&mut self, original: Value) -> Value {
         *self.values[original].get_or_insert_with(|| {
             let mut leaf = self.callee[original];
+            if let Some(bits) = self.callee.as_wide(original) {
+                return self.caller.wide_constant(self.callee.type_of(original), bits);
+            }
             if let Inst::SlotAddress { slot, .. } = &mut leaf {
                 *slot = *self.slots[*slot].get_or_insert_with(|| self.caller.slots.push(self.callee.slots[*slot]));
             }

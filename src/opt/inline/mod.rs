@@ -62,6 +62,8 @@ fn inline(function: &mut Function, context: &mut Context, may_choose: bool) -> C
             true => !function[signature].has(Attribute::NoInline),
             false => may_choose && !either_has(function, call, callee, Attribute::NoInline),
         };
+        // The callee's instructions could move above the test that keeps them from a processor that lacks them.
+        let is_allowed = is_allowed && function.features.has(callee.features);
         (is_allowed && facts.summary?.inline_size.is_some() && callee.signature.agrees_with(&function[signature]))
             .then_some((facts, callee))
     };

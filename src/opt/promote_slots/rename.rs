@@ -9,7 +9,9 @@ use super::survey::{Piece, Span, Survey};
 use crate::analysis::{Cfg, Dominators};
 use crate::base::{BitSet, IndexVec, Lists};
 use crate::ir::debug::Bytes;
-use crate::ir::{BinaryOp, Block, Cell, Extension, Function, Inst, Ordering, Type, UnaryOp, Value, Values};
+use crate::ir::{
+    BinaryOp, Block, Cell, Extension, Function, Inst, Lane, Lanes, Ordering, Type, UnaryOp, Value, Values, VectorOp,
+};
 use crate::opt::debug::Promoted;
 use crate::opt::edit::{Replacements, Writer, plain_load, plain_store};
 
@@ -261,27 +263,49 @@ impl Renamer<'_> {
         let mut parts: SmallVec<[(Span, Value); 8]> = SmallVec::new();
         for variable in self.survey.variables(target).map(Variable::new) {
             let Piece { offset, cell, .. } = self.survey.pieces[variable];
-            let (start, size) = (offset - target.offset + source.offset, cell.bytes());
-            let mut whole = None;
-            for from in self.survey.variables(source).map(Variable::new) {
-                let piece = self.survey.pieces[from];
-                if piece.offset >= start + size || piece.offset + piece.cell.bytes() <= start {
-                    continue;
-                }
-                let mut bits = self.read(writer.function, from);
-                if (piece.offset, piece.cell.bytes()) != (start, size) {
-                    if piece.cell.bytes() < 4 {
-                        bits = extend(writer, bits, piece.cell, Extension::Zero, Type::I32);
-                    }
-                    bits = writer.reinterpret(bits, Type::I64);
-                    bits = writer.shift(BinaryOp::ShiftRight, bits, 8 * start.saturating_sub(piece.offset));
-                    bits = writer.shift(BinaryOp::ShiftLeft, bits, 8 * piece.offset.saturating_sub(start));
-                }
-                whole = Some(whole.map_or(bits, |whole| writer.binary(BinaryOp::Or, whole, bits)));
-            }
-            parts.push((Span { offset, size, ..target }, whole.expect("the source's pieces cover it")));
+            let whole = self.gather(writer, source, offset - target.offset + source.offset, cell);
+            parts.push((Span { offset, size: cell.bytes(), ..target }, whole));
         }
         parts.into_iter().for_each(|(span, value)| self.store(writer, span, value));
+    }
+
+    /// A value whose low bits are those of a cell at `start` in a span's slot.
+    fn gather(&mut self, writer: &mut Writer, source: Span, start: u32, cell: Cell) -> Value {
+        let (size, survey) = (cell.bytes(), self.survey);
+        let overlaps = |piece: Piece| piece.offset < start + size && start < piece.offset + piece.cell.bytes();
+        let variables = survey.variables(source).map(Variable::new).filter(|&from| overlaps(survey.pieces[from]));
+        let is_exact =
+            |&from: &Variable| (survey.pieces[from].offset, survey.pieces[from].cell.bytes()) == (start, size);
+        if let Some(from) = variables.clone().find(is_exact) {
+            return self.read(writer.function, from);
+        } else if cell.ty().is_wide() {
+            return (0..size / 8).fold(writer.function.constant(cell.ty(), 0), |vector, index| {
+                let word = self.gather(writer, source, start + 8 * index, Cell::I64);
+                let args =
+                    [vector, writer.reinterpret(word, Type::I64), writer.function.constant(Type::I32, index.into())];
+                writer.push(Inst::vector(VectorOp::Insert, Lanes::new(Lane::I64, cell.ty()), &args))
+            });
+        }
+        let mut whole = None;
+        for from in variables {
+            let (piece, value) = (survey.pieces[from], self.read(writer.function, from));
+            let words = (piece.offset..piece.offset + piece.cell.bytes()).step_by(8).zip(0..);
+            for (offset, index) in words.filter(|&(offset, _)| offset < start + size && start < offset + 8) {
+                let mut bits = match piece.cell.ty() {
+                    ty if ty.is_wide() => {
+                        let args = [value, writer.function.constant(Type::I32, index)];
+                        writer.push(Inst::vector(VectorOp::Extract, Lanes::new(Lane::I64, ty), &args))
+                    }
+                    _ if piece.cell.bytes() < 4 => extend(writer, value, piece.cell, Extension::Zero, Type::I32),
+                    _ => value,
+                };
+                bits = writer.reinterpret(bits, Type::I64);
+                bits = writer.shift(BinaryOp::ShiftRight, bits, 8 * start.saturating_sub(offset));
+                bits = writer.shift(BinaryOp::ShiftLeft, bits, 8 * offset.saturating_sub(start));
+                whole = Some(whole.map_or(bits, |whole| writer.binary(BinaryOp::Or, whole, bits)));
+            }
+        }
+        whole.expect("the source's pieces cover it")
     }
 
     /// Makes parameters of the candidates that were read, and of those that flow into them.

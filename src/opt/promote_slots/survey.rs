@@ -47,6 +47,9 @@ struct Shape {
     /// Where a float of each size starts.
     singles: u64,
     doubles: u64,
+    /// Where a wide value starts, and the bytes that follow such a start.
+    wides: u64,
+    within_wides: u64,
     /// Where a load that extends the sign starts.
     signed: u64,
     first_variable: u32,
@@ -160,12 +163,16 @@ impl Survey {
     /// Cuts further, until each piece is a cell.
     fn cut(&mut self, slot: SlotId) {
         let (shape, first) = (&mut self.shapes[slot], self.pieces.len());
+        // Memory is as good a way as any between a vector and its lanes.
+        shape.stays_in_memory |= shape.cuts & shape.within_wides != 0;
         let (mut rest, mut starts) = (if shape.stays_in_memory { 0 } else { shape.touched }, 0);
         while rest != 0 {
             let offset = rest.trailing_zeros();
             let room = ((shape.cuts >> offset >> 1).trailing_zeros() + 1).min(LARGEST_SLOT - offset);
             let is_set = |mask: u64| mask >> offset & 1 != 0;
             let cell = match room {
+                32.. if is_set(shape.wides) => Cell::V256,
+                16.. if is_set(shape.wides) => Cell::V128,
                 8.. if is_set(shape.doubles) => Cell::F64,
                 4..8 if is_set(shape.singles) => Cell::F32,
                 _ => Cell::widest_within(room),
@@ -213,7 +220,11 @@ impl Shape {
         match cell {
             Cell::F32 => self.singles |= bit,
             Cell::F64 => self.doubles |= bit,
-            _ => {}
+            Cell::V128 | Cell::V256 => {
+                self.wides |= bit;
+                self.within_wides |= bit * (below(cell.bytes()) - 1);
+            }
+            Cell::I8 | Cell::I16 | Cell::I32 | Cell::I64 => {}
         }
     }
 }
@@ -222,7 +233,7 @@ impl Shape {
 fn fold(function: &mut Function, value: Value) -> Option<Value> {
     match function[value] {
         Inst::Unary { op: UnaryOp::Copy, arg, .. } => Some(arg),
-        Inst::Binary { op: BinaryOp::Add, ty, lhs, rhs, .. } if !ty.is_float() => match function.as_constant(rhs)? {
+        Inst::Binary { op: BinaryOp::Add, ty, lhs, rhs, .. } if ty.is_integer() => match function.as_constant(rhs)? {
             0 => Some(lhs),
             distance => Some(function.leaf(displaced(function[lhs], distance as i64)?)),
         },

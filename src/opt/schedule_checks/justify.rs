@@ -7,7 +7,7 @@ use super::plan::CHAIN_BUDGET;
 use super::{Merge, OnFailure, Redundant, Schedule};
 use crate::analysis::{Cfg, Dominators};
 use crate::base::{Diagnostic, ErrorKind, Result};
-use crate::ir::{BinaryOp, Block, Function, Inst, Ordering, Terminator, Type, UnaryOp, Value, evaluate};
+use crate::ir::{BinaryOp, Block, Effect, Function, Inst, Ordering, Terminator, Type, UnaryOp, Value, evaluate};
 
 /// A check, and where it stands.
 #[derive(Clone, Copy)]
@@ -76,6 +76,7 @@ fn sites(function: &Function, cfg: &Cfg) -> FxHashMap<Value, Site> {
                     stretch += u32::from(!is_safe);
                 }
                 Inst::Unary { .. } | Inst::Binary { .. } | Inst::Compare { .. } | Inst::Select { .. } => {}
+                Inst::Vector { op, .. } if op.effect() == Effect::Pure => {}
                 Inst::Overflow { .. } | Inst::Result { .. } | Inst::Load { ordering: Ordering::Plain, .. } => {}
                 _ => stretch += 1,
             }

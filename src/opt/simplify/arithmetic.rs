@@ -177,8 +177,8 @@ impl Simplifier<'_> {
         }
         let test = match (self.function.as_constant(if_true), self.function.as_constant(if_false)) {
             _ if if_true == if_false => return Rewrite::To(if_true),
-            (Some(1), Some(0)) if !ty.is_float() => self.compare_with(Condition::NotEqual, condition, 0),
-            (Some(0), Some(1)) if !ty.is_float() => self.compare_with(Condition::Equal, condition, 0),
+            (Some(1), Some(0)) if ty.is_integer() => self.compare_with(Condition::NotEqual, condition, 0),
+            (Some(0), Some(1)) if ty.is_integer() => self.compare_with(Condition::Equal, condition, 0),
             _ => return Rewrite::Keep,
         };
         Rewrite::Into(if ty == Type::I32 {

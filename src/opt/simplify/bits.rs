@@ -41,7 +41,7 @@ impl Simplifier<'_> {
             {
                 evaluate::unary(op, ty, self.bits(arg))
             }
-            Inst::Binary { op, ty, lhs, rhs, .. } if !ty.is_float() => self.bits_of_binary(op, ty, lhs, rhs),
+            Inst::Binary { op, ty, lhs, rhs, .. } if ty.is_integer() => self.bits_of_binary(op, ty, lhs, rhs),
             _ => u64::MAX,
         }
     }

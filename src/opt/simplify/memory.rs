@@ -7,7 +7,7 @@ use super::bits::cell_mask;
 use super::{Rewrite, Simplifier};
 use crate::analysis::{Location, Writes};
 use crate::base::Budget;
-use crate::ir::{BinaryOp, Cell, Inst, Type, UnaryOp, Value};
+use crate::ir::{BinaryOp, Cell, Inst, Kind, Lane, Lanes, Type, UnaryOp, Value, VectorOp};
 use crate::opt::edit::{displaced, plain_load, plain_store};
 
 /// How many states one load looks at.
@@ -157,7 +157,12 @@ impl Simplifier<'_> {
             return Contents::Since(state);
         };
         let stored = self.function.type_of(value);
-        if stored != cell.ty() || distance > 0 {
+        if stored.is_wide() && stored != ty {
+            let lane = Lane::ALL.into_iter().find(|lane| lane.cell() == cell && distance % cell.bytes() == 0);
+            let Some(lane) = lane.filter(|_| stored.kind() == Kind::Vector) else { return Contents::Since(state) };
+            let index = self.constant(Type::I32, (distance / cell.bytes()).into());
+            value = self.make(Inst::vector(VectorOp::Extract, Lanes::new(lane, stored), &[value, index]));
+        } else if stored != cell.ty() || distance > 0 {
             if stored.is_float() {
                 value = self.unary(UnaryOp::Bitcast, stored.integer(), value);
             }

@@ -27,6 +27,7 @@ use super::edit::Replacements;
 use super::float_environment::{FloatEnvironment, is_exact};
 use crate::analysis::{Aliases, Cfg, Dominators, Writes};
 use crate::base::{BitSet, Budget, IndexVec, Position};
+use crate::ir::vector::{self, Simpler};
 use crate::ir::{BinaryOp, Block, Condition, Effect, Function, Inst, Module, Ordering, Type, UnaryOp, Value};
 
 /// Rules build on one another, but never deeper than this.
@@ -178,6 +179,11 @@ impl Simplifier<'_> {
             Inst::Binary { op, ty, lhs, rhs, .. } => self.rewrite_binary(op, ty, lhs, rhs),
             Inst::Compare { condition, ty, lhs, rhs } => self.rewrite_comparison(condition, ty, lhs, rhs),
             Inst::Select { ty, condition, if_true, if_false } => self.rewrite_select(ty, condition, if_true, if_false),
+            Inst::Vector { op, lanes, args } => match vector::simplify(self.function, op, lanes, args) {
+                Some(Simpler::Value(value)) => Rewrite::To(value),
+                Some(Simpler::Inst(inst)) => Rewrite::Into(inst),
+                None => Rewrite::Keep,
+            },
             Inst::Load { .. } | Inst::Store { .. } | Inst::Blit { .. } => self.rewrite_access(inst),
             _ => Rewrite::Keep,
         }
@@ -315,6 +321,7 @@ fn key(inst: Inst) -> (u64, u64) {
         Inst::Result { of, index, .. } => (pair(of, index.into()), 320),
         Inst::Compare { condition, lhs, rhs, .. } => (pair(lhs, rhs.index()), 128 + condition as u64),
         Inst::Select { condition, if_true, if_false, .. } => (pair(if_true, if_false.index()), pair(condition, 192)),
+        Inst::Vector { op, args: [a, b, c], .. } => (pair(a, b.index()), pair(c, 384 + op as usize)),
         Inst::Load { address, offset, .. } => (pair(address, offset as usize), 256),
         _ => (0, 0),
     }

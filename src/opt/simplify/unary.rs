@@ -15,7 +15,7 @@ impl Simplifier<'_> {
             (_, Inst::Const { bits, .. }) => self.fold_to(ty, evaluate::unary(op, ty, bits)),
             _ if let Some((cell, extension)) = op.extension() => self.rewrite_extension(ty, cell, extension, arg),
             (Negate | ByteSwap | Bitcast, Inst::Unary { op: inner, arg, .. }) if inner == op => Rewrite::To(arg),
-            (Negate, Inst::Binary { op: op @ BinaryOp::Sub, lhs, rhs, .. }) if !ty.is_float() => {
+            (Negate, Inst::Binary { op: op @ BinaryOp::Sub, lhs, rhs, .. }) if ty.is_integer() => {
                 Rewrite::Into(Inst::binary(op, ty, rhs, lhs))
             }
             (Truncate, _) => self.truncated(arg).map_or_else(|| self.narrow_operation(arg), Rewrite::To),

@@ -74,6 +74,10 @@ impl Draft {
             return invalid(format!("undefined temporary `{name}`")).label(position, "this function never assigns it");
         };
         let conversions = match (found, needed) {
+            (Type::V128, Type::V256) => "put two together with `join`",
+            (Type::V256, Type::V128) => "take a half with `low` or `high`",
+            (Type::V128 | Type::V256, _) => "take a lane with `extract`",
+            (_, Type::V128 | Type::V256) => "make a vector of it with `splat` or `insert`",
             (Type::I32, Type::I64) => "widen it with `extsw` or `extuw`",
             (Type::F32, Type::F64) => "widen it with `exts`",
             (Type::F64, Type::F32) => "narrow it with `truncd`",

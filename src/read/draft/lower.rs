@@ -76,7 +76,7 @@ impl Draft {
         }
         for variable in variables.iter_mut().filter(|variable| variable.is_reassigned && variable.is_exposed) {
             let bytes = variable.ty.map_or(8, |ty| ty.cell().bytes());
-            variable.slot = Some(self.function.add_slot(bytes, bytes));
+            variable.slot = Some(self.function.add_slot(bytes, bytes.min(16)));
             variable.assigned_in = None;
         }
         let unreachable = self.function.blocks.indices().filter(|&block| !cfg.is_reachable(block));

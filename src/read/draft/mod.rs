@@ -19,7 +19,7 @@ pub use errors::Names;
 
 use crate::analysis::{Cfg, Dominators};
 use crate::base::{IndexVec, Position, Result, define_index};
-use crate::ir::{Block, Edge, Function, Inst, List, Signature, SignatureId, Terminator, Type, Value};
+use crate::ir::{Block, Edge, Function, Inst, List, Signature, SignatureId, Terminator, Type, Value, Wide};
 
 /// Names one of the draft's variables or leaves, and not a value of the finished function.
 pub type Operand = Value;
@@ -159,7 +159,17 @@ impl Draft {
 
     #[inline]
     pub fn constant(&mut self, ty: Type, bits: u64) -> Operand {
-        self.leaf(Inst::Const { ty, bits: bits & ty.mask() })
+        if ty.is_wide() {
+            self.wide_constant(ty, bits.into())
+        } else {
+            self.leaf(Inst::Const { ty, bits: bits & ty.mask() })
+        }
+    }
+
+    #[cold]
+    pub fn wide_constant(&mut self, ty: Type, bits: Wide) -> Operand {
+        let leaf = self.function.wide_constant(ty, bits);
+        self.leaf(self.function[leaf])
     }
 
     /// Adds a slot and gives its address.
@@ -198,7 +208,7 @@ impl Draft {
         };
         entry.is_reassigned = true;
         if earlier != ty {
-            if earlier.is_float() || ty.is_float() {
+            if !earlier.is_integer() || !ty.is_integer() {
                 self.conflict.get_or_insert((variable, ty, position));
             } else {
                 entry.ty = Some(Type::I32);

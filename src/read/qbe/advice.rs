@@ -1,5 +1,6 @@
 //! What to do about a syntax error. Only errors come here, so none of it needs to be quick.
 
+use crate::ir::vector::Part;
 use bstr::ByteSlice;
 
 use super::opcode::{self, CallKind, Jump, Opcode};
@@ -74,12 +75,24 @@ pub fn not_a_type(word: &[u8]) -> Option<String> {
     }
 }
 
+fn placeholder(part: Part) -> &'static str {
+    match part {
+        Part::Vector | Part::Short => " VECTOR",
+        Part::Scalar => " VALUE",
+        Part::Word => " COUNT",
+        Part::Address => " ADDRESS",
+        Part::Index => " LANE",
+        Part::Indices => " LANES",
+    }
+}
+
 /// How an instruction is written.
 pub fn usage(opcode: Opcode, spelling: &[u8]) -> Option<String> {
     let operands = match opcode {
         Opcode::Unary(_) => " VALUE",
         Opcode::Binary(op) if op.is_shift() => " VALUE, COUNT",
         Opcode::Binary(_) | Opcode::Overflow(_) | Opcode::Overflows(..) | Opcode::Compare(..) => " VALUE, VALUE",
+        Opcode::Vector(op, _) => &op.operands().iter().map(|&part| placeholder(part)).collect::<Vec<_>>().join(","),
         Opcode::Select => " CONDITION, IF_TRUE, IF_FALSE",
         Opcode::Load | Opcode::LoadInteger(..) | Opcode::StackRestore | Opcode::VaStart | Opcode::VaArg => " ADDRESS",
         Opcode::Store(_) | Opcode::Atomic(..) => " VALUE, ADDRESS",

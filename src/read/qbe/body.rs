@@ -107,6 +107,9 @@ impl<'a> BodyReader<'a, '_> {
             if self.cursor.eat_word("align") {
                 let align = limits::alignment(self.cursor.count()?).map_err(|error| error.at(position))?;
                 self.draft.function_mut().align = align;
+            } else if self.cursor.eat_word("target") {
+                let features = self.features()?;
+                self.draft.function_mut().features |= features;
             } else if self.cursor.eat_word("personality") {
                 let (routine, function) = (self.symbol()?, self.draft.function_mut());
                 function.personality = Some(function.leaf(routine));
@@ -201,7 +204,9 @@ impl<'a> BodyReader<'a, '_> {
     }
 
     pub fn constant(&mut self, ty: Type) -> Result<Operand> {
-        if self.cursor.at_number() {
+        if ty.is_wide() {
+            return self.wide_constant(ty);
+        } else if self.cursor.at_number() {
             let bits = self.cursor.number()?;
             return Ok(self.draft.constant(ty, bits));
         }

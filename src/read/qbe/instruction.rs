@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 
 use super::body::BodyReader;
 use super::opcode::Opcode;
-use super::{advice, advise, invalid};
+use super::{advice, advise, invalid, vector};
 use crate::base::{Diagnostic, ErrorKind, Position, Result};
 use crate::ir::{AbiType, Extension, Inst, NoWrap, Ordering, OverflowOp, Type, UnaryOp, Values, limits};
 use crate::read::draft::Operand;
@@ -165,7 +165,10 @@ impl<'a> BodyReader<'a, '_> {
     #[inline(always)]
     pub fn operation(&mut self) -> Result<Operation<'a>> {
         let (word, position) = (self.cursor.peek_word(), self.cursor.position());
-        let Some(opcode) = self.opcodes.get(word) else { return Err(self.unknown_operation(word.text)) };
+        let on_lanes = || vector::named(word.text).map(|(op, lanes)| Opcode::Vector(op, lanes));
+        let Some(opcode) = self.opcodes.get(word).or_else(on_lanes) else {
+            return Err(self.unknown_operation(word.text));
+        };
         self.cursor.skip_word(word);
         Ok(Operation { opcode, spelling: word.text, position })
     }
@@ -182,7 +185,11 @@ impl<'a> BodyReader<'a, '_> {
             return self.cursor.expected("`}` to end the function");
         }
         let error = self.cursor.error(format!("unknown instruction `{}`", self.cursor.token().as_bstr()));
-        advise(error, advice::unknown_instruction(word, &self.cursor.rest()[word.len()..]))
+        advise(
+            error,
+            vector::advice(word)
+                .or_else(|| advice::unknown_instruction(word, &self.cursor.rest()[word.len()..]).map(Into::into)),
+        )
     }
 
     /// Checks the result's type against what the instruction gives, and adds it.
@@ -238,6 +245,7 @@ impl<'a> BodyReader<'a, '_> {
             Opcode::Compare(condition, ty) => {
                 Inst::Compare { condition, ty, lhs: self.operand(ty)?, rhs: self.next_operand(ty)? }
             }
+            Opcode::Vector(op, lanes) => self.vector_instruction(op, lanes, operation)?,
             Opcode::Select => {
                 let (ty, condition) = (operation.result_type(result, |_| true)?, self.operand(I32)?);
                 Inst::Select { ty, condition, if_true: self.next_operand(ty)?, if_false: self.next_operand(ty)? }
@@ -247,7 +255,7 @@ impl<'a> BodyReader<'a, '_> {
                 Inst::Load { ty, cell: ty.cell(), extension, ordering, address: self.operand(I64)?, offset: 0 }
             }
             Opcode::LoadInteger(cell, extension) => {
-                let ty = operation.result_type(result, |ty| !ty.is_float())?;
+                let ty = operation.result_type(result, |ty| ty.is_integer())?;
                 let extension = if cell == ty.cell() { Extension::Zero } else { extension };
                 Inst::Load { ty, cell, extension, ordering, address: self.operand(I64)?, offset: 0 }
             }

@@ -16,6 +16,7 @@ mod opcode;
 mod strings;
 mod symbols;
 mod types;
+mod vector;
 mod word;
 
 use bstr::BString;

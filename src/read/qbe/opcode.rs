@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use super::word::{Word, WordMap};
 use crate::ir::{
-    AtomicOp, Attribute, BinaryOp, Cell, Condition, CpuidRegister, Extension, FenceKind, NoWrap, Ordering, OverflowOp,
-    Query, Route, Type, UnaryOp,
+    AtomicOp, Attribute, BinaryOp, Cell, Condition, CpuidRegister, Extension, FenceKind, Lanes, NoWrap, Ordering,
+    OverflowOp, Query, Route, Type, UnaryOp, VectorOp,
 };
 
 #[derive(Clone, Copy)]
@@ -17,6 +17,8 @@ pub enum Opcode {
     /// Gives only the second.
     Overflows(OverflowOp, Type),
     Compare(Condition, Type),
+    /// There are hundreds, so they are not in the table.
+    Vector(VectorOp, Lanes),
     Select,
     /// Takes its width from its result.
     Load,
@@ -79,6 +81,10 @@ const PLAIN: &[(&str, Opcode)] = &[
     ("loadl", Opcode::Load),
     ("loads", Opcode::Load),
     ("loadd", Opcode::Load),
+    ("loadx", Opcode::Load),
+    ("loady", Opcode::Load),
+    ("storex", Opcode::Store(Cell::V128)),
+    ("storey", Opcode::Store(Cell::V256)),
     ("loadw", Opcode::LoadInteger(Cell::I32, Extension::Sign)),
     ("blit", Opcode::Blit),
     ("stacksave", Opcode::StackSave),
@@ -138,7 +144,7 @@ static SPELLINGS: LazyLock<Vec<(String, Opcode)>> = LazyLock::new(|| {
         for &condition in Condition::ALL.iter().filter(|condition| cell == ty.cell() && condition.accepts(ty)) {
             add(&["c", condition.spelling(), letter], Opcode::Compare(condition, ty));
         }
-        if !ty.is_float() {
+        if ty.is_integer() {
             AtomicOp::ALL.iter().for_each(|&op| add(&[op.spelling(), letter], Opcode::Atomic(op, cell)));
             add(&["cas", letter], Opcode::CompareExchange(cell));
         }

@@ -116,6 +116,8 @@ impl<'a> Types<'a> {
     fn other_abi_type(&self, cursor: &mut Cursor) -> Result<AbiType> {
         let word = cursor.peek_word();
         let ty = match word.text {
+            b"x" => AbiType::Scalar(Type::V128),
+            b"y" => AbiType::Scalar(Type::V256),
             b"sb" => AbiType::Narrow(Cell::I8, Extension::Sign),
             b"ub" => AbiType::Narrow(Cell::I8, Extension::Zero),
             b"sh" => AbiType::Narrow(Cell::I16, Extension::Sign),

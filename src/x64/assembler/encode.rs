@@ -122,13 +122,57 @@ impl Buffers {
         if let Some((value, size)) = immediate {
             bytes.push_number(value, size);
         }
+        self.append(&bytes);
+    }
+
+    pub(super) fn encode_vex(&mut self, instruction: &Instruction, source: Option<Reg>) {
+        let &Instruction { opcode, size, form, immediate } = instruction;
+        let operands = match form {
+            Form::ToRegister(register, operand) | Form::FromRegister(register, operand) => {
+                Some((register.number(), operand))
+            }
+            Form::Digit(digit, operand) => Some((digit, operand)),
+            _ => None,
+        };
+        // The prefix holds the bits of REX, the source, the length, and the bytes that would come before the opcode.
+        let extensions =
+            operands.map_or(0, |(middle, operand)| (middle / 8 * 4) | rex_of_operand(operand, Size::Qword) & 3);
+        let is_wide = opcode.sizing == Sizing::AlwaysWide || size == Size::Qword && opcode.sizing != Sizing::Implied;
+        let prefix =
+            [0, 0x66, 0xf3, 0xf2].iter().position(|&prefix| prefix == opcode.prefix).expect("VEX has the prefix");
+        let last = (!source.map_or(0, Reg::number) & 15) << 3 | u8::from(size == Size::Yword) << 2 | prefix as u8;
+        let map = match opcode.code >> 8 {
+            0x0f38 => 2,
+            0x0f3a => 3,
+            _ => 1,
+        };
+        let mut bytes = Bytes { buffer: [0; 32], len: 0 };
+        if map == 1 && !is_wide && extensions & 3 == 0 {
+            [0xc5, (!extensions & 4) << 5 | last].into_iter().for_each(|byte| bytes.push(byte));
+        } else {
+            [0xc4, !extensions << 5 | map, u8::from(is_wide) << 7 | last].into_iter().for_each(|byte| bytes.push(byte));
+        }
+        bytes.push(opcode.code as u8);
+        match operands {
+            Some((middle, Rm::Register(register))) => bytes.push(fields(3, middle, register.number())),
+            Some((middle, Rm::Memory(memory))) => {
+                self.encode_memory(&mut bytes, middle, memory, immediate.is_some().into())
+            }
+            None => {}
+        }
+        immediate.into_iter().for_each(|(value, size)| bytes.push_number(value, size));
+        self.append(&bytes);
+    }
+
+    #[inline]
+    fn append(&mut self, bytes: &Bytes) {
         // A copy of fixed length is cheaper than an exact one.
         let end = self.bytes.len() + bytes.len;
         self.bytes.extend_from_slice(&bytes.buffer[..16]);
         self.bytes.truncate(end);
     }
 
-    #[inline]
+    #[inline(always)]
     fn encode_memory(&mut self, bytes: &mut Bytes, middle: u8, memory: Memory, immediate_bytes: usize) {
         let Memory { origin, index, offset } = memory;
         let (index_number, scale) = index.map_or((NO_REGISTER, 0), |(index, scale)| (index.number(), scale));

@@ -9,6 +9,9 @@ pub enum Size {
     Word,
     Dword,
     Qword,
+    /// An `xmm` register's 16 bytes, and a `ymm` register's 32.
+    Oword,
+    Yword,
 }
 
 impl Size {
@@ -16,12 +19,17 @@ impl Size {
         1 << self as usize
     }
 
+    /// That of a spill slot.
+    pub const fn of_slot(bytes: u8) -> Self {
+        [Size::Qword, Size::Oword, Size::Yword][bytes as usize / 16]
+    }
+
     /// An immediate operand's value and width. The processor extends 32 bits to 64.
     pub(super) fn immediate(self, value: i32) -> (i64, Size) {
         match self {
             Size::Byte => ((value as i8).into(), self),
             Size::Word => ((value as i16).into(), self),
-            Size::Dword | Size::Qword => (value.into(), Size::Dword),
+            _ => (value.into(), Size::Dword),
         }
     }
 }
@@ -33,6 +41,8 @@ impl From<Cell> for Size {
             Cell::I16 => Size::Word,
             Cell::I32 | Cell::F32 => Size::Dword,
             Cell::I64 | Cell::F64 => Size::Qword,
+            Cell::V128 => Size::Oword,
+            Cell::V256 => Size::Yword,
         }
     }
 }
@@ -190,6 +200,35 @@ pub enum Sizing {
     Wide,
     /// Not at all: the opcode implies it.
     Implied,
+    /// As `Implied`, and VEX.W is part of the opcode.
+    AlwaysWide,
+    /// As `Implied`, and the destination is an `xmm` register whatever the source is.
+    Narrowing,
+}
+
+/// How an instruction takes its operands, beyond what its [`Form`] says. Without VEX, the first source of two is the
+/// destination.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operands {
+    /// It has no VEX form.
+    Plain,
+    Unary,
+    /// As `Unary`, but not from memory.
+    Register,
+    /// From a register, to the operand that may be memory.
+    Store,
+    Binary,
+    Commutative,
+    /// As `Binary`, but not from memory.
+    Registers,
+    /// A register and an immediate. VEX names the destination.
+    Shift,
+    /// As `Binary`, and the immediate names a third source.
+    Blend,
+    /// These have only the VEX form, and no `v` in their names. VEX names the first source, the count, or the destination.
+    Bmi,
+    BmiShift,
+    BmiUnary,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -206,6 +245,7 @@ pub struct Opcode {
     pub source_size: Option<Size>,
     /// What the text has before the operands.
     pub lead: &'static str,
+    pub operands: Operands,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -4,18 +4,20 @@ mod encode;
 mod instruction;
 pub mod opcodes;
 mod relax;
+pub mod simd;
 mod text;
+mod vex;
 
 use rustc_hash::FxHashMap;
 
-pub use instruction::{Alu, Cc, Memory, Origin, Rm, Shift, Size};
-use instruction::{Form, Instruction, Opcode};
+pub use instruction::{Alu, Cc, Form, Memory, Operands, Origin, Rm, Shift, Size};
+use instruction::{Instruction, Opcode};
 use relax::{Layout, Mark};
 pub use text::{Listing, register_name};
 
 use super::registers::RAX;
 use crate::base::{Position, Result, define_index};
-use crate::ir::SymbolId;
+use crate::ir::{SymbolId, Wide};
 use crate::obj::{Code, CodeRelocation, Coverage, ExceptionTable, Unwind};
 use crate::regalloc::{Class, Reg};
 
@@ -43,7 +45,8 @@ pub struct Buffers {
     unwind: Vec<(Mark, Unwind)>,
     positions: Vec<(Mark, Position)>,
     constants: Vec<u64>,
-    constant_offsets: FxHashMap<u64, i32>,
+    constants_align: u32,
+    constant_offsets: FxHashMap<(Wide, usize), i32>,
     jump_tables: Vec<Label>,
 }
 
@@ -52,6 +55,8 @@ pub struct Assembler<'a> {
     /// If there is one, it gets the instructions instead.
     listing: Option<Listing<'a>>,
     position: Position,
+    /// Whether instructions that have a VEX form get it.
+    pub uses_vex: bool,
     /// Its marks are labels.
     pub coverage: Option<Box<Coverage>>,
     exceptions: Option<Exceptions>,
@@ -65,13 +70,15 @@ impl<'a> Assembler<'a> {
         buffers.unwind.clear();
         buffers.positions.clear();
         buffers.constants.clear();
+        buffers.constants_align = 8;
         buffers.constant_offsets.clear();
         buffers.jump_tables.clear();
-        Self { buffers, listing, position: Position::NONE, coverage: None, exceptions: None }
+        Self { buffers, listing, position: Position::NONE, uses_vex: false, coverage: None, exceptions: None }
     }
 
     pub fn into_code(self, align: u32) -> Result<Code> {
-        let Buffers { bytes, layout, relocations, unwind, positions, constants, jump_tables, .. } = self.buffers;
+        let Buffers { bytes, layout, relocations, unwind, positions, constants, constants_align, jump_tables, .. } =
+            self.buffers;
         let bytes = layout.relax(bytes)?;
         let inside = |&(offset, _): &(u32, _)| (offset as usize) < bytes.len();
         let mut coverage = self.coverage;
@@ -86,7 +93,7 @@ impl<'a> Assembler<'a> {
                 .map(|&(at, rest)| CodeRelocation { offset: layout.offset(at), ..rest })
                 .collect(),
             constants: constants.iter().flat_map(|bits| bits.to_le_bytes()).collect(),
-            constants_align: 8,
+            constants_align: *constants_align,
             jump_tables: jump_tables.iter().map(|&label| layout.label_offset(label)).collect(),
             unwind: unwind.iter().map(|&(at, step)| (layout.offset(at), step)).filter(inside).collect(),
             positions: positions.iter().map(|&(at, position)| (layout.offset(at), position)).collect(),
@@ -102,7 +109,7 @@ impl<'a> Assembler<'a> {
     pub fn into_text(self) -> Vec<u8> {
         let Some(mut listing) = self.listing else { return Vec::new() };
         self.exceptions.into_iter().for_each(|(personality, table)| listing.exception_table(personality, &table));
-        listing.finish(&self.buffers.constants, &self.buffers.jump_tables)
+        listing.finish(&self.buffers.constants, self.buffers.constants_align, &self.buffers.jump_tables)
     }
 
     #[inline]
@@ -117,6 +124,9 @@ impl<'a> Assembler<'a> {
 
     #[inline]
     fn put(&mut self, opcode: &'static Opcode, size: Size, form: Form, immediate: Option<(i64, Size)>) {
+        if self.uses_vex && opcode.operands != Operands::Plain {
+            return self.put_as_vex(opcode, size, form, immediate.map(|(bits, _)| bits as u8));
+        }
         let instruction = Instruction { opcode, size, form, immediate };
         match &mut self.listing {
             None => self.buffers.encode(&instruction),
@@ -158,8 +168,14 @@ impl<'a> Assembler<'a> {
             (Class::Integer, Rm::Register(from)) => self.store(size, to, from),
             (Class::Integer, from) => self.read(&opcodes::LOAD, size, to, from),
             (Class::Float, Rm::Register(from)) if from.class() == Class::Float => {
-                self.read(&opcodes::MOVAPS, Size::Dword, to, from);
+                let size = size.max(Size::Oword);
+                // The short VEX prefix can extend only the one operand.
+                if self.uses_vex && from.number() >= 8 && to.number() < 8 {
+                    return self.write(&opcodes::MOVAPS_REVERSED, size, to, from);
+                }
+                self.read(&opcodes::MOVAPS, size, to, from);
             }
+            (Class::Float, from) if size > Size::Qword => self.read(&opcodes::LOAD_VECTOR, size, to, from),
             (Class::Float, from @ Rm::Register(_)) => self.read(opcodes::TO_FLOAT_BITS.of(size), size, to, from),
             (Class::Float, from) => self.read(opcodes::LOAD_FLOAT.of(size), size, to, from),
         }
@@ -170,6 +186,7 @@ impl<'a> Assembler<'a> {
     pub fn store(&mut self, size: Size, to: impl Into<Rm>, from: Reg) {
         match (from.class(), to.into()) {
             (Class::Integer, to) => self.write(&opcodes::STORE, size, to, from),
+            (Class::Float, to) if size > Size::Qword => self.write(&opcodes::STORE_VECTOR, size, to, from),
             (Class::Float, to @ Rm::Register(_)) => self.write(opcodes::FROM_FLOAT_BITS.of(size), size, to, from),
             (Class::Float, to) => self.write(opcodes::STORE_FLOAT.of(size), size, to, from),
         }
@@ -324,12 +341,14 @@ impl<'a> Assembler<'a> {
         }
     }
 
-    /// Read-only memory that holds these bits.
-    pub fn constant(&mut self, bits: u64) -> Memory {
-        let Buffers { constants, constant_offsets, .. } = self.buffers;
-        let offset = *constant_offsets.entry(bits).or_insert_with(|| {
-            constants.push(bits);
-            8 * (constants.len() as i32 - 1)
+    /// Read-only memory that holds so many bytes of these bits, aligned to their number.
+    pub fn constant(&mut self, bits: impl Into<Wide>, bytes: usize) -> Memory {
+        let (Buffers { constants, constants_align, constant_offsets, .. }, bits) = (&mut *self.buffers, bits.into());
+        let offset = *constant_offsets.entry((bits, bytes)).or_insert_with(|| {
+            constants.resize(constants.len().next_multiple_of(bytes / 8), 0);
+            constants.extend_from_slice(&bits.0[..bytes / 8]);
+            *constants_align = (bytes as u32).max(*constants_align);
+            (8 * constants.len() - bytes) as i32
         });
         Memory::new(Origin::Constants, offset)
     }

@@ -1,9 +1,18 @@
 //! The instructions that the backend uses, by the names that GNU as gives them. All are in the x86-64 baseline.
 
-use super::instruction::{Alu, Opcode, Shift, Size, Sizing};
+use super::instruction::{Alu, Opcode, Operands, Shift, Size, Sizing};
 
 const fn implied(name: &'static str, code: u32) -> Opcode {
-    Opcode { name, prefix: 0, code, digit: 0, sizing: Sizing::Implied, source_size: None, lead: "" }
+    Opcode {
+        name,
+        prefix: 0,
+        code,
+        digit: 0,
+        sizing: Sizing::Implied,
+        source_size: None,
+        lead: "",
+        operands: Operands::Plain,
+    }
 }
 
 const fn integer(name: &'static str, code: u32) -> Opcode {
@@ -92,34 +101,45 @@ impl Scalar {
     }
 }
 
-const fn scalar(single: &'static str, double: &'static str, code: u32, sizing: Sizing) -> Scalar {
-    Scalar([prefixed(single, 0xf3, code, sizing), prefixed(double, 0xf2, code, sizing)])
+const fn sse(name: &'static str, prefix: u8, code: u32, sizing: Sizing, operands: Operands) -> Opcode {
+    Opcode { operands, ..prefixed(name, prefix, code, sizing) }
 }
 
-const fn bits(code: u32) -> Scalar {
-    Scalar([prefixed("movd", 0x66, code, Sizing::Wide), prefixed("movq", 0x66, code, Sizing::Wide)])
+const fn scalar([single, double]: [&'static str; 2], code: u32, sizing: Sizing, operands: Operands) -> Scalar {
+    Scalar([sse(single, 0xf3, code, sizing, operands), sse(double, 0xf2, code, sizing, operands)])
 }
 
-pub const MOVAPS: Opcode = implied("movaps", 0x0f28);
-pub const LOAD_VECTOR: Opcode = implied("movups", 0x0f10);
-pub const STORE_VECTOR: Opcode = implied("movups", 0x0f11);
-pub const ANDPS: Opcode = implied("andps", 0x0f54);
-pub const XORPS: Opcode = implied("xorps", 0x0f57);
-pub const LOAD_FLOAT: Scalar = scalar("movss", "movsd", 0x0f10, Sizing::Implied);
-pub const STORE_FLOAT: Scalar = scalar("movss", "movsd", 0x0f11, Sizing::Implied);
-pub const TO_FLOAT_BITS: Scalar = bits(0x0f6e);
-pub const FROM_FLOAT_BITS: Scalar = bits(0x0f7e);
-pub const SQRT: Scalar = scalar("sqrtss", "sqrtsd", 0x0f51, Sizing::Implied);
-pub const FLOAT_ADD: Scalar = scalar("addss", "addsd", 0x0f58, Sizing::Implied);
-pub const FLOAT_MUL: Scalar = scalar("mulss", "mulsd", 0x0f59, Sizing::Implied);
-pub const FLOAT_SUB: Scalar = scalar("subss", "subsd", 0x0f5c, Sizing::Implied);
-pub const FLOAT_DIV: Scalar = scalar("divss", "divsd", 0x0f5e, Sizing::Implied);
-pub const FLOAT_COMPARE: Scalar =
-    Scalar([implied("ucomiss", 0x0f2e), prefixed("ucomisd", 0x66, 0x0f2e, Sizing::Implied)]);
+const fn arithmetic(single: &'static str, double: &'static str, code: u32) -> Scalar {
+    scalar([single, double], code, Sizing::Implied, Operands::Binary)
+}
+
+const fn bits(code: u32, operands: Operands) -> Scalar {
+    Scalar([sse("movd", 0x66, code, Sizing::Wide, operands), sse("movq", 0x66, code, Sizing::Wide, operands)])
+}
+
+pub const MOVAPS: Opcode = sse("movaps", 0, 0x0f28, Sizing::Implied, Operands::Unary);
+pub const MOVAPS_REVERSED: Opcode = sse("movaps", 0, 0x0f29, Sizing::Implied, Operands::Store);
+pub const LOAD_VECTOR: Opcode = sse("movups", 0, 0x0f10, Sizing::Implied, Operands::Unary);
+pub const STORE_VECTOR: Opcode = sse("movups", 0, 0x0f11, Sizing::Implied, Operands::Store);
+pub const ANDPS: Opcode = sse("andps", 0, 0x0f54, Sizing::Implied, Operands::Commutative);
+pub const XORPS: Opcode = sse("xorps", 0, 0x0f57, Sizing::Implied, Operands::Commutative);
+pub const LOAD_FLOAT: Scalar = scalar(["movss", "movsd"], 0x0f10, Sizing::Implied, Operands::Unary);
+pub const STORE_FLOAT: Scalar = scalar(["movss", "movsd"], 0x0f11, Sizing::Implied, Operands::Store);
+pub const TO_FLOAT_BITS: Scalar = bits(0x0f6e, Operands::Unary);
+pub const FROM_FLOAT_BITS: Scalar = bits(0x0f7e, Operands::Store);
+pub const SQRT: Scalar = arithmetic("sqrtss", "sqrtsd", 0x0f51);
+pub const FLOAT_ADD: Scalar = arithmetic("addss", "addsd", 0x0f58);
+pub const FLOAT_MUL: Scalar = arithmetic("mulss", "mulsd", 0x0f59);
+pub const FLOAT_SUB: Scalar = arithmetic("subss", "subsd", 0x0f5c);
+pub const FLOAT_DIV: Scalar = arithmetic("divss", "divsd", 0x0f5e);
+pub const FLOAT_COMPARE: Scalar = Scalar([
+    sse("ucomiss", 0, 0x0f2e, Sizing::Implied, Operands::Unary),
+    sse("ucomisd", 0x66, 0x0f2e, Sizing::Implied, Operands::Unary),
+]);
 /// Chosen by the operand's precision.
-pub const CHANGE_PRECISION: Scalar = scalar("cvtss2sd", "cvtsd2ss", 0x0f5a, Sizing::Implied);
-pub const FROM_INTEGER: Scalar = scalar("cvtsi2ss", "cvtsi2sd", 0x0f2a, Sizing::Integer);
-pub const TO_INTEGER: Scalar = scalar("cvttss2si", "cvttsd2si", 0x0f2c, Sizing::Wide);
+pub const CHANGE_PRECISION: Scalar = arithmetic("cvtss2sd", "cvtsd2ss", 0x0f5a);
+pub const FROM_INTEGER: Scalar = scalar(["cvtsi2ss", "cvtsi2sd"], 0x0f2a, Sizing::Integer, Operands::Binary);
+pub const TO_INTEGER: Scalar = scalar(["cvttss2si", "cvttsd2si"], 0x0f2c, Sizing::Wide, Operands::Unary);
 
 /// One opcode for each condition, in the order of `Cc`.
 macro_rules! conditional {

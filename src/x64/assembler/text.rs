@@ -3,7 +3,7 @@
 use std::fmt::Arguments;
 use std::io::Write;
 
-use super::instruction::{Cc, Form, Instruction, Memory, Origin, Rm, Size, Sizing};
+use super::instruction::{Cc, Form, Instruction, Memory, Operands, Origin, Rm, Size, Sizing};
 use super::opcodes::{JCC, JMP};
 use super::{Label, TableItem};
 use crate::base::Position;
@@ -23,15 +23,22 @@ const INTEGER_NAMES: [[&str; 16]; 4] = [
     ["rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi", "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15"],
 ];
 
-const XMM_NAMES: [&str; 16] = [
-    "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", "xmm11", "xmm12", "xmm13",
-    "xmm14", "xmm15",
+const VECTOR_NAMES: [[&str; 16]; 2] = [
+    [
+        "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", "xmm11", "xmm12",
+        "xmm13", "xmm14", "xmm15",
+    ],
+    [
+        "ymm0", "ymm1", "ymm2", "ymm3", "ymm4", "ymm5", "ymm6", "ymm7", "ymm8", "ymm9", "ymm10", "ymm11", "ymm12",
+        "ymm13", "ymm14", "ymm15",
+    ],
 ];
 
 pub fn register_name(register: Reg, size: Size) -> &'static str {
     let names = match register.class() {
-        Class::Integer => &INTEGER_NAMES[size as usize],
-        Class::Float => &XMM_NAMES,
+        // Beside a vector, an integer has 32 bits.
+        Class::Integer => &INTEGER_NAMES[if size > Size::Qword { Size::Dword } else { size } as usize],
+        Class::Float => &VECTOR_NAMES[usize::from(size == Size::Yword)],
     };
     names[usize::from(register.number())]
 }
@@ -51,16 +58,16 @@ impl<'a> Listing<'a> {
         listing
     }
 
-    pub(super) fn finish(mut self, constants: &[u64], jump_tables: &[Label]) -> Vec<u8> {
+    pub(super) fn finish(mut self, constants: &[u64], align: u32, jump_tables: &[Label]) -> Vec<u8> {
         self.push("\t.cfi_endproc\n");
         if !constants.is_empty() {
-            self.open_table(".rodata", "constants");
+            self.open_table(".rodata", "constants", align);
             constants.iter().for_each(|bits| self.print(format_args!("\t.quad {bits:#x}\n")));
             self.push("\t.popsection\n");
         }
         if !jump_tables.is_empty() {
             // With `?` the tables join the function's comdat group, if it has one.
-            self.open_table(".data.rel.ro,\"aw?\"", "tables");
+            self.open_table(".data.rel.ro,\"aw?\"", "tables", 8);
             jump_tables.iter().for_each(|&label| self.line_with_label(".quad", label));
             self.push("\t.popsection\n");
         }
@@ -102,8 +109,8 @@ impl<'a> Listing<'a> {
         self.push("\t.popsection\n");
     }
 
-    fn open_table(&mut self, section: &str, name: &str) {
-        self.print(format_args!("\t.pushsection {section}\n\t.balign 8\n"));
+    fn open_table(&mut self, section: &str, name: &str, align: u32) {
+        self.print(format_args!("\t.pushsection {section}\n\t.balign {align}\n"));
         self.local(format_args!("{name}:\n"));
     }
 
@@ -185,6 +192,38 @@ impl<'a> Listing<'a> {
                 self.operand(operand, operand_size);
             }
             Form::Function(symbol) => self.symbol(symbol, "@PLT"),
+        }
+        self.push("\n");
+    }
+
+    pub(super) fn vex_instruction(&mut self, instruction: &Instruction, source: Option<Reg>) {
+        let &Instruction { opcode, size, form, immediate } = instruction;
+        let is_bmi = matches!(opcode.operands, Operands::Bmi | Operands::BmiShift | Operands::BmiUnary);
+        let suffix = if opcode.sizing == Sizing::Integer { ["l", "q"][usize::from(size == Size::Qword)] } else { "" };
+        self.print(format_args!("\t{}{}{suffix}", if is_bmi { "" } else { "v" }, opcode.name));
+        let register = |register: Reg| Some((Rm::Register(register), size));
+        let (source, rm) =
+            (source.and_then(register), |operand: Rm| Some((operand, opcode.source_size.unwrap_or(size))));
+        let operands = match form {
+            Form::ToRegister(to, from) if opcode.operands == Operands::BmiShift => [source, rm(from), register(to)],
+            Form::ToRegister(to, from) if opcode.sizing == Sizing::Narrowing => {
+                [rm(from), Some((to.into(), Size::Oword)), None]
+            }
+            Form::ToRegister(to, from) => [rm(from), source, register(to)],
+            Form::FromRegister(from, to) => [register(from), source, rm(to)],
+            Form::Digit(_, from) => [rm(from), source, None],
+            _ => [None; 3],
+        };
+        match immediate {
+            Some((bits, _)) if opcode.operands == Operands::Blend => {
+                self.print(format_args!(" %{},", register_name(Reg::new(Class::Float, bits as u8 >> 4), size)))
+            }
+            Some((value, _)) => self.print(format_args!(" ${value},")),
+            None => {}
+        }
+        for (index, (operand, size)) in operands.into_iter().flatten().enumerate() {
+            self.push(if index == 0 { " " } else { ", " });
+            self.operand(operand, size);
         }
         self.push("\n");
     }

@@ -24,6 +24,7 @@ pub struct Sites {
 
 impl Expander<'_, '_> {
     pub(super) fn call(&mut self, callee: Callee, popped: u16, site: Option<u32>, pad: Option<Label>) {
+        self.clear_upper_halves();
         let start = site.map(|site| (self.label_here(), &self.machine.call_sites[site as usize]));
         match callee {
             Callee::Symbol(symbol) => self.assembler.transfer(&opcodes::CALL, symbol),
@@ -66,6 +67,7 @@ impl Expander<'_, '_> {
     }
 
     pub(super) fn tail_call(&mut self, callee: Callee, staged: u32, shift: i32, forwards: Option<(u8, u8)>) {
+        self.clear_upper_halves();
         let jump = |assembler: &mut Assembler| match callee {
             Callee::Symbol(symbol) => assembler.transfer(&opcodes::JMP, symbol),
             Callee::Indirect => assembler.unary(&opcodes::JMP_INDIRECT, Size::Qword, R11),

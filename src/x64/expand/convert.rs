@@ -63,8 +63,9 @@ impl Expander<'_, '_> {
     /// From 2^63 on, the signed conversion gives just the top bit, and converting the excess gives the others.
     fn float_to_unsigned(&mut self, from: Type, result: Reg, arg: Rm, [excess, mask]: [Reg; 2]) {
         const HALF_RANGE: f32 = (1u64 << 63) as f32;
-        let half_range = if from == Type::F32 { HALF_RANGE.to_bits().into() } else { f64::from(HALF_RANGE).to_bits() };
-        let half_range = self.assembler.constant(half_range);
+        let half_range: u64 =
+            if from == Type::F32 { HALF_RANGE.to_bits().into() } else { f64::from(HALF_RANGE).to_bits() };
+        let half_range = self.assembler.constant(half_range, 8);
         self.assembler.load(from.into(), SCRATCH, arg);
         self.assembler.read(opcodes::FLOAT_SUB.of(from), Size::Dword, SCRATCH, half_range);
         self.assembler.read(opcodes::TO_INTEGER.of(from), Size::Qword, excess, SCRATCH);

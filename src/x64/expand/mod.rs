@@ -6,6 +6,7 @@ mod calls;
 mod convert;
 mod moves;
 mod operations;
+mod simd;
 mod tracker;
 
 use self::tracker::Event;
@@ -254,7 +255,10 @@ impl Expander<'_, '_> {
                         self.label_of(links[self.machine.jump_tables[entry] as usize].to);
                 }
             }
-            Op::Return => self.write_return(self.placement.nodes[node].frequency),
+            Op::Return => {
+                self.clear_upper_halves();
+                self.write_return(self.placement.nodes[node].frequency);
+            }
             Op::Invoke { callee, popped, site } => {
                 self.zero_flag = None;
                 self.call(callee, popped, Some(site), Some(self.label_of(links[1].to)));

@@ -53,11 +53,31 @@ impl Expander<'_, '_> {
             Location::Register(register) => register.into(),
             Location::Slot(slot) => self.in_frame(self.frame.spill(slot)).into(),
             Location::Constant(vreg) => match self.constant(vreg) {
-                Constant::Float(bits @ 1..) => self.assembler.constant(bits).into(),
+                Constant::Float(bits @ 1..) => self.assembler.constant(bits, 8).into(),
+                Constant::Wide(index) => {
+                    self.assembler.constant(self.machine.wides[index as usize], self.size_of(location).bytes()).into()
+                }
                 Constant::Argument(offset) => self.memory(Address::at(Base::Incoming, offset)).into(),
                 _ => return None,
             },
         })
+    }
+
+    /// How much there is to copy. A vector register may hold anything that the function has.
+    #[inline]
+    fn size_of(&self, location: Location) -> Size {
+        match location {
+            Location::Register(register) if register.class() == Class::Integer => Size::Qword,
+            Location::Register(_) => {
+                if self.machine.has_long_vectors {
+                    Size::Yword
+                } else {
+                    Size::Oword
+                }
+            }
+            Location::Slot(slot) => Size::of_slot(self.allocation.slots[slot as usize]),
+            Location::Constant(vreg) => Size::of_slot(self.machine.program.vregs[vreg].bytes),
+        }
     }
 
     fn constant(&self, vreg: VReg) -> Constant {
@@ -100,13 +120,15 @@ impl Expander<'_, '_> {
         for &edit in edits {
             self.track(super::Event::Edit(edit));
             self.zero_flag = None;
+            let [a, b] = edit.locations();
+            let size = self.size_of(a).min(self.size_of(b));
             match edit {
-                Edit::Move { from, to: Location::Register(to) } => self.fetch(Size::Qword, to, from),
+                Edit::Move { from, to: Location::Register(to) } => self.fetch(size, to, from),
                 Edit::Move { from, to } => {
                     let Some(Rm::Memory(to)) = self.as_rm(to) else {
                         unreachable!("a move ends in a register or a slot")
                     };
-                    self.deposit(to, from);
+                    self.deposit(size, to, from);
                 }
                 Edit::Swap(a, b) => self.assembler.swap(a, b),
             }
@@ -132,11 +154,11 @@ impl Expander<'_, '_> {
     }
 
     /// Fills a whole slot.
-    fn deposit(&mut self, to: Memory, from: Location) {
+    fn deposit(&mut self, size: Size, to: Memory, from: Location) {
         let constant = match from {
-            Location::Register(from) => return self.assembler.store(Size::Qword, to, from),
-            Location::Slot(_) => None,
-            Location::Constant(vreg) => Some(self.constant(vreg)),
+            Location::Register(from) => return self.assembler.store(size, to, from),
+            Location::Constant(vreg) if size == Size::Qword => Some(self.constant(vreg)),
+            _ => None,
         };
         match constant {
             Some(Constant::Integer(bits) | Constant::Float(bits)) => match i32::try_from(bits as i64) {
@@ -151,8 +173,8 @@ impl Expander<'_, '_> {
                 }
             },
             None | Some(Constant::Argument(_)) => {
-                self.fetch(Size::Qword, SCRATCH, from);
-                self.assembler.store(Size::Qword, to, SCRATCH);
+                self.fetch(size, SCRATCH, from);
+                self.assembler.store(size, to, SCRATCH);
             }
             // An address takes an integer register to make, and none is set aside.
             Some(address) => {
@@ -202,7 +224,7 @@ impl Expander<'_, '_> {
                 self.assembler.alu(Alu::Add, Size::Qword, to, thread_pointer);
                 offset
             }
-            Constant::Argument(_) => unreachable!("an argument is loaded"),
+            Constant::Argument(_) | Constant::Wide(_) => unreachable!("it is loaded"),
         };
         if rest != 0 {
             self.assembler.alu_immediate(Alu::Add, Size::Qword, to, rest);

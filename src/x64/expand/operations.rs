@@ -3,7 +3,7 @@
 use super::moves::Placed;
 use super::{Expander, Trap};
 use crate::base::Position;
-use crate::ir::{AtomicOp, BinaryOp, Cell, Extension, FenceKind, OverflowOp, Route};
+use crate::ir::{AtomicOp, BinaryOp, Cell, Extension, FenceKind, OverflowOp, Route, Type};
 use crate::regalloc::{Class, Location, Reg, VReg};
 use crate::x64::abi::{SAVE_AREA_SIZE, SAVED_FLOATS, va_list};
 use crate::x64::assembler::{Alu, Assembler, Cc, Memory, Rm, Shift, Size, opcodes};
@@ -98,6 +98,16 @@ impl Expander<'_, '_> {
                 self.assembler.read(opcode, Size::Dword, result, mask);
             }
 
+            Op::Single(ref single) => self.single(single),
+            Op::Copy { result, arg, size } => _ = self.result_in_place(size, result, arg),
+            Op::MultiplyAdd { row, result, lhs, rhs, addend, size } => {
+                self.multiply_add(row, size, [result, lhs, rhs, addend])
+            }
+            Op::Blend { row, result, mask, if_set, if_clear, size } => {
+                self.blend(row, size, [result, mask, if_set, if_clear])
+            }
+            Op::MaskedStore { row, value, mask, address, size } => self.masked_store(row, size, value, mask, address),
+
             Op::Set { result, temporary, ref test } => self.set(result, temporary, test),
             Op::Select { result, ref test, if_true, if_false, size } => {
                 self.select(size, result, test, if_true, if_false)
@@ -146,8 +156,8 @@ impl Expander<'_, '_> {
                 self.assembler.load(Size::Qword, RSP, saved);
             }
             Op::AlignStack { align } => self.assembler.alu_immediate(Alu::And, Size::Qword, RSP, -(align as i32)),
-            Op::NextArgument { address, temporary, list, is_float } => {
-                self.next_argument([address, temporary, list].map(|operand| self.register(operand)), is_float)
+            Op::NextArgument { address, temporary, list, ty } => {
+                self.next_argument([address, temporary, list].map(|operand| self.register(operand)), ty)
             }
             Op::Call { callee, popped, site } => self.call(callee, popped, site, None),
             Op::EnterKernel { route, is_last } => {
@@ -197,7 +207,7 @@ impl Expander<'_, '_> {
 
     /// Puts one operand into the result's register, and gives the other. They change places only where the right one
     /// depends on that register, which its role rules out unless the operation is commutative.
-    fn tie(&mut self, size: Size, result: Reg, lhs: Location, rhs: Placed) -> Placed {
+    pub(super) fn tie(&mut self, size: Size, result: Reg, lhs: Location, rhs: Placed) -> Placed {
         match rhs {
             Placed::Rm(rhs) if rhs.involves(result) && lhs != Location::Register(result) => {
                 self.copy(size, result, rhs);
@@ -357,23 +367,30 @@ impl Expander<'_, '_> {
         }
     }
 
-    fn next_argument(&mut self, [address, offset, list]: [Reg; 3], is_float: bool) {
-        let (field, end, step) = if is_float {
+    fn next_argument(&mut self, [address, offset, list]: [Reg; 3], ty: Type) {
+        let (field, end, step) = if !ty.is_integer() {
             (va_list::FLOAT_OFFSET, SAVE_AREA_SIZE, 16)
         } else {
             (va_list::INTEGER_OFFSET, SAVED_FLOATS, 8)
         };
         let [on_stack, done] = [(); 2].map(|()| self.assembler.new_label());
-        self.assembler.load(Size::Dword, offset, Memory::at(list, field));
-        self.assembler.alu_immediate(Alu::Compare, Size::Dword, offset, end);
-        self.assembler.jump_if(Cc::AboveEqual, on_stack);
-        self.assembler.load(Size::Qword, address, Memory::at(list, va_list::SAVE_AREA));
-        self.assembler.alu(Alu::Add, Size::Qword, address, offset);
-        self.assembler.alu_immediate(Alu::Add, Size::Dword, Memory::at(list, field), step);
-        self.assembler.jump(done);
+        if ty != Type::V256 {
+            self.assembler.load(Size::Dword, offset, Memory::at(list, field));
+            self.assembler.alu_immediate(Alu::Compare, Size::Dword, offset, end);
+            self.assembler.jump_if(Cc::AboveEqual, on_stack);
+            self.assembler.load(Size::Qword, address, Memory::at(list, va_list::SAVE_AREA));
+            self.assembler.alu(Alu::Add, Size::Qword, address, offset);
+            self.assembler.alu_immediate(Alu::Add, Size::Dword, Memory::at(list, field), step);
+            self.assembler.jump(done);
+        }
         self.assembler.bind(on_stack);
-        self.assembler.load(Size::Qword, address, Memory::at(list, va_list::STACK));
-        self.assembler.alu_immediate(Alu::Add, Size::Qword, Memory::at(list, va_list::STACK), 8);
+        let (stack, size) = (Memory::at(list, va_list::STACK), ty.cell().bytes().max(8) as i32);
+        if size > 8 {
+            self.assembler.alu_immediate(Alu::Add, Size::Qword, stack, size - 1);
+            self.assembler.alu_immediate(Alu::And, Size::Qword, stack, -size);
+        }
+        self.assembler.load(Size::Qword, address, stack);
+        self.assembler.alu_immediate(Alu::Add, Size::Qword, stack, size);
         self.assembler.bind(done);
     }
 }

@@ -8,13 +8,13 @@ mod op;
 mod print;
 mod visit;
 
-pub use op::{Callee, Count, Op};
+pub use op::{Callee, Count, Op, Single};
 pub use visit::Visitor;
 
 use super::assembler::{Cc, Size};
 use super::exception_table::Actions;
 use crate::base::{IndexVec, Position};
-use crate::ir::{OverflowOp, Slot, SlotId, SymbolId};
+use crate::ir::{Features, OverflowOp, Slot, SlotId, SymbolId, Wide};
 use crate::regalloc::{Program, VReg};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,11 +74,19 @@ pub enum Input {
     Memory(Address),
 }
 
+impl From<VReg> for Input {
+    fn from(vreg: VReg) -> Self {
+        Input::Register(vreg)
+    }
+}
+
 /// A value that is made again wherever it is needed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Constant {
     Integer(u64),
     Float(u64),
+    /// This entry of `Machine::wides`.
+    Wide(u32),
     /// What `lea` gives.
     Address(Address),
     /// An address in a slot that is aligned more strictly than the stack.
@@ -184,6 +192,10 @@ pub struct Machine {
     /// Each entry counts among the edges of the block that jumps through it.
     pub jump_tables: Vec<u32>,
     pub needs: FrameNeeds,
+    pub wides: Vec<Wide>,
+    pub features: Features,
+    /// Whether any virtual register has 256 bits.
+    pub has_long_vectors: bool,
     pub call_sites: Vec<CallSite>,
     pub actions: Actions,
     pub personality: Option<SymbolId>,

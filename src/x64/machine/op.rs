@@ -3,6 +3,7 @@
 use super::{Address, Input, Test};
 use crate::ir::{AtomicOp, BinaryOp, Cell, Extension, FenceKind, Route, SymbolId, Type, UnaryOp};
 use crate::regalloc::VReg;
+use crate::x64::assembler::simd::Row;
 use crate::x64::assembler::{Alu, Shift, Size};
 
 #[derive(Clone, Copy, Debug)]
@@ -17,6 +18,18 @@ pub enum Callee {
 pub enum Count {
     Immediate(u8),
     Register(VReg),
+}
+
+/// One instruction, whose row says how it takes its operands.
+#[derive(Clone, Copy, Debug)]
+pub struct Single {
+    pub row: &'static Row,
+    pub result: VReg,
+    pub lhs: Option<VReg>,
+    pub rhs: Input,
+    pub immediate: Option<u8>,
+    pub size: Size,
+    pub is_vex: bool,
 }
 
 /// An operation that takes any number of values has them listed beside it: a label its parameters, a terminator its
@@ -51,6 +64,13 @@ pub enum Op {
     /// `And` or `Xor` on a float's bits.
     MaskFloat { op: BinaryOp, result: VReg, arg: VReg, mask: VReg, ty: Type },
 
+    Single(Single),
+    /// The low bytes of a register of the same class, which may be wider or narrower.
+    Copy { result: VReg, arg: VReg, size: Size },
+    MultiplyAdd { row: &'static Row, result: VReg, lhs: VReg, rhs: VReg, addend: VReg, size: Size },
+    Blend { row: &'static Row, result: VReg, mask: VReg, if_set: VReg, if_clear: VReg, size: Size },
+    MaskedStore { row: &'static Row, value: VReg, mask: VReg, address: Address, size: Size },
+
     /// It has a temporary if two flags decide.
     Set { result: VReg, temporary: Option<VReg>, test: Test },
     /// One flag decides.
@@ -70,7 +90,7 @@ pub enum Op {
     WriteStack { saved: VReg },
     AlignStack { align: u32 },
     /// Steps a `va_list`, and gives the argument's address.
-    NextArgument { address: VReg, temporary: VReg, list: VReg, is_float: bool },
+    NextArgument { address: VReg, temporary: VReg, list: VReg, ty: Type },
     /// The callee takes `popped` bytes off the stack. `site` indexes [`Machine::call_sites`](super::Machine).
     Call { callee: Callee, popped: u16, site: Option<u32> },
     /// With `is_last`, the frame is taken down first, and control does not come back.

@@ -1,9 +1,9 @@
 //! The one description of each operation's operands, from which the allocator's view of it is made.
 
-use super::{Address, Base, Count, Input, Op, Test, TestKind};
+use super::{Address, Base, Count, Input, Op, Single, Test, TestKind};
 use crate::ir::{OverflowOp, UnaryOp};
 use crate::regalloc::{RegSet, Role, VReg};
-use crate::x64::assembler::Alu;
+use crate::x64::assembler::{Alu, Operands};
 use crate::x64::registers::{RAX, RCX, RDI, RDX, RSI};
 
 /// Each method does nothing unless it is overridden.
@@ -77,6 +77,23 @@ impl Test {
     }
 }
 
+impl Single {
+    fn visit(&self, visitor: &mut impl Visitor) {
+        let operands = self.row.opcode.operands;
+        let (lhs, rhs) = match operands {
+            Operands::Commutative if !self.is_vex => (Role::Commuted, Role::Commuted),
+            Operands::Binary if !self.is_vex => (Role::Source, Role::LateAny),
+            Operands::Registers if !self.is_vex => (Role::Source, Role::LateUse),
+            Operands::Shift if !self.is_vex => (Role::Use, Role::Commuted),
+            Operands::Register | Operands::Registers | Operands::Store | Operands::Shift => (Role::Use, Role::Use),
+            _ => (Role::Use, Role::Any),
+        };
+        visitor.operand(self.result, Role::Def);
+        optional(visitor, self.lhs, lhs);
+        self.rhs.visit(visitor, rhs);
+    }
+}
+
 impl Op {
     /// A result that would like an operand's register comes first.
     #[inline]
@@ -120,7 +137,9 @@ impl Op {
                     visitor.operand(count, FixedUse(RCX));
                 }
             }
-            Op::Not { result, arg, .. } | Op::Unary { op: UnaryOp::Negate | UnaryOp::ByteSwap, result, arg, .. } => {
+            Op::Not { result, arg, .. }
+            | Op::Copy { result, arg, .. }
+            | Op::Unary { op: UnaryOp::Negate | UnaryOp::ByteSwap, result, arg, .. } => {
                 visitor.operand(result, Def);
                 visitor.operand(arg, Source);
             }
@@ -148,6 +167,25 @@ impl Op {
                 visitor.operand(result, Def);
                 visitor.operand(arg, Source);
                 visitor.operand(mask, LateUse);
+            }
+
+            Op::Single(ref single) => single.visit(visitor),
+            Op::MultiplyAdd { result, lhs, rhs, addend, .. } => {
+                visitor.operand(result, Def);
+                visitor.operand(addend, Source);
+                visitor.operand(lhs, LateUse);
+                visitor.operand(rhs, LateAny);
+            }
+            Op::Blend { result, mask, if_set, if_clear, .. } => {
+                visitor.operand(result, Def);
+                visitor.operand(mask, Use);
+                visitor.operand(if_set, Any);
+                visitor.operand(if_clear, Use);
+            }
+            Op::MaskedStore { value, mask, ref address, .. } => {
+                visitor.operand(value, Use);
+                visitor.operand(mask, Use);
+                address.visit(visitor, Use);
             }
 
             Op::Set { result, temporary, ref test } => {

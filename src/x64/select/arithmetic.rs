@@ -1,7 +1,7 @@
 //! Selects arithmetic and conversions.
 
 use super::Selector;
-use crate::ir::{BinaryOp, Cell, Extension, Inst, Type, UnaryOp, Value};
+use crate::ir::{BinaryOp, Cell, Extension, Features, Inst, Type, UnaryOp, Value};
 use crate::regalloc::{Class, VReg};
 use crate::x64::assembler::{Alu, Shift, Size};
 use crate::x64::machine::{Address, Base, Constant, Count, Input, Op};
@@ -54,6 +54,8 @@ impl Selector<'_> {
                 let lhs = self.input(lhs);
                 self.emit(Op::Scale { result, lhs, factor, size });
             }
+            (And | Xor, None)
+                if self.machine.features.has(Features::BMI) && self.select_bit_idiom(result, op, ty, lhs, rhs) => {}
             (Add, _) if self.select_lea(result, size, lhs, rhs) => {}
             (Add | Sub | And | Or | Xor | Mul, _) => {
                 let (lhs, rhs) = (self.vreg(lhs), self.any_input(rhs));
@@ -101,6 +103,9 @@ impl Selector<'_> {
         {
             rhs = count;
         }
+        if constant.is_none() && self.select_free_shift(result, op, ty, lhs, rhs) {
+            return;
+        }
         let lhs = self.vreg(lhs);
         let count =
             constant.map_or_else(|| Count::Register(self.vreg(rhs)), |count| Count::Immediate((count & mask) as u8));
@@ -128,6 +133,7 @@ impl Selector<'_> {
             Bitcast => return self.select_extension(result, ty.into(), ty.cell(), Extension::Zero, arg),
             Negate if ty.is_float() => return self.mask_float(result, BinaryOp::Xor, ty, arg, sign),
             Abs => return self.mask_float(result, BinaryOp::And, ty, arg, sign - 1),
+            CountOnes | LeadingZeros | TrailingZeros if self.select_count(result, op, ty, arg) => return,
             CountOnes => return self.count_ones(result, ty, arg),
             Unsigned32ToFloat => {
                 let arg = self.zero_extended(arg);
@@ -149,7 +155,7 @@ impl Selector<'_> {
             Some(load) if load.cell.bytes() == cell.bytes() => (self.memory_input(load), cell, extension),
             Some(load)
                 if load.cell.bytes() < cell.bytes()
-                    && !cell.ty().is_float()
+                    && cell.ty().is_integer()
                     && (load.extension == Extension::Zero || extension == Extension::Sign) =>
             {
                 (self.memory_input(load), load.cell, load.extension)
@@ -173,7 +179,7 @@ impl Selector<'_> {
     }
 
     fn mask_float(&mut self, result: VReg, op: BinaryOp, ty: Type, arg: Value, mask: u64) {
-        let (arg, mask) = (self.vreg(arg), self.constant(Class::Float, Constant::Float(mask)));
+        let (arg, mask) = (self.vreg(arg), self.constant(Type::F64, Constant::Float(mask)));
         self.emit(Op::MaskFloat { op, result, arg, mask, ty });
     }
 

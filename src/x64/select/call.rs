@@ -2,9 +2,9 @@
 
 use smallvec::SmallVec;
 
-use super::{Operands, Selector, class_of, operand};
+use super::{Operands, Selector, operand};
 use crate::base::Result;
-use crate::ir::{AbiType, AggregateId, Attribute, Block, Inst, Signature, Slot, Value, limits};
+use crate::ir::{AbiType, AggregateId, Attribute, Block, Inst, Signature, Slot, Type, Value, limits};
 use crate::regalloc::{Class, RegSet, Role, VReg};
 use crate::x64::abi::{Convention, Passing, Piece};
 use crate::x64::assembler::Size;
@@ -33,10 +33,10 @@ impl<'a> Selector<'a> {
         for (index, &param) in function[Block::ENTRY].params.iter().enumerate() {
             let vreg = match (function.signature.params[index], self.convention.params[index]) {
                 (AbiType::Aggregate(_), Passing::Stack(offset)) => {
-                    self.constant(Class::Integer, Constant::Address(Address::at(Base::Incoming, offset as i32)))
+                    self.constant(Type::I64, Constant::Address(Address::at(Base::Incoming, offset as i32)))
                 }
                 (AbiType::Aggregate(id), _) => self.room_for(id),
-                (ty, Passing::Stack(offset)) => self.constant(class_of(ty.ty()), Constant::Argument(offset as i32)),
+                (ty, Passing::Stack(offset)) => self.constant(ty.ty(), Constant::Argument(offset as i32)),
                 _ => continue,
             };
             self.work.vregs[param] = Some(vreg);

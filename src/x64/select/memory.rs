@@ -1,7 +1,7 @@
 //! Selects loads, stores and copies.
 
+use super::Selector;
 use super::arithmetic::alu_op;
-use super::{Selector, class_of};
 use crate::ir::{Cell, Extension, Inst, Ordering, Value};
 use crate::regalloc::{Class, VReg};
 use crate::x64::abi::Piece;
@@ -19,7 +19,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn load_cell(&mut self, cell: Cell, from: Address) -> VReg {
-        let result = self.temporary(class_of(cell.ty()));
+        let result = self.temporary_of(cell.ty());
         self.load(result, cell.ty().into(), cell, Extension::Zero, from);
         result
     }
@@ -62,7 +62,7 @@ impl Selector<'_> {
         };
         if let Inst::Binary { op, ty, lhs, rhs, .. } = self.function[value]
             && is_private
-            && !ty.is_float()
+            && ty.is_integer()
             && ordering == Ordering::Plain
             && let Some(alu) = alu_op(op)
             && let Some(other) =

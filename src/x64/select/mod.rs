@@ -7,6 +7,7 @@
 //! The upper half of a register that holds an `I32` is unspecified, except where [`survey`] knows it to be zero.
 
 mod arithmetic;
+mod bits;
 mod call;
 mod condition;
 mod frame;
@@ -17,18 +18,19 @@ mod special;
 mod survey;
 mod switch;
 mod tail_call;
+mod vector;
 
 use std::cell::OnceCell;
 
 use smallvec::SmallVec;
 
 use super::Settings;
-use super::abi::Convention;
+use super::abi::{Convention, class_of};
 use super::machine::{Constant, FrameNeeds, Machine, Op, Visitor};
 use super::registers::{ALLOCATABLE, CALLEE_SAVED, CYCLE_SCRATCH, RBP};
 use crate::analysis::{Cfg, Dominators, Loops, Predecessor, Profile};
 use crate::base::{IndexVec, Position, Result};
-use crate::ir::{self, Attribute, Effect, Function, Inst, Module, Terminator, Value};
+use crate::ir::{self, Attribute, Effect, Features, Function, Inst, Module, Terminator, Type, Value, Wide};
 use crate::regalloc::{self, BlockId, Class, LoopSpan, Operand, Origin, RegSet, Role, Span, VReg, VRegInfo};
 use survey::Survey;
 
@@ -108,6 +110,8 @@ pub fn select(
     machine.program.clear();
     machine.constants.as_vec_mut().clear();
     machine.jump_tables.clear();
+    machine.wides.clear();
+    (machine.features, machine.has_long_vectors) = (function.features, false);
     machine.slots.reset(None, function.slots.len());
     let convention = Convention::new(module, &function.signature)?;
     let keeps_pointer = function.signature.has(Attribute::FramePointer);
@@ -137,6 +141,18 @@ pub fn select(
         selector.select_block(selector.work.profile.order()[index])?;
     }
     work.assemble(machine);
+    if machine.has_long_vectors {
+        if !function.features.has(Features::AVX) {
+            return Err(vector::lacking("a vector of 256 bits", Features::AVX));
+        }
+        // The thunk keeps only 128 bits of each register.
+        for (op, inst) in machine.ops.iter().zip(&mut machine.program.insts) {
+            if let Op::EnterKernel { .. } = op {
+                inst.clobbers |= RegSet::class(Class::Float);
+                inst.claims |= inst.clobbers;
+            }
+        }
+    }
 
     // A child on another stack still finds the frame through `rbp`.
     machine.needs.is_dynamic |= work.survey.shares_frame;
@@ -275,6 +291,7 @@ impl Selector<'_> {
             Inst::Binary { op, ty, lhs, rhs, .. } if ty.is_float() => self.select_float(value, op, ty, lhs, rhs),
             Inst::Binary { op, ty, lhs, rhs, .. } => self.select_integer(value, op, ty, lhs, rhs),
             Inst::Overflow { .. } => self.select_overflow(value),
+            Inst::Vector { op, lanes, args } => self.select_vector(value, op, lanes, args)?,
             Inst::Compare { .. } => self.select_compare(value),
             Inst::Select { ty, condition, if_true, if_false } => {
                 self.select_select(value, ty, condition, [if_true, if_false])
@@ -376,22 +393,50 @@ impl Selector<'_> {
         self.work.selected.push(Selected { op, inst, position: self.position });
     }
 
-    fn temporary(&mut self, class: Class) -> VReg {
-        self.machine.constants.push(None);
-        self.machine.program.vregs.push(VRegInfo { class, origin: Origin::Computed })
+    #[inline]
+    fn add_vreg(&mut self, ty: Type, origin: Origin, constant: Option<Constant>) -> VReg {
+        let (class, bytes) = (class_of(ty), ty.cell().bytes().max(8) as u8);
+        self.machine.has_long_vectors |= ty == Type::V256;
+        self.machine.constants.push(constant);
+        self.machine.program.vregs.push(VRegInfo { class, bytes, origin })
     }
 
-    fn constant(&mut self, class: Class, constant: Constant) -> VReg {
+    #[inline]
+    fn temporary_of(&mut self, ty: Type) -> VReg {
+        self.add_vreg(ty, Origin::Computed, None)
+    }
+
+    /// One of 64 bits.
+    fn temporary(&mut self, class: Class) -> VReg {
+        self.temporary_of(if class == Class::Integer { Type::I64 } else { Type::F64 })
+    }
+
+    fn constant(&mut self, ty: Type, constant: Constant) -> VReg {
         let origin = match constant {
-            Constant::Float(1..) | Constant::Argument(_) => Origin::Stored,
+            Constant::Float(1..) | Constant::Wide(_) | Constant::Argument(_) => Origin::Stored,
             _ => Origin::Constant,
         };
-        self.machine.constants.push(Some(constant));
-        self.machine.program.vregs.push(VRegInfo { class, origin })
+        self.add_vreg(ty, origin, Some(constant))
+    }
+
+    fn wide_constant(&mut self, ty: Type, bits: Wide) -> VReg {
+        if bits == Wide::ZERO {
+            return self.constant(ty, Constant::Float(0));
+        }
+        self.machine.wides.push(bits);
+        self.constant(ty, Constant::Wide(self.machine.wides.len() as u32 - 1))
+    }
+
+    fn wide_bits(&self, vreg: VReg) -> Option<Wide> {
+        match self.machine.constants[vreg]? {
+            Constant::Float(0) => Some(Wide::ZERO),
+            Constant::Wide(index) => Some(self.machine.wides[index as usize]),
+            _ => None,
+        }
     }
 
     fn integer(&mut self, bits: u64) -> VReg {
-        self.constant(Class::Integer, Constant::Integer(bits))
+        self.constant(Type::I64, Constant::Integer(bits))
     }
 }
 
@@ -416,10 +461,6 @@ impl Visitor for Collector<'_> {
     fn clobbers(&mut self, registers: RegSet) {
         self.clobbers |= registers;
     }
-}
-
-fn class_of(ty: ir::Type) -> Class {
-    if ty.is_float() { Class::Float } else { Class::Integer }
 }
 
 fn operand(vreg: VReg, role: Role) -> Operand {

@@ -2,11 +2,11 @@
 
 use smallvec::SmallVec;
 
-use super::{Selector, class_of};
+use super::Selector;
 use crate::ir::{
     BinaryOp, Binding, Cell, Definition, Extension, Inst, Ordering, Slot, SlotId, SymbolId, Type, UnaryOp, Value,
 };
-use crate::regalloc::{Class, VReg};
+use crate::regalloc::VReg;
 use crate::x64::assembler::{Alu, Size};
 use crate::x64::frame::STACK_ALIGN;
 use crate::x64::machine::{Address, Base, Constant, Input, Op};
@@ -68,7 +68,8 @@ impl Selector<'_> {
         }
         let vreg = match (self.work.vregs[value], self.function[value]) {
             (Some(vreg), _) => vreg,
-            (_, Inst::Const { ty: Type::F32 | Type::F64, bits }) => self.constant(Class::Float, Constant::Float(bits)),
+            (_, Inst::Const { ty: Type::F32 | Type::F64, bits }) => self.constant(Type::F64, Constant::Float(bits)),
+            (_, Inst::Wide { ty, .. }) => self.wide_constant(ty, self.function.as_wide(value).unwrap_or_default()),
             (_, Inst::Const { bits, .. }) => self.integer(bits),
             (_, Inst::TypeId { info }) => {
                 let selector = self.machine.actions.type_id(self.function, info);
@@ -86,7 +87,7 @@ impl Selector<'_> {
                 self.leaf_address(leaf, offset as i32)
             }
             (_, leaf @ Inst::SlotAddress { offset, .. }) => self.leaf_address(leaf, offset),
-            (_, inst) => self.temporary(class_of(inst.ty().unwrap_or(Type::I64))),
+            (_, inst) => self.temporary_of(inst.ty().unwrap_or(Type::I64)),
         };
         self.work.vregs[value] = Some(vreg);
         aliases.into_iter().for_each(|alias| self.work.vregs[alias] = Some(vreg));
@@ -108,7 +109,7 @@ impl Selector<'_> {
             Inst::ThreadAddress { symbol, .. } => Constant::ThreadImported { symbol, offset },
             _ => unreachable!("{leaf:?} is no address"),
         };
-        self.constant(Class::Integer, constant)
+        self.constant(Type::I64, constant)
     }
 
     fn far_address(&mut self, leaf: Inst, offset: i64) -> VReg {
@@ -134,7 +135,7 @@ impl Selector<'_> {
             Some(Slot { align, .. }) if align > STACK_ALIGN => Constant::Realigned { slot, offset },
             _ => Constant::Address(Address::at(Base::Slot(slot), offset)),
         };
-        self.constant(Class::Integer, constant)
+        self.constant(Type::I64, constant)
     }
 
     /// An integer constant that fits an instruction.
@@ -291,7 +292,7 @@ impl Selector<'_> {
             (Base::Register(_), _) | (_, Some(_)) => {
                 self.compute(|result| Op::LoadAddress { result, address, size: Size::Qword })
             }
-            _ => self.constant(Class::Integer, Constant::Address(address)),
+            _ => self.constant(Type::I64, Constant::Address(address)),
         }
     }
 }

@@ -49,7 +49,7 @@ impl Selector<'_> {
             Inst::VaArg { ty, list } => {
                 let [address, temporary] = [(); 2].map(|()| self.temporary(Class::Integer));
                 let (result, list) = (self.vreg(value), self.vreg(list));
-                self.emit(Op::NextArgument { address, temporary, list, is_float: ty.is_float() });
+                self.emit(Op::NextArgument { address, temporary, list, ty });
                 self.load(result, ty.into(), ty.cell(), Extension::Zero, Address::behind(address));
             }
             Inst::Syscall { route, args } => {

@@ -6,7 +6,7 @@ use super::Selector;
 use super::condition::register_test;
 use crate::base::Budget;
 use crate::ir::{BinaryOp, Cell, Edge, Extension, Inst, Switch, Terminator, Type};
-use crate::regalloc::{Class, VReg};
+use crate::regalloc::VReg;
 use crate::x64::assembler::{Alu, Cc, Size};
 use crate::x64::machine::{Constant, Flags, Input, Op, Test, TestKind};
 
@@ -233,7 +233,7 @@ impl Selector<'_> {
         if table.len() < first + len {
             table.resize(first + len, number(switch.default, switch.default_frequency / len as f32));
         }
-        let table = self.constant(Class::Integer, Constant::JumpTable(first as u32));
+        let table = self.constant(Type::I64, Constant::JumpTable(first as u32));
         self.terminate(Op::JumpTable { index, table, first: first as u32, len: len as u32, is_checked }, &exits);
     }
 }

@@ -177,6 +177,9 @@ impl Builder {
     pub fn reinterpret(&mut self, value: Value, to: Type) -> Value {
         let (op, ty) = match (self.type_of(value), to) {
             (from, _) if from == to => return value,
+            (Type::V128 | Type::V256, _) | (_, Type::V128 | Type::V256) => {
+                unreachable!("a vector is read by its lanes")
+            }
             (Type::F32, _) => (UnaryOp::Bitcast, Type::I32),
             (Type::F64, _) => (UnaryOp::Bitcast, Type::I64),
             (Type::I32, Type::F32) | (Type::I64, Type::F64) => (UnaryOp::Bitcast, to),
