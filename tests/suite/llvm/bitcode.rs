@@ -26,6 +26,16 @@ fn assert_same_as_text(sandbox: &Sandbox, bitcode: &str, text: &str) {
     assert_eq!(ours.len(), wanted.len());
 }
 
+fn assert_same_debug_info(sandbox: &Sandbox, stem: &str) {
+    let [ours, wanted] = ["bc", "ll"].map(|extension| {
+        sandbox.elfsmith(&["build", "-c", "-g", &format!("{stem}.{extension}"), "-o", "out.o"]).succeeds();
+        sandbox.run("objdump", &["--dwarf=info,loc,decodedline", "out.o"]).succeeds().stdout
+    });
+    assert!(wanted.contains("DW_TAG_variable"));
+    ours.lines().zip(wanted.lines()).for_each(|(ours, wanted)| assert_eq!(ours, wanted));
+    assert_eq!(ours.len(), wanted.len());
+}
+
 fn assembled(text: &str) -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.write("a.ll", text).run("llvm-as-19", &["a.ll"]).succeeds();
@@ -53,6 +63,7 @@ fn clang_writes_the_same_program_in_both_forms() {
             sandbox.run("clang-19", &flags).succeeds();
         }
         assert_same_as_text(&sandbox, "a.bc", "a.ll");
+        assert_same_debug_info(&sandbox, "a");
     }
 }
 

@@ -129,6 +129,9 @@ pub mod function {
     pub const MODIFY: u64 = 59;
     pub const BLOCK_ADDRESS_USERS: u64 = 60;
     pub const DEBUG_VALUE: u64 = 61;
+    pub const DEBUG_DECLARE: u64 = 62;
+    pub const DEBUG_ASSIGN: u64 = 63;
+    pub const DEBUG_EARLIER_VALUE: u64 = 64;
     pub const DEBUG_DECLARE_VALUE: u64 = 66;
 }
 
@@ -143,6 +146,7 @@ pub mod metadata {
     pub const NAMED_TUPLE: u64 = 10;
     pub const ENUMERATOR: u64 = 14;
     pub const COMPOSITE_TYPE: u64 = 18;
+    pub const NAMESPACE: u64 = 24;
     pub const EXPRESSION: u64 = 29;
     pub const STRINGS: u64 = 35;
     pub const GLOBAL_ATTACHMENTS: u64 = 36;

@@ -91,7 +91,11 @@ impl Decoder<'_> {
                 made.for_each(|instruction| instruction.location = instruction.location.or(*location));
             }
             code::OPERAND_BUNDLE => self.bundle(record),
-            code::DEBUG_VALUE..=code::DEBUG_DECLARE_VALUE | code::BLOCK_ADDRESS_USERS => {}
+            code::DEBUG_VALUE..=code::DEBUG_DECLARE_VALUE => {
+                let record = self.debug_record(record);
+                self.body.records.extend(record);
+            }
+            code::BLOCK_ADDRESS_USERS => {}
             _ => {
                 let (op, ty) = self.operation(record.code, &mut Fields(&record.fields))?;
                 self.add_instruction(op, ty);
@@ -138,7 +142,7 @@ impl Decoder<'_> {
 
     /// The operand for a value. `type_if_later` is asked only if the value is not defined yet.
     #[inline(always)]
-    fn operand(&mut self, number: u64, type_if_later: impl FnOnce(&Self) -> Result<Ty>) -> Result<Operand> {
+    pub(super) fn operand(&mut self, number: u64, type_if_later: impl FnOnce(&Self) -> Result<Ty>) -> Result<Operand> {
         let (ty, form) = match self.value(number) {
             Some(Value::Ready(ty, form)) => (ty, form),
             Some(Value::Unread { .. }) => return self.constant(number),

@@ -151,15 +151,16 @@ impl Decoder<'_> {
         self.position = self.globals.list[symbol].symbol.position;
         match outline.globals[symbol].body {
             Some(body) => self.function_definition(symbol, &record, body),
-            None if record.code == module::VARIABLE => self.variable(&record).map(Entity::Variable),
+            None if record.code == module::VARIABLE => self.variable(symbol, &record).map(Entity::Variable),
             None => self.constant_of(record.field(alias::TARGET), Ty::POINTER).map(Entity::Alias),
         }
     }
 
-    fn variable(&mut self, record: &Record) -> Result<Variable> {
+    fn variable(&mut self, symbol: SymbolId, record: &Record) -> Result<Variable> {
         let ty = self.tables.types.get(record.field(TYPE))?;
+        let debug_nodes = self.tables.metadata.debug_nodes.get(&(symbol.index() as u64)).into_iter().flatten();
         Ok(Variable {
-            debug_nodes: Vec::new(),
+            debug_nodes: debug_nodes.filter_map(|&number| self.nodes.id(number)).collect(),
             initializer: self.constant_of(record.field(variable::INITIALIZER) - 1, ty)?,
             is_constant: record.field(variable::FLAGS) & 1 != 0,
             is_common: storage(record)?.linkage == Linkage::Common,

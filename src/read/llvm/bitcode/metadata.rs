@@ -1,5 +1,7 @@
 //! Numbers the strings, values and nodes in a block of metadata, and notes where each is.
 
+use rustc_hash::FxHashMap;
+
 use super::codes::metadata as code;
 use super::damaged;
 use super::stream::{Bits, Block, Record};
@@ -11,8 +13,11 @@ pub const DBG: u64 = 0;
 #[derive(Clone, Copy)]
 pub enum Item<'a> {
     Text(&'a [u8]),
-    /// The number of a value.
-    Value(u64),
+    /// The numbers of a type and of a value.
+    Value {
+        ty: u64,
+        number: u64,
+    },
     /// Where its record is.
     Node(usize),
 }
@@ -20,6 +25,8 @@ pub enum Item<'a> {
 #[derive(Default)]
 pub struct Table<'a> {
     pub items: Vec<Item<'a>>,
+    /// For the number of a variable, the numbers of its `!dbg`.
+    pub debug_nodes: FxHashMap<u64, Vec<u64>>,
     /// It has been read to its end, so it knows all its abbreviations.
     pub block: Option<Block<'a>>,
 }
@@ -31,9 +38,13 @@ impl<'a> Table<'a> {
         block.for_each(&mut Record::default(), |record| {
             match record.code {
                 code::STRINGS => table.add_strings(record, &bytes[record.blob.clone()])?,
-                code::VALUE => table.items.push(Item::Value(record.field(1))),
-                code::NAME | code::NAMED_TUPLE | code::KIND | code::GLOBAL_ATTACHMENTS => {}
-                code::INDEX_OFFSET | code::INDEX => {}
+                code::VALUE => table.items.push(Item::Value { ty: record.field(0), number: record.field(1) }),
+                code::GLOBAL_ATTACHMENTS => {
+                    let (pairs, _) = record.fields.get(1..).unwrap_or_default().as_chunks();
+                    let nodes = pairs.iter().filter(|&&[kind, _]| kind == DBG).map(|&[_, node]| node);
+                    table.debug_nodes.entry(record.field(0)).or_default().extend(nodes);
+                }
+                code::NAME | code::NAMED_TUPLE | code::KIND | code::INDEX_OFFSET | code::INDEX => {}
                 _ => table.items.push(Item::Node(record.offset)),
             }
             Ok(())

@@ -7,6 +7,7 @@ mod attributes;
 mod call;
 mod codes;
 mod constant;
+mod debug;
 mod function;
 mod global;
 mod instruction;

@@ -114,7 +114,7 @@ impl<'a> Nodes<'a> {
         match self.item(number) {
             Some(Item::Text(text)) => Field::Text(Cow::Borrowed(text)),
             Some(Item::Node(_)) => self.id(number).map_or(Field::Null, Field::Node),
-            Some(Item::Value(value)) => self.tables.integer(value).map_or(Field::Null, Field::Number),
+            Some(Item::Value { number, .. }) => self.tables.integer(number).map_or(Field::Null, Field::Number),
             None => Field::Null,
         }
     }
@@ -177,7 +177,9 @@ impl<'a> Nodes<'a> {
             name => (name, number(field)),
         });
         let mut node = Node { kind: kind.as_bytes(), fields: fields.collect() };
-        if record.code == code::ENUMERATOR {
+        if record.code == code::NAMESPACE {
+            node.fields.push((&b"exportSymbols"[..], number(flags >> 1 & 1)));
+        } else if record.code == code::ENUMERATOR {
             let (is_unsigned, spare) = (flags & 2 != 0, 128 - record.field(1).clamp(1, 128));
             let value = wide(record.fields.get(3..)?) << spare;
             let value = if is_unsigned { (value as u128 >> spare) as i128 } else { value >> spare };

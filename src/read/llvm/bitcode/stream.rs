@@ -357,9 +357,9 @@ fn define(bits: &mut Bits) -> Result<Abbreviation> {
                 continue;
             }
             Some(4) if is_array => {
- tail = Tail::Name;
- continue;
-}
+                tail = Tail::Name;
+                continue;
+            }
             Some(5) if remaining == 0 && !is_array => {
                 tail = Tail::Blob;
                 continue;
