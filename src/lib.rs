@@ -33,6 +33,7 @@
 
 mod analysis;
 mod api;
+mod asm;
 mod base;
 mod cli;
 mod driver;
@@ -55,8 +56,9 @@ mod x64;
 pub mod fuzzing;
 
 pub use api::{
-    Aggregate, Binary, Block, Comparison, Conversion, Data, Error, ErrorKind, FunctionBuilder, Level, Linkage,
-    Location, Module, ModuleBuilder, Options, Output, Product, Signature, Type, Unary, Value, Variable, compile,
+    Aggregate, Assembly, Binary, Block, Comparison, Conversion, Data, Error, ErrorKind, FunctionBuilder, Level,
+    Linkage, Location, Module, ModuleBuilder, Options, Output, Product, Signature, Type, Unary, Value, Variable,
+    compile,
 };
 #[doc(hidden)]
 pub use cli::main as command_line;

@@ -118,6 +118,9 @@ pub fn compile(modules: impl IntoIterator<Item = Module>, options: &Options) -> 
             Origin::Built { locations } => {
                 // A text that is never shown keeps other inputs from having the same positions.
                 let start = sources.add(String::new(), vec![0; locations.len()]).map_err(plain)?.position(0);
+                // Only the whole module shows what the names in its templates mean.
+                let locate = |position: Position| locations.get(position.0 as usize - 1).cloned();
+                crate::asm::bind(&mut ir).map_err(|error| describe(&error, Severity::Error, &sources, locate))?;
                 built.push((start, locations));
                 start
             }

@@ -16,7 +16,7 @@ mod types;
 pub use compile::{Level, Options, Output, Product, compile};
 pub use data::Data;
 pub use error::{Error, Location};
-pub use function::{Block, FunctionBuilder, Value, Variable};
+pub use function::{Assembly, Block, FunctionBuilder, Value, Variable};
 pub use module::Module;
 pub use module_builder::{Linkage, ModuleBuilder};
 pub use operations::{Binary, Comparison, Conversion, Unary};

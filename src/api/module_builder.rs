@@ -131,6 +131,12 @@ impl ModuleBuilder {
         Ok(())
     }
 
+    /// Adds assembly outside any function, in AT&T's syntax. It can name the module's symbols and define more. Its
+    /// mistakes are errors of [`compile`](super::compile).
+    pub fn assembly(&mut self, text: &str) {
+        self.module.symbols.push(Symbol::assembly(text.as_bytes(), Position::NONE));
+    }
+
     /// The module of all that was defined.
     pub fn finish(self) -> Module {
         let Self { mut module, locations, .. } = self;

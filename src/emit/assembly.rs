@@ -9,12 +9,14 @@ use std::io::Write as _;
 use object::elf;
 
 use super::names::{self, Names};
-use super::sections::{self, CODE_PADDING, FLAG_LETTERS, Plan};
+use super::sections::{self, CODE_PADDING, Plan};
 use super::{Settings, compile_all, debug_text, definitions};
+use crate::asm::Instance;
 use crate::base::{Position, Result, Sources};
 use crate::dwarf::{Described, Fallback, Lines, Row, Rows};
+use crate::ir::assembly::ModuleAssembly;
 use crate::ir::{Binding, Data, DataItem, Definition, Function, Module, SymbolId, Visibility};
-use crate::obj::SectionId;
+use crate::obj::{Assembled, FLAG_LETTERS, SectionId};
 use crate::x64::{self, AssemblyFile};
 
 /// The frontend's lines become `.loc` even without `-g`, as they do in QBE.
@@ -29,6 +31,7 @@ pub fn assembly(module: &Module, sources: &Sources, settings: &Settings) -> Resu
     let functions = compile_all(module, &definitions, settings.threads, |backend, id| {
         let file = FunctionView {
             function: module.symbols[id].function(),
+            module,
             names: &names,
             lines: &lines,
             rows: RefCell::default(),
@@ -44,6 +47,10 @@ pub fn assembly(module: &Module, sources: &Sources, settings: &Settings) -> Resu
         match module.symbols[id].definition {
             Definition::Data(ref data) => printer.data(id, data),
             Definition::Alias { .. } => printer.alias(id)?,
+            Definition::Assembly(ref own) => {
+                printer.assembly(id, own).map_err(|error| error.at(module.symbols[id].position))?
+            }
+            Definition::Label { .. } => {}
             _ => printer.function(id, texts.next().expect("every function was compiled")),
         }
     }
@@ -74,6 +81,7 @@ fn personality_cell(names: &Names, routine: SymbolId) -> String {
 /// The file as one function sees it.
 struct FunctionView<'a> {
     function: Option<&'a Function>,
+    module: &'a Module,
     names: &'a Names<'a>,
     lines: &'a Lines<'a>,
     rows: RefCell<Rows>,
@@ -87,6 +95,10 @@ impl AssemblyFile for FunctionView<'_> {
 
     fn definition(&self, symbol: SymbolId) -> &[u8] {
         self.names.label(symbol)
+    }
+
+    fn template(&self, owner: SymbolId, instance: &Instance, assembled: &Assembled, prefix: &str) -> Result<Vec<u8>> {
+        self.names.template(self.module, owner, instance, assembled, prefix)
     }
 
     fn label_prefix(&self, function: SymbolId) -> String {
@@ -247,6 +259,14 @@ impl Printer<'_> {
                 append!(self.text, "{offset:+}{origin}\n");
             }
         }
+    }
+
+    fn assembly(&mut self, id: SymbolId, own: &ModuleAssembly) -> Result<()> {
+        let (instance, prefix) = (Instance::of_module(own), self.names.local_label_prefix(id));
+        let text = self.names.template(self.module, id, &instance, &instance.assemble()?, &prefix)?;
+        self.push(&[b"\n.text\n", &text]);
+        self.section = None;
+        Ok(())
     }
 
     /// as copies the type and size from the target.

@@ -11,8 +11,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use rustc_hash::{FxHashSet, FxHasher};
 
 use super::sections::{self, Plan};
+use crate::asm::{Instance, Spellings};
 use crate::base::{Diagnostic, ErrorKind, IndexVec, Result};
-use crate::ir::{Binding, Module, SymbolId};
+use crate::ir::{Binding, Definition, Module, SymbolId};
+use crate::obj::Assembled;
 
 /// as makes these whether or not the input names them, and each section is also a symbol to it.
 const IMPLICIT_SECTIONS: &[&[u8]] = &[
@@ -87,6 +89,21 @@ impl<'a> Names<'a> {
 
     pub fn local_label_prefix(&self, function: SymbolId) -> String {
         format!("{}{}_", self.label_prefix, function.index())
+    }
+
+    /// The text of a template within `owner`, with its names as this file spells them.
+    pub fn template(
+        &self,
+        module: &Module,
+        owner: SymbolId,
+        instance: &Instance,
+        assembled: &Assembled,
+        prefix: &str,
+    ) -> Result<Vec<u8>> {
+        let symbol =
+            |id, is_defined_here: bool| if is_defined_here { self.label(id) } else { self.operand(id) }.to_vec();
+        let is_own = |id: SymbolId| matches!(module.symbols[id].definition, Definition::Label { owner: definer } if definer == owner);
+        instance.text(assembled, &Spellings { symbol: &symbol, is_own: &is_own, prefix })
     }
 
     /// The symbols that are defined or have been an operand. It is an error if as cannot take one of them.

@@ -3,16 +3,20 @@
 //! Everything gets its offset before any byte is written. Each section is thus allocated once, as zeroed memory that
 //! long runs of zeros never touch.
 
+mod templates;
+
 use bstr::ByteSlice;
 use indexmap::IndexMap;
 use object::elf;
+use rustc_hash::FxHashMap;
 
+use self::templates::Templates;
 use super::sections::{self, CODE_PADDING, Plan};
 use super::{Settings, compile_all, definitions, groups};
 use crate::base::{Diagnostic, ErrorKind, IndexVec, Result, Sources};
 use crate::dwarf::{self, Fallback, Lines, PlacedCode};
 use crate::ir::{self, Binding, Cell, Data, DataItem, Definition, Module, Stub, Visibility};
-use crate::obj::{Code, CodeTarget, Object, Relocation, SectionId, Symbol, SymbolId, SymbolPlace};
+use crate::obj::{Assembled, Code, CodeTarget, Object, Relocation, SectionId, Symbol, SymbolId, SymbolPlace};
 use crate::x64;
 
 /// Code reaches data with 32-bit displacements, so no more of a section could be of use.
@@ -28,7 +32,8 @@ pub fn object<'a>(module: &'a Module, sources: &Sources, settings: &Settings) ->
     let codes = compile_all(module, &definitions, settings.threads, compile)?;
 
     let mut builder = Builder::new(module, plan);
-    let pieces = builder.lay_out(&definitions, &codes)?;
+    let (outside_functions, mut templates) = (templates::assemble_all(module)?, Templates::default());
+    let pieces = builder.lay_out(&definitions, &codes, &outside_functions, &mut templates)?;
     builder.allocate();
     let mut functions = Vec::with_capacity(codes.len());
     for piece in pieces {
@@ -37,8 +42,10 @@ pub fn object<'a>(module: &'a Module, sources: &Sources, settings: &Settings) ->
             Piece::Data(data, spot) => builder.write_data(data, spot),
         }
     }
+    templates.write(&mut builder);
     let symbols = std::mem::take(&mut builder.symbol_ids);
     let mut object = builder.finish();
+    templates.finish(&mut object);
     dwarf::add_eh_frame(&mut object, &functions)?;
     if settings.debug_info {
         dwarf::add_debug_info(
@@ -112,7 +119,13 @@ impl<'a> Builder<'a> {
     }
 
     /// Gives each definition its place and its symbol.
-    fn lay_out<'p>(&mut self, definitions: &[ir::SymbolId], codes: &'p [Code]) -> Result<Vec<Piece<'p>>>
+    fn lay_out<'p>(
+        &mut self,
+        definitions: &[ir::SymbolId],
+        codes: &'p [Code],
+        outside_functions: &'p FxHashMap<ir::SymbolId, Assembled>,
+        templates: &mut Templates<'p>,
+    ) -> Result<Vec<Piece<'p>>>
     where
         'a: 'p,
     {
@@ -126,6 +139,10 @@ impl<'a> Builder<'a> {
                     self.add_symbol(id, SymbolPlace::Common { align: data.align.into() }, data.size());
                     continue;
                 }
+                (Definition::Assembly(_), _) => {
+                    templates.lay_out(self, id, &outside_functions[&id], None)?;
+                    continue;
+                }
                 (_, None) => continue,
                 (Definition::Data(data), Some(home)) => {
                     let spot =
@@ -136,6 +153,9 @@ impl<'a> Builder<'a> {
                 (_, Some(home)) => {
                     let piece = self.lay_out_code(id, codes.next().expect("every function was compiled"), home);
                     let extent = (piece.start, piece.code.bytes.len() as u64);
+                    for (offset, template) in &piece.code.templates {
+                        templates.lay_out(self, id, template, Some(piece.start.plus((*offset).into())))?;
+                    }
                     pieces.push(Piece::Code(piece));
                     extent
                 }
@@ -242,7 +262,9 @@ impl<'a> Builder<'a> {
         let (target, distance) = sections::resolve_alias(self.module, alias)?;
         let target = self.symbol(target);
         let Symbol { place: SymbolPlace::Section { section, offset }, size, kind, .. } = self.symbols[target] else {
-            unreachable!("an alias leads into a section")
+            let alias = &self.module.symbols[alias];
+            let message = format!("the alias `${}` must lead to a label in a section", alias.name);
+            return Err(Diagnostic::new(ErrorKind::Invalid, message).at(alias.position));
         };
         let place = SymbolPlace::Section { section, offset: offset.wrapping_add_signed(distance) };
         let added = self.add_symbol(alias, place, size.saturating_sub(distance as u64));

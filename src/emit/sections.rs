@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 
 use bstr::ByteSlice;
-use object::elf::{self, SectionFlags, SectionType};
+use object::elf::{self, SectionFlags};
 use rustc_hash::FxHashMap;
 
 use crate::base::{Diagnostic, ErrorKind, IndexVec, Result};
@@ -19,40 +19,6 @@ pub const RELOCATED_CONSTANTS: &[u8] = b".data.rel.ro";
 pub const EXCEPTION_TABLES: &[u8] = b".gcc_except_table";
 /// What the gaps in executable sections hold: `int3`.
 pub const CODE_PADDING: u8 = 0xCC;
-
-/// Each also stands for its name followed by a dot and anything else.
-const WELL_KNOWN: &[(&str, SectionType, &str)] = &[
-    (".text", elf::SHT_PROGBITS, "ax"),
-    (".data", elf::SHT_PROGBITS, "aw"),
-    (".bss", elf::SHT_NOBITS, "aw"),
-    (".rodata", elf::SHT_PROGBITS, "a"),
-    (".gcc_except_table", elf::SHT_PROGBITS, "a"),
-    (".ldata", elf::SHT_PROGBITS, "awl"),
-    (".lbss", elf::SHT_NOBITS, "awl"),
-    (".lrodata", elf::SHT_PROGBITS, "al"),
-    (".tdata", elf::SHT_PROGBITS, "awT"),
-    (".tbss", elf::SHT_NOBITS, "awT"),
-    (".init_array", elf::SHT_INIT_ARRAY, "aw"),
-    (".fini_array", elf::SHT_FINI_ARRAY, "aw"),
-    (".preinit_array", elf::SHT_PREINIT_ARRAY, "aw"),
-    (".note", elf::SHT_NOTE, ""),
-    (".comment", elf::SHT_PROGBITS, ""),
-];
-
-const SHF_X86_64_LARGE: SectionFlags = SectionFlags(0x1000_0000);
-
-pub const FLAG_LETTERS: &[(u8, SectionFlags)] = &[
-    (b'a', elf::SHF_ALLOC),
-    (b'w', elf::SHF_WRITE),
-    (b'x', elf::SHF_EXECINSTR),
-    (b'T', elf::SHF_TLS),
-    (b'R', elf::SHF_GNU_RETAIN),
-    (b'e', elf::SHF_EXCLUDE),
-    (b'l', SHF_X86_64_LARGE),
-];
-
-/// These only permit merging, and need an entry size that IL cannot give.
-const MERGE_LETTERS: &[u8] = b"MS";
 
 /// What tells sections apart: the name, the comdat group, and for a table the input that its entries come from.
 type Key<'a> = (Cow<'a, [u8]>, Option<&'a [u8]>, Option<u32>);
@@ -102,6 +68,13 @@ impl<'a> Plan<'a> {
         self.find_or_add((name.into(), None, None), 0)
     }
 
+    /// Adds a section that no definition goes in, whatever its name.
+    pub fn add_apart(&mut self, section: Section<'a>, group: Option<&'a [u8]>) -> SectionId {
+        self.has_stated_flags.push(true);
+        self.groups.push(group);
+        self.sections.push(section)
+    }
+
     fn find_or_add(&mut self, key: Key<'a>, input: u32) -> SectionId {
         self.by_key.get(&key).copied().unwrap_or_else(|| {
             let id = self.add(key.0.clone());
@@ -132,16 +105,18 @@ impl<'a> Plan<'a> {
     }
 
     fn add(&mut self, name: Cow<'a, [u8]>) -> SectionId {
-        let known = WELL_KNOWN.iter().find(|(family, ..)| suffix_in_family(&name, family.as_bytes()).is_some());
-        let (kind, letters) = known.map_or((elf::SHT_PROGBITS, ""), |&(_, kind, letters)| (kind, letters));
-        let flags = parse_flags(letters.as_bytes()).expect("the table spells only known flags");
+        let known = Section::implied_by(&name);
+        let (kind, flags) = known.unwrap_or((elf::SHT_PROGBITS, SectionFlags(0)));
         self.has_stated_flags.push(known.is_some());
         self.sections.push(Section { name, kind, flags, align: 1, ..Section::default() })
     }
 
     fn choose_home(&mut self, symbol: &'a Symbol) -> Result<Option<SectionId>> {
         let name: Cow<'a, [u8]> = match (&symbol.definition, &symbol.section) {
-            (Definition::Undefined | Definition::Alias { .. }, _) => return Ok(None),
+            (
+                Definition::Undefined | Definition::Alias { .. } | Definition::Assembly(_) | Definition::Label { .. },
+                _,
+            ) => return Ok(None),
             _ if is_common(symbol) => return Ok(None),
             (_, Some(section)) => match suffix_in_family(&section.name, CONSTANTS) {
                 Some(suffix) if needs_loader(symbol) => [RELOCATED_CONSTANTS, suffix].concat().into(),
@@ -203,8 +178,8 @@ fn suffix_in_family<'a>(name: &'a [u8], family: &[u8]) -> Option<&'a [u8]> {
 }
 
 fn parse_flags(letters: &[u8]) -> Result<SectionFlags> {
-    letters.iter().filter(|letter| !MERGE_LETTERS.contains(letter)).try_fold(SectionFlags(0), |flags, letter| {
-        let &(_, flag) = FLAG_LETTERS.iter().find(|(known, _)| known == letter).ok_or_else(|| {
+    letters.iter().try_fold(SectionFlags(0), |flags, letter| {
+        let flag = Section::flag(*letter).ok_or_else(|| {
             let message = format!("the section flag `{}` is not supported", letter.escape_ascii());
             Diagnostic::new(ErrorKind::Unsupported, message).help("the flags are a, w, x, T, R, e, l, M and S")
         })?;

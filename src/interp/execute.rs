@@ -10,14 +10,9 @@ use super::machine::{Frame, Machine};
 use super::memory::Memory;
 use super::prepared::Prepared;
 use crate::ir::{
-    AtomicOp, Attribute, Block, CpuidRegister, Effect, Extension, Function, Inst, List, Query, Terminator, Value,
-    evaluate,
+    AtomicOp, Attribute, Block, Effect, Extension, Function, Inst, List, Query, Terminator, Value, evaluate,
 };
 
-/// `cpuid` leaf 1's edx on the oldest x86-64: FPU, CX8, CMOV, MMX, FXSR, SSE and SSE2.
-const BASELINE_FEATURES: u64 = 1 | 1 << 8 | 1 << 15 | 0b1111 << 23;
-/// XCR0 with the x87 and SSE states.
-const BASELINE_STATES: u64 = 0b11;
 /// What `stacksave` counts from, so that a stray number is not taken for its result.
 const STACK_MARK: u64 = 0x57ac << 48;
 
@@ -155,12 +150,17 @@ impl<'a> Machine<'a> {
                 arguments.store(&mut self.memory, get(list))?;
                 bits
             }
-            Inst::Cpuid { register, leaf, .. } => match (get(leaf), register) {
-                (0, CpuidRegister::Eax) => 1,
-                (1, CpuidRegister::Edx) => BASELINE_FEATURES,
-                _ => 0,
-            },
-            Inst::Xgetbv { .. } => BASELINE_STATES,
+            Inst::Assembly { .. } => {
+                for (output, index) in super::assembly::run(function, value, get)?.into_iter().zip(0..) {
+                    let values = &mut self.values[first_value..];
+                    let bits = match output {
+                        super::assembly::Output::Integer(bits) => bits,
+                        super::assembly::Output::Input(input) => values[input.index()],
+                    };
+                    code.set_result(values, value, index, bits);
+                }
+                return Ok(());
+            }
             inst => unreachable!("{inst:?} needs only values and memory"),
         };
         self.values[first_value + value.index()] = result;

@@ -34,7 +34,7 @@ impl Image {
                 {
                     0
                 }
-                Definition::Undefined | Definition::Stub(_) => {
+                Definition::Undefined | Definition::Stub(_) | Definition::Assembly(_) | Definition::Label { .. } => {
                     memory.define(Kind::Import(id), 0, 1, symbol.position)?
                 }
             });

@@ -4,6 +4,7 @@
 //! `kernel` models some, `libc` supplies the calls that small programs use, and anything else is an error that names
 //! it when it is reached. It never recurses on the program's call depth.
 
+mod assembly;
 mod checks;
 mod control;
 mod convention;

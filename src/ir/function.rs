@@ -2,12 +2,14 @@
 
 use std::hash::BuildHasher;
 use std::ops::{Index, IndexMut};
+use std::sync::Arc;
 
 use hashbrown::HashTable;
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
+use super::assembly::{Assembly, AssemblyId};
 use super::debug::DebugInfo;
 use super::{
     AbiType, AggregateId, Attribute, Attributes, Features, Inst, Signature, SignatureId, SymbolId, Terminator, Type,
@@ -79,6 +81,7 @@ pub struct Function {
     leaves: HashTable<Value>,
     wides: IndexSet<Wide, FxBuildHasher>,
     signatures: IndexSet<Signature, FxBuildHasher>,
+    assemblies: IndexSet<Arc<Assembly>, FxBuildHasher>,
     /// Those of any call that it ever had.
     call_attributes: Attributes,
 }
@@ -108,6 +111,7 @@ impl Function {
             leaves: HashTable::with_capacity(SMALL),
             wides: IndexSet::default(),
             signatures: IndexSet::default(),
+            assemblies: IndexSet::default(),
             call_attributes: Attributes::NONE,
         };
         function.pool.push(Value::new(0));
@@ -142,6 +146,7 @@ impl Function {
             Inst::Overflow { ty, .. } => SmallVec::from_slice(&[ty, Type::I32]),
             Inst::LandingPad { .. } => SmallVec::from_slice(&[Type::I64, Type::I32]),
             Inst::Call { signature, .. } => self[signature].results.iter().map(|ty| ty.ty()).collect(),
+            Inst::Assembly { assembly, .. } => self[assembly].result_types().collect(),
             inst => inst.ty().into_iter().collect(),
         }
     }
@@ -303,6 +308,15 @@ impl Function {
     /// Whether some call may have the attribute.
     pub fn has_call(&self, attribute: Attribute) -> bool {
         self.call_attributes.has(attribute)
+    }
+
+    pub fn add_assembly(&mut self, assembly: Arc<Assembly>) -> AssemblyId {
+        AssemblyId::new(self.assemblies.insert_full(assembly).0)
+    }
+
+    /// Every template that it ever had.
+    pub fn assemblies(&self) -> impl ExactSizeIterator<Item = &Assembly> {
+        self.assemblies.iter().map(|assembly| &**assembly)
     }
 
     pub fn add_list(&mut self, items: &[Value]) -> List {
@@ -490,5 +504,13 @@ impl Index<SignatureId> for Function {
 
     fn index(&self, id: SignatureId) -> &Signature {
         &self.signatures[id.index()]
+    }
+}
+
+impl Index<AssemblyId> for Function {
+    type Output = Arc<Assembly>;
+
+    fn index(&self, id: AssemblyId) -> &Arc<Assembly> {
+        &self.assemblies[id.index()]
     }
 }

@@ -1,8 +1,9 @@
 //! Instructions. Each is 16 bytes and is itself the value of its first result.
 
+use super::assembly::AssemblyId;
 use super::{
-    AtomicOp, BinaryOp, Cell, Condition, CpuidRegister, Extension, FenceKind, Lanes, List, NoWrap, Ordering,
-    OverflowOp, Query, Route, SignatureId, SlotId, SymbolId, Type, UnaryOp, Value, VectorOp, WideId,
+    AtomicOp, BinaryOp, Cell, Condition, Extension, FenceKind, Lanes, List, NoWrap, Ordering, OverflowOp, Query, Route,
+    SignatureId, SlotId, SymbolId, Type, UnaryOp, Value, VectorOp, WideId,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -175,22 +176,19 @@ pub enum Inst {
         size: Value,
         length: Value,
     },
-    /// One `I32` of the processor's answer to two `I32`s.
-    Cpuid {
-        register: CpuidRegister,
-        leaf: Value,
-        subleaf: Value,
-    },
-    /// The extended control register that an `I32` names, as an `I64`.
-    Xgetbv {
-        index: Value,
+    /// Machine instructions. `ty` is that of the first output.
+    Assembly {
+        ty: Option<Type>,
+        effect: Effect,
+        assembly: AssemblyId,
+        args: List,
     },
 }
 
 const _: () = assert!(size_of::<Inst>() == 16);
 
 /// What limits moving or deleting an instruction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Effect {
     /// Depends only on its operands, and may run anywhere.
     Pure,
@@ -214,6 +212,7 @@ macro_rules! visit_operands {
             | Inst::Param { .. }
             | Inst::Fence { .. }
             | Inst::StackSave
+            | Inst::Assembly { .. }
             | Inst::LandingPad { .. }
             | Inst::Query { .. }
             | Inst::Breakpoint
@@ -226,15 +225,13 @@ macro_rules! visit_operands {
             | Inst::Result { of: a, .. }
             | Inst::TypeId { info: a }
             | Inst::VaStart { list: a }
-            | Inst::VaArg { list: a, .. }
-            | Inst::Xgetbv { index: a } => $visit(a),
+            | Inst::VaArg { list: a, .. } => $visit(a),
             Inst::Binary { lhs: a, rhs: b, .. }
             | Inst::Overflow { lhs: a, rhs: b, .. }
             | Inst::Compare { lhs: a, rhs: b, .. }
             | Inst::Store { value: a, address: b, .. }
             | Inst::Blit { from: a, to: b, .. }
-            | Inst::Atomic { value: a, address: b, .. }
-            | Inst::Cpuid { leaf: a, subleaf: b, .. } => {
+            | Inst::Atomic { value: a, address: b, .. } => {
                 $visit(a);
                 $visit(b);
             }
@@ -276,8 +273,8 @@ impl Inst {
             | Inst::Overflow { ty, .. }
             | Inst::VaArg { ty, .. } => Some(ty),
             Inst::Vector { op, lanes, .. } => op.result_type(lanes),
-            Inst::Call { ty, .. } => ty,
-            Inst::Compare { .. } | Inst::TypeId { .. } | Inst::Cpuid { .. } => Some(Type::I32),
+            Inst::Call { ty, .. } | Inst::Assembly { ty, .. } => ty,
+            Inst::Compare { .. } | Inst::TypeId { .. } => Some(Type::I32),
             Inst::Atomic { cell, .. } | Inst::CompareExchange { cell, .. } => Some(cell.ty()),
             Inst::Address { .. }
             | Inst::ThreadAddress { .. }
@@ -286,8 +283,7 @@ impl Inst {
             | Inst::StackSave
             | Inst::LandingPad { .. }
             | Inst::Query { .. }
-            | Inst::Syscall { .. }
-            | Inst::Xgetbv { .. } => Some(Type::I64),
+            | Inst::Syscall { .. } => Some(Type::I64),
             Inst::Store { .. }
             | Inst::Blit { .. }
             | Inst::Fence { .. }
@@ -329,6 +325,7 @@ impl Inst {
             | Inst::Select { .. } => Effect::Pure,
             Inst::Vector { op, .. } => op.effect(),
             Inst::Load { ordering: Ordering::Plain, .. } => Effect::Reads,
+            Inst::Assembly { effect, .. } => effect,
             _ => Effect::Acts,
         }
     }
@@ -342,7 +339,10 @@ impl Inst {
     #[inline]
     pub fn list_mut(&mut self) -> Option<&mut List> {
         match self {
-            Inst::Call { args, .. } | Inst::Syscall { args, .. } | Inst::LandingPad { clauses: args, .. } => Some(args),
+            Inst::Call { args, .. }
+            | Inst::Syscall { args, .. }
+            | Inst::Assembly { args, .. }
+            | Inst::LandingPad { clauses: args, .. } => Some(args),
             _ => None,
         }
     }

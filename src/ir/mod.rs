@@ -7,6 +7,7 @@
 //! - No edge leads to the entry block, whose parameters are the function's.
 
 mod aggregate;
+pub mod assembly;
 mod clause;
 pub mod debug;
 pub mod evaluate;
@@ -35,9 +36,7 @@ pub use inst::{Effect, Inst};
 pub use module::{
     Binding, Data, DataItem, DebugFile, Definition, LineMark, Module, Section, Stub, Symbol, SymbolId, Visibility,
 };
-pub use op::{
-    AtomicOp, BinaryOp, Condition, CpuidRegister, FenceKind, NoWrap, Ordering, OverflowOp, Query, Route, UnaryOp,
-};
+pub use op::{AtomicOp, BinaryOp, Condition, FenceKind, NoWrap, Ordering, OverflowOp, Query, Route, UnaryOp};
 pub use signature::{Attribute, Attributes, Signature, SignatureId, returns_twice};
 pub use terminator::{Edge, Odds, Switch, Terminator};
 pub use types::{AbiType, Cell, Extension, Kind, Type};

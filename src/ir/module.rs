@@ -117,6 +117,12 @@ pub enum Definition {
         offset: i64,
     },
     Stub(Stub),
+    /// Assembly outside any function. It has no address, and stays although nothing names it.
+    Assembly(Box<super::assembly::ModuleAssembly>),
+    /// A template defines it: `owner` itself, or one in that function.
+    Label {
+        owner: SymbolId,
+    },
 }
 
 /// Code that IL cannot express, because it does not follow the calling convention. The backend writes it.

@@ -326,15 +326,6 @@ spelled! {
     }
 }
 
-spelled! {
-    CpuidRegister {
-        Eax = "cpuida",
-        Ebx = "cpuidb",
-        Ecx = "cpuidc",
-        Edx = "cpuidd",
-    }
-}
-
 /// What a load or store promises about other accesses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Ordering {

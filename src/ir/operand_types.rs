@@ -19,7 +19,6 @@ impl Inst {
             Inst::Select { ty, .. } => [I32, ty, ty],
             Inst::Store { cell, .. } | Inst::Atomic { cell, .. } => [cell.ty(), I64, I64],
             Inst::CompareExchange { cell, .. } => [cell.ty(), cell.ty(), I64],
-            Inst::Cpuid { .. } | Inst::Xgetbv { .. } => [I32; 3],
             Inst::Const { .. }
             | Inst::Wide { .. }
             | Inst::Address { .. }
@@ -41,6 +40,7 @@ impl Inst {
             | Inst::VaStart { .. }
             | Inst::VaArg { .. }
             | Inst::Syscall { .. }
+            | Inst::Assembly { .. }
             | Inst::Check { .. } => [I64; 3],
         }
     }

@@ -1,6 +1,7 @@
 //! One function's machine code, before it has a place in a section.
 
-use crate::base::Position;
+use super::{Object, SectionId, SymbolId};
+use crate::base::{IndexVec, Position};
 use crate::ir;
 
 #[derive(Clone, Debug, Default)]
@@ -13,6 +14,8 @@ pub struct Code {
     pub constants_align: u32,
     /// The jump tables, end to end. Each entry is an offset into `bytes`, to be stored as a 64-bit address.
     pub jump_tables: Vec<u32>,
+    /// The templates of assembly that are more than their bytes, each with its offset.
+    pub templates: Vec<(u32, Assembled)>,
     /// How the frame changes, each from an offset on. At offset 0 the frame is that of any function just called.
     pub unwind: Vec<(u32, Unwind)>,
     pub exception_table: Option<Box<ExceptionTable>>,
@@ -29,6 +32,21 @@ pub struct ExceptionTable {
     pub bytes: Vec<u8>,
     /// Where the table holds its own distance from a symbol's GOT entry.
     pub types: Vec<(u32, ir::SymbolId)>,
+}
+
+/// What a template of assembly became.
+#[derive(Clone, Debug)]
+pub struct Assembled {
+    pub object: Object<'static>,
+    /// For each of the object's symbols, the module's that it is.
+    pub symbols: IndexVec<SymbolId, Option<ir::SymbolId>>,
+    /// How it changes the frame of the function that it is in.
+    pub unwind: Vec<(u32, Unwind)>,
+}
+
+impl Assembled {
+    /// The section that the template starts in. Within a function, it is part of that function's code.
+    pub const CODE: SectionId = SectionId::new(0);
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,7 +3,9 @@
 mod code;
 mod coverage;
 mod object;
+mod well_known;
 
-pub use code::{Code, CodeRelocation, CodeTarget, ExceptionTable, Unwind};
+pub use code::{Assembled, Code, CodeRelocation, CodeTarget, ExceptionTable, Unwind};
 pub use coverage::{Coverage, Residence, Storage};
 pub use object::{Group, Object, Relocation, Section, SectionId, Symbol, SymbolId, SymbolPlace};
+pub use well_known::FLAG_LETTERS;

@@ -17,7 +17,9 @@ pub fn is_copyable(function: &Function, block: Block, most: usize) -> bool {
     let is_call = |&inst: &Value| matches!(function[inst], Inst::Call { .. });
     // Only one result of an instruction could reach other blocks through a slot.
     let gives_several = |&inst: &Value| function.result_types(inst).len() > 1;
-    data.insts.len() <= most && data.params.len() <= 64 && !data.insts.iter().any(|it| is_call(it) || gives_several(it))
+    data.insts.len() <= most
+        && data.params.len() <= 64
+        && !data.insts.iter().any(|it| is_call(it) || gives_several(it) || function.is_unique(function[*it]))
 }
 
 /// Makes the values of `copied` blocks reach other blocks through slots. `blocks` are all that are reachable.

@@ -62,6 +62,7 @@ impl FloatEnvironment {
 pub fn rounds(inst: &Inst) -> bool {
     use UnaryOp::*;
     match *inst {
+        Inst::Assembly { effect, .. } => effect != crate::ir::Effect::Acts,
         Inst::Binary { ty, .. } => ty.is_float(),
         Inst::Vector { op, lanes, .. } => op.rounds(lanes),
         Inst::Unary { op: Signed32ToFloat | Unsigned32ToFloat, ty, .. } => ty != Type::F64,

@@ -9,6 +9,7 @@ use super::explore::{How, Site};
 use super::kernel_entries;
 use super::unlinked::{Contents, Link, Target};
 use crate::analysis::Cfg;
+use crate::asm::Instance;
 use crate::base::BitSet;
 use crate::ir::{
     AbiType, Block, Data, DataItem, Definition, Function, Inst, Section, Signature, SlotId, Stub, Symbol, SymbolId,
@@ -44,9 +45,36 @@ pub(super) fn contents(symbol: &Symbol) -> Contents {
         Definition::Stub(Stub::ThreadAddress { variable, look_up }) => {
             contents.links.extend([link(variable, 0, How::Hold(None)), link(look_up, 0, How::Call(None))])
         }
+        Definition::Assembly(ref own) => {
+            contents.numbers = numbers_in_template(Ok(Instance::of_module(own)));
+            contents.links.extend(own.symbols.iter().map(|&symbol| link(symbol, 0, How::Hold(None))));
+        }
+        Definition::Label { owner } => contents.links.push(link(owner, 0, How::Hold(None))),
         Definition::Function(_) | Definition::Undefined => {}
     }
     contents
+}
+
+/// One that cannot be assembled may do anything.
+fn numbers_in_template(instance: crate::base::Result<Instance>) -> Origins {
+    let Ok(assembled) = instance.and_then(|instance| instance.assemble()) else { return Origins::open() };
+    let mut numbers = Origins::default();
+    for section in assembled.object.sections.iter().filter(|section| super::layout::is_code(section)) {
+        let relocated = section.relocations.iter().map(|relocation| relocation.offset as usize).collect();
+        let labels =
+            assembled.object.symbols.iter().filter(|symbol| !symbol.name.is_empty()).filter_map(|symbol| match symbol
+                .place
+            {
+                crate::obj::SymbolPlace::Section { section: id, offset }
+                    if std::ptr::eq(&assembled.object.sections[id], section) =>
+                {
+                    Some(offset)
+                }
+                _ => None,
+            });
+        numbers.add(kernel_entries::in_bytes(&section.data, relocated, labels.collect()));
+    }
+    numbers
 }
 
 /// For machine code that is written as data. Whatever holds its address may enter it anywhere, with any registers.
@@ -63,7 +91,7 @@ fn numbers_in_code(data: &Data) -> Origins {
             }
         }
     }
-    kernel_entries::in_bytes(&bytes, relocated)
+    kernel_entries::in_bytes(&bytes, relocated, Vec::new())
 }
 
 /// The register of each parameter, as far as that can be told without classifying an aggregate.
@@ -129,7 +157,7 @@ impl<'a> Body<'a> {
     pub(super) fn contents(&mut self) -> Contents {
         let function = self.function;
         let mut contents = Contents::default();
-        let mut numbers = Vec::new();
+        let (mut numbers, mut in_templates) = (Vec::new(), Origins::default());
         let mut mention = |operand: Value, how| {
             if let Inst::Address { symbol, offset } | Inst::ThreadAddress { symbol, offset } = function[operand] {
                 contents.links.push(link(symbol, offset, how));
@@ -146,11 +174,14 @@ impl<'a> Body<'a> {
                 }
                 if let Inst::Syscall { args, .. } = function[value] {
                     numbers.push(function[args][0]);
+                } else if let Inst::Assembly { .. } = function[value] {
+                    in_templates.add(numbers_in_template(Instance::sample(function, value)));
                 }
             }
             function.for_each_terminator_operand(block, |operand| mention(operand, How::Hold(None)));
         }
         contents.numbers = self.numbers(numbers);
+        contents.numbers.add(in_templates);
         contents
     }
 

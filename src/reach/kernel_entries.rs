@@ -47,11 +47,14 @@ pub(super) fn numbers(listing: &mut Listing, (position, entry): (usize, Entry), 
 }
 
 /// The numbers of every entry that some bytes spell, in step with their instructions or not.
-pub(super) fn in_bytes(bytes: &[u8], relocated: Vec<usize>) -> Origins {
+pub(super) fn in_bytes(bytes: &[u8], relocated: Vec<usize>, mut labels: Vec<u64>) -> Origins {
+    labels.push(0);
+    labels.sort_unstable();
+    labels.retain(|&label| label == 0 || label < bytes.len() as u64);
+    labels.dedup();
     let patterns = Machine::X86_64.patterns(bytes);
     let regions = [Region { bytes: bytes.into(), relocated, ..Region::default() }];
-    let mut listing =
-        scan::decode(Machine::X86_64, &regions, &Starts { named: vec![0], ..Starts::default() }).remove(0);
+    let mut listing = scan::decode(Machine::X86_64, &regions, &Starts { named: labels, ..Starts::default() }).remove(0);
     let entries = listing.entries();
     let mut origins = Origins { is_open: entries.len() < patterns.len(), ..Origins::default() };
     entries.into_iter().for_each(|entry| origins.add(numbers(&mut listing, entry, 0..bytes.len())));

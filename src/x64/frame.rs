@@ -42,6 +42,7 @@ impl Frame {
         self.has_pointer = settings.keep_frame_pointer && (needs.has_calls || !settings.optimize)
             || needs.is_dynamic
             || needs.keeps_pointer;
+        self.has_pointer &= !needs.gives_up_frame_pointer;
         self.saved = allocation.written & machine.program.callee_saved;
         let (pushed, outgoing) =
             (8 * self.saved.len() as u64, u64::from(needs.outgoing_size.next_multiple_of(STACK_ALIGN)));

@@ -21,9 +21,10 @@ use assembler::{Assembler, Listing};
 use expand::Tracker;
 pub use thread_locals::look_up_thread_locals;
 
+use crate::asm::Instance;
 use crate::base::{Diagnostic, ErrorKind, Position, Result};
 use crate::ir::{Definition, Features, Module, Symbol, SymbolId};
-use crate::obj::{Code, Coverage};
+use crate::obj::{Assembled, Code, Coverage};
 use crate::regalloc::{self, Allocator};
 
 /// What code generation needs to know beyond the module.
@@ -76,6 +77,8 @@ pub trait AssemblyFile {
     fn label_prefix(&self, function: SymbolId) -> String;
     /// The label of a word that holds a personality routine's address.
     fn personality_cell(&self, routine: SymbolId) -> String;
+    /// The text of a template within `owner`. `prefix` is for the labels that are its own.
+    fn template(&self, owner: SymbolId, instance: &Instance, assembled: &Assembled, prefix: &str) -> Result<Vec<u8>>;
     /// Appends the `.loc` line for a position, if it has one.
     fn location(&self, position: Position, text: &mut Vec<u8>);
 }
@@ -138,6 +141,9 @@ impl Backend {
         let tracker = Tracker::new(function, |it| selection.vreg_of(it), (machine, allocation, frame));
         assembler.uses_vex = function.features.has(Features::AVX);
         expand::expand(machine, allocation, frame, placement, settings, tracker, &mut assembler);
-        Ok(assembler)
+        match assembler.fault.take() {
+            Some((error, position)) => Err(error.at(function.origin(position))),
+            None => Ok(assembler),
+        }
     }
 }

@@ -57,9 +57,13 @@ impl Stubs {
         let terminator = std::mem::take(&mut function[block].terminator);
         for inst in std::mem::take(&mut function[block].insts) {
             function.for_each_operand(inst, |operand| operands.push(operand));
+            let spelled_out = spelled_out(function, inst);
             let position = function.position_of(inst);
             operands.drain(..).for_each(|operand| self.find(function, block, operand, position, &mut found));
-            function.map_operands(inst, |operand| *found.get(&operand).unwrap_or(&operand));
+            let mut stays = spelled_out.into_iter();
+            function.map_operands(inst, |operand| {
+                if stays.next() == Some(true) { operand } else { *found.get(&operand).unwrap_or(&operand) }
+            });
             function[block].insts.push(inst);
         }
         function[block].terminator = terminator;
@@ -88,4 +92,11 @@ impl Stubs {
             function.insert_last(block, Inst::binary(BinaryOp::Add, Type::I64, start, rhs), position)
         });
     }
+}
+
+/// For each argument of a template, whether it is written there as a name and so needs no address.
+fn spelled_out(function: &Function, inst: Value) -> Vec<bool> {
+    let Inst::Assembly { assembly, .. } = function[inst] else { return Vec::new() };
+    let inputs = function[assembly].operands.iter().filter(|operand| operand.role.is_input());
+    inputs.map(|operand| operand.registers.0 == 0).chain(function[assembly].names.iter().map(|_| true)).collect()
 }

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use crate::support::project_path;
 
-const LAYERS: [&str; 19] = [
-    "base", "ir", "obj", "analysis", "read", "opt", "interp", "regalloc", "x64", "dwarf", "emit", "elf", "link",
+const LAYERS: [&str; 20] = [
+    "base", "ir", "obj", "asm", "analysis", "read", "opt", "interp", "regalloc", "x64", "dwarf", "emit", "elf", "link",
     "scan", "reach", "driver", "api", "cli", "fuzzing",
 ];
 

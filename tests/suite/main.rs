@@ -8,6 +8,7 @@ mod debug_info;
 mod differential;
 mod evaluator;
 mod il;
+mod inline_assembly;
 mod inputs;
 mod interpreter;
 mod layers;

@@ -3,6 +3,7 @@
 //! Each public method is one [`FunctionBuilder::step`]. The first step that fails is kept with its caller's place, and
 //! later ones do nothing, so a draft that is finished has only ever been given what is valid.
 
+mod assembly;
 mod atomics;
 mod calls;
 mod control;
@@ -13,6 +14,7 @@ mod values;
 
 use std::{fmt, panic};
 
+pub use assembly::Assembly;
 pub use handles::{Block, Value, Variable};
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashSet};

@@ -19,7 +19,10 @@ pub fn visit(definition: &Definition, mut visit: impl FnMut(SymbolId)) {
                 }
             }
         }
-        Definition::Alias { target, .. } | Definition::Stub(Stub::Entry { start: target }) => visit(target),
+        Definition::Assembly(ref own) => own.symbols.iter().copied().for_each(visit),
+        Definition::Alias { target, .. }
+        | Definition::Label { owner: target }
+        | Definition::Stub(Stub::Entry { start: target }) => visit(target),
         Definition::Stub(
             Stub::SyscallThunk { syscall: a, errno_location: b } | Stub::ThreadAddress { variable: a, look_up: b },
         ) => {
@@ -45,7 +48,10 @@ pub fn renumber(
                 }
             }
         }
-        Definition::Alias { target, .. } | Definition::Stub(Stub::Entry { start: target }) => {
+        Definition::Assembly(own) => own.symbols.iter_mut().for_each(|symbol| *symbol = symbols(*symbol)),
+        Definition::Alias { target, .. }
+        | Definition::Label { owner: target }
+        | Definition::Stub(Stub::Entry { start: target }) => {
             *target = symbols(*target);
         }
         Definition::Stub(

@@ -39,6 +39,9 @@ impl Body<'_> {
                 put!(out, "{} =({}) ", self.result_names(value), letters.join(", "));
             }
         }
+        if let Inst::Assembly { assembly, effect, args, .. } = inst {
+            return self.assembly(out, &function[assembly], effect, &function[args]);
+        }
         operation(out, inst);
         match (helper, inst) {
             (Some(name), Inst::Store { value, .. }) => put!(out, " {}, %t{name}\n", self.operand(value)),
@@ -126,8 +129,6 @@ fn operation(out: &mut Vec<u8>, inst: Inst) {
         Inst::VaArg { .. } => put!(out, "vaarg"),
         Inst::Syscall { route, .. } => put!(out, "{}", route.spelling()),
         Inst::Check { .. } => put!(out, "check"),
-        Inst::Cpuid { register, .. } => put!(out, "{}", register.spelling()),
-        Inst::Xgetbv { .. } => put!(out, "xgetbv"),
         // Only a broken function has one of these here, and a dump must show that too.
         Inst::Const { .. }
         | Inst::Wide { .. }
@@ -136,6 +137,7 @@ fn operation(out: &mut Vec<u8>, inst: Inst) {
         | Inst::SlotAddress { .. }
         | Inst::Param { .. }
         | Inst::Call { .. }
+        | Inst::Assembly { .. }
         | Inst::Result { .. } => put!(out, "{inst:?}"),
     }
 }

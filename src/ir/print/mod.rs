@@ -11,6 +11,7 @@ macro_rules! put {
     };
 }
 
+mod assembly;
 mod body;
 mod data;
 mod instruction;
@@ -107,6 +108,8 @@ impl Printer<'_> {
                 self.binding(symbol);
                 put!(&mut self.out, "declare {name}\n");
             }
+            Definition::Assembly(own) => assembly::print(&mut self.out, own, self.names),
+            Definition::Label { .. } => put!(&mut self.out, "# A template defines {name}.\n"),
             Definition::Stub(_) => put!(&mut self.out, "# The backend writes {name}.\n"),
         }
     }

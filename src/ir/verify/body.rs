@@ -124,6 +124,7 @@ impl Checker<'_> {
         verdict?;
         match inst {
             Inst::Call { args, signature, .. } => self.list(args, function[signature].operand_types(), point)?,
+            Inst::Assembly { args, assembly, .. } => self.list(args, function[assembly].argument_types(), point)?,
             Inst::Syscall { args, .. } => self.list(args, std::iter::repeat(Type::I64), point)?,
             Inst::LandingPad { clauses, .. } => {
                 let is_length =

@@ -63,9 +63,20 @@ pub fn instruction(module: &Module, function: &Function, inst: Inst) -> Verdict 
         | Inst::Query { .. }
         | Inst::Breakpoint
         | Inst::VaArg { .. }
-        | Inst::Check { .. }
-        | Inst::Cpuid { .. }
-        | Inst::Xgetbv { .. } => Ok(()),
+        | Inst::Check { .. } => Ok(()),
+        Inst::Assembly { ty, assembly, args, .. } => {
+            let assembly = &function[assembly];
+            require(ty == assembly.result_types().next(), "a template's type is not its first output's")?;
+            require(
+                function[args].len() == assembly.argument_types().count(),
+                "a template has not one argument for each input and name",
+            )?;
+            let mut named = function[args].iter().rev().take(assembly.names.len());
+            let is_symbol = |&arg: &super::super::Value| {
+                matches!(function[arg], Inst::Address { offset: 0, .. } | Inst::ThreadAddress { offset: 0, .. })
+            };
+            require(named.all(is_symbol), "a template's name stands for no symbol")
+        }
     }
 }
 

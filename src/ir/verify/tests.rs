@@ -78,7 +78,7 @@ fn refuses_inst(fault: &str, make: impl FnOnce(&mut Function, Value, Value) -> I
 
 #[track_caller]
 fn refuses_operand(fault: &str, make: impl FnOnce(&mut Function) -> Value) {
-    refuses_inst(fault, |function, _, _| Inst::Xgetbv { index: make(function) });
+    refuses_inst(fault, |function, _, _| Inst::Unary { op: UnaryOp::Negate, ty: Type::I32, arg: make(function) });
 }
 
 fn switch(function: &mut Function) -> &mut Switch {

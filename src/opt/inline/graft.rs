@@ -160,6 +160,9 @@ impl Graft<'_> {
                 listed.extend_from_slice(self.roots);
                 *signature = self.caller.add_signature(copy);
             }
+            (Inst::Assembly { assembly, .. }, _) => {
+                *assembly = self.caller.add_assembly(self.callee[*assembly].clone())
+            }
             // The personality must stop for what either function would.
             (Inst::LandingPad { is_cleanup, .. }, Some(handler)) => {
                 *is_cleanup |= handler.is_cleanup || listed.is_empty() || handler.clauses.is_empty();

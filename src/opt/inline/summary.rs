@@ -62,7 +62,7 @@ impl Summary {
         let is_inlinable = !raises_flags
             && function.signature.variadic_after.is_none()
             && !function.calls_setjmp()
-            && !insts().any(needs_own_frame);
+            && !insts().any(|inst| needs_own_frame(inst) || function.is_unique(inst));
         let bytes = |ty: &AbiType| match *ty {
             AbiType::Aggregate(id) => module.aggregates[id].size.max(module.aggregates[id].align.into()),
             _ => 0,

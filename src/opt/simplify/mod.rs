@@ -323,6 +323,9 @@ fn key(inst: Inst) -> (u64, u64) {
         Inst::Select { condition, if_true, if_false, .. } => (pair(if_true, if_false.index()), pair(condition, 192)),
         Inst::Vector { op, args: [a, b, c], .. } => (pair(a, b.index()), pair(c, 384 + op as usize)),
         Inst::Load { address, offset, .. } => (pair(address, offset as usize), 256),
+        Inst::Assembly { assembly, args, .. } => {
+            (FxBuildHasher.hash_one(args), pair(Value::new(assembly.index()), 384))
+        }
         _ => (0, 0),
     }
 }

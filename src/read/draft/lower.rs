@@ -136,6 +136,10 @@ impl Draft {
                     return Err(errors::no_slot_of_roots(site.position));
                 }
             }
+            Inst::Assembly { args, assembly, .. } => {
+                let types: Vec<Type> = self.function[assembly].argument_types().collect();
+                self.lower_list(args, site, |_, index| AbiType::Scalar(types[index]))?;
+            }
             Inst::Syscall { args, .. } => self.lower_list(args, site, |_, _| AbiType::Scalar(Type::I64))?,
             Inst::Alloc { size, align } if site.block == Block::ENTRY => {
                 if let Some(size) = self.function.as_constant(size) {

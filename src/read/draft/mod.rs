@@ -264,6 +264,9 @@ impl Draft {
 
     /// Adds an instruction that gives several results, and assigns each to a variable of its type.
     pub fn push_results(&mut self, inst: Inst, results: &[(Operand, Type)], position: Position) {
+        if results.len() < 2 {
+            return self.push(inst, results.first().copied(), position);
+        }
         let of = self.add_variable();
         self.push(inst, Some((of, results[0].1)), position);
         self.assign_results(of, results, position);

@@ -9,6 +9,7 @@ use super::legalize::{Needs, Parcel};
 use super::locations;
 use super::metadata::Metadata;
 use super::syntax::{Global, Globals};
+use crate::asm;
 use crate::base::{BitSet, Diagnostic, IndexVec, Position, Result};
 use crate::ir::merge::{renumber_references, visit_references};
 use crate::ir::{
@@ -22,6 +23,7 @@ const LAST_PRIORITY: u16 = u16::MAX;
 pub struct Defined {
     symbol: SymbolId,
     pub definition: Definition,
+    pub is_naked: bool,
     pub section: Option<Section>,
     pub group: Option<BString>,
     pub needs: Option<Box<Needs>>,
@@ -47,7 +49,7 @@ pub enum Duty {
 impl Defined {
     pub fn new(symbol: SymbolId, warnings: Vec<Diagnostic>) -> Self {
         let (definition, marks, duties) = (Definition::Undefined, Vec::new(), Vec::new());
-        Self { symbol, definition, section: None, group: None, needs: None, marks, duties, warnings }
+        Self { symbol, definition, is_naked: false, section: None, group: None, needs: None, marks, duties, warnings }
     }
 }
 
@@ -65,6 +67,7 @@ pub fn module(
     let mut imports = FxHashMap::default();
     let mut parcels = IndexSet::<Parcel, FxBuildHasher>::default();
     let mut files = IndexSet::<DebugFile, FxBuildHasher>::default();
+    let naked: Vec<_> = definitions.iter().filter(|it| it.is_naked).filter_map(|it| numbers[it.symbol]).collect();
     let mut duties = Vec::new();
     for Defined { symbol, mut definition, section, group, needs, marks, duties: own_duties, .. } in definitions {
         let Needs { imports: own_imports, aggregates, .. } = needs.map(|needs| *needs).unwrap_or_default();
@@ -98,6 +101,11 @@ pub fn module(
     }
     module.debug_files = files.into_iter().map(|file| locations::path(metadata, file)).collect();
     module.aggregates = parcels.into_iter().map(aggregate).collect();
+    naked.into_iter().try_for_each(|symbol| asm::convert_naked_function(&mut module, symbol))?;
+    if let Some((text, position)) = &globals.assembly {
+        module.symbols.push(Symbol::assembly(text, *position));
+    }
+    asm::bind(&mut module)?;
     resolve_aliases(&mut module)?;
     for duty in duties {
         let number = |id| numbers[id].expect("a symbol that is named has a number");
@@ -215,7 +223,7 @@ fn resolve_aliases(module: &mut Module) -> Result<()> {
 fn keep(symbol: &mut Symbol) {
     const KEPT_ANYWAY: [&str; 5] = [".note", ".comment", ".preinit_array", ".init_array", ".fini_array"];
     let (usual, flags) = match &symbol.definition {
-        Definition::Undefined | Definition::Alias { .. } => return,
+        Definition::Undefined | Definition::Alias { .. } | Definition::Label { .. } => return,
         Definition::Data(data) if data.is_common => return,
         Definition::Data(_) if symbol.is_thread_local => (".tdata.used", "awTR"),
         Definition::Data(_) if symbol.is_large() => (".lbss.used", "R"),

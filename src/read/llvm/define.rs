@@ -67,7 +67,7 @@ impl Definer {
                 }
                 (defined.definition, defined.group) = (Definition::Function(function), group);
                 defined.section = section.map(|section| with_flags(section, "ax"));
-                defined.needs = Some(Box::new(needs));
+                (defined.needs, defined.is_naked) = (Some(Box::new(needs)), interface.traits.is_naked);
             }
             (Entity::Variable(variable), None) => {
                 let mut data = data::variable(context, symbol, &variable)?;

@@ -50,6 +50,8 @@ pub struct Operand {
 
 #[derive(Clone, Copy, Debug)]
 pub enum Form {
+    /// Which label the `callbr` just before jumped to, counting from 1. A `switch` on it ends that instruction's block.
+    ChosenLabel,
     /// A value, or a label where the instruction needs one.
     Local(Local),
     /// An integer or a float's bits. Beyond 64 bits it is sign-extended.
@@ -314,8 +316,17 @@ pub enum Convention {
 #[derive(Clone, Copy, Debug)]
 pub struct Call {
     pub interface: Interface,
-    /// Inline assembly and its constraints, in [`Body::bytes`].
-    pub assembly: Option<(Span, Span)>,
+    pub assembly: Option<InlineAssembly>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct InlineAssembly {
+    /// These two are in [`Body::bytes`].
+    pub template: Span,
+    pub constraints: Span,
+    pub has_effects: bool,
+    pub aligns_stack: bool,
+    pub is_intel: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -450,6 +461,8 @@ pub struct Globals<'a> {
     pub by_name: FxHashMap<Cow<'a, [u8]>, SymbolId>,
     /// The comdats of which a link keeps every copy, so that they are no groups here.
     pub repeatable_comdats: FxHashSet<Cow<'a, [u8]>>,
+    /// The lines of `module asm`, and where they start.
+    pub assembly: Option<(Vec<u8>, Position)>,
     /// By the number after `#`.
     pub groups: FxHashMap<&'a [u8], Traits>,
     /// Each function's labels that a `blockaddress` names. A label's "address" is one more than its index here.
@@ -467,5 +480,18 @@ impl Globals<'_> {
     pub fn may_unwind(&self) -> bool {
         let has_runtime = self.by_name.get(RUST_PERSONALITY).is_some_and(|&symbol| self.list[symbol].is_defined);
         !has_runtime || self.by_name.contains_key(&b"_Unwind_RaiseException"[..])
+    }
+}
+
+impl InlineAssembly {
+    pub fn unwinding() -> crate::base::Diagnostic {
+        super::errors::unsupported("inline assembly that unwinds", "make the call outside the template")
+    }
+}
+
+impl Operand {
+    /// For the `switch` that ends a `callbr`.
+    pub fn label_number(form: Form, position: Position) -> Self {
+        Self { ty: Ty::Scalar(super::types::Scalar::Int(32)), form, position }
     }
 }

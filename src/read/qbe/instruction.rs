@@ -48,7 +48,7 @@ impl Operation<'_> {
 
     /// The type of the result, which the operation must have and `accepts` must allow.
     #[inline]
-    fn result_type(&self, result: Option<(Operand, Type)>, accepts: impl Fn(Type) -> bool) -> Result<Type> {
+    pub fn result_type(&self, result: Option<(Operand, Type)>, accepts: impl Fn(Type) -> bool) -> Result<Type> {
         match result {
             Some((_, ty)) if accepts(ty) => Ok(ty),
             Some((_, ty)) => Err(self.cannot_give(ty)),
@@ -83,6 +83,7 @@ impl<'a> BodyReader<'a, '_> {
             (Opcode::Call(_) | Opcode::Attribute(_), _) => return self.call(operation, target),
             (Opcode::LandingPad, _) => return self.landing_pad(operation, target),
             (Opcode::Overflow(op), _) => return self.overflow(op, operation, target),
+            (Opcode::Assembly, _) => return self.assembly(operation, target),
             (_, Target::Nothing) => None,
             (_, Target::One(variable, AbiType::Scalar(ty))) => Some((variable, ty)),
             (_, Target::One(..)) => return Err(operation.error("can give only a `w`, `l`, `s` or `d`")),
@@ -96,6 +97,9 @@ impl<'a> BodyReader<'a, '_> {
             Opcode::DebugLocation => self.debug_location(start),
             Opcode::DebugFile => self.debug_file(),
             Opcode::Nop => Ok(()),
+            Opcode::Shorthand(index) => {
+                self.shorthand(&super::assembly::SHORTHANDS[usize::from(index)], operation, result)
+            }
             Opcode::Phi => self.phi(operation, result),
             _ => {
                 let inst = self.instruction(operation, result)?;
@@ -303,15 +307,13 @@ impl<'a> BodyReader<'a, '_> {
                 size: self.next_operand(I64)?,
                 length: self.next_operand(I64)?,
             },
-            Opcode::Cpuid(register) => {
-                Inst::Cpuid { register, leaf: self.operand(I32)?, subleaf: self.next_operand(I32)? }
-            }
-            Opcode::Xgetbv => Inst::Xgetbv { index: self.operand(I32)? },
             Opcode::Call(_)
             | Opcode::LandingPad
             | Opcode::Attribute(_)
             | Opcode::Overflow(_)
             | Opcode::Ordered(_)
+            | Opcode::Assembly
+            | Opcode::Shorthand(_)
             | Opcode::Phi
             | Opcode::Nop
             | Opcode::Jump(_)

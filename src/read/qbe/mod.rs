@@ -4,6 +4,7 @@
 //! module nor the error depends on the number of threads.
 
 mod advice;
+mod assembly;
 mod body;
 mod call;
 mod cursor;
@@ -56,13 +57,14 @@ fn read_text(file: &SourceFile, threads: usize) -> Result<Module> {
     for (index, body) in bodies.into_iter().enumerate() {
         outline.add_body(renumbered[outline.functions[index].symbol], body, known_symbols, &mut line_marks);
     }
-    Ok(Module {
+    let mut module = Module {
         symbols: outline.symbols.finish()?,
         aggregates: outline.types.aggregates,
         debug_files: outline.debug_files.into_iter().collect(),
         line_marks,
         debug_entries: Default::default(),
-    })
+    };
+    crate::asm::bind(&mut module).map(|()| module)
 }
 
 fn invalid(message: impl Into<String>, position: Position) -> Diagnostic {
@@ -97,6 +99,8 @@ impl<'a> Outline<'a> {
         while !cursor.at_end() {
             if cursor.eat_word("type") {
                 self.types.define(cursor)?;
+            } else if let (position, true) = (cursor.position(), cursor.eat_word("asm")) {
+                self.assembly(cursor, position)?;
             } else if cursor.eat_word("dbgfile") {
                 debug_file = Some(self.debug_file(debug_file_name(cursor)?));
             } else {

@@ -2,10 +2,11 @@
 
 use std::sync::LazyLock;
 
+use super::assembly::SHORTHANDS;
 use super::word::{Word, WordMap};
 use crate::ir::{
-    AtomicOp, Attribute, BinaryOp, Cell, Condition, CpuidRegister, Extension, FenceKind, Lanes, NoWrap, Ordering,
-    OverflowOp, Query, Route, Type, UnaryOp, VectorOp,
+    AtomicOp, Attribute, BinaryOp, Cell, Condition, Extension, FenceKind, Lanes, NoWrap, Ordering, OverflowOp, Query,
+    Route, Type, UnaryOp, VectorOp,
 };
 
 #[derive(Clone, Copy)]
@@ -41,8 +42,9 @@ pub enum Opcode {
     VaArg,
     Syscall(Route),
     Check,
-    Cpuid(CpuidRegister),
-    Xgetbv,
+    Assembly,
+    /// With its index among the shorthands for templates.
+    Shorthand(u8),
     Phi,
     Nop,
     /// Comes before a load or a store.
@@ -99,7 +101,7 @@ const PLAIN: &[(&str, Opcode)] = &[
     ("vastart", Opcode::VaStart),
     ("vaarg", Opcode::VaArg),
     ("check", Opcode::Check),
-    ("xgetbv", Opcode::Xgetbv),
+    ("asm", Opcode::Assembly),
     ("phi", Opcode::Phi),
     ("nop", Opcode::Nop),
     ("volatile", Opcode::Ordered(Ordering::Volatile)),
@@ -135,7 +137,7 @@ static SPELLINGS: LazyLock<Vec<(String, Opcode)>> = LazyLock::new(|| {
     Query::ALL.iter().for_each(|&query| add(&[query.spelling()], Opcode::Query(query)));
     FenceKind::ALL.iter().for_each(|&kind| add(&[kind.spelling()], Opcode::Fence(kind)));
     Route::ALL.iter().for_each(|&route| add(&[route.spelling()], Opcode::Syscall(route)));
-    CpuidRegister::ALL.iter().for_each(|&register| add(&[register.spelling()], Opcode::Cpuid(register)));
+    SHORTHANDS.iter().zip(0..).for_each(|(shorthand, index)| add(&[shorthand.spelling], Opcode::Shorthand(index)));
     // Alignments above the limit are spelled too, so that they get the limit's message.
     (0..=32).for_each(|log| add(&["alloc", &(1u64 << log).to_string()], Opcode::Alloc(log)));
     for cell in [Cell::I8, Cell::I16, Cell::I32, Cell::I64, Cell::F32, Cell::F64] {

@@ -139,6 +139,11 @@ impl<'a> Symbols<'a> {
         Ok(id)
     }
 
+    pub fn add_nameless(&mut self, symbol: Symbol) {
+        self.all.push(symbol);
+        self.mentions.push(Mentions { is_introduced: true, ..Mentions::default() });
+    }
+
     /// Whether [`Self::note_use`] would learn nothing, because the use only agrees with a definition.
     #[inline]
     pub fn is_routine(&self, id: SymbolId, used: Use) -> bool {
@@ -176,6 +181,7 @@ impl<'a> Symbols<'a> {
         for symbol in self.all.iter_mut() {
             match &mut symbol.definition {
                 Definition::Alias { target, .. } => *target = renumbered[*target],
+                Definition::Assembly(own) => own.symbols.iter_mut().for_each(|symbol| *symbol = renumbered[*symbol]),
                 Definition::Data(data) => {
                     for item in &mut data.items {
                         if let DataItem::Address { symbol, .. } | DataItem::Relative { symbol, .. } = item {

@@ -5,6 +5,7 @@ mod instruction;
 pub mod opcodes;
 mod relax;
 pub mod simd;
+mod template;
 mod text;
 mod vex;
 
@@ -16,9 +17,9 @@ use relax::{Layout, Mark};
 pub use text::{Listing, register_name};
 
 use super::registers::RAX;
-use crate::base::{Position, Result, define_index};
+use crate::base::{Diagnostic, Position, Result, define_index};
 use crate::ir::{SymbolId, Wide};
-use crate::obj::{Code, CodeRelocation, Coverage, ExceptionTable, Unwind};
+use crate::obj::{Assembled, Code, CodeRelocation, Coverage, ExceptionTable, Unwind};
 use crate::regalloc::{Class, Reg};
 
 define_index!(Label, "label");
@@ -48,6 +49,7 @@ pub struct Buffers {
     constants_align: u32,
     constant_offsets: FxHashMap<(Wide, usize), i32>,
     jump_tables: Vec<Label>,
+    templates: Vec<(Mark, Assembled)>,
 }
 
 pub struct Assembler<'a> {
@@ -57,6 +59,8 @@ pub struct Assembler<'a> {
     position: Position,
     /// Whether instructions that have a VEX form get it.
     pub uses_vex: bool,
+    /// The first mistake in a template, and the place of that template.
+    pub fault: Option<(Diagnostic, Position)>,
     /// Its marks are labels.
     pub coverage: Option<Box<Coverage>>,
     exceptions: Option<Exceptions>,
@@ -73,12 +77,31 @@ impl<'a> Assembler<'a> {
         buffers.constants_align = 8;
         buffers.constant_offsets.clear();
         buffers.jump_tables.clear();
-        Self { buffers, listing, position: Position::NONE, uses_vex: false, coverage: None, exceptions: None }
+        buffers.templates.clear();
+        Self {
+            buffers,
+            listing,
+            position: Position::NONE,
+            uses_vex: false,
+            fault: None,
+            coverage: None,
+            exceptions: None,
+        }
     }
 
     pub fn into_code(self, align: u32) -> Result<Code> {
-        let Buffers { bytes, layout, relocations, unwind, positions, constants, constants_align, jump_tables, .. } =
-            self.buffers;
+        let Buffers {
+            bytes,
+            layout,
+            relocations,
+            unwind,
+            positions,
+            constants,
+            constants_align,
+            jump_tables,
+            templates,
+            ..
+        } = self.buffers;
         let bytes = layout.relax(bytes)?;
         let inside = |&(offset, _): &(u32, _)| (offset as usize) < bytes.len();
         let mut coverage = self.coverage;
@@ -87,7 +110,8 @@ impl<'a> Assembler<'a> {
         }
         Ok(Code {
             coverage,
-            align,
+            align: align.max(layout.template_align()),
+            templates: templates.drain(..).map(|(at, template)| (layout.offset(at), template)).collect(),
             relocations: relocations
                 .iter()
                 .map(|&(at, rest)| CodeRelocation { offset: layout.offset(at), ..rest })
@@ -316,7 +340,7 @@ impl<'a> Assembler<'a> {
     /// Pads to a multiple of 16, unless that takes more than `most` bytes.
     pub fn align(&mut self, most: u8) {
         match &mut self.listing {
-            None => self.buffers.layout.align(self.buffers.bytes.len(), most),
+            None => self.buffers.layout.align(self.buffers.bytes.len(), 16, most.into()),
             Some(listing) => listing.align(most),
         }
     }

@@ -75,8 +75,6 @@ pub const MFENCE: Opcode = implied("mfence", 0x0faef0);
 pub const LFENCE: Opcode = implied("lfence", 0x0faee8);
 pub const SFENCE: Opcode = implied("sfence", 0x0faef8);
 pub const PAUSE: Opcode = implied("pause", 0xf390);
-pub const CPUID: Opcode = implied("cpuid", 0x0fa2);
-pub const XGETBV: Opcode = implied("xgetbv", 0x0f01d0);
 pub const SYSCALL: Opcode = implied("syscall", 0x0f05);
 
 pub const CALL: Opcode = implied("call", 0xe8);

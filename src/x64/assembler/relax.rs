@@ -5,26 +5,13 @@
 use super::Label;
 use super::instruction::Cc;
 use super::opcodes::{JCC, JMP};
+use crate::asm::pad_with_nops;
 use crate::base::{Budget, Diagnostic, ErrorKind, IndexVec, Result};
 
 const SHORT_JMP: u8 = 0xeb;
 const SHORT_JCC: u8 = 0x70;
 /// After this many rounds every jump is made long, so that a chain of near misses cannot take quadratic time.
 const MOST_ROUNDS: Budget<usize> = Budget::new(16, 0..=1000);
-
-/// The no-operation instructions that Intel's manual recommends, by length.
-const NOPS: [&[u8]; 10] = [
-    &[],
-    &[0x90],
-    &[0x66, 0x90],
-    &[0x0f, 0x1f, 0x00],
-    &[0x0f, 0x1f, 0x40, 0x00],
-    &[0x0f, 0x1f, 0x44, 0x00, 0x00],
-    &[0x66, 0x0f, 0x1f, 0x44, 0x00, 0x00],
-    &[0x0f, 0x1f, 0x80, 0x00, 0x00, 0x00, 0x00],
-    &[0x0f, 0x1f, 0x84, 0x00, 0x00, 0x00, 0x00, 0x00],
-    &[0x66, 0x0f, 0x1f, 0x84, 0x00, 0x00, 0x00, 0x00, 0x00],
-];
 
 /// A place in the code: after so many fixed bytes and so many gaps.
 #[derive(Clone, Copy, Debug)]
@@ -43,7 +30,7 @@ impl Mark {
 #[derive(Clone, Copy)]
 enum Filling {
     Jump { cc: Option<Cc>, target: Label, is_long: bool },
-    Padding { most: u8 },
+    Padding { align: u16, most: u16 },
 }
 
 /// Something of open size, after so many fixed bytes.
@@ -84,8 +71,15 @@ impl Layout {
         self.gaps.push(Gap { at: bytes as u32, filling: Filling::Jump { cc, target, is_long: false } });
     }
 
-    pub fn align(&mut self, bytes: usize, most: u8) {
-        self.gaps.push(Gap { at: bytes as u32, filling: Filling::Padding { most } });
+    pub fn align(&mut self, bytes: usize, align: u16, most: u16) {
+        self.gaps.push(Gap { at: bytes as u32, filling: Filling::Padding { align, most } });
+    }
+
+    /// The greatest alignment that must be met, and is not only a wish.
+    pub fn template_align(&self) -> u32 {
+        let align =
+            |gap: &Gap| if let Filling::Padding { align, most: u16::MAX } = gap.filling { align.into() } else { 1 };
+        self.gaps.iter().map(align).max().unwrap_or(1)
     }
 
     #[inline]
@@ -100,8 +94,8 @@ impl Layout {
 
     /// Gives the whole code. Offsets are valid from then on.
     pub fn relax(&mut self, fixed: &[u8]) -> Result<Vec<u8>> {
-        // A gap is at most 15 bytes, so below this bound no sum overflows and every long jump reaches.
-        if fixed.len() + 15 * self.gaps.len() > i32::MAX as usize {
+        // Below this bound no sum overflows and every long jump reaches.
+        if fixed.len() + (self.template_align() as usize).max(15) * self.gaps.len() > i32::MAX as usize {
             return Err(Diagnostic::new(ErrorKind::Limit, "a function's code is limited to 2 GiB"));
         }
         for round in 0.. {
@@ -130,9 +124,9 @@ impl Layout {
                 Filling::Jump { is_long: false, .. } => 2,
                 Filling::Jump { cc: None, .. } => 5,
                 Filling::Jump { .. } => 6,
-                Filling::Padding { most } => {
-                    Some((gap.at + total).wrapping_neg() % 16).filter(|&size| size <= most.into()).unwrap_or(0)
-                }
+                Filling::Padding { align, most } => Some((gap.at + total).wrapping_neg() & u32::from(align - 1))
+                    .filter(|&size| size <= most.into())
+                    .unwrap_or(0),
             };
         }
         self.growth.push(total);
@@ -170,11 +164,7 @@ impl Layout {
                 }
                 code.extend(self.displacement(index, target).to_le_bytes());
             }
-            Filling::Padding { .. } => {
-                let size = (self.growth[index + 1] - self.growth[index]) as usize;
-                let first = size.min(NOPS.len() - 1);
-                code.extend(NOPS[first].iter().chain(NOPS[size - first]));
-            }
+            Filling::Padding { .. } => pad_with_nops(code, (self.growth[index + 1] - self.growth[index]) as usize),
         }
     }
 }
@@ -195,7 +185,7 @@ mod tests {
         let labels: Vec<_> = stretches.iter().map(|_| layout.new_label()).collect();
         for (&(size, cc, target, is_aligned), &label) in stretches.iter().zip(&labels) {
             if is_aligned {
-                layout.align(fixed.len(), 15);
+                layout.align(fixed.len(), 16, 15);
             }
             layout.bind(label, fixed.len());
             fixed.resize(fixed.len() + size, CLC);

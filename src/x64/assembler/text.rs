@@ -6,9 +6,10 @@ use std::io::Write;
 use super::instruction::{Cc, Form, Instruction, Memory, Operands, Origin, Rm, Size, Sizing};
 use super::opcodes::{JCC, JMP};
 use super::{Label, TableItem};
-use crate::base::Position;
+use crate::asm::Instance;
+use crate::base::{Position, Result};
 use crate::ir::SymbolId;
-use crate::obj::Unwind;
+use crate::obj::{Assembled, Unwind};
 use crate::regalloc::{Class, Reg};
 use crate::x64::AssemblyFile;
 use crate::x64::registers::RAX;
@@ -47,11 +48,12 @@ pub struct Listing<'a> {
     text: Vec<u8>,
     file: &'a dyn AssemblyFile,
     prefix: String,
+    function: SymbolId,
 }
 
 impl<'a> Listing<'a> {
     pub fn new(file: &'a dyn AssemblyFile, function: SymbolId, align: u32) -> Self {
-        let mut listing = Self { text: Vec::new(), file, prefix: file.label_prefix(function) };
+        let mut listing = Self { text: Vec::new(), file, prefix: file.label_prefix(function), function };
         listing.print(format_args!("\t.balign {align}, 0xcc\n"));
         listing.text.extend_from_slice(file.definition(function));
         listing.push(":\n\t.cfi_startproc\n");
@@ -138,6 +140,13 @@ impl<'a> Listing<'a> {
 
     pub(super) fn jump(&mut self, cc: Option<Cc>, label: Label) {
         self.line_with_label(cc.map_or(JMP.name, |cc| JCC[cc as usize].name), label);
+    }
+
+    pub(super) fn template(&mut self, instance: &Instance, assembled: &Assembled) -> Result<()> {
+        let prefix = format!("{}asm{}_", self.prefix, self.text.len());
+        let text = self.file.template(self.function, instance, assembled, &prefix)?;
+        self.text.extend(text);
+        Ok(())
     }
 
     pub(super) fn align(&mut self, most: u8) {

@@ -7,6 +7,7 @@ mod convert;
 mod moves;
 mod operations;
 mod simd;
+mod template;
 mod tracker;
 
 use self::tracker::Event;

@@ -139,12 +139,7 @@ impl Expander<'_, '_> {
             Op::Fence { kind: FenceKind::Store } => self.assembler.bare(&opcodes::SFENCE),
             Op::Fence { kind: FenceKind::Pause } => self.assembler.bare(&opcodes::PAUSE),
             Op::Breakpoint => self.assembler.bare(&opcodes::INT3),
-            Op::Cpuid => self.assembler.bare(&opcodes::CPUID),
-            Op::Xgetbv => {
-                self.assembler.bare(&opcodes::XGETBV);
-                self.assembler.shift(Shift::Left, Size::Qword, RDX, Some(32));
-                self.assembler.alu(Alu::Or, Size::Qword, RAX, RDX);
-            }
+            Op::Template { index, .. } => self.template(&self.machine.templates[index as usize], position),
 
             Op::Allocate { result, size, align } => self.allocate(result, size, align),
             Op::ReadStack { result } => {

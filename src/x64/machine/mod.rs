@@ -6,9 +6,11 @@
 
 mod op;
 mod print;
+mod template;
 mod visit;
 
 pub use op::{Callee, Count, Op, Single};
+pub use template::{Template, TemplateOperand};
 pub use visit::Visitor;
 
 use super::assembler::{Cc, Size};
@@ -163,6 +165,8 @@ pub struct FrameNeeds {
     pub is_dynamic: bool,
     pub has_save_area: bool,
     pub has_calls: bool,
+    /// A template uses `rbp` as an ordinary register.
+    pub gives_up_frame_pointer: bool,
     pub keeps_pointer: bool,
     /// The slot that must lie above all other memory of the frame.
     pub canary: Option<SlotId>,
@@ -191,6 +195,7 @@ pub struct Machine {
     pub slots: IndexVec<SlotId, Option<Slot>>,
     /// Each entry counts among the edges of the block that jumps through it.
     pub jump_tables: Vec<u32>,
+    pub templates: Vec<Template>,
     pub needs: FrameNeeds,
     pub wides: Vec<Wide>,
     pub features: Features,

@@ -82,8 +82,8 @@ pub enum Op {
     CompareExchange { old: VReg, expected: VReg, new: VReg, address: VReg, size: Size },
     Fence { kind: FenceKind },
     Breakpoint,
-    Cpuid,
-    Xgetbv,
+    /// This entry of `Machine::templates`, which says what its operands are.
+    Template { index: u32, needs_frame: bool },
 
     Allocate { result: VReg, size: VReg, align: u32 },
     ReadStack { result: VReg },

@@ -238,8 +238,7 @@ impl Op {
             | Op::TailCall { .. } => {}
             Op::Fence { .. }
             | Op::Breakpoint
-            | Op::Cpuid
-            | Op::Xgetbv
+            | Op::Template { .. }
             | Op::AlignStack { .. }
             | Op::EnterKernel { .. } => {}
         }
@@ -255,6 +254,6 @@ impl Op {
         }
         let mut search = Search(false);
         self.visit(&mut search);
-        search.0
+        search.0 || matches!(self, Op::Template { needs_frame: true, .. })
     }
 }

@@ -18,6 +18,7 @@ mod special;
 mod survey;
 mod switch;
 mod tail_call;
+mod template;
 mod vector;
 
 use std::cell::OnceCell;
@@ -112,6 +113,7 @@ pub fn select(
     machine.jump_tables.clear();
     machine.wides.clear();
     (machine.features, machine.has_long_vectors) = (function.features, false);
+    machine.templates.clear();
     machine.slots.reset(None, function.slots.len());
     let convention = Convention::new(module, &function.signature)?;
     let keeps_pointer = function.signature.has(Attribute::FramePointer);
@@ -157,7 +159,7 @@ pub fn select(
     // A child on another stack still finds the frame through `rbp`.
     machine.needs.is_dynamic |= work.survey.shares_frame;
     let program = &mut machine.program;
-    let has_frame_pointer = settings.keep_frame_pointer || machine.needs.is_dynamic || machine.needs.keeps_pointer;
+    let has_frame_pointer = template::has_frame_pointer(machine.needs, settings)?;
     program.allocatable = ALLOCATABLE - RegSet::from_iter(has_frame_pointer.then_some(RBP));
     program.callee_saved = CALLEE_SAVED & program.allocatable;
     program.scratch = Some(CYCLE_SCRATCH);
@@ -309,6 +311,7 @@ impl Selector<'_> {
             }
             Inst::Call { .. } => self.select_call(value)?,
             Inst::Check { offset, size, length, .. } => self.select_check(offset, size, length),
+            Inst::Assembly { assembly, args, .. } => self.select_template(value, assembly, args)?,
             _ => self.select_special(value, inst),
         }
         Ok(())

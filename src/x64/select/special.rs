@@ -1,13 +1,13 @@
-//! Selects the rarer instructions: atomics, the stack, variable arguments, the kernel and the processor's identity.
+//! Selects the rarer instructions: atomics, the stack, variable arguments and the kernel.
 
 use super::{Operands, Selector, operand};
-use crate::ir::{Cell, CpuidRegister, Extension, FenceKind, Inst, Value};
-use crate::regalloc::{Class, RegSet, Role, VReg};
+use crate::ir::{Cell, Extension, FenceKind, Inst, Value};
+use crate::regalloc::{Class, Role, VReg};
 use crate::x64::abi::{SAVED_FLOATS, va_list};
 use crate::x64::assembler::Size;
 use crate::x64::kernel;
 use crate::x64::machine::{Address, Base, Op};
-use crate::x64::registers::{RAX, RBX, RCX, RDX};
+use crate::x64::registers::RAX;
 
 impl Selector<'_> {
     pub(super) fn select_special(&mut self, value: Value, inst: Inst) {
@@ -59,24 +59,6 @@ impl Selector<'_> {
                 }
                 let is_last = kernel::ends_handler(self.function.as_constant(self.function[args][0]));
                 self.emit_with(Op::EnterKernel { route, is_last }, &operands, kernel::CLOBBERS);
-            }
-            Inst::Cpuid { register, leaf, subleaf } => {
-                let answer = match register {
-                    CpuidRegister::Eax => RAX,
-                    CpuidRegister::Ebx => RBX,
-                    CpuidRegister::Ecx => RCX,
-                    CpuidRegister::Edx => RDX,
-                };
-                let operands = self.operands([
-                    (value, Role::FixedDef(answer)),
-                    (leaf, Role::FixedUse(RAX)),
-                    (subleaf, Role::FixedUse(RCX)),
-                ]);
-                self.emit_with(Op::Cpuid, &operands, RegSet::of(&[RAX, RBX, RCX, RDX]));
-            }
-            Inst::Xgetbv { index } => {
-                let operands = self.operands([(value, Role::FixedDef(RAX)), (index, Role::FixedUse(RCX))]);
-                self.emit_with(Op::Xgetbv, &operands, RegSet::of(&[RDX]));
             }
             _ => unreachable!("{inst:?} is selected elsewhere, or is in no block"),
         }

@@ -25,13 +25,6 @@ fn in_function(code: &str) -> String {
 fn unsupported_instructions() {
     let object = "give the object to elfsmith";
     let cases: &[(&str, &[&str])] = &[
-        (r#"%t = call i64 asm "rdtsc", "={ax}"()"#, &["the inline assembly `rdtsc` is not supported", object]),
-        (r#"call void asm "syscall; nop", "{ax}"(i64 1)"#, &["inline assembly `syscall; nop`"]),
-        (r#"call void asm "syscall", "r"(i64 1)"#, &["inline assembly `syscall`"]),
-        (r#"%t = call i8 asm "syscall", "={@ccc},{ax}"(i64 1)"#, &["constraint `={@ccc}`"]),
-        (r#"callbr void asm "", "!i"() to label %a [label %a]"#, &["`callbr`", object]),
-        (r#"%t = call i64 asm "", "={rsp}"()"#, &["reading a register with the constraint `={rsp}`"]),
-        (r#"%t = call i64 asm "xgetbv", "=A,{cx}"(i32 0)"#, &["constraint `=A`"]),
         ("%x = load x86_fp80, ptr %p", &["`x86_fp80` is not supported", "-mlong-double-64"]),
         ("%x = sitofp i32 %n to fp128", &["`fp128` is not supported", "use `float` or `double`"]),
         ("%x = load atomic i128, ptr %p seq_cst, align 16", &["an atomic access to `i128`", "a lock"]),
@@ -79,11 +72,9 @@ fn invalid_instructions() {
 #[test]
 fn faults_at_the_top_level() {
     let cases: &[(&str, &[&str])] = &[
-        (r#"module asm "nop""#, &["`module asm`", "as", "object"]),
         (r#"target triple = "aarch64-unknown-linux-gnu""#, &["`aarch64-unknown-linux-gnu`", "x86_64"]),
         (r#"target triple = "x86_64-pc-windows-msvc""#, &["the target"]),
         ("@f = ifunc void (), ptr @g", &["`ifunc`"]),
-        ("define void @f() naked { ret void }", &["`naked`"]),
         ("define float @fmodf(float %x) { %y = frem float %x, %x ret float %y }", &["defining `@fmodf` by"]),
         ("int main() {}", &["expected a definition or a declaration, found `int`"]),
         ("define void @f() { ret void", &["this brace is never closed"]),

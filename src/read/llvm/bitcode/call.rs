@@ -7,7 +7,7 @@ use super::constant::Value;
 use super::stream::{Fields, Record};
 use crate::base::{Diagnostic, ErrorKind, Result};
 use crate::read::llvm::errors::{LINK_AN_OBJECT, catching_exceptions};
-use crate::read::llvm::syntax::{Call, Form, Interface, Op, Operand, Span};
+use crate::read::llvm::syntax::{Call, Form, InlineAssembly, Interface, Op, Operand, Span};
 use crate::read::llvm::types::Ty;
 
 const CONVENTION_MASK: u64 = 0x3ff;
@@ -38,6 +38,21 @@ impl Decoder<'_> {
         self.push_label(normal).map(|()| (Op::Jump, Ty::Void))
     }
 
+    /// A call of inline assembly, and a `switch` on the label that it chose.
+    pub(super) fn call_and_branch(&mut self, fields: &mut Fields) -> Result<(Op, Ty)> {
+        let (attributes, flags, default) = (fields.take()?, fields.take()?, fields.take()?);
+        let labels = fields.take().and_then(|count| fields.take_many(count))?;
+        let (op, ty) = self.call(attributes, flags >> 1, fields)?;
+        self.add_instruction(op, ty);
+        self.pending.push(Operand::label_number(Form::ChosenLabel, self.position));
+        self.push_label(default)?;
+        for (&label, number) in labels.iter().zip(1..) {
+            self.pending.push(Operand::label_number(Form::Bits(number), self.position));
+            self.push_label(label)?;
+        }
+        Ok((Op::Switch, Ty::Void))
+    }
+
     /// Reads the callee's type, the callee and the arguments. The convention is in the low bits of `flags`.
     fn call(&mut self, attributes: u64, flags: u64, fields: &mut Fields) -> Result<(Op, Ty)> {
         let (attributes, ty) = (self.tables.attributes.get(attributes)?, self.tables.types.function(fields.take()?)?);
@@ -64,7 +79,7 @@ impl Decoder<'_> {
     }
 
     /// Leaves the callee pending, and gives it if it is inline assembly.
-    fn callee(&mut self, fields: &mut Fields) -> Result<Option<(Span, Span)>> {
+    fn callee(&mut self, fields: &mut Fields) -> Result<Option<InlineAssembly>> {
         let number = self.absolute(Fields(fields.0).take()?);
         if let Some(Value::Unread { offset, .. }) = self.value(number)
             && let record = self.record_of(number, offset)?
@@ -77,14 +92,18 @@ impl Decoder<'_> {
         self.push_typed(fields).map(|_| None)
     }
 
-    fn assembly(&mut self, record: &Record) -> Result<(Span, Span)> {
+    fn assembly(&mut self, record: &Record) -> Result<InlineAssembly> {
         let mut fields = Fields(&record.fields);
-        let (_type, _flags) = (fields.take()?, fields.take()?);
-        let mut string = || {
+        let (_type, flags) = (fields.take()?, fields.take()?);
+        let [has_effects, aligns_stack, is_intel, unwinds] = [0, 1, 2, 3].map(|bit| flags >> bit & 1 != 0);
+        if unwinds {
+            return Err(InlineAssembly::unwinding());
+        }
+        let mut string = || -> Result<Span> {
             let characters = fields.take().and_then(|length| fields.take_many(length))?;
             Ok(self.body.add_bytes(&Vec::from_iter(characters.iter().map(|&field| field as u8))))
         };
-        Ok((string()?, string()?))
+        Ok(InlineAssembly { template: string()?, constraints: string()?, has_effects, aligns_stack, is_intel })
     }
 
     fn push_metadata(&mut self, distance: u64) {

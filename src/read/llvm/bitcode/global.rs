@@ -63,7 +63,8 @@ pub fn has_body(record: &Record) -> bool {
 }
 
 pub fn declare<'a>(outline: &Outline<'a>, types: &TypeTable, lists: &AttributeLists) -> Result<Globals<'a>> {
-    let (mut globals, mut record) = (Globals::default(), Record::default());
+    let (mut globals, mut record) =
+        (Globals { assembly: outline.assembly.clone(), ..Globals::default() }, Record::default());
     globals.by_name.reserve(outline.globals.len());
     globals.list.as_vec_mut().reserve_exact(outline.globals.len());
     let mut unnamed = 0u32..;

@@ -151,7 +151,7 @@ impl Decoder<'_> {
                 (Op::Resume, Ty::Void)
             }
             code::CLEANUP_RETURN..=code::CATCH_SWITCH => return Err(catching_exceptions()),
-            code::CALL_BRANCH => return Err(unsupported("inline assembly that jumps (`callbr`)", LINK_AN_OBJECT)),
+            code::CALL_BRANCH => self.call_and_branch(fields)?,
             _ => return Err(unknown("the instruction", code)),
         })
     }

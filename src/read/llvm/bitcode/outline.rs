@@ -9,7 +9,7 @@ use super::{damaged, unknown};
 use crate::base::{IndexVec, Part, Position, Result, SourceFile};
 use crate::ir::SymbolId;
 use crate::read::llvm::declare;
-use crate::read::llvm::errors::{LINK_AN_OBJECT, invalid, unsupported};
+use crate::read::llvm::errors::{invalid, unsupported};
 use crate::read::llvm::types::Types;
 
 /// From this version on, names are in a string table. It came with LLVM 5.
@@ -35,6 +35,7 @@ pub struct Outline<'a> {
     strings: Range<usize>,
     pub sections: Vec<Vec<u8>>,
     pub bundle_tags: Vec<Vec<u8>>,
+    pub assembly: Option<(Vec<u8>, Position)>,
     triple: (Vec<u8>, Position),
     data_layout: Option<(Vec<u8>, Position)>,
 }
@@ -61,6 +62,7 @@ impl<'a> Outline<'a> {
             sections: Vec::new(),
             bundle_tags: Vec::new(),
             triple: Default::default(),
+            assembly: None,
             data_layout: None,
         };
         let (mut record, mut parts, mut defined) = (Record::default(), Vec::new(), Vec::new());
@@ -105,7 +107,7 @@ impl<'a> Outline<'a> {
             module::VERSION if record.field(0) != VERSION => return Err(unknown("the format", record.field(0))),
             module::TRIPLE => self.triple = (record.text(), record.position),
             module::DATA_LAYOUT => self.data_layout = Some((record.text(), record.position)),
-            module::ASSEMBLY => return Err(unsupported("assembly at the top level (`module asm`)", LINK_AN_OBJECT)),
+            module::ASSEMBLY => self.assembly = Some((record.text(), record.position)),
             module::SECTION_NAME => self.sections.push(record.text()),
             module::COMDAT => {
                 let name = &self.file.text()[self.name(record)?];

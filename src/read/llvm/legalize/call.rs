@@ -213,8 +213,8 @@ impl<'a> Legalizer<'a> {
     pub(super) fn call(&mut self, call: &Call, callee: &Operand, arguments: &[Operand]) -> Result<Datum> {
         let interface = &call.interface;
         let global = if let Form::Symbol(symbol) = callee.form { Some(&self.globals.list[symbol]) } else { None };
-        if let Some((template, constraints)) = call.assembly {
-            return self.assembly(template, constraints, arguments, interface.result);
+        if let Some(source) = call.assembly {
+            return self.assembly(source, arguments, interface.result);
         } else if let Some(name) = global.and_then(|global| global.intrinsic) {
             let datum = self.intrinsic(name, arguments, interface.result)?;
             return self.require(interface.result, datum.ty).map(|()| datum);

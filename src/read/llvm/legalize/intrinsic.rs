@@ -79,7 +79,9 @@ impl Legalizer<'_> {
             b"x86.sse2.mfence" | b"x86.sse2.lfence" | b"x86.sse.sfence" => Ok(self.barrier(FenceKind::Hardware)),
             b"x86.xgetbv" => {
                 let index = self.part(first(args)?, Ty::Scalar(Scalar::Int(32)))?;
-                Ok(Number::single(Scalar::Int(64), self.out.emit(Inst::Xgetbv { index })).into())
+                let (template, constraints) = crate::ir::assembly::XGETBV;
+                let state = self.out.machine(template, constraints, crate::ir::Effect::Acts, &[Type::I64], &[index])?;
+                Ok(Number::single(Scalar::Int(64), state[0]).into())
             }
             _ if let Some(operation) = name.strip_prefix(b"vector.reduce.") => self.reduce(operation, args),
             _ => self.integer_intrinsic(name, args, result),

@@ -23,7 +23,7 @@ use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxBuildHasher;
 
 use super::debug::Sighting;
-use super::errors::{LINK_AN_OBJECT, invalid, placed, shown, unsupported};
+use super::errors::{LINK_AN_OBJECT, invalid, placed, shown};
 use super::syntax::{Body, Form, Globals, Interface, Local, Operand};
 use super::types::{Scalar, Ty, Types};
 use crate::analysis::{Cfg, Dominators};
@@ -101,6 +101,8 @@ struct Legalizer<'a> {
     result_address: Option<Value>,
     /// How many parts edges and calls have passed.
     passed_parts: usize,
+    /// The last output of the latest template, if that has labels.
+    chosen_label: Option<Value>,
 }
 
 pub fn function(
@@ -111,9 +113,6 @@ pub fn function(
 ) -> Result<(Box<Function>, Needs)> {
     let Context { globals, types, body } = context;
     let position = globals.list[symbol].symbol.position;
-    if interface.traits.is_naked {
-        return Err(unsupported("a `naked` function", LINK_AN_OBJECT).at(position));
-    }
     scratch.bindings.reset(None, body.locals.len());
     scratch.parts.clear();
     scratch.sightings.clear();
@@ -132,6 +131,7 @@ pub fn function(
         source,
         result_address: None,
         passed_parts: 0,
+        chosen_label: None,
     };
     if interface.traits.guards_stack {
         legalizer.warn("stack protectors are not added".into(), "build with `-fno-stack-protector`");
@@ -215,6 +215,10 @@ impl Legalizer<'_> {
             (Form::Bits(bits), Ty::Scalar(scalar)) => self.out.number(scalar, bits).limbs,
             (Form::Limbs(limbs), Ty::Scalar(scalar)) => {
                 self.out.number_of(scalar, |index| body.limbs[limbs.range()][index]).limbs
+            }
+            (Form::ChosenLabel, _) => {
+                let chosen = self.chosen_label.take();
+                [chosen.unwrap_or_else(|| self.out.constant(crate::ir::Type::I32, 0))].into_iter().collect()
             }
             (Form::Symbol(symbol), _) => return self.address_of(symbol).map(Datum::pointer),
             (Form::Members(members), _) => {

@@ -1,10 +1,9 @@
 //! Reads calls, and the syntax of exceptions.
 
 use super::Parser;
-use super::token::Kind;
 use crate::base::{Diagnostic, ErrorKind, Result};
 use crate::read::llvm::errors::{LINK_AN_OBJECT, catching_exceptions};
-use crate::read::llvm::syntax::{Call, Form, Interface, Op, Operand, Passing, Span, Traits};
+use crate::read::llvm::syntax::{Call, Form, InlineAssembly, Interface, Op, Operand, Passing, Span, Traits};
 use crate::read::llvm::types::Ty;
 
 /// The words after a call, on its line, that are not attributes: an `invoke`'s `to`, and another instruction.
@@ -79,13 +78,38 @@ impl Parser<'_, '_> {
         Ok(variadic_after)
     }
 
-    fn assembly(&mut self) -> Result<(Span, Span)> {
-        while self.tokens.next.kind == Kind::Word {
-            self.tokens.advance();
+    fn assembly(&mut self) -> Result<InlineAssembly> {
+        self.tokens.expect_word("asm")?;
+        let [has_effects, aligns_stack, is_intel] =
+            ["sideeffect", "alignstack", "inteldialect"].map(|word| self.tokens.eat_word(word));
+        if self.tokens.word() == b"unwind" {
+            return Err(InlineAssembly::unwinding().at(self.tokens.position()));
         }
         let template = self.quoted()?;
         self.tokens.expect(b',')?;
-        Ok((template, self.quoted()?))
+        Ok(InlineAssembly { template, constraints: self.quoted()?, has_effects, aligns_stack, is_intel })
+    }
+
+    /// Gives one line of `module asm`.
+    pub(super) fn module_assembly(&mut self) -> Result<Vec<u8>> {
+        self.tokens.expect_word("module")?;
+        self.tokens.expect_word("asm")?;
+        let line = self.quoted()?;
+        Ok([&self.work.body.bytes[line.range()], b"\n"].concat())
+    }
+
+    /// Leaves the operands of the `switch` that ends a `callbr` pending.
+    pub(super) fn callbr_labels(&mut self) -> Result<()> {
+        let position = self.tokens.position();
+        self.work.pending.push(Operand::label_number(Form::ChosenLabel, position));
+        self.tokens.expect_word("to")?;
+        self.push_label()?;
+        self.tokens.expect(b'[')?;
+        self.list(b']', |parser| {
+            let number = parser.work.pending.len() as i64 / 2;
+            parser.work.pending.push(Operand::label_number(Form::Bits(number), position));
+            parser.push_label()
+        })
     }
 
     fn argument(&mut self) -> Result<()> {

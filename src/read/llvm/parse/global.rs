@@ -35,6 +35,12 @@ pub fn declare<'a>(file: &'a SourceFile, outline: &'a Outline, work: &mut Worksp
         let (number, traits) = Parser::new(file, entity, &globals, work).group()?;
         globals.groups.insert(number, traits);
     }
+    for &entity in &outline.assembly {
+        let mut parser = Parser::new(file, entity, &globals, work);
+        let position = parser.tokens.position();
+        let line = parser.module_assembly()?;
+        globals.assembly.get_or_insert((Vec::new(), position)).0.extend(line);
+    }
     for &entity in &outline.comdats {
         let repeatable = Parser::new(file, entity, &globals, work).comdat_kind()?;
         globals.repeatable_comdats.extend(repeatable);

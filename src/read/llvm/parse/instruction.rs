@@ -5,7 +5,7 @@ use super::attributes::is_fast_math_flag;
 use super::token::{Kind, Token};
 use crate::base::{Diagnostic, Result};
 use crate::ir::{BinaryOp, Condition, Extension};
-use crate::read::llvm::errors::{LINK_AN_OBJECT, catching_exceptions, invalid, placed, shown, syntax, unsupported};
+use crate::read::llvm::errors::{catching_exceptions, invalid, placed, shown, syntax};
 use crate::read::llvm::metadata::NodeId;
 use crate::read::llvm::syntax::{Cast, Form, Instruction, Meaning, Op, Operand, Outcomes};
 use crate::read::llvm::types::Ty;
@@ -27,6 +27,8 @@ impl Parser<'_, '_> {
         let operands = self.close_list(0);
         if word == b"invoke" {
             self.invoke_labels()?;
+        } else if word == b"callbr" {
+            self.callbr_labels()?;
         }
         let location = self.suffixes(&mut op)?;
 
@@ -41,9 +43,9 @@ impl Parser<'_, '_> {
         }
         let result = if gives_value { Some(self.define(name, Meaning::Value, start)?) } else { None };
         self.work.body.instructions.push(Instruction { op, operands, result, position, location });
-        if word == b"invoke" {
-            let operands = self.close_list(0);
-            self.work.body.instructions.push(Instruction { op: Op::Jump, operands, result: None, position, location });
+        if matches!(word, b"invoke" | b"callbr") {
+            let (op, operands) = (if word == b"invoke" { Op::Jump } else { Op::Switch }, self.close_list(0));
+            self.work.body.instructions.push(Instruction { op, operands, result: None, position, location });
             return Ok(true);
         }
         Ok(ends_block)
@@ -68,7 +70,7 @@ impl Parser<'_, '_> {
             b"load" => self.load(),
             b"store" => self.store(),
             b"getelementptr" => self.element_pointer(),
-            b"call" | b"invoke" => self.call(),
+            b"call" | b"invoke" | b"callbr" => self.call(),
             b"tail" | b"notail" | b"musttail" => self.tail_call(word),
             b"br" => self.branch(),
             b"phi" => self.phi(),
@@ -327,7 +329,6 @@ impl Parser<'_, '_> {
 fn unknown_instruction(word: &[u8]) -> Diagnostic {
     match word {
         b"catchswitch" | b"catchpad" | b"catchret" | b"cleanuppad" | b"cleanupret" => catching_exceptions(),
-        b"callbr" => unsupported("inline assembly that jumps (`callbr`)", LINK_AN_OBJECT),
         _ => syntax(format!("`{}` is not an instruction", shown(word))),
     }
 }

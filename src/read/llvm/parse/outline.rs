@@ -4,12 +4,13 @@
 
 use super::token::{Kind, Tokens, decimal, line_end};
 use crate::base::{Result, SourceFile};
-use crate::read::llvm::errors::{LINK_AN_OBJECT, syntax, unsupported};
+use crate::read::llvm::errors::syntax;
 use crate::read::llvm::syntax::Span;
 
 #[derive(Default)]
 pub struct Outline {
     pub targets: Vec<Span>,
+    pub assembly: Vec<Span>,
     pub types: Vec<Span>,
     pub groups: Vec<Span>,
     pub comdats: Vec<Span>,
@@ -56,10 +57,7 @@ impl Outline {
                 // These say nothing about the code.
                 (Kind::Word, b"source_filename" | b"uselistorder" | b"uselistorder_bb") => open = None,
                 (Kind::Mark(b'^'), _) => open = None,
-                (Kind::Word, b"module") => {
-                    let error = unsupported("assembly at the top level (`module asm`)", LINK_AN_OBJECT);
-                    return Err(error.at(file.position(first.offset)));
-                }
+                (Kind::Word, b"module") => open = Some(|outline| &mut outline.assembly),
                 _ if open.is_some() => is_continuation = true,
                 _ => return Err(Tokens::new(file, Span::new(offset..end)).expected("a definition or a declaration")),
             }
