@@ -20,7 +20,7 @@ struct Scalar {
     size: usize,
 }
 
-const SCALARS: [Scalar; 8] = [
+const SCALARS: [Scalar; 10] = [
     Scalar { c: "signed char", il: "sb", cell: 'b', size: 1 },
     Scalar { c: "unsigned char", il: "ub", cell: 'b', size: 1 },
     Scalar { c: "short", il: "sh", cell: 'h', size: 2 },
@@ -29,9 +29,11 @@ const SCALARS: [Scalar; 8] = [
     Scalar { c: "int", il: "w", cell: 'w', size: 4 },
     Scalar { c: "long", il: "l", cell: 'l', size: 8 },
     Scalar { c: "double", il: "d", cell: 'd', size: 8 },
+    Scalar { c: "v128", il: "x", cell: 'x', size: 16 },
+    Scalar { c: "v256", il: "y", cell: 'y', size: 32 },
 ];
-/// Those that C passes unchanged after `...`.
-const PROMOTED: std::ops::Range<usize> = 5..8;
+/// From here on, C passes them unchanged after `...`.
+const FIRST_PROMOTED: usize = 5;
 
 #[derive(Clone)]
 struct Type {
@@ -105,6 +107,8 @@ impl Signature {
 
 struct Generator {
     random: Rng,
+    /// How many of `SCALARS` it may use.
+    scalars: usize,
     aggregates: usize,
     c: String,
     il: String,
@@ -114,6 +118,8 @@ const C_PRELUDE: &str = r#"
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+typedef int v128 __attribute__((vector_size(16)));
+typedef float v256 __attribute__((vector_size(32)));
 struct pair { void *sent, *seen; const char *mask; };
 static int calls;
 static void attempt(const char *what, void (*call)(void), const struct pair *pairs) {
@@ -131,14 +137,27 @@ static void attempt(const char *what, void (*call)(void), const struct pair *pai
 "#;
 
 impl Generator {
-    fn scalar(&mut self) -> Type {
+    fn target(&self) -> &'static str {
+        if self.scalars == SCALARS.len() { "target \"avx\"" } else { "" }
+    }
+
+    fn promoted(&mut self) -> Type {
+        SCALARS[self.random.usize(FIRST_PROMOTED..self.scalars)].into()
+    }
+
+    /// A field is no vector.
+    fn scalar(&mut self, is_field: bool) -> Type {
         // Floats are two of the eight, but decide most of the classification.
-        let index = if self.random.u8(..4) == 0 { [4, 7][self.random.usize(..2)] } else { self.random.usize(..8) };
+        let index = if self.random.u8(..4) == 0 {
+            [4, 7][self.random.usize(..2)]
+        } else {
+            self.random.usize(..if is_field { 8 } else { self.scalars })
+        };
         SCALARS[index].into()
     }
 
     fn any_type(&mut self, depth: u32) -> Type {
-        if depth < 3 && self.random.u32(..3 + 2 * depth) == 0 { self.aggregate(depth) } else { self.scalar() }
+        if depth < 3 && self.random.u32(..3 + 2 * depth) == 0 { self.aggregate(depth) } else { self.scalar(depth > 0) }
     }
 
     fn aggregate(&mut self, depth: u32) -> Type {
@@ -177,15 +196,16 @@ impl Generator {
         let mut fixed = None;
         if self.random.u8(..3) == 0 {
             // `va_start` needs a last fixed parameter that is promoted.
-            params.push(SCALARS[self.random.usize(PROMOTED)].into());
+            let last = self.promoted();
+            params.push(last);
             fixed = Some(params.len());
             let has_aggregates = self.random.u8(..3) == 0;
             for _ in 0..self.random.usize(..=most) {
                 let is_aggregate = has_aggregates && self.random.bool();
-                params.push(if is_aggregate { self.aggregate(0) } else { SCALARS[self.random.usize(PROMOTED)].into() });
+                params.push(if is_aggregate { self.aggregate(0) } else { self.promoted() });
             }
         }
-        let result = if self.random.bool() { self.aggregate(0) } else { self.scalar() };
+        let result = if self.random.bool() { self.aggregate(0) } else { self.scalar(false) };
         Signature { name: format!("f{number}"), params, fixed, result }
     }
 
@@ -225,7 +245,9 @@ impl Generator {
         let Signature { name, params, fixed, result } = signature;
         let listed = signature.fixed_params().iter().enumerate().map(|(index, ty)| format!("{} %p{index}", ty.il));
         let listed: Vec<_> = listed.chain(fixed.map(|_| "...".into())).collect();
-        writeln!(self.il, "export function {} $il_{name}({}) {{\n@start", result.il, listed.join(", ")).unwrap();
+        let target = self.target();
+        writeln!(self.il, "export function {} $il_{name}({}) {} {{\n@start", result.il, listed.join(", "), target)
+            .unwrap();
         if fixed.is_some() {
             self.il += "%rest =l alloc8 24\nvastart %rest\n";
         }
@@ -252,7 +274,8 @@ impl Generator {
 
     fn il_caller(&mut self, Signature { name, params, fixed, result }: &Signature, language: &str) {
         writeln!(self.c, "void il_to_{language}_{name}(void);").unwrap();
-        writeln!(self.il, "export function $il_to_{language}_{name}() {{\n@start").unwrap();
+        let target = self.target();
+        writeln!(self.il, "export function $il_to_{language}_{name}() {} {{\n@start", target).unwrap();
         let mut arguments = Vec::new();
         for (index, ty) in params.iter().enumerate() {
             self.il += &ty.load(&format!("%a{index}"), &format!("${name}_sent{index}"));
@@ -291,13 +314,23 @@ impl Generator {
 
 #[test]
 fn random_signatures_agree_with_the_c_compiler() {
+    agree_with_the_c_compiler(SCALARS.len() - 1, "-msse2");
+}
+
+#[test]
+#[ignore = "needs a processor with AVX"]
+fn so_do_those_with_long_vectors() {
+    agree_with_the_c_compiler(SCALARS.len(), "-mavx");
+}
+
+fn agree_with_the_c_compiler(scalars: usize, extension: &str) {
     let seed = std::env::var("ABI_SEED").map_or(1, |seed| seed.parse().unwrap());
     let mut generator =
-        Generator { random: Rng::with_seed(seed), aggregates: 0, c: C_PRELUDE.into(), il: String::new() };
+        Generator { random: Rng::with_seed(seed), scalars, aggregates: 0, c: C_PRELUDE.into(), il: String::new() };
     let calls = generator.programs();
     let sandbox = Sandbox::new();
     sandbox.write("judge.c", generator.c).write("calls.ssa", generator.il);
-    sandbox.run("cc", &["-Wno-psabi", "-c", "judge.c"]).succeeds();
+    sandbox.run("cc", &["-Wno-psabi", extension, "-c", "judge.c"]).succeeds();
     for level in LEVELS {
         sandbox.elfsmith(&["build", level, "-c", "calls.ssa", "-o", "calls.o"]).succeeds();
         sandbox.run("cc", &["judge.o", "calls.o", "-o", &format!("calls{level}")]).succeeds();

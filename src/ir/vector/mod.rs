@@ -10,59 +10,67 @@ pub use simplify::{Simpler, simplify};
 
 use super::{Cell, Effect, Extension, Features, Function, Inst, Type, Value, Wide};
 
+/// What a vector is cut into.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Lane {
+    /// A byte.
     I8,
+    /// A 16-bit integer.
     I16,
+    /// A 32-bit integer.
     I32,
+    /// A 64-bit integer.
     I64,
+    /// C's `float`.
     F32,
+    /// C's `double`.
     F64,
 }
 
 impl Lane {
-    pub const ALL: [Lane; 6] = [Lane::I8, Lane::I16, Lane::I32, Lane::I64, Lane::F32, Lane::F64];
+    pub(crate) const ALL: [Lane; 6] = [Lane::I8, Lane::I16, Lane::I32, Lane::I64, Lane::F32, Lane::F64];
 
     /// The integer of 1, 2, 4 or 8 bytes.
-    pub const fn of_bytes(bytes: usize) -> Self {
+    pub(crate) const fn of_bytes(bytes: usize) -> Self {
         Self::ALL[bytes.ilog2() as usize]
     }
 
-    pub const fn cell(self) -> Cell {
+    pub(crate) const fn cell(self) -> Cell {
         [Cell::I8, Cell::I16, Cell::I32, Cell::I64, Cell::F32, Cell::F64][self as usize]
     }
 
     /// The scalar that holds one.
-    pub const fn ty(self) -> Type {
+    pub(crate) const fn ty(self) -> Type {
         self.cell().ty()
     }
 
-    pub const fn bytes(self) -> usize {
+    pub(crate) const fn bytes(self) -> usize {
         self.cell().bytes() as usize
     }
 
-    pub const fn bits(self) -> u32 {
+    pub(crate) const fn bits(self) -> u32 {
         8 * self.cell().bytes()
     }
 
-    pub const fn mask(self) -> u64 {
+    pub(crate) const fn mask(self) -> u64 {
         u64::MAX >> (64 - self.bits())
     }
 
-    pub const fn sign_bit(self) -> u64 {
+    pub(crate) const fn sign_bit(self) -> u64 {
         1 << (self.bits() - 1)
     }
 
-    pub const fn signed(self, bits: u64) -> i64 {
+    pub(crate) const fn signed(self, bits: u64) -> i64 {
         self.cell().extend(bits, Extension::Sign) as i64
     }
 
-    pub const fn is_float(self) -> bool {
+    pub(crate) const fn is_float(self) -> bool {
         matches!(self, Lane::F32 | Lane::F64)
     }
 
     /// The integer of the same width.
-    pub const fn integer(self) -> Self {
+    pub(crate) const fn integer(self) -> Self {
         Self::of_bytes(self.bytes())
     }
 }
@@ -146,11 +154,13 @@ struct Row {
 
 macro_rules! table {
     ($($(#[$doc:meta])* $op:ident $spelling:literal $lanes:literal ($($operand:ident),*) $(-> $result:ident)?;)*) => {
+        /// An operation on lanes.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        pub enum VectorOp { $($(#[$doc])* $op,)* }
+        #[non_exhaustive]
+        pub enum VectorOp { $(#[doc = concat!("The IL's `", $spelling, "`, for the lanes `", $lanes, "`.")] $(#[$doc])* $op,)* }
 
         impl VectorOp {
-            pub const ALL: &[Self] = &[$(Self::$op),*];
+            pub(crate) const ALL: &[Self] = &[$(Self::$op),*];
 
             const ROWS: &[Row] = &[$(Row {
                 spelling: $spelling,
@@ -254,22 +264,22 @@ impl VectorOp {
         &Self::ROWS[self as usize]
     }
 
-    pub const fn spelling(self) -> &'static str {
+    pub(crate) const fn spelling(self) -> &'static str {
         self.row().spelling
     }
 
-    pub const fn operands(self) -> &'static [Part] {
+    pub(crate) const fn operands(self) -> &'static [Part] {
         self.row().operands
     }
 
-    pub const fn result_type(self, lanes: Lanes) -> Option<Type> {
+    pub(crate) const fn result_type(self, lanes: Lanes) -> Option<Type> {
         match self.row().result {
             Some(result) => Some(result.ty(lanes)),
             None => None,
         }
     }
 
-    pub fn accepts(self, lanes: Lanes) -> bool {
+    pub(crate) fn accepts(self, lanes: Lanes) -> bool {
         self.row().lanes.contains(lanes.lane.cell().letter())
             && match lanes.ty {
                 Type::V256 => true,
@@ -280,7 +290,7 @@ impl VectorOp {
     }
 
     /// What a function needs for it. A `V256` needs AVX too.
-    pub const fn needs(self) -> Features {
+    pub(crate) const fn needs(self) -> Features {
         match self {
             Self::MulAdd => Features::FMA,
             Self::Nearest | Self::Floor | Self::Ceiling | Self::Truncate => Features::SSE41,
@@ -288,22 +298,22 @@ impl VectorOp {
         }
     }
 
-    pub const fn effect(self) -> Effect {
+    pub(crate) const fn effect(self) -> Effect {
         if matches!(self, Self::MaskedLoad | Self::MaskedStore) { Effect::Acts } else { Effect::Pure }
     }
 
     /// Whether its result may depend on the rounding mode.
-    pub const fn rounds(self, lanes: Lanes) -> bool {
+    pub(crate) const fn rounds(self, lanes: Lanes) -> bool {
         use VectorOp::*;
         lanes.lane.is_float() && matches!(self, Add | Sub | Mul | Div | Sqrt | MulAdd | FloatTruncate | WordsToSingles)
     }
 
-    pub const fn is_comparison(self) -> bool {
+    pub(crate) const fn is_comparison(self) -> bool {
         Self::Equal as u8 <= self as u8 && self as u8 <= Self::Unordered as u8
     }
 
     /// The operation that a reduction combines lanes with.
-    pub const fn reduces_by(self) -> Option<Self> {
+    pub(crate) const fn reduces_by(self) -> Option<Self> {
         Some(match self {
             Self::ReduceAdd => Self::Add,
             Self::ReduceMul => Self::Mul,
@@ -319,7 +329,7 @@ impl VectorOp {
     }
 
     /// Whether the constants that it needs are there.
-    pub fn has_its_constants(self, function: &Function, lanes: Lanes, args: [Value; 3]) -> bool {
+    pub(crate) fn has_its_constants(self, function: &Function, lanes: Lanes, args: [Value; 3]) -> bool {
         self.operands().iter().zip(args).all(|(part, arg)| match part {
             Part::Index => function.as_constant(arg).is_some_and(|index| index < lanes.count() as u64),
             Part::Indices => function.as_wide(arg).is_some(),
@@ -330,7 +340,7 @@ impl VectorOp {
 
 impl Inst {
     /// There must be as many operands as the operation takes.
-    pub fn vector(op: VectorOp, lanes: Lanes, operands: &[Value]) -> Self {
+    pub(crate) fn vector(op: VectorOp, lanes: Lanes, operands: &[Value]) -> Self {
         debug_assert_eq!(operands.len(), op.operands().len());
         Inst::Vector {
             op,

@@ -36,6 +36,7 @@ pub const STATEMENTS: &[(usize, Statement)] = &[
     (3, Generator::switch),
     (1, Generator::define_on_one_path),
     (1, Generator::unreachable_block),
+    (2, Generator::vectors),
 ];
 const SIMPLE: usize = 14;
 const DEEPEST: usize = 4;

@@ -117,8 +117,9 @@ impl Generator {
         let params = signature.params.iter().zip(&names).map(|(passed, name)| format!("{passed} {name}"));
         let params: Vec<_> = params.chain(signature.variable.as_ref().map(|_| "...".into())).collect();
         let linkage = self.linkage();
+        let target = if self.program.has_long_vectors { " target \"avx2\"" } else { "" };
         let header = format!(
-            "{linkage}function {} {}({}) {{\n@start",
+            "{linkage}function {} {}({}){target} {{\n@start",
             signature.spell_results(),
             self.body.own.name,
             params.join(", ")

@@ -36,6 +36,7 @@ mod switches;
 mod symbols;
 mod types;
 mod variables;
+mod vectors;
 
 use std::fmt::Display;
 use std::ops::Range;
@@ -61,6 +62,8 @@ struct Generator {
     names: usize,
     /// Most files import nothing, so that they make static executables.
     imports_libc: bool,
+    /// The one way in which a seed's programs depend on the machine.
+    has_avx2: bool,
     program: Program,
     body: Body,
 }
@@ -80,6 +83,8 @@ struct Program {
     is_orderly: bool,
     /// How many addresses in a hundred take a detour.
     disguises: usize,
+    /// Its functions may use AVX2.
+    has_long_vectors: bool,
     /// Its checks may fail, so no program can follow it.
     may_trap: bool,
 }
@@ -87,8 +92,15 @@ struct Program {
 /// A file of `count` programs, whose `main` runs them in turn.
 pub fn generate(seed: u64, count: usize) -> Listing {
     let (listing, program, body) = Default::default();
-    let mut generator =
-        Generator { random: Random(seed), listing, names: 0, imports_libc: seed % 7 == 6, program, body };
+    let mut generator = Generator {
+        random: Random(seed),
+        listing,
+        names: 0,
+        imports_libc: seed % 7 == 6,
+        has_avx2: is_x86_feature_detected!("avx2"),
+        program,
+        body,
+    };
     generator.file(count);
     generator.listing
 }
@@ -122,6 +134,7 @@ impl Generator {
             types: vec![(words, Type::W), (4, Type::L), (floats, Type::S), (floats, Type::D)],
             is_orderly: self.random.one_in(4),
             disguises: self.random.pick(&[0, 0, 0, 3, 15]),
+            has_long_vectors: self.random.one_in(3) && self.has_avx2,
             may_trap: is_last && !self.random.one_in(3),
             ..Program::default()
         };
