@@ -8,7 +8,8 @@ use crate::base::{ErrorKind, Result, Severity, Sources, Style};
 use crate::driver::{self, Input, Inputs, Product, Report, SyscallMode, Threads};
 use crate::ir::{self, Definition};
 use crate::opt::Level;
-use crate::{link, read, scan};
+use crate::scan::sites;
+use crate::{link, read};
 
 /// A valid input may ask for an output of gigabytes, which only slows the search down.
 const MOST_DATA: u64 = 1 << 20;
@@ -48,7 +49,7 @@ pub fn link(bytes: &[u8]) {
 
 /// An ELF file of any machine, or an archive of them.
 pub fn scan(bytes: &[u8]) {
-    accept(scan::sites("input", bytes), &Sources::default());
+    accept(sites("input", bytes), &Sources::default());
 }
 
 /// What a reader accepts is valid, prints as IL that reads back, and compiles at each level.

@@ -55,11 +55,7 @@ mod x64;
 #[doc(hidden)]
 pub mod fuzzing;
 
-pub use api::{
-    Aggregate, Assembly, Binary, Block, Comparison, Conversion, Data, Error, ErrorKind, FunctionBuilder, Level,
-    Linkage, Location, Module, ModuleBuilder, Options, Output, Product, Signature, Type, Unary, Value, Variable,
-    compile,
-};
+pub use api::*;
 #[doc(hidden)]
 pub use cli::main as command_line;
 

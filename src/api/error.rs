@@ -42,6 +42,10 @@ pub struct Location {
 }
 
 impl Error {
+    pub(crate) fn of_misuse(message: impl Into<String>) -> Self {
+        plain(misuse(message))
+    }
+
     /// The broad cause.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind

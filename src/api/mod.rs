@@ -3,23 +3,30 @@
 //! Its types are its own and not the IR's, so that the IR can change. The builders check each call, and give the rest
 //! of the compiler only what a reader could have given it.
 
+mod audit;
 mod compile;
 mod data;
 mod error;
 mod function;
+mod job;
 mod module;
 mod module_builder;
 mod operations;
+mod options;
+mod run;
 mod symbols;
 mod types;
 
-pub use compile::{Level, Options, Output, Product, compile};
+pub use audit::{KernelEntry, Reach, reach, scan};
+pub use compile::{Output, compile};
 pub use data::Data;
 pub use error::{Error, Location};
 pub use function::{Assembly, Block, FunctionBuilder, Value, Variable};
 pub use module::Module;
 pub use module_builder::{Linkage, ModuleBuilder};
 pub use operations::{Binary, Comparison, Conversion, Unary};
+pub use options::{Input, Level, Options, Product};
+pub use run::{Ending, Outcome, Process, run};
 pub use types::{Aggregate, Signature, Type};
 
 pub use crate::base::ErrorKind;

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::error::{Error, Location, describe};
-use crate::base::{Severity, Sources, contain_any_panic};
+use crate::base::{Diagnostic, Severity, Sources, contain_any_panic};
 use crate::{driver, ir};
 
 /// Valid functions and data, ready for [`compile`](super::compile). It is parsed, or made by a
@@ -26,6 +26,8 @@ pub(super) enum Origin {
     /// Position `n` stands for the `n`th location.
     Built {
         locations: Vec<Location>,
+        /// For `verify`: each value that is used where it may not have been computed.
+        stray_uses: Vec<Diagnostic>,
     },
 }
 

@@ -48,6 +48,7 @@ pub struct ModuleBuilder {
     pub(super) by_name: FxHashMap<String, SymbolId>,
     /// Position `n` stands for the `n`th.
     locations: Vec<Location>,
+    stray_uses: Vec<base::Diagnostic>,
 }
 
 impl ModuleBuilder {
@@ -89,13 +90,14 @@ impl ModuleBuilder {
 
     /// Adds a function, or gives the first mistake that was made in building it.
     pub fn define_function(&mut self, name: &str, linkage: Linkage, function: FunctionBuilder) -> Result<(), Error> {
-        let Finished { mut function, symbols, locations } = function.finish(name, self.owner)?;
+        let Finished { mut function, symbols, locations, stray_uses } = function.finish(name, self.owner)?;
         let uses = symbols.iter().map(|(name, used)| (name.as_str(), used.is_thread_local));
         self.check_definition(name, false, uses).map_err(plain)?;
 
         let shift = self.locations.len() as u32;
         function.shift_positions(shift);
         self.locations.extend(locations);
+        self.stray_uses.extend(stray_uses.into_iter().map(|error| error.map_positions(|it| it.shifted(shift))));
         let id = self.intern(name, false, Position::NONE);
         let intern = |(name, used): (&String, &Use)| self.intern(name, used.is_thread_local, used.first.shifted(shift));
         let ids: Vec<SymbolId> = symbols.iter().map(intern).collect();
@@ -139,7 +141,7 @@ impl ModuleBuilder {
 
     /// The module of all that was defined.
     pub fn finish(self) -> Module {
-        let Self { mut module, locations, .. } = self;
+        let Self { mut module, locations, stray_uses, .. } = self;
         let mut files: IndexSet<&str, FxBuildHasher> = IndexSet::default();
         for (position, Location { file, line, column }) in (1..).map(Position).zip(&locations) {
             let file = Some(DebugFile::new(files.insert_full(file).0));
@@ -149,7 +151,7 @@ impl ModuleBuilder {
             module.line_marks.push(LineMark { position: last.position.shifted(1), file: None, line: 0, column: 0 });
         }
         module.debug_files = files.into_iter().map(Into::into).collect();
-        Module { ir: module, origin: Origin::Built { locations } }
+        Module { ir: module, origin: Origin::Built { locations, stray_uses } }
     }
 
     fn fields(&self, fields: &[(Type, u64)]) -> Result<Vec<Field>, Error> {

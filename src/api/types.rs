@@ -1,6 +1,8 @@
 //! The types of values, of memory, and of what crosses a call.
 
 use super::Owner;
+use super::error::misuse;
+use crate::base::Result;
 use crate::ir::{self, AbiType, AggregateId, Cell, Extension, FieldType};
 
 /// The type of a value, of a piece of memory, or of a parameter or result.
@@ -60,19 +62,50 @@ impl Aggregate {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Signature {
     pub(super) params: Vec<Type>,
-    pub(super) result: Option<Type>,
+    pub(super) results: Vec<Type>,
+    pub(super) has_environment: bool,
     pub(super) is_variadic: bool,
 }
 
 impl Signature {
     /// That of a function with exactly these parameters.
     pub fn new(params: &[Type], result: Option<Type>) -> Self {
-        Self { params: params.to_vec(), result, is_variadic: false }
+        Self {
+            params: params.to_vec(),
+            results: result.into_iter().collect(),
+            has_environment: false,
+            is_variadic: false,
+        }
     }
 
     /// That of a function like `printf`, which takes any further values after these parameters.
     pub fn variadic(params: &[Type], result: Option<Type>) -> Self {
         Self { is_variadic: true, ..Self::new(params, result) }
+    }
+
+    /// With two results instead, which come back in registers. Neither is narrow or an aggregate.
+    ///
+    /// [`call_all`](super::FunctionBuilder::call_all) and [`ret_all`](super::FunctionBuilder::ret_all) pass them.
+    #[must_use]
+    pub fn with_results(self, first: Type, second: Type) -> Self {
+        Self { results: vec![first, second], ..self }
+    }
+
+    /// With an `I64` before the parameters, such as a closure's environment. It travels in a register that C ignores,
+    /// so a caller may leave it out. It cannot be combined with variable arguments.
+    #[must_use]
+    pub fn with_environment(self) -> Self {
+        Self { has_environment: true, ..self }
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        if self.has_environment && self.is_variadic {
+            return Err(misuse("an environment and variable arguments need the same register"));
+        }
+        if self.results.len() > 1 && !self.results.iter().all(|ty| matches!(ty.abi(), AbiType::Scalar(_))) {
+            return Err(misuse("one of two results cannot be narrow or an aggregate"));
+        }
+        Ok(())
     }
 }
 

@@ -10,6 +10,7 @@ mod lists;
 pub mod parallel;
 mod render;
 mod source;
+mod suggest;
 
 pub use bit_set::BitSet;
 pub use budget::{Budget, Budgets};

@@ -9,6 +9,7 @@ use clap::{ArgGroup, Args, ValueHint};
 use super::compile::{self, CompileArguments};
 use super::inputs::InputArguments;
 use super::{Outcome, Status, output};
+use crate::api;
 use crate::base::Sources;
 use crate::driver::{Inputs, Options, Product};
 use crate::link::{self, Output};
@@ -95,6 +96,48 @@ impl Arguments {
             self.inputs.libraries.clear();
         }
         Ok((self.inputs.open()?, Options { pic: self.pic, ..self.compile.options(product) }, path))
+    }
+
+    pub fn into_options(self) -> Result<api::Options, api::Error> {
+        let Self {
+            inputs,
+            output,
+            object,
+            assembly,
+            pic,
+            shared,
+            soname,
+            pie,
+            no_pie,
+            dynamic_linker,
+            rpath,
+            export_dynamic,
+            strip,
+            compile,
+        } = self;
+        if output.is_some() {
+            return Err(api::Error::of_misuse("`-o` has no meaning here: the library writes no file"));
+        }
+        let InputArguments { paths, libraries, library_folders } = inputs;
+        let products =
+            [(object, api::Product::Object), (assembly, api::Product::Assembly), (shared, api::Product::SharedLibrary)];
+        Ok(api::Options {
+            product: products
+                .into_iter()
+                .find_map(|(is_chosen, product)| is_chosen.then_some(product))
+                .unwrap_or_default(),
+            inputs: paths.into_iter().map(api::Input::File).collect(),
+            libraries,
+            library_folders,
+            pic,
+            soname: soname.map(|name| name.to_string_lossy().into()),
+            pie: (pie || no_pie).then_some(pie),
+            dynamic_linker,
+            run_paths: rpath,
+            export_dynamic,
+            strip,
+            ..compile.into_options()
+        })
     }
 
     fn output_path(&self) -> PathBuf {

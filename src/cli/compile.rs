@@ -10,9 +10,12 @@ use clap::{Args, ValueEnum};
 
 use super::output::{self, Mode};
 use super::{Outcome, Status, console};
+use crate::api;
 use crate::base::Sources;
-use crate::driver::{self, Inputs, Options, Product, READ_PHASE, Report, SyscallMode, Teardown, Threads};
-use crate::opt::{self, Level};
+use crate::driver::inspect::dump_points;
+use crate::driver::{self, Inputs, Options, Product, Report, SyscallMode, Teardown, Threads};
+use crate::ir::print::View;
+use crate::opt::Level;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Checks {
@@ -41,15 +44,23 @@ pub struct CompileArguments {
     #[arg(long, value_name = "MODE")]
     checks: Option<Checks>,
 
-    /// Print the program's IL on standard error after these passes
+    /// Print the program on standard error after these passes: IL, or for `allocate` and `generate`, machine code
     #[arg(long, value_name = "PASS", value_delimiter = ',', value_parser = dump_points(), help_heading = INSIDE)]
     dump_after: Vec<String>,
+
+    /// Dump only the function of this name
+    #[arg(long, value_name = "NAME", requires = "dump_after", help_heading = INSIDE)]
+    dump_function: Option<String>,
+
+    /// Dump IL as a Graphviz graph of the control flow
+    #[arg(long, requires = "dump_after", help_heading = INSIDE)]
+    dump_dot: bool,
 
     /// Print the milliseconds of each phase and pass on standard error
     #[arg(long, help_heading = INSIDE)]
     time: bool,
 
-    /// Verify the IR after every pass, and check every register allocation
+    /// Verify the IR after every pass, check every register allocation, and warn of calls that disagree with their callee
     #[arg(long, help_heading = INSIDE)]
     verify: bool,
 }
@@ -67,11 +78,31 @@ fn levels() -> impl TypedValueParser<Value = Level> {
     })
 }
 
-pub fn dump_points() -> Vec<&'static str> {
-    [vec![READ_PHASE], opt::pass_names()].concat()
-}
-
 impl CompileArguments {
+    pub fn into_options(self) -> api::Options {
+        let Self { level, rtl_libc, debug_info, threads, checks, dump_after, dump_function, dump_dot, time, verify } =
+            self;
+        let level = match level {
+            Level::O0 => api::Level::O0,
+            Level::O1 => api::Level::O1,
+            Level::O2 => api::Level::O2,
+        };
+        let schedule_checks = checks == Some(Checks::Schedule);
+        api::Options {
+            level,
+            rtl_libc,
+            debug_info,
+            threads,
+            schedule_checks,
+            dump_after,
+            dump_function,
+            dump_dot,
+            time,
+            verify,
+            ..api::Options::default()
+        }
+    }
+
     pub fn options(self, product: Product) -> Options {
         Options {
             product,
@@ -84,6 +115,7 @@ impl CompileArguments {
             threads: Threads(self.threads),
             verify: self.verify,
             dump_after: self.dump_after,
+            dump_view: View { function: self.dump_function.map(Into::into), as_graph: self.dump_dot },
             time_passes: self.time,
             teardown: Teardown::Leak,
         }
@@ -111,9 +143,7 @@ pub fn run(inputs: Inputs, options: &Options, path: &Path, sources: &mut Sources
 
     if options.time_passes {
         let mut table = String::new();
-        let phases = report.phase_times.iter().map(|&(phase, time)| (phase.to_owned(), time));
-        let passes = report.pass_times.iter().map(|&(pass, time)| (format!("optimize/{pass}"), time));
-        for (name, time) in phases.chain(passes) {
+        for (name, time) in report.times() {
             writeln!(table, "{name:<32} {:>10.3}", time.as_secs_f64() * 1000.0)?;
         }
         console::remark(table);

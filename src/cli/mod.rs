@@ -8,8 +8,10 @@ mod cc_spelling;
 mod compile;
 mod completions;
 mod console;
+mod flags;
 mod inputs;
 mod link;
+mod man;
 mod output;
 mod qbe;
 mod reach;
@@ -45,6 +47,7 @@ enum Command {
     Link(link::Arguments),
     Qbe(qbe::Arguments),
     Completions(completions::Arguments),
+    Man(man::Arguments),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -108,6 +111,7 @@ impl Command {
             Command::Link(arguments) => arguments.run(sources),
             Command::Qbe(arguments) => arguments.run(sources),
             Command::Completions(arguments) => arguments.run(),
+            Command::Man(arguments) => arguments.run(),
         }
     }
 }

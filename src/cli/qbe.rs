@@ -7,7 +7,7 @@ use clap::{Parser, ValueHint};
 use super::compile::{self, CompileArguments};
 use super::{Outcome, Status, console, inputs, output};
 use crate::base::Sources;
-use crate::driver::{Options, Product};
+use crate::driver::{Options, Product, inspect};
 
 const TARGET: &str = "amd64_sysv";
 
@@ -53,7 +53,7 @@ impl Arguments {
         }
         let mut options = Options { like_qbe: true, ..self.compile.options(Product::Assembly) };
         if self.dumps.is_some() {
-            options.dump_after = compile::dump_points().into_iter().map(String::from).collect();
+            options.dump_after = inspect::il_points().into_iter().map(String::from).collect();
         }
         compile::run(inputs::open(self.files)?, &options, &self.output, sources)
     }

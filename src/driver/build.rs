@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Files, Goal, Inputs, Program, Request, SyscallMode, Threads, load};
+use super::{Files, Goal, Inputs, Program, Request, SyscallMode, Threads, inspect, load};
 use crate::base::{Diagnostic, Result, Sources, contain_any_panic};
 use crate::opt::{self, Exposure, Level};
 use crate::{dwarf, elf, emit, ir, link, x64};
@@ -42,6 +42,7 @@ pub struct Options {
     pub verify: bool,
     /// [`READ_PHASE`], and the names of passes.
     pub dump_after: Vec<String>,
+    pub dump_view: ir::print::View,
     pub time_passes: bool,
     pub teardown: Teardown,
 }
@@ -76,14 +77,9 @@ fn run_phases(inputs: Inputs, options: &Options, sources: &mut Sources, report: 
 
     let mut program = timed(times, READ_PHASE, || load(request, &files, sources, warnings))?;
     sources.page_out();
-    if options.dump_after.iter().any(|name| name == READ_PHASE) {
-        dumps.push((READ_PHASE, ir::print::module(&program.module)));
-    }
+    inspect::after_reading(&program.module, options, dumps, warnings)?;
     if options.debug_info {
         dwarf::describe_remaining_functions(&mut program.module, sources);
-    }
-    if options.verify {
-        ir::verify::module(&program.module)?;
     }
     let threads = options.threads.for_code(program.module.functions().map(|(_, it)| it.value_count()).sum());
 
@@ -96,6 +92,7 @@ fn run_phases(inputs: Inputs, options: &Options, sources: &mut Sources, report: 
         x64::look_up_thread_locals(&mut program.module);
     }
     let settings = options.for_backend(&program, threads);
+    inspect::machine_code(&program.module, options, &settings.backend, dumps)?;
     let output = if let Product::Assembly = options.product {
         timed(times, "generate", || emit::assembly(&program.module, sources, &settings))?
     } else {
@@ -154,6 +151,7 @@ impl Options {
             schedule_checks: self.schedule_checks,
             verify: self.verify,
             dump_after: self.dump_after.clone(),
+            dump_view: self.dump_view.clone(),
             time_passes: self.time_passes,
         }
     }
@@ -170,6 +168,14 @@ impl Options {
             ..x64::Settings::default()
         };
         emit::Settings { backend, threads, debug_info: self.debug_info, repeat_rows: self.like_qbe }
+    }
+}
+
+impl Report {
+    /// Each phase, and then each pass.
+    pub fn times(&self) -> impl Iterator<Item = (String, Duration)> {
+        let phases = self.phase_times.iter().map(|&(phase, time)| (phase.to_owned(), time));
+        phases.chain(self.pass_times.iter().map(|&(pass, time)| (format!("optimize/{pass}"), time)))
     }
 }
 

@@ -3,8 +3,10 @@
 //! [`load`] makes one program of the inputs, and is shared by every command that reads a program. [`build`] goes on to
 //! compile and link it.
 
+pub mod audit;
 mod build;
 mod input;
+pub mod inspect;
 mod load;
 mod order;
 mod resolve;

@@ -33,7 +33,7 @@ use std::time::Duration;
 pub use passes::pass_names;
 pub use pipeline::optimize;
 
-use crate::ir::SymbolId;
+use crate::ir::{self, SymbolId};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Level {
@@ -70,6 +70,7 @@ pub struct Settings {
     pub verify: bool,
     /// Print the module after each run of the passes with these names.
     pub dump_after: Vec<String>,
+    pub dump_view: ir::print::View,
     pub time_passes: bool,
 }
 

@@ -126,7 +126,7 @@ impl Pipeline<'_> {
             for (id, function) in functions {
                 module.symbols[id].definition = Definition::Function(Box::new(function));
             }
-            self.report.dumps.push((name, ir::print::module(&module)));
+            self.report.dumps.push((name, self.settings.dump_view.print(&module)));
         }
     }
 }
@@ -186,7 +186,7 @@ impl Job<'_> {
             let blame = format!("`{name}` did this to `${}`", symbol.name);
             ir::verify::function(module, self.function).map_err(|error| error.note(blame))?;
         }
-        if self.settings.dump_after.iter().any(|wanted| wanted == name) {
+        if self.settings.dump_after.iter().any(|wanted| wanted == name) && self.settings.dump_view.shows(symbol) {
             self.log.copies.push((step, self.function.clone()));
         }
         Ok(change)

@@ -5,6 +5,7 @@ use std::fmt::Write;
 
 use bstr::{BString, ByteSlice};
 use serde::Serialize;
+use syscalls::x86_64::Sysno;
 
 use crate::base::{BitSet, IndexVec, define_index};
 
@@ -88,7 +89,28 @@ impl Node {
     }
 }
 
+pub fn is_syscall(name: &BString) -> bool {
+    name.to_str().is_ok_and(|name| name.parse::<Sysno>().is_ok())
+}
+
 impl Graph {
+    /// The reached nodes that a name stands for: a syscall before a symbol, and failing both, an unknown number.
+    pub fn goals(&self, name: &BString) -> Vec<NodeId> {
+        let candidates = [
+            self.find(|node| node.kind == NodeKind::Syscall && node.is_named(name)),
+            self.find(|node| node.is_named(name)),
+            self.find(|node| node.kind == NodeKind::AnySyscall && is_syscall(name)),
+        ];
+        candidates.into_iter().find(|nodes| !nodes.is_empty()).unwrap_or_default()
+    }
+
+    /// The nodes of one kind, in order of name.
+    pub fn sorted(&self, kind: NodeKind) -> Vec<&Node> {
+        let mut nodes: Vec<_> = self.nodes.iter().filter(|node| node.kind == kind).collect();
+        nodes.sort_by_key(|node| &node.name);
+        nodes
+    }
+
     pub fn find(&self, wanted: impl Fn(&Node) -> bool) -> Vec<NodeId> {
         self.nodes.entries().filter(|(_, node)| wanted(node)).map(|(id, _)| id).collect()
     }

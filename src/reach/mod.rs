@@ -20,5 +20,5 @@ pub mod seccomp;
 pub mod unlinked;
 
 pub use dot::dot;
-pub use graph::{EdgeKind, Graph, Node, NodeId, NodeKind};
+pub use graph::{EdgeKind, Graph, Node, NodeId, NodeKind, is_syscall};
 pub use il::Body;

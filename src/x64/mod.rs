@@ -5,6 +5,7 @@
 
 mod abi;
 mod assembler;
+mod describe;
 mod exception_table;
 mod expand;
 mod frame;

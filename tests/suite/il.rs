@@ -87,9 +87,9 @@ fn a_file_that_is_not_il_is_named_for_what_it_is() {
     }
 }
 
-/// Runs elfsmith on one thread with a stack of 256 KiB and 1 GiB of address space.
+/// Runs elfsmith on one thread with a stack of 512 KiB, half of it for an unoptimized clap, and 1 GiB of address space.
 fn constrained(sandbox: &Sandbox, arguments: &[&str]) -> crate::support::Finished {
-    let script = "ulimit -s 256 && ulimit -v 1048576 && exec \"$0\" \"$@\"";
+    let script = "ulimit -s 512 && ulimit -v 1048576 && exec \"$0\" \"$@\"";
     sandbox.run("sh", &[&["-c", script, ELFSMITH], arguments].concat())
 }
 
@@ -117,7 +117,7 @@ fn what_is_just_within_a_limit_compiles() {
     }
 }
 
-/// Each shape is a chain that a recursive walk would follow to its end. 256 KiB leave it under 90 bytes a link.
+/// Each shape is a chain that a recursive walk would follow to its end. The other half leaves it under 90 bytes a link.
 #[test]
 fn nothing_recurses_on_the_size_of_the_input() {
     const LINKS: usize = 3000;
@@ -208,4 +208,30 @@ fn one_run_reports_several_errors_but_not_without_end() {
 
     sandbox.write("a.ll", "define i32 @f() {\n ret i32 %a\n}\ndefine i32 @g() {\n ret i32 %b\n}\n");
     assert_eq!(errors("a.ll").split("\n\n").map(place).collect::<Vec<_>>(), ["a.ll:2:10", "a.ll:5:10"]);
+}
+
+#[test]
+fn each_faulty_line_of_a_function_is_reported_once() {
+    let text =
+        "function $f() {\n@start\n\t%a =w ad 1, 2\n\t%b =w add %a\n\tjnz %b\n@next\n\t%c =w add %a, %b\n\trett\n}\n";
+    let shown = Sandbox::new().write("a.ssa", text).elfsmith(&["build", "-c", "a.ssa"]).exits(1).stderr;
+    assert_eq!(
+        shown.split("\n\n").map(place).collect::<Vec<_>>(),
+        ["a.ssa:3:8", "a.ssa:4:14", "a.ssa:5:8", "a.ssa:8:2"]
+    );
+}
+
+#[test]
+fn a_mistyped_name_gets_the_near_one() {
+    let body = |lines: &str| format!("function $f(w %total) {{\n@start\n{lines}\n@finish\n\tret\n}}\n");
+    for (name, text, near) in [
+        ("a.ssa", body("storew %totl, 0"), "%total"),
+        ("a.ssa", body("jmp @finsh"), "@finish"),
+        ("a.ssa", "type :point = { w }\nfunction $f(:piont %p) {\n@start\nret\n}\n".into(), ":point"),
+        ("a.ll", "define i32 @f(i32 %total) {\n ret i32 %totl\n}\n".into(), "%total"),
+        ("a.ll", "@count = global ptr @cuont\n".into(), "@count"),
+    ] {
+        let advice = format!("did you mean `{near}`?");
+        Sandbox::new().write(name, text).elfsmith(&["build", "-c", name]).exits(1).complains(&advice);
+    }
 }

@@ -10,6 +10,7 @@ mod evaluator;
 mod il;
 mod inline_assembly;
 mod inputs;
+mod inspecting;
 mod interpreter;
 mod layers;
 mod library;

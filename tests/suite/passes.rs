@@ -33,7 +33,7 @@ fn each_has_a_file() {
     let refusal = Sandbox::new().elfsmith(&["build", "a.ssa", "--dump-after", "?"]).exits(2).stderr;
     let names = refusal.split_once("possible values: ").unwrap().1.split_once(']').unwrap().0;
     let files: Vec<_> = fs::read_dir(project_path("tests/passes")).unwrap().map(|it| it.unwrap().file_name()).collect();
-    for name in names.split(", ").filter(|&name| name != "read") {
+    for name in names.split(", ").filter(|&name| !["read", "allocate", "generate"].contains(&name)) {
         assert!(files.iter().any(|file| file.to_str().unwrap().starts_with(&format!("{name}."))), "{name}");
     }
 }

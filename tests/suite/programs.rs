@@ -5,7 +5,7 @@
 //! ```text
 //! # prints: a line of its output
 //! # complains: a line of its standard error
-//! # warns: part of the only warning that a build may give
+//! # warns: part of a warning that a build may give
 //! # exits: 3
 //! # dies: SIGILL
 //! # flags: -lm
@@ -29,10 +29,10 @@ fn check(path: &Path, budgets: &str, flags: &[&str]) -> Result<(), String> {
 
     let sandbox = Sandbox::new();
     let built = sandbox.elfsmith_with_budgets(header("# budgets: ").next().unwrap_or(budgets), &arguments);
-    let warns_right = match header("# warns: ").next() {
-        Some(warning) => built.stderr.contains(warning) || built.stderr.is_empty(),
-        None => built.stderr.is_empty(),
-    };
+    let mut warnings = built.stderr.lines().filter(|line| line.starts_with("warning"));
+    // The programs also try calls whose types are not the callee's.
+    let warns_right = warnings
+        .all(|line| header("# warns: ").chain(["disagrees with its definition"]).any(|allowed| line.contains(allowed)));
     if !built.status.success() || !warns_right {
         return Err(built.stderr);
     }

@@ -26,13 +26,31 @@ impl FunctionBuilder {
     /// ```
     #[track_caller]
     pub fn call(&mut self, callee: Value, signature: &Signature, arguments: &[Value]) -> Option<Value> {
-        self.step(|this| this.try_call(callee, signature, arguments)).unwrap_or(signature.result.map(|_| Value::FAILED))
+        self.call_all(callee, signature, arguments).first().copied()
+    }
+
+    /// As [`call`](Self::call), but gives each of the signature's results.
+    #[track_caller]
+    pub fn call_all(&mut self, callee: Value, signature: &Signature, arguments: &[Value]) -> Vec<Value> {
+        let results = self.step(|this| this.try_call(callee, signature, arguments));
+        results.unwrap_or_else(|| vec![Value::FAILED; signature.results.len()])
     }
 
     /// Makes a Linux system call with up to six arguments. All are `I64`s, as are the number and the result, which is
     /// `-errno` on failure.
     #[track_caller]
     pub fn syscall(&mut self, number: Value, arguments: &[Value]) -> Value {
+        self.enter_kernel(Route::ByMode, number, arguments)
+    }
+
+    /// As [`syscall`](Self::syscall), but always the instruction itself, even under `rtl_libc`.
+    #[track_caller]
+    pub fn raw_syscall(&mut self, number: Value, arguments: &[Value]) -> Value {
+        self.enter_kernel(Route::Raw, number, arguments)
+    }
+
+    #[track_caller]
+    fn enter_kernel(&mut self, route: Route, number: Value, arguments: &[Value]) -> Value {
         self.value_step(|this| {
             if arguments.len() > 6 {
                 return Err(misuse(format!("a syscall takes at most 6 arguments, not {}", arguments.len())));
@@ -42,13 +60,13 @@ impl FunctionBuilder {
                 operands.push(this.read(argument, Type::I64, "an argument")?);
             }
             let args = this.draft.add_list(&operands);
-            Ok(this.compute(Inst::Syscall { route: Route::ByMode, args }))
+            Ok(this.compute(Inst::Syscall { route, args }))
         })
     }
 
-    fn try_call(&mut self, callee: Value, signature: &Signature, arguments: &[Value]) -> Result<Option<Value>> {
-        self.note_aggregates(signature)?;
-        let (named, given) = (signature.params.len(), arguments.len());
+    fn try_call(&mut self, callee: Value, signature: &Signature, arguments: &[Value]) -> Result<Vec<Value>> {
+        self.check_signature(signature)?;
+        let (named, given) = (signature.params.len() + usize::from(signature.has_environment), arguments.len());
         if given < named || given > named && !signature.is_variadic {
             return Err(misuse(format!("a call has {given} arguments, but its signature has {named}")));
         }
@@ -61,17 +79,18 @@ impl FunctionBuilder {
             let operand = self.read(argument, ty.ty(), "an argument");
             operands.push(operand.map_err(|error| error.note(format!("it is argument {index}, counted from 0")))?);
         }
-        let result = signature.results.first().map(|ty| (self.draft.add_variable(), ty.ty()));
-        let (args, results, position) = (&operands[..], result.as_slice(), self.position());
+        let results: Vec<_> = signature.results.iter().map(|ty| (self.draft.add_variable(), ty.ty())).collect();
+        let (args, results, position) = (&operands[..], &results[..], self.position());
         self.draft.call(Call { callee, args, signature, roots: &[], results, exit: Exit::Next, position })?;
-        Ok(result.map(|(variable, ty)| self.handle(variable, ty)))
+        Ok(results.iter().map(|&(variable, ty)| self.handle(variable, ty)).collect())
     }
 }
 
 pub fn lower(signature: &Signature) -> ir::Signature {
+    let environment = signature.has_environment.then_some(AbiType::Environment);
     ir::Signature {
-        params: signature.params.iter().map(|ty| ty.abi()).collect(),
-        results: signature.result.iter().map(|ty| ty.abi()).collect(),
+        params: environment.into_iter().chain(signature.params.iter().map(|ty| ty.abi())).collect(),
+        results: signature.results.iter().map(|ty| ty.abi()).collect(),
         variadic_after: signature.is_variadic.then_some(signature.params.len() as u32),
         ..ir::Signature::default()
     }

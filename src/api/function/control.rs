@@ -69,14 +69,23 @@ impl FunctionBuilder {
     /// Returns, with a value exactly if the signature has a result. An aggregate is given by its address.
     #[track_caller]
     pub fn ret(&mut self, value: Option<Value>) {
-        self.end(|this, _| match (value, this.draft.signature().results.first()) {
-            (None, None) => Ok(Terminator::Return(List::EMPTY)),
-            (Some(value), Some(ty)) => {
-                let result = this.read(value, ty.ty(), "the returned value")?;
-                Ok(Terminator::Return(this.draft.add_list(&[result])))
+        self.ret_all(value.as_slice());
+    }
+
+    /// As [`ret`](Self::ret), with a value for each of the signature's results.
+    #[track_caller]
+    pub fn ret_all(&mut self, values: &[Value]) {
+        self.end(|this, _| {
+            let types = this.draft.signature().results.clone();
+            match (types.len(), values.len()) {
+                (wanted, given) if wanted == given => {}
+                (0, _) => return Err(misuse("a function without a result cannot return a value")),
+                (1, 0) => return Err(misuse("a function with a result must return a value")),
+                (wanted, given) => return Err(misuse(format!("the number of results is {wanted}, not {given}"))),
             }
-            (Some(_), None) => Err(misuse("a function without a result cannot return a value")),
-            (None, Some(_)) => Err(misuse("a function with a result must return a value")),
+            let results = values.iter().zip(types).map(|(&value, ty)| this.read(value, ty.ty(), "the returned value"));
+            let results = results.collect::<Result<Vec<_>>>()?;
+            Ok(Terminator::Return(if results.is_empty() { List::EMPTY } else { this.draft.add_list(&results) }))
         });
     }
 

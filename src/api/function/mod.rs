@@ -77,6 +77,8 @@ pub struct FunctionBuilder {
     module: Option<Owner>,
     /// Position `n` stands for the `n`th, and the last is the current one.
     locations: Vec<Location>,
+    /// The call that made each value, up to the latest.
+    makers: IndexVec<Operand, Caller>,
     fault: Option<Diagnostic>,
 }
 
@@ -91,6 +93,7 @@ pub(super) struct Finished {
     pub function: Box<ir::Function>,
     pub symbols: IndexMap<String, Use, FxBuildHasher>,
     pub locations: Vec<Location>,
+    pub stray_uses: Vec<Diagnostic>,
 }
 
 impl FunctionBuilder {
@@ -114,16 +117,17 @@ impl FunctionBuilder {
             returning_twice: FxHashSet::default(),
             module: None,
             locations: Vec::new(),
+            makers: IndexVec::new(),
             fault: None,
         };
         builder.step(|this| {
             this.open();
-            this.note_aggregates(signature)
+            this.check_signature(signature)
         });
         builder
     }
 
-    /// The value of a parameter, counted from 0.
+    /// The value of a parameter, counted from 0. An environment counts as the first.
     ///
     /// The upper bits of a narrow one are unspecified until [`convert`](Self::convert) extends it. An aggregate is the
     /// address of the function's own copy.
@@ -145,11 +149,18 @@ impl FunctionBuilder {
 
     pub(super) fn finish(mut self, name: &str, module: Owner) -> std::result::Result<Finished, Error> {
         let checked = self.fault.take().map_or_else(|| self.check_whole(module), Err);
-        let Self { draft, symbols, locations, .. } = self;
+        let Self { draft, symbols, locations, makers, .. } = self;
         match checked.and_then(|()| contain_any_panic(|| draft.finish(&Nameless))) {
-            Ok((mut function, _)) => {
+            Ok((mut function, scratch)) => {
+                let report = |&(value, position): &(Operand, Position)| {
+                    let error = misuse("a value is used where it may not have been computed").at(position);
+                    let error = error.note(format!("the builder made it at {}", makers[value]));
+                    error.note(format!("in the function `{name}`")).help("keep it in a `variable` that every path sets")
+                };
+                let stray_uses =
+                    scratch.stray_uses().iter().filter(|(value, _)| value.index() < makers.len()).map(report).collect();
                 function.position = Position(locations.len().min(1) as u32);
-                Ok(Finished { function, symbols, locations })
+                Ok(Finished { function, symbols, locations, stray_uses })
             }
             Err(fault) => {
                 let locate = |position: Position| locations.get(position.0 as usize - 1).cloned();
@@ -180,7 +191,9 @@ impl FunctionBuilder {
             return None;
         }
         let caller = panic::Location::caller();
-        work(self).map_err(|fault| self.fault = Some(blame(fault, caller, self.position()))).ok()
+        let outcome = work(self);
+        self.makers.as_vec_mut().resize(self.draft.variable_count(), caller);
+        outcome.map_err(|fault| self.fault = Some(blame(fault, caller, self.position()))).ok()
     }
 
     #[track_caller]
@@ -232,8 +245,9 @@ impl FunctionBuilder {
         Value { ty, source: Source::Computed(self.owner, operand) }
     }
 
-    fn note_aggregates(&mut self, signature: &Signature) -> Result<()> {
-        for ty in signature.params.iter().chain(&signature.result) {
+    fn check_signature(&mut self, signature: &Signature) -> Result<()> {
+        signature.check()?;
+        for ty in signature.params.iter().chain(&signature.results) {
             let Type::Aggregate(aggregate) = ty else { continue };
             if *self.module.get_or_insert(aggregate.owner) != aggregate.owner {
                 return Err(foreign_aggregate());

@@ -4,21 +4,18 @@ mod report;
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
-use std::path::{Path, PathBuf};
 
 use bstr::BString;
 use clap::ValueEnum;
 
 use super::{Outcome, Status, build, console};
-use crate::base::{Contents, Diagnostic, ErrorKind, Result, Sources};
-use crate::driver::{self, Files, Goal, Input, Inputs, Options, Product, Program, Request, Teardown};
+use crate::base::{Diagnostic, ErrorKind, Result, Sources};
+use crate::driver::audit::{self, Answer, Question};
 use crate::elf::SharedLibrary;
-use crate::link::{self, LibrarySearch};
-use crate::reach::linked::{self, Binary};
+use crate::link::LibrarySearch;
 use crate::reach::seccomp::{self, Profile};
-use crate::reach::unlinked::{self, Subject};
-use crate::reach::{self, Graph, Node};
-use report::{Report, explanation, goals, is_syscall};
+use crate::reach::{self, Graph, Node, is_syscall};
+use report::{Report, explanation};
 
 const EXAMPLES: &str = "Examples:
   elfsmith reach /usr/bin/sort --seccomp oci > sort.json
@@ -74,9 +71,6 @@ fn syscall(name: &str) -> std::result::Result<u32, &'static str> {
     seccomp::number(name).ok_or("expected the name or the number of an x86-64 syscall")
 }
 
-/// A graph, and those of the names asked about that mean something in its program.
-type Answer = (Graph, Vec<BString>);
-
 impl Arguments {
     pub fn run(self, sources: &mut Sources) -> Outcome {
         let name = |name: OsString| BString::from(name.into_vec());
@@ -84,25 +78,17 @@ impl Arguments {
         let (why, deny): (_, Vec<_>) = (self.why.map(name), self.deny.into_iter().map(name).collect());
         let asked: Vec<_> = why.iter().chain(&deny).cloned().collect();
         let (inputs, options, output) = self.build.plan()?;
-        let is_shared =
-            matches!(&options.product, Product::Linked(it) if matches!(it.output, link::Output::SharedLibrary { .. }));
-        let is_whole = from == ["_start"] || (from.is_empty() && (self.seccomp.is_some() || is_shared));
+        let is_whole =
+            from == ["_start"] || (from.is_empty() && (self.seccomp.is_some() || audit::is_shared(&options)));
         if is_whole {
             from.clear();
         }
 
-        let mut answers = Vec::new();
-        if let Some(binaries) = finished(&inputs)? {
-            answers.push(linked::explore(binaries, &inputs.library_folders, &from, &asked)?);
-        } else if is_whole || self.seccomp.is_some() {
-            answers.push(built(inputs.clone(), options.clone(), output, &from, &asked, sources)?);
-            // The optimizer may have inlined a function that is asked about.
-            if !asked.iter().all(is_syscall) && !is_shared {
-                answers.push(unbuilt(inputs, &options, &from, &asked, sources)?);
-            }
-        } else {
-            answers.push(unbuilt(inputs, &options, &from, &asked, sources)?);
-        }
+        let (needs_build, mut warnings) = (is_whole || self.seccomp.is_some(), Vec::new());
+        let question = Question { from: &from, asked: &asked, needs_build, output: &output };
+        let answers = audit::answer(inputs, &options, question, sources, &mut warnings);
+        console::warnings(&warnings, sources);
+        let answers = answers?;
 
         if let Some(name) = asked.iter().find(|name| !is_known(name, &answers)) {
             let error = Diagnostic::new(ErrorKind::Invalid, format!("`{name}` is not a syscall or a known symbol"));
@@ -112,10 +98,10 @@ impl Arguments {
             );
             return Ok(Status::USAGE);
         }
-        let graph = &answers[0].0;
+        let graph = &answers[0].graph;
         let reaching = |name: &BString| {
-            let mut graphs = answers.iter().map(|(graph, _)| graph).take(if is_syscall(name) { 1 } else { 2 });
-            graphs.find(|graph| !goals(graph, name).is_empty())
+            let mut graphs = answers.iter().map(|answer| &answer.graph).take(if is_syscall(name) { 1 } else { 2 });
+            graphs.find(|graph| !graph.goals(name).is_empty())
         };
         let denied: Vec<_> = deny.iter().filter(|name| reaching(name).is_some()).collect();
         let shown = why.as_ref().and_then(reaching).unwrap_or(graph);
@@ -123,7 +109,7 @@ impl Arguments {
             (Some(_), _) if !denied.is_empty() => Vec::new(),
             (Some(format), _) => profile(graph, format, &self.allow, from.is_empty(), sources)?,
             _ if self.json => (serde_json::to_string_pretty(&Report::new(graph, why.as_ref(), &denied))? + "\n").into(),
-            (_, Some(name)) if self.dot => reach::dot(shown, &goals(shown, name)).into(),
+            (_, Some(name)) if self.dot => reach::dot(shown, &shown.goals(name)).into(),
             (_, None) if self.dot => reach::dot(graph, &graph.find(Node::is_boundary)).into(),
             (_, Some(name)) => explanation(shown, name).into(),
             (_, None) => report::summary(graph).into(),
@@ -136,85 +122,6 @@ impl Arguments {
     }
 }
 
-/// The inputs, if they are executables and shared libraries and nothing else.
-fn finished(inputs: &Inputs) -> Result<Option<Vec<Binary>>> {
-    let mut binaries = Vec::new();
-    for input in &inputs.list {
-        let (path, contents) = match input {
-            Input::Path(path) if path.is_file() => (path.clone(), Contents::of(path).ok()),
-            Input::Bytes { name, bytes } if linked::is_linked(bytes) => {
-                (name.into(), Some(Contents::Read(bytes.clone())))
-            }
-            Input::Library(name) if !binaries.is_empty() => {
-                let files = LibrarySearch::new(&inputs.library_folders).library(name)?.into_iter();
-                let shared = files.filter(|file| linked::is_linked(file.contents.as_ref()));
-                binaries.extend(shared.map(|file| Binary {
-                    path: Path::new(&file.name).into(),
-                    name: file.name,
-                    contents: file.contents,
-                }));
-                continue;
-            }
-            _ => return Ok(None),
-        };
-        let Some(contents) = contents.filter(|contents| linked::is_linked(contents.as_ref())) else { return Ok(None) };
-        binaries.push(Binary { name: path.display().to_string(), path, contents });
-    }
-    Ok(Some(binaries))
-}
-
-/// Answers for the file that `build` would write to `path`.
-fn built(
-    inputs: Inputs,
-    mut options: Options,
-    path: PathBuf,
-    from: &[BString],
-    asked: &[BString],
-    sources: &mut Sources,
-) -> Result<Answer> {
-    let Product::Linked(settings) = &mut options.product else {
-        let error = Diagnostic::new(ErrorKind::Invalid, "only a linked program has a start-up and a seccomp profile");
-        return Err(error.help("leave out `-c` and `-S`"));
-    };
-    (settings.strip, options.teardown) = (false, Teardown::Free);
-    // The loader would have to be told where these are.
-    let mut folders = inputs.library_folders.clone();
-    let paths = inputs.list.iter().filter_map(|input| if let Input::Path(path) = input { path.parent() } else { None });
-    folders.extend(paths.map(PathBuf::from));
-
-    let mut report = driver::Report::default();
-    let bytes = driver::build(inputs, &options, sources, &mut report);
-    console::warnings(&report.warnings, sources);
-    let binary = Binary {
-        name: path.display().to_string(),
-        path: std::path::absolute(&path).unwrap_or(path),
-        contents: Contents::Read(bytes?),
-    };
-    linked::explore(vec![binary], &folders, from, asked)
-}
-
-/// Answers for the inputs as they are written.
-fn unbuilt(
-    inputs: Inputs,
-    options: &Options,
-    from: &[BString],
-    asked: &[BString],
-    sources: &mut Sources,
-) -> Result<Answer> {
-    let main = ["main".into()];
-    let from = if from.is_empty() { &main } else { from };
-    let (files, mut warnings) = (Files::default(), Vec::new());
-    let request =
-        Request { inputs, goal: Goal::Inspect { from }, syscall_mode: options.syscall_mode, ..Request::default() };
-    let program = driver::load(request, &files, sources, &mut warnings);
-    console::warnings(&warnings, sources);
-    let Program { module, objects, libraries, input_names, .. } = &program?;
-    let graph = unlinked::explore(Subject { module, objects, libraries, sources, syscall_thunk: driver::THUNK }, from)?;
-    let is_named =
-        |name: &&BString| input_names.contains(name) || libraries.iter().any(|library| library.defines(name));
-    Ok((graph, asked.iter().filter(is_named).cloned().collect()))
-}
-
 /// Whether a name means anything, so that a slip of the hand cannot pass `--deny`.
 fn is_known(name: &BString, answers: &[Answer]) -> bool {
     let in_libc = || {
@@ -224,7 +131,7 @@ fn is_known(name: &BString, answers: &[Answer]) -> bool {
             .any(|file| SharedLibrary::read(&file.name, file.contents.as_ref()).is_ok_and(|libc| libc.defines(name)))
     };
     let in_answer =
-        |(graph, named): &Answer| named.contains(name) || graph.nodes.iter().any(|node| node.is_named(name));
+        |Answer { graph, known }: &Answer| known.contains(name) || graph.nodes.iter().any(|node| node.is_named(name));
     is_syscall(name) || answers.iter().any(in_answer) || in_libc()
 }
 

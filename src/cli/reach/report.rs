@@ -5,7 +5,6 @@ use std::fmt::Write;
 
 use bstr::{BString, ByteSlice};
 use serde::Serialize;
-use syscalls::x86_64::Sysno;
 
 use crate::reach::{EdgeKind, Graph, Node, NodeId, NodeKind};
 
@@ -18,29 +17,8 @@ fn note(graph: &Graph) -> &'static str {
     }
 }
 
-pub fn is_syscall(name: &BString) -> bool {
-    name.to_str().is_ok_and(|name| name.parse::<Sysno>().is_ok())
-}
-
-/// The reached nodes that a name stands for: a syscall before a symbol, and failing both, an unknown number.
-pub fn goals(graph: &Graph, name: &BString) -> Vec<NodeId> {
-    let candidates = [
-        graph.find(|node| node.kind == NodeKind::Syscall && node.is_named(name)),
-        graph.find(|node| node.is_named(name)),
-        graph.find(|node| node.kind == NodeKind::AnySyscall && is_syscall(name)),
-    ];
-    candidates.into_iter().find(|nodes| !nodes.is_empty()).unwrap_or_default()
-}
-
 fn text(name: &BString) -> String {
     name.to_str_lossy().into_owned()
-}
-
-/// The nodes of one kind, in order of name.
-fn sorted(graph: &Graph, kind: NodeKind) -> Vec<&Node> {
-    let mut nodes: Vec<_> = graph.nodes.iter().filter(|node| node.kind == kind).collect();
-    nodes.sort_by_key(|node| &node.name);
-    nodes
 }
 
 pub fn summary(graph: &Graph) -> String {
@@ -53,14 +31,14 @@ pub fn summary(graph: &Graph) -> String {
         names.iter().for_each(|name| _ = writeln!(report, "  {name}"));
     };
 
-    let mut syscalls: Vec<_> = sorted(graph, NodeKind::Syscall).into_iter().map(Node::shown).collect();
+    let mut syscalls: Vec<_> = graph.sorted(NodeKind::Syscall).into_iter().map(Node::shown).collect();
     let is_open = |node: &&Node| node.edges.iter().any(|edge| graph.nodes[edge.to].kind == NodeKind::AnySyscall);
     let open: Vec<_> = graph.nodes.iter().filter(is_open).map(Node::shown).collect();
     syscalls.extend((!open.is_empty()).then(|| format!("any syscall: the number is unknown in {}", open.join(", "))));
     list("syscalls", syscalls);
 
     let mut libraries: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for import in sorted(graph, NodeKind::Import) {
+    for import in graph.sorted(NodeKind::Import) {
         libraries.entry(import.file.as_deref()).or_default().push(import.shown());
     }
     if libraries.is_empty() {
@@ -85,7 +63,7 @@ pub fn summary(graph: &Graph) -> String {
 /// A shortest path to a name, one step a line.
 pub fn explanation(graph: &Graph, name: &BString) -> String {
     let unreached = || format!("{} is not reached.\n{}\n", text(name).escape_debug(), note(graph));
-    graph.explain(&goals(graph, name)).unwrap_or_else(unreached)
+    graph.explain(&graph.goals(name)).unwrap_or_else(unreached)
 }
 
 #[derive(Serialize)]
@@ -129,11 +107,11 @@ impl<'a> Report<'a> {
         let edges = graph.nodes.iter().enumerate().flat_map(|(from, node)| {
             node.edges.iter().map(move |edge| ReportEdge { from, to: edge.to.index(), kind: edge.kind })
         });
-        let path = why.and_then(|name| graph.shortest_path(&goals(graph, name)));
+        let path = why.and_then(|name| graph.shortest_path(&graph.goals(name)));
         Self {
-            syscalls: sorted(graph, NodeKind::Syscall).into_iter().map(|node| text(&node.name)).collect(),
+            syscalls: graph.sorted(NodeKind::Syscall).into_iter().map(|node| text(&node.name)).collect(),
             any_syscall: graph.nodes.iter().any(|node| node.kind == NodeKind::AnySyscall),
-            imports: sorted(graph, NodeKind::Import).into_iter().map(import).collect(),
+            imports: graph.sorted(NodeKind::Import).into_iter().map(import).collect(),
             open: graph.gaps(),
             note: note(graph),
             denied: denied.iter().copied().map(text).collect(),

@@ -51,6 +51,7 @@ pub struct Body<'a> {
 }
 
 /// The frontend's place that the text so far has set.
+#[derive(Default)]
 struct Lines {
     file: Option<DebugFile>,
     line_and_column: Option<(u32, u32)>,
@@ -82,6 +83,17 @@ pub fn print(printer: &mut Printer, symbol: SymbolId, function: &Function) {
     let mut lines = Lines { file: printer.debug_file, line_and_column: None };
     body.order.iter().for_each(|&block| body.block(out, block, &mut lines));
     put!(out, "}}\n");
+}
+
+/// The text of each reachable block.
+pub fn blocks(module: &Module, names: &Names, function: &Function) -> Vec<(Block, Vec<u8>)> {
+    let body = Body::new(module, names, function);
+    let text = |&block: &Block| {
+        let mut text = Vec::new();
+        body.block(&mut text, block, &mut Lines::default());
+        (block, text)
+    };
+    body.order.iter().map(text).collect()
 }
 
 impl<'a> Body<'a> {

@@ -18,15 +18,17 @@ mod instruction;
 mod names;
 #[cfg(test)]
 mod tests;
+mod view;
 
 use self::names::{Names, Quoted};
+pub use self::view::View;
 use super::{
     Aggregate, AggregateId, Binding, DebugFile, Definition, FieldType, Module, Shape, Symbol, SymbolId, Visibility,
 };
 
 pub fn module(module: &Module) -> Vec<u8> {
     let names = Names::new(module);
-    let mut printer = Printer { module, names: &names, out: Vec::new(), debug_file: None };
+    let mut printer = Printer::new(module, &names);
     module.aggregates.entries().for_each(|(id, aggregate)| printer.aggregate(id, aggregate));
     let mut follows_function = !module.aggregates.is_empty();
     for (id, symbol) in module.symbols.entries().filter(|(_, symbol)| needs_mention(symbol)) {
@@ -53,7 +55,11 @@ struct Printer<'a> {
     debug_file: Option<DebugFile>,
 }
 
-impl Printer<'_> {
+impl<'a> Printer<'a> {
+    fn new(module: &'a Module, names: &'a Names<'a>) -> Self {
+        Self { module, names, out: Vec::new(), debug_file: None }
+    }
+
     fn aggregate(&mut self, id: AggregateId, aggregate: &Aggregate) {
         let out = &mut self.out;
         put!(out, "type {} = ", self.names.aggregate(id));

@@ -3,6 +3,7 @@
 //! A broken invariant is a fault of a reader or of a pass, so each error is internal. It names values and blocks by
 //! their indices, which a dump does not show, and points at the input that they came from.
 
+mod agreement;
 mod body;
 mod calls;
 mod dominance;
@@ -11,6 +12,7 @@ mod symbols;
 #[cfg(test)]
 mod tests;
 
+pub use self::agreement::disagreements;
 use super::{Function, Module};
 use crate::base::{Diagnostic, ErrorKind, Result};
 

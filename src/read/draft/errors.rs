@@ -8,19 +8,22 @@ use crate::ir::{Block, Type};
 pub trait Names {
     fn variable(&self, variable: Operand) -> String;
     fn label(&self, label: Label) -> String;
+    /// Every variable's name and every label's, without their sigils, if a person chose them.
+    fn all(&self) -> AllNames<'_> {
+        AllNames::default()
+    }
     /// The place of `name` within the statement at `statement`.
     fn locate(&self, statement: Position, name: &str) -> Position;
 }
 
-pub fn invalid(message: String) -> Diagnostic {
-    Diagnostic::new(ErrorKind::Invalid, message)
+#[derive(Default)]
+pub struct AllNames<'a> {
+    pub variables: Vec<(&'a [u8], Operand)>,
+    pub labels: Vec<(&'a [u8], Label)>,
 }
 
-#[cold]
-pub fn undefined_label(names: &dyn Names, label: Label, position: Position) -> Diagnostic {
-    let name = names.label(label);
-    invalid(format!("undefined label `{name}`"))
-        .label(names.locate(position, &name), "no block of this function has this label")
+pub fn invalid(message: String) -> Diagnostic {
+    Diagnostic::new(ErrorKind::Invalid, message)
 }
 
 #[cold]
@@ -32,6 +35,15 @@ pub fn jump_to_entry(names: &dyn Names, label: Label, position: Position) -> Dia
 }
 
 impl Draft {
+    #[cold]
+    pub(super) fn undefined_label(&self, names: &dyn Names, label: Label, position: Position) -> Diagnostic {
+        let name = names.label(label);
+        let placed = names.all().labels.into_iter().filter(|&(_, label)| self.tables.labels[label].is_some());
+        invalid(format!("undefined label `{name}`"))
+            .label(names.locate(position, &name), "no block of this function has this label")
+            .suggest(&name[..1], &name.as_bytes()[1..], placed.map(|(name, _)| name))
+    }
+
     /// Each assignment to a variable, with its type.
     fn assignments(&self, variable: Operand) -> Vec<(Position, Type)> {
         let params = self.tables.params.iter().zip(&self.function.signature.params);
@@ -71,7 +83,10 @@ impl Draft {
         let name = names.variable(variable);
         let position = names.locate(at, &name);
         let Some(found) = self.tables.variables[variable].ty else {
-            return invalid(format!("undefined temporary `{name}`")).label(position, "this function never assigns it");
+            let assigned = names.all().variables.into_iter().filter(|&(_, it)| self.tables.variables[it].ty.is_some());
+            return invalid(format!("undefined temporary `{name}`"))
+                .label(position, "this function never assigns it")
+                .suggest(&name[..1], &name.as_bytes()[1..], assigned.map(|(name, _)| name));
         };
         let conversions = match (found, needed) {
             (Type::V128, Type::V256) => "put two together with `join`",

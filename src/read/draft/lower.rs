@@ -36,12 +36,13 @@ impl Draft {
     fn link_blocks(&mut self, names: &dyn Names) -> Result<()> {
         let values = self.tables.statements.len() + self.tables.phis.len();
         self.function.reserve(values + values / 16, self.tables.blocks.len() - 1);
-        for (block, draft) in self.tables.blocks.entries_mut() {
-            let position = draft.terminator_position;
-            for edge in draft.terminator.edges_mut() {
+        for block in self.tables.blocks.indices() {
+            let draft = &mut self.tables.blocks[block];
+            let (mut terminator, position) = (std::mem::take(&mut draft.terminator), draft.terminator_position);
+            for edge in terminator.edges_mut() {
                 let label = Label::new(edge.block.index());
                 edge.block = match self.tables.labels[label] {
-                    None => return Err(errors::undefined_label(names, label, position)),
+                    None => return Err(self.undefined_label(names, label, position)),
                     Some(Block::ENTRY) => return Err(errors::jump_to_entry(names, label, position)),
                     Some(target) => target,
                 };
@@ -50,7 +51,7 @@ impl Draft {
                 self.function.add_block();
             }
             let data = &mut self.function[block];
-            (data.terminator, data.position) = (std::mem::take(&mut draft.terminator), position);
+            (data.terminator, data.position) = (terminator, position);
         }
         Ok(())
     }
@@ -58,20 +59,20 @@ impl Draft {
     /// Gives a slot to each variable that is not SSA. If some other variable is used in an earlier block than it is
     /// assigned in, gives an order of the blocks in which that is not so.
     fn assign_slots(&mut self) -> Option<Vec<Block>> {
-        let super::Tables { variables, distant_uses, cfg, dominators, .. } = &mut self.tables;
+        let super::Tables { variables, blocks, distant_uses, stray_uses, cfg, dominators, .. } = &mut self.tables;
         distant_uses.retain(|&(variable, _)| !variables[variable].is_reassigned);
         let mut has_early_use = false;
         if !distant_uses.is_empty() {
             cfg.compute(&self.function);
             dominators.compute(cfg);
         }
-        for &(variable, used_in) in distant_uses.iter().filter(|&&(_, block)| cfg.is_reachable(block)) {
-            let variable = &mut variables[variable];
+        for &(operand, used_in) in distant_uses.iter().filter(|&&(_, block)| cfg.is_reachable(block)) {
+            let variable = &mut variables[operand];
             let Some(assigned_in) = variable.assigned_in else { continue };
             if assigned_in != used_in && dominators.dominates(assigned_in, used_in) {
                 has_early_use |= used_in < assigned_in;
-            } else {
-                variable.is_reassigned = true;
+            } else if !std::mem::replace(&mut variable.is_reassigned, true) {
+                stray_uses.push((operand, blocks[used_in].terminator_position));
             }
         }
         for variable in variables.iter_mut().filter(|variable| variable.is_reassigned && variable.is_exposed) {

@@ -15,7 +15,7 @@ mod phis;
 use std::ops::Range;
 
 pub use calls::{Call, Exit, Root};
-pub use errors::Names;
+pub use errors::{AllNames, Names};
 
 use crate::analysis::{Cfg, Dominators};
 use crate::base::{IndexVec, Position, Result, define_index};
@@ -88,6 +88,8 @@ struct Tables {
     phi_inputs: Vec<PhiInput>,
     /// The uses that only dominance can show to follow an assignment.
     distant_uses: Vec<(Operand, Block)>,
+    /// The variables that are assigned once, and used in a block that can be reached without that. With its place.
+    stray_uses: Vec<(Operand, Position)>,
     /// The variables that the parameters are assigned to.
     params: Vec<Operand>,
     cfg: Cfg,
@@ -110,6 +112,12 @@ pub struct Draft {
 #[derive(Default)]
 pub struct Scratch(Tables);
 
+impl Scratch {
+    pub fn stray_uses(&self) -> &[(Operand, Position)] {
+        &self.0.stray_uses
+    }
+}
+
 impl Draft {
     pub fn new(signature: Signature, position: Position, Scratch(mut tables): Scratch) -> Self {
         tables.variables.as_vec_mut().clear();
@@ -119,6 +127,7 @@ impl Draft {
         tables.phis.clear();
         tables.phi_inputs.clear();
         tables.distant_uses.clear();
+        tables.stray_uses.clear();
         tables.params.clear();
         let function = Function::new(signature, position);
         Self { function, tables, calls: Default::default(), current: Block::ENTRY, is_open: false, conflict: None }
@@ -136,6 +145,10 @@ impl Draft {
     #[inline]
     pub fn add_variable(&mut self) -> Operand {
         self.tables.variables.push(Variable::default())
+    }
+
+    pub fn variable_count(&self) -> usize {
+        self.tables.variables.len()
     }
 
     #[inline]

@@ -1,6 +1,6 @@
 //! Turns phis into block parameters and edge arguments, in time that follows the number of inputs.
 
-use super::errors::{self, invalid};
+use super::errors::invalid;
 use super::lower::Site;
 use super::{Draft, Names, Phi};
 use crate::base::{Diagnostic, IndexVec, Result};
@@ -19,7 +19,7 @@ impl Draft {
     pub(super) fn note_phi_uses(&mut self, names: &dyn Names) -> Result<()> {
         for input in &self.tables.phi_inputs {
             let Some(from) = self.tables.labels[input.from] else {
-                return Err(errors::undefined_label(names, input.from, input.position));
+                return Err(self.undefined_label(names, input.from, input.position));
             };
             let variable = &mut self.tables.variables[input.value];
             variable.is_exposed = true;

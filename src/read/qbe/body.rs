@@ -13,7 +13,7 @@ use super::word::{Word, WordMap, is_name_byte};
 use super::{Outline, SkippedFunction, debug_file_name, invalid};
 use crate::base::{Diagnostic, Position, Result, SourceFile};
 use crate::ir::{Attribute, CANARY_HANDLER, DebugFile, Function, Inst, LineMark, SymbolId, Type, limits};
-use crate::read::draft::{self, Draft, Label, Names, Operand};
+use crate::read::draft::{self, AllNames, Draft, Label, Names, Operand};
 
 /// A function, and what it adds to its module.
 pub struct Body<'a> {
@@ -143,7 +143,10 @@ impl<'a> BodyReader<'a, '_> {
                 _ if self.cursor.at_end() => {
                     return Err(self.cursor.expected("`}`").label(open, "the function's body starts here"));
                 }
-                _ => self.statement()?,
+                _ => {
+                    let start = self.cursor.clone();
+                    self.statement().map_err(|first| self.add_later_errors(first, start))?;
+                }
             }
         }
         if !self.draft.has_blocks() {
@@ -156,6 +159,39 @@ impl<'a> BodyReader<'a, '_> {
                 .help("end it with `ret` or `hlt`"));
         }
         Ok(())
+    }
+
+    /// Reads the rest of the body for its errors alone. `start` is where the line with the first one starts.
+    #[cold]
+    fn add_later_errors(&mut self, mut errors: Diagnostic, start: Cursor<'a>) -> Diagnostic {
+        // If the closing brace is what is missing, the rest is another definition's.
+        const DEFINITIONS: [&[u8]; 4] = [b"export", b"function", b"data", b"type"];
+        let mut failed = Some(start);
+        while !errors.is_full() {
+            if let Some(start) = failed.take() {
+                if DEFINITIONS.contains(&start.peek_word().text)
+                    || start.rest().lines().next().is_some_and(|line| line.contains(&b'}'))
+                {
+                    break;
+                }
+                self.cursor = start;
+                self.cursor.skip_line();
+                // What the line was meant to be is not known, so a phi or an instruction may follow.
+                let label = self.draft.add_label();
+                self.draft.place(label, self.cursor.position()).expect("the label is new");
+            }
+            let start = self.cursor.clone();
+            let outcome = match self.cursor.peek() {
+                b'@' => self.start_block(),
+                b'}' => break,
+                _ if self.cursor.at_end() => break,
+                _ => self.statement(),
+            };
+            if let Err(error) = outcome {
+                (errors, failed) = (errors.and(error), Some(start));
+            }
+        }
+        errors
     }
 
     fn start_block(&mut self) -> Result<()> {
@@ -316,6 +352,13 @@ impl Names for TextNames<'_, '_> {
 
     fn label(&self, label: Label) -> String {
         name_of(&self.scratch.labels, '@', label)
+    }
+
+    fn all(&self) -> AllNames<'_> {
+        AllNames {
+            variables: self.scratch.temporaries.iter().map(|(word, variable)| (word.text, variable)).collect(),
+            labels: self.scratch.labels.iter().map(|(word, label)| (word.text, label)).collect(),
+        }
     }
 
     fn locate(&self, statement: Position, name: &str) -> Position {

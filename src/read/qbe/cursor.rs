@@ -138,6 +138,12 @@ impl<'a> Cursor<'a> {
         matches!(self.peek(), b'\n' | b'#' | b'}') || self.at_end()
     }
 
+    /// As [`Self::next_line`], past whatever is left of this one.
+    pub fn skip_line(&mut self) {
+        self.offset = end_of_line(self.text, self.offset);
+        self.skip(BLANK | LINE_END);
+    }
+
     /// Moves to the first token of the next line that has one, or stays on a `}`.
     #[inline]
     pub fn next_line(&mut self) -> Result<()> {

@@ -99,7 +99,8 @@ impl<'a> Types<'a> {
         match definitions[..definitions.partition_point(|&(defined, _)| defined < position)].last() {
             Some(&(_, id)) => Ok(id),
             None => Err(invalid(format!("undefined type `:{}`", name.as_bstr()), position)
-                .help("a type's definition must come before its first use")),
+                .help("a type's definition must come before its first use")
+                .suggest(":", name, self.by_name.keys().filter(|_| definitions.is_empty()))),
         }
     }
 

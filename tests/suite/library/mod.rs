@@ -1,6 +1,7 @@
 //! The public library: what the builders make runs correctly.
 
 mod misuse;
+mod tools;
 
 use elfsmith::Type::{F32, F64, I8, I16, I32, I64, U8, U16};
 use elfsmith::{

@@ -58,7 +58,13 @@ impl Parser<'_, '_> {
         let position = self.tokens.position();
         let name = self.tokens.expect_kind(Kind::Global, "a name that starts with `@`")?.text;
         let symbol = self.globals.by_name.get(&*symbol_name(name)).copied();
-        symbol.ok_or_else(|| invalid(format!("`@{}` is neither defined nor declared", shown(name))).at(position))
+        symbol.ok_or_else(|| {
+            invalid(format!("`@{}` is neither defined nor declared", shown(name))).at(position).suggest(
+                "@",
+                name,
+                self.globals.list.iter().map(|it| &it.symbol.name),
+            )
+        })
     }
 
     fn constant(&mut self, ty: Ty) -> Result<Form> {

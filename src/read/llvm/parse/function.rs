@@ -105,7 +105,12 @@ impl<'a> Parser<'a, '_> {
         }
         self.tokens.expect_end()?;
         match self.work.body.locals.iter().find(|local| local.meaning == Meaning::Undefined) {
-            Some(local) => Err(invalid(format!("`%{}` is not defined", shown(local.name))).at(local.position)),
+            Some(local) => {
+                let defined =
+                    self.work.body.locals.iter().filter(|it| it.meaning != Meaning::Undefined).map(|it| it.name);
+                let error = invalid(format!("`%{}` is not defined", shown(local.name))).at(local.position);
+                Err(error.suggest("%", local.name, defined))
+            }
             None => {
                 Ok(Entity::Function { interface, location, section, group, extent: [start, self.tokens.position()] })
             }
