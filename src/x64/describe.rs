@@ -1,6 +1,6 @@
 //! What the backend makes of one function, for a person to read.
 
-use super::{AssemblyFile, Backend, Settings};
+use super::{Assembled, AssemblyFile, Backend, Instance, Settings};
 use crate::base::{Position, Result};
 use crate::ir::{Module, SymbolId};
 
@@ -22,6 +22,11 @@ impl AssemblyFile for PlainNames<'_> {
 
     fn personality_cell(&self, routine: SymbolId) -> String {
         format!("DW.ref.{}", self.0.symbols[routine].name)
+    }
+
+    /// As it was written. The machine operations show its operands' registers.
+    fn template(&self, _: SymbolId, instance: &Instance, _: &Assembled, _: &str) -> Result<Vec<u8>> {
+        Ok([b"\t", instance.assembly.template.as_slice(), b"\n"].concat())
     }
 
     fn location(&self, _: Position, _: &mut Vec<u8>) {}
