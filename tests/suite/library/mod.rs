@@ -2,6 +2,7 @@
 
 mod misuse;
 mod tools;
+mod whole_il;
 
 use elfsmith::Type::{F32, F64, I8, I16, I32, I64, U8, U16};
 use elfsmith::{
