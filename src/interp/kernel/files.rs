@@ -9,6 +9,7 @@ use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::Instant;
 
+use super::signals::Signals;
 use super::{Answer, Errno, done};
 use crate::base::{Diagnostic, ErrorKind, Result};
 use crate::interp::fault::unsupported;
@@ -18,6 +19,9 @@ use crate::ir::Cell;
 /// O_WRONLY | O_CREAT | O_TRUNC.
 pub const CREATE_FLAGS: u64 = 0o1101;
 pub const STATUS_SIZE: u64 = 144;
+/// AT_SYMLINK_NOFOLLOW and AT_EMPTY_PATH.
+pub const NO_FOLLOW: u64 = 0x100;
+pub const EMPTY_PATH: u64 = 0x1000;
 const ACCESS_MODE: u64 = 3;
 const READ_ONLY: u64 = 0;
 const WRITE_ONLY: u64 = 1;
@@ -34,6 +38,7 @@ pub struct Kernel {
     pending: Vec<u8>,
     output_is_terminal: bool,
     pub(super) started: Instant,
+    pub(super) signals: Signals,
 }
 
 impl Kernel {
@@ -46,6 +51,7 @@ impl Kernel {
             pending: Vec::new(),
             output_is_terminal: streams[1].is_terminal(),
             started: Instant::now(),
+            signals: Signals::default(),
         }
     }
 
@@ -179,6 +185,12 @@ pub(super) fn path_at(memory: &Memory, folder: u64, address: u64) -> Result<&Pat
 
 pub(super) fn make_folder(path: &Path, mode: u64) -> Answer {
     done(DirBuilder::new().mode(mode as u32).create(path))
+}
+
+pub(super) fn working_folder(room: &mut [u8]) -> Answer {
+    let path = [std::env::current_dir()?.as_os_str().as_bytes(), b"\0"].concat();
+    room.get_mut(..path.len()).ok_or(Errno::ERANGE)?.copy_from_slice(&path);
+    Ok(path.len() as u64)
 }
 
 pub(super) fn fill_with_random(buffer: &mut [u8]) -> Answer {

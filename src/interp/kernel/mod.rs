@@ -4,8 +4,10 @@
 //! have answered EFAULT. Files are the host's own.
 
 mod clocks;
+mod descriptors;
 mod files;
 mod mapping;
+mod signals;
 
 use std::io;
 
@@ -85,6 +87,22 @@ impl Kernel {
                 let metadata = if name == stat { path.metadata() } else { path.symlink_metadata() };
                 files::describe(memory.bytes_mut(b, files::STATUS_SIZE)?, metadata)
             }
+            newfstatat if d & files::EMPTY_PATH != 0 && memory.string(b)?.is_empty() => {
+                self.answer(memory, fstat, [a, c, 0, 0, 0, 0], origin)
+            }
+            newfstatat => {
+                files::path_at(memory, a, b)?;
+                self.answer(memory, if d & files::NO_FOLLOW == 0 { stat } else { lstat }, [b, c, 0, 0, 0, 0], origin)
+            }
+            fcntl => self.control(a, b, c),
+            ioctl => self.ask_device(memory, a, b, c),
+            getdents64 => self.read_folder(a, memory.bytes_mut(b, c & 0xffff_ffff)?),
+            access => descriptors::check_access(memory, a, b),
+            getcwd => files::working_folder(memory.bytes_mut(a, b)?),
+            readlink => {
+                let target = files::path(memory, a)?.read_link()?;
+                Ok(io::Write::write(&mut memory.bytes_mut(b, c)?, target.as_os_str().as_encoded_bytes())? as u64)
+            }
             ftruncate => done(self.file(a)?.set_len(b)),
             fsync | fdatasync => done(self.file(a)?.sync_all()),
             unlink => done(std::fs::remove_file(files::path(memory, a)?)),
@@ -109,6 +127,8 @@ impl Kernel {
             getpid | gettid => Ok(std::process::id().into()),
             getppid => Ok(std::os::unix::process::parent_id().into()),
             getrandom => files::fill_with_random(memory.bytes_mut(a, b)?),
+            rt_sigaction => self.signals.act(memory, a, b, c),
+            rt_sigprocmask => self.signals.mask(memory, a, b, c),
             sched_yield => Ok(0),
             futex if matches!(b & FUTEX_OPERATION, FUTEX_WAIT | FUTEX_WAKE) => match memory.load(Cell::I32, a)? {
                 _ if b & FUTEX_OPERATION == FUTEX_WAKE => Ok(0),

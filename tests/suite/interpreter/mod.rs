@@ -1,6 +1,7 @@
 //! `elfsmith run`: what it runs, what it supplies, and what it stops.
 
 mod faults;
+mod musl;
 mod supplied;
 
 use crate::support::{Finished, Sandbox};
