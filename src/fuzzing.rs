@@ -27,7 +27,7 @@ pub fn il(text: &[u8]) {
 pub fn llvm(text: &[u8]) {
     let mut sources = Sources::default();
     let file = sources.add("input.ll".into(), text.to_vec()).unwrap();
-    if let Some(module) = accept(read::llvm::read(&file, 1, true, &mut Vec::new()), &sources) {
+    if let Some(module) = accept(read::llvm::read(&file, 1, true), &sources) {
         through_the_compiler(module, sources);
     }
 }

@@ -13,7 +13,7 @@ pub(super) struct Job {
     pub sources: Sources,
     /// Where each built module's positions start, and what they stand for.
     built: Vec<(Position, Vec<Location>)>,
-    /// Those of parsing and building.
+    /// Those of building.
     warnings: Vec<String>,
 }
 
@@ -22,8 +22,7 @@ impl Job {
         let (mut job, mut list, mut mistakes) = (Self::default(), Vec::new(), Vec::new());
         for Module { mut ir, origin } in modules {
             match origin {
-                Origin::Parsed { name, text, warnings } => {
-                    job.warnings.extend(warnings);
+                Origin::Parsed { name, text } => {
                     ir.shift_positions(job.sources.add(name, text).map_err(plain)?.position(0).0 - 1);
                 }
                 Origin::Built { locations, stray_uses } => {

@@ -21,7 +21,6 @@ pub(super) enum Origin {
     Parsed {
         name: String,
         text: Arc<[u8]>,
-        warnings: Vec<String>,
     },
     /// Position `n` stands for the `n`th location.
     Built {
@@ -43,14 +42,13 @@ impl Module {
     /// ```
     pub fn parse(name: &str, text: impl AsRef<[u8]>) -> Result<Self, Error> {
         let text: Arc<[u8]> = text.as_ref().into();
-        let (mut sources, mut warnings) = (Sources::default(), Vec::new());
+        let mut sources = Sources::default();
         let read = sources.add(name.into(), Arc::clone(&text)).and_then(|file| {
             // Only `compile` is told how many threads it may use.
-            contain_any_panic(|| driver::read_text(&file, 1, true, &mut warnings))
+            contain_any_panic(|| driver::read_text(&file, 1, true))
         });
         let ir = read.map_err(|error| describe(&error, Severity::Error, &sources, |_| None))?;
-        let warnings = warnings.iter().map(|it| describe(it, Severity::Warning, &sources, |_| None).to_string());
-        Ok(Self { ir, origin: Origin::Parsed { name: name.into(), text, warnings: warnings.collect() } })
+        Ok(Self { ir, origin: Origin::Parsed { name: name.into(), text } })
     }
 
     /// The module as IL that [`Module::parse`] and the `elfsmith` command read back with the same meaning. Its layout

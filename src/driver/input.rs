@@ -59,8 +59,6 @@ pub struct Unit<'a> {
     pub body: Body<'a>,
     /// The names that it defines for others, unless it is required or a shared library.
     pub offers: Vec<Defined<'a>>,
-    /// To be shown if it joins the program.
-    pub warnings: Vec<Diagnostic>,
 }
 
 pub enum Body<'a> {
@@ -199,9 +197,8 @@ impl<'a> Opened<'a> {
 
     fn read(self, threads: usize, debug_info: bool) -> Result<Unit<'a>> {
         let Opened { name, role, form } = self;
-        let mut warnings = Vec::new();
         let body = match form {
-            Form::Text(file) => Body::Module(read_text(&file, threads, debug_info, &mut warnings)?),
+            Form::Text(file) => Body::Module(read_text(&file, threads, debug_info)?),
             Form::Module(module) => Body::Module(module),
             Form::Object(bytes) if role == Role::Required => Body::Object(elf::read_object(&name, bytes)?),
             Form::Object(bytes) => Body::UnreadObject(bytes),
@@ -215,7 +212,7 @@ impl<'a> Opened<'a> {
             }
             _ => Vec::new(),
         };
-        Ok(Unit { name, role, body, offers, warnings })
+        Ok(Unit { name, role, body, offers })
     }
 }
 
@@ -229,13 +226,8 @@ fn offer<'a>(symbol: &Symbol) -> Defined<'a> {
 }
 
 /// Reads IL or LLVM IR.
-pub fn read_text(
-    file: &SourceFile,
-    threads: usize,
-    debug_info: bool,
-    warnings: &mut Vec<Diagnostic>,
-) -> Result<Module> {
-    if is_llvm(file) { read::llvm::read(file, threads, debug_info, warnings) } else { read::qbe::read(file, threads) }
+pub fn read_text(file: &SourceFile, threads: usize, debug_info: bool) -> Result<Module> {
+    if is_llvm(file) { read::llvm::read(file, threads, debug_info) } else { read::qbe::read(file, threads) }
 }
 
 /// A pipe has no extension, so the start of the text counts too. No IL starts in any of these ways.

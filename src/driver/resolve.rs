@@ -226,7 +226,6 @@ impl<'a> Resolver<'a> {
     }
 
     fn join(&mut self, unit: Unit<'a>) -> Result<()> {
-        self.warnings.extend(unit.warnings);
         match unit.body {
             Body::Module(module) => self.add_module(module)?,
             Body::Object(object) => self.add_object(object),

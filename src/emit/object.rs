@@ -43,6 +43,7 @@ pub fn object<'a>(module: &'a Module, sources: &Sources, settings: &Settings) ->
         }
     }
     templates.write(&mut builder);
+    builder.write_personalities();
     let symbols = std::mem::take(&mut builder.symbol_ids);
     let mut object = builder.finish();
     templates.finish(&mut object);
@@ -367,12 +368,15 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn finish(mut self) -> Object<'a> {
+    fn write_personalities(&mut self) {
         for (routine, cell) in std::mem::take(&mut self.personalities) {
             let routine = self.symbol(routine);
             self.relocate(cell, elf::R_X86_64_64, routine, 0);
             self.plan.sections[cell.section].relocations.to_mut().sort_by_key(|relocation| relocation.offset);
         }
+    }
+
+    fn finish(mut self) -> Object<'a> {
         let groups = groups::gather(&self.plan.groups, &mut self.symbols);
         Object { name: Object::COMPILED.into(), sections: self.plan.sections, symbols: self.symbols, groups }
     }

@@ -12,7 +12,7 @@ const FLOAT_REGISTERS: usize = 8;
 const SAVED_INTEGERS: u64 = 8 * INTEGER_REGISTERS as u64;
 const SAVE_AREA: u64 = SAVED_INTEGERS + 16 * FLOAT_REGISTERS as u64;
 
-/// What crosses a call, in either direction. Results use the first two registers of each class.
+/// What crosses a call, in either direction. Results use the first registers of each class.
 #[derive(Clone, Default)]
 pub struct Registers {
     pub integers: [u64; INTEGER_REGISTERS],

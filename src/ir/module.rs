@@ -33,6 +33,8 @@ pub struct Symbol {
     pub visibility: Visibility,
     /// Thread-local, by its definition or, when it has none, by its uses.
     pub is_thread_local: bool,
+    /// A thread-local at a fixed distance from the thread pointer, even in a shared library: using it calls nothing.
+    pub is_initial_exec: bool,
     pub section: Option<Section>,
     /// The signature of its comdat group. Of several groups with one signature, a link keeps the first, whole.
     pub group: Option<BString>,
@@ -220,6 +222,7 @@ impl Symbol {
             binding: Binding::Global,
             visibility: Visibility::Default,
             is_thread_local: false,
+            is_initial_exec: false,
             section: None,
             group: None,
             input: 0,

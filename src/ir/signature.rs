@@ -19,7 +19,7 @@ define_index!(
 pub struct Signature {
     /// For a call, the variable arguments too.
     pub params: SmallVec<[AbiType; 4]>,
-    /// None, one, or two scalars.
+    /// One aggregate, or scalars that [`Signature::can_give`].
     pub results: SmallVec<[AbiType; 2]>,
     /// How many of `params` come before the `...`, if there is one.
     pub variadic_after: Option<u32>,
@@ -132,6 +132,13 @@ impl Signature {
     #[inline]
     pub fn has(&self, attribute: Attribute) -> bool {
         self.attributes.has(attribute)
+    }
+
+    /// Whether there are registers for results of these types: at most three integers and two floats.
+    pub fn can_give(types: impl IntoIterator<Item = Type>) -> bool {
+        let mut left = [3, 2];
+        types.into_iter().for_each(|ty| left[usize::from(ty.is_float())] -= 1);
+        left.iter().all(|&count| count >= 0)
     }
 
     /// Whether both ends put every value in the same place.

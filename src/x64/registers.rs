@@ -34,7 +34,7 @@ pub const CALLER_SAVED: RegSet = CALLEE_SAVED.complement();
 
 pub const INTEGER_ARGUMENTS: [Reg; 6] = [RDI, RSI, RDX, RCX, R8, R9];
 pub const FLOAT_ARGUMENTS: [Reg; 8] = [xmm(0), xmm(1), xmm(2), xmm(3), xmm(4), xmm(5), xmm(6), xmm(7)];
-pub const INTEGER_RESULTS: [Reg; 2] = [RAX, RDX];
+pub const INTEGER_RESULTS: [Reg; 3] = [RAX, RDX, RCX];
 pub const FLOAT_RESULTS: [Reg; 2] = [xmm(0), xmm(1)];
 
 /// A register's number in unwind tables and debug information.

@@ -15,9 +15,10 @@ use crate::ir::{
 
 const LOOK_UP: &str = "__tls_get_addr";
 
-/// Afterwards no reachable code uses an [`Inst::ThreadAddress`].
+/// Afterwards reachable code uses an [`Inst::ThreadAddress`] only for an initial-exec variable.
 pub fn look_up_thread_locals(module: &mut Module) {
-    let mut stubs = Stubs { first: module.symbols.len(), variables: IndexSet::new() };
+    let is_fixed = module.symbols.iter().map(|symbol| symbol.is_initial_exec).collect();
+    let mut stubs = Stubs { first: module.symbols.len(), is_fixed, variables: IndexSet::new() };
     for symbol in module.symbols.iter_mut() {
         if let Definition::Function(function) = &mut symbol.definition
             && function.leaves().any(|leaf| matches!(function[leaf], Inst::ThreadAddress { .. }))
@@ -44,6 +45,8 @@ pub fn look_up_thread_locals(module: &mut Module) {
 /// The stubs to come, which are numbered from `first` in the order of their variables.
 struct Stubs {
     first: usize,
+    /// For each symbol, whether it needs none.
+    is_fixed: Vec<bool>,
     variables: IndexSet<SymbolId>,
 }
 
@@ -76,6 +79,9 @@ impl Stubs {
     /// Appends what computes an operand, if that is a thread-local address and the block does not have it yet.
     fn find(&mut self, function: &mut Function, block: Block, operand: Value, position: Position, found: &mut Found) {
         let Inst::ThreadAddress { symbol, offset } = function[operand] else { return };
+        if self.is_fixed[symbol.index()] {
+            return;
+        }
         let start = *found.entry(function.leaf(Inst::ThreadAddress { symbol, offset: 0 })).or_insert_with(|| {
             let stub = SymbolId::new(self.first + self.variables.insert_full(symbol).0);
             let callee = function.leaf(Inst::Address { symbol: stub, offset: 0 });

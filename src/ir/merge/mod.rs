@@ -232,6 +232,7 @@ impl Merger {
             return Err(thread_local_in_part(&entry.symbol, &other.symbol));
         }
         let visibility = entry.symbol.visibility.max(other.symbol.visibility);
+        let is_initial_exec = entry.symbol.is_initial_exec || other.symbol.is_initial_exec;
         if second > first {
             other.is_reached = entry.is_reached;
             std::mem::swap(entry, &mut other);
@@ -239,7 +240,7 @@ impl Merger {
                 self.pending.push(id);
             }
         }
-        entry.symbol.visibility = visibility;
+        (entry.symbol.visibility, entry.symbol.is_initial_exec) = (visibility, is_initial_exec);
 
         if (first, second) == (Strength::Common, Strength::Common)
             && let (Definition::Data(kept), Definition::Data(data)) =

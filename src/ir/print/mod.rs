@@ -130,7 +130,7 @@ impl<'a> Printer<'a> {
             (Binding::Weak, Visibility::Protected) => "weak protected ",
             (Binding::Weak, _) => "weak ",
         };
-        put!(&mut self.out, "{words}");
+        put!(&mut self.out, "{words}{}", if symbol.is_initial_exec { "initialexec " } else { "" });
     }
 
     fn linkage(&mut self, symbol: &Symbol) {

@@ -122,7 +122,8 @@ pub fn signature(module: &Module, signature: &Signature) -> Verdict {
     }
     let mut after_the_first = params.iter().skip(1).chain(results);
     require(after_the_first.all(|&ty| ty != AbiType::Environment), "an environment is not the first parameter")?;
-    let are_returnable = matches!(results[..], [] | [_] | [AbiType::Scalar(_), AbiType::Scalar(_)]);
-    require(are_returnable, "several results are not two scalars")?;
+    let are_scalars = results.iter().all(|ty| matches!(ty, AbiType::Scalar(_)));
+    let are_returnable = results.len() < 2 || are_scalars && Signature::can_give(results.iter().map(|ty| ty.ty()));
+    require(are_returnable, "several results are not scalars that have registers")?;
     require(variadic_after.is_none_or(|named| named as usize <= params.len()), "`...` comes after the end")
 }

@@ -29,7 +29,6 @@ pub struct Defined {
     pub needs: Option<Box<Needs>>,
     pub marks: Vec<LineMark>,
     pub duties: Vec<Duty>,
-    pub warnings: Vec<Diagnostic>,
 }
 
 pub enum Duty {
@@ -47,21 +46,15 @@ pub enum Duty {
 }
 
 impl Defined {
-    pub fn new(symbol: SymbolId, warnings: Vec<Diagnostic>) -> Self {
+    pub fn new(symbol: SymbolId) -> Self {
         let (definition, marks, duties) = (Definition::Undefined, Vec::new(), Vec::new());
-        Self { symbol, definition, is_naked: false, section: None, group: None, needs: None, marks, duties, warnings }
+        Self { symbol, definition, is_naked: false, section: None, group: None, needs: None, marks, duties }
     }
 }
 
-pub fn module(
-    globals: &Globals,
-    definitions: Vec<Result<Defined>>,
-    metadata: &mut dyn Metadata,
-    warnings: &mut Vec<Diagnostic>,
-) -> Result<Module> {
-    let mut definitions = Diagnostic::gather(definitions)?;
-    warn_of_exposed(&mut definitions);
-    add_warnings(&mut definitions, warnings);
+pub fn module(globals: &Globals, definitions: Vec<Result<Defined>>, metadata: &mut dyn Metadata) -> Result<Module> {
+    let definitions = Diagnostic::gather(definitions)?;
+    refuse_exposed(&definitions)?;
     let mut module = Module::default();
     let numbers = number_symbols(globals, &definitions, &mut module);
     let mut imports = FxHashMap::default();
@@ -125,13 +118,13 @@ pub fn module(
     Ok(module)
 }
 
-/// Gives each local function the warning that waits for a pointer to it, if there is such a pointer.
-fn warn_of_exposed(definitions: &mut [Defined]) {
-    if !definitions.iter().flat_map(|it| &it.needs).any(|needs| needs.warning_if_exposed.is_some()) {
-        return;
+/// Refuses a local function that only elfsmith's code can call, if there is a pointer to it.
+fn refuse_exposed(definitions: &[Defined]) -> Result<()> {
+    if !definitions.iter().flat_map(|it| &it.needs).any(|needs| needs.error_if_exposed.is_some()) {
+        return Ok(());
     }
     let mut exposed = FxHashSet::default();
-    for defined in &*definitions {
+    for defined in definitions {
         let Definition::Function(function) = &defined.definition else {
             visit_references(&defined.definition, &mut |symbol| _ = exposed.insert(symbol));
             continue;
@@ -151,18 +144,8 @@ fn warn_of_exposed(definitions: &mut [Defined]) {
             function.for_each_terminator_operand(block, &mut expose);
         }
     }
-    for defined in definitions.iter_mut().filter(|it| exposed.contains(&it.symbol)) {
-        defined.warnings.extend(defined.needs.as_mut().and_then(|needs| needs.warning_if_exposed.take()));
-    }
-}
-
-/// Says each thing once, at its first place.
-fn add_warnings(definitions: &mut [Defined], warnings: &mut Vec<Diagnostic>) {
-    let mut said = IndexSet::<String, FxBuildHasher>::default();
-    for defined in definitions {
-        let of_legalizer = defined.needs.iter_mut().flat_map(|needs| needs.warnings.drain(..));
-        warnings.extend(defined.warnings.drain(..).chain(of_legalizer).filter(|it| said.insert(it.message.clone())));
-    }
+    let mut needs = definitions.iter().filter(|it| exposed.contains(&it.symbol)).flat_map(|it| &it.needs);
+    needs.find_map(|needs| needs.error_if_exposed.clone()).map_or(Ok(()), Err)
 }
 
 /// Adds the symbols that are defined or named, and gives their new numbers. A mere declaration imports nothing.

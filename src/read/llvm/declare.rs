@@ -2,11 +2,12 @@
 
 use std::borrow::Cow;
 
+use super::attributes::Traits;
 use super::errors::{invalid, shown, unsupported};
-use super::syntax::{Global, Globals, Passing, Traits};
+use super::syntax::{Global, Globals, Passing};
 use super::types::Types;
 use crate::base::{Position, Result};
-use crate::ir::{Binding, Section, Symbol, SymbolId, Visibility, returns_twice};
+use crate::ir::{Attribute, Binding, Section, Symbol, SymbolId, Visibility, returns_twice};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Linkage {
@@ -25,11 +26,16 @@ pub struct Storage {
     pub linkage: Linkage,
     pub visibility: Visibility,
     pub is_thread_local: bool,
+    /// Its model is `initialexec` or `localexec`.
+    pub is_initial_exec: bool,
+    /// A definition that takes its place may do something else.
+    pub is_inexact: bool,
 }
 
 impl Default for Storage {
     fn default() -> Self {
-        Self { linkage: Linkage::Own(Binding::Global), visibility: Visibility::Default, is_thread_local: false }
+        let (linkage, visibility) = (Linkage::Own(Binding::Global), Visibility::Default);
+        Self { linkage, visibility, is_thread_local: false, is_initial_exec: false, is_inexact: false }
     }
 }
 
@@ -38,7 +44,8 @@ impl Storage {
     pub fn add(&mut self, word: &[u8]) -> bool {
         match word {
             b"private" | b"internal" | b"appending" => self.linkage = Linkage::Own(Binding::Local),
-            b"weak" | b"weak_odr" | b"linkonce" | b"linkonce_odr" => self.linkage = Linkage::Own(Binding::Weak),
+            b"weak_odr" | b"linkonce_odr" => self.linkage = Linkage::Own(Binding::Weak),
+            b"weak" | b"linkonce" => (self.linkage, self.is_inexact) = (Linkage::Own(Binding::Weak), true),
             b"common" => self.linkage = Linkage::Common,
             b"external" => self.linkage = Linkage::Declared(Binding::Global),
             b"extern_weak" => self.linkage = Linkage::Declared(Binding::Weak),
@@ -46,7 +53,9 @@ impl Storage {
             b"hidden" => self.visibility = Visibility::Hidden,
             b"protected" => self.visibility = Visibility::Protected,
             b"thread_local" => self.is_thread_local = true,
+            b"initialexec" | b"localexec" => self.is_initial_exec = true,
             b"default"
+            | b"localdynamic"
             | b"dso_local"
             | b"dso_preemptable"
             | b"unnamed_addr"
@@ -96,11 +105,17 @@ impl<'a> Globals<'a> {
             binding,
             visibility: if binding == Binding::Local { Visibility::Default } else { storage.visibility },
             is_thread_local: storage.is_thread_local,
+            is_initial_exec: storage.is_initial_exec,
             ..Symbol::undefined(name.as_ref().into(), position)
         };
         // Under `-fno-builtin`, clang does not mark `setjmp`.
-        traits.returns_twice |= returns_twice(&name);
-        if passings.iter().all(|&passing| passing == Passing::Direct) {
+        if returns_twice(&name) {
+            traits.attributes.set(Attribute::ReturnsTwice, true);
+        }
+        if storage.is_inexact {
+            traits.attributes.set(Attribute::AlwaysInline, false);
+        }
+        if passings.iter().all(|passing| matches!(passing, Passing::Direct | Passing::Unaliased)) {
             passings = Vec::new();
         }
         let intrinsic =

@@ -1,6 +1,7 @@
 //! Turns each definition that a front end reads into IR, on as many threads as there are.
 
 use super::assemble::{self, Defined, Duty};
+use super::attributes::check_module_flags;
 use super::debug;
 use super::errors::{invalid, placed, unsupported};
 use super::legalize::{self, Context, Scratch, data};
@@ -8,7 +9,7 @@ use super::locations::{self, Locations};
 use super::metadata::Metadata;
 use super::syntax::{Body, Entity, Form, Globals, Variable};
 use super::types::Types;
-use crate::base::{Diagnostic, Result, parallel};
+use crate::base::{Result, parallel};
 use crate::ir::debug::with_source_line;
 use crate::ir::{Definition, Module, Section, SymbolId};
 
@@ -25,23 +26,21 @@ pub struct Syntax<'a> {
     pub types: &'a Types,
     pub body: &'a Body<'a>,
     pub metadata: &'a mut dyn Metadata,
-    /// What was accepted without its full meaning.
-    pub warnings: Vec<Diagnostic>,
 }
 
 pub fn module<Reader: FrontEnd>(
     globals: &Globals,
     reader: impl Fn() -> Reader + Sync,
     threads: usize,
-    warnings: &mut Vec<Diagnostic>,
 ) -> Result<Module> {
+    check_module_flags(reader().metadata())?;
     let jobs: Vec<SymbolId> = globals.list.entries().filter(|(_, it)| it.is_defined).map(|(id, _)| id).collect();
     let state = || (reader(), Definer::default());
     let definitions = parallel::map(threads, jobs, state, |(reader, definer), symbol| {
         let defined = reader.read(symbol).and_then(|syntax| definer.define(globals, symbol, syntax));
         defined.map_err(|error| placed(error, globals.list[symbol].symbol.position))
     });
-    assemble::module(globals, definitions, reader().metadata(), warnings)
+    assemble::module(globals, definitions, reader().metadata())
 }
 
 #[derive(Default)]
@@ -52,14 +51,14 @@ struct Definer {
 
 impl Definer {
     fn define(&mut self, globals: &Globals, symbol: SymbolId, syntax: Syntax) -> Result<Defined> {
-        let Syntax { entity, types, body, metadata, warnings } = syntax;
-        let (mut defined, context) = (Defined::new(symbol, warnings), Context { globals, types, body });
+        let Syntax { entity, types, body, metadata } = syntax;
+        let (mut defined, context) = (Defined::new(symbol), Context { globals, types, body });
         match (entity, globals.list[symbol].intrinsic) {
             (Entity::Variable(variable), Some(name)) => defined.duties = duties(context, name, &variable)?,
             (_, Some(_)) => return Err(invalid("a name that starts with `llvm.` cannot be defined")),
             (Entity::Function { interface, location, section, group, extent }, None) => {
                 defined.marks = self.locations.marks(metadata, body, location, extent);
-                let outcome = legalize::function(context, symbol, interface, &mut self.scratch);
+                let outcome = legalize::function(context, symbol, interface, metadata, &mut self.scratch);
                 let path = |file| locations::path(metadata, file);
                 let (mut function, needs) = outcome.map_err(|error| with_source_line(error, &defined.marks, path))?;
                 if let Some(subprogram) = location.filter(|_| globals.reads_debug_info) {
@@ -89,8 +88,7 @@ impl Definer {
                     return Err(invalid("a `common` variable must be zero").at(initializer.position));
                 }
                 if !is_constant && section.as_ref().is_some_and(|section| section.is_in(".rodata")) {
-                    let warning = invalid("a variable in `.rodata` cannot be written, though it is not `constant`");
-                    defined.warnings.push(warning.at(initializer.position).help("name another section"));
+                    return Err(unsupported("a variable in `.rodata` that is not `constant`", "name another section"));
                 }
                 if is_common && (is_constant || !is_shared || section.is_some() || group.is_some()) {
                     let message =

@@ -21,9 +21,8 @@ pub fn unsupported(construct: impl std::fmt::Display, way_round: &str) -> Diagno
 pub const LINK_AN_OBJECT: &str = "compile that code to an object with clang or rustc, and give the object to elfsmith";
 
 #[cold]
-pub fn catching_exceptions() -> Diagnostic {
-    let help = "build with `-fno-exceptions` or `-C panic=abort`, or catch in an object that clang compiled";
-    unsupported("catching exceptions", help)
+pub fn funclets() -> Diagnostic {
+    unsupported("the exception handling of Windows and WebAssembly", "compile for `x86_64-unknown-linux-gnu`")
 }
 
 /// Gives `error` a place, unless it has one.

@@ -11,6 +11,9 @@ pub struct NodeId(pub u32);
 pub trait Metadata {
     /// A node that is missing or damaged is `None`, and only costs what it would have said.
     fn node(&mut self, id: NodeId) -> Option<Node<'_>>;
+
+    /// The members of `!llvm.module.flags`.
+    fn module_flags(&mut self) -> Vec<NodeId>;
 }
 
 pub struct Node<'a> {

@@ -2,8 +2,9 @@
 //!
 //! Each form has a front end, `parse` or `bitcode`, which first gives every global a symbol. After that each definition
 //! stands alone: a thread reads it into the flat arrays of `syntax`, which it reuses, and legalizes those into the IR.
-//! What cannot be compiled faithfully is an error or a warning, with its place.
+//! What cannot be compiled faithfully is an error, with its place.
 
+mod advice;
 mod assemble;
 mod attributes;
 mod bitcode;
@@ -18,12 +19,11 @@ mod parse;
 mod syntax;
 mod types;
 
-use crate::base::{Diagnostic, Result, SourceFile};
+use crate::base::{Result, SourceFile};
 use crate::ir::Module;
 
-/// Reads one module, and adds to `warnings` what the user should know about it. Of its debug metadata, only the lines are
-/// read unless `debug_info` is set.
-pub fn read(file: &SourceFile, threads: usize, debug_info: bool, warnings: &mut Vec<Diagnostic>) -> Result<Module> {
+/// Reads one module. Of its debug metadata, only the lines are read unless `debug_info` is set.
+pub fn read(file: &SourceFile, threads: usize, debug_info: bool) -> Result<Module> {
     let read = if file.is_bitcode() { bitcode::read } else { parse::read };
-    read(file, threads, debug_info, warnings)
+    read(file, threads, debug_info)
 }

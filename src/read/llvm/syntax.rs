@@ -4,19 +4,19 @@
 //! has as many operands as its [`Op`] says. Types are only as written: the legalizer checks them.
 
 use std::borrow::Cow;
+use std::num::NonZeroU32;
 use std::ops::{Index, Range};
 
 use bstr::BString;
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
+use super::attributes::Traits;
 use super::errors::{shown, unsupported};
 use super::metadata::NodeId;
 use super::types::Ty;
 use crate::base::{IndexVec, Position, Result, define_index};
-use crate::ir::{BinaryOp, Block, Condition, Extension, Section, Symbol, SymbolId};
-
-const RUST_PERSONALITY: &[u8] = b"rust_eh_personality";
+use crate::ir::{BinaryOp, Block, Condition, Extension, NoWrap, Section, Symbol, SymbolId};
 
 define_index!(
     /// A function's value or label.
@@ -81,13 +81,15 @@ pub struct Instruction {
     pub position: Position,
     /// Its `!dbg`.
     pub location: Option<NodeId>,
+    /// What an `alloca` or an atomic access states.
+    pub align: Option<NonZeroU32>,
 }
 
 impl Instruction {
     /// One that has no result, and nothing attached.
     #[inline]
     pub fn new(op: Op, operands: Span, position: Position) -> Self {
-        Self { op, operands, result: None, position, location: None }
+        Self { op, operands, result: None, position, location: None, align: None }
     }
 }
 
@@ -119,7 +121,7 @@ pub enum RecordKind {
 #[derive(Clone, Copy, Debug)]
 pub enum Op {
     /// Two.
-    Integer(BinaryOp),
+    Integer(BinaryOp, NoWrap),
     /// Two.
     Float(BinaryOp),
     /// Two.
@@ -139,7 +141,7 @@ pub enum Op {
     /// The base, and any number of indices.
     ElementPointer(Ty),
     /// The count.
-    Alloca { ty: Ty, align: Option<u32> },
+    Alloca(Ty),
     /// The address.
     Load(Ty, Access),
     /// The value and the address.
@@ -162,10 +164,10 @@ pub enum Op {
     Shuffle,
     /// The list.
     VaArg(Ty),
-    /// The callee and the arguments. It indexes [`Body::calls`]. An `invoke` is a call and then a `Jump`.
+    /// The callee and the arguments. It indexes [`Body::calls`]. An `invoke` is a call and then an `Invoke`.
     Call(u32),
-    /// None.
-    LandingPad,
+    /// The clauses: a pointer for a `catch`, and an array of them for a `filter`.
+    LandingPad { ty: Ty, is_cleanup: bool },
     /// None or one.
     Return,
     /// The label.
@@ -176,7 +178,9 @@ pub enum Op {
     Switch,
     /// The address, and pairs of a label's `blockaddress` and the label. One whose address nothing takes has zero.
     IndirectBranch,
-    /// None.
+    /// The labels for when the call before it returns, and for when it unwinds.
+    Invoke,
+    /// What a landing pad gave.
     Resume,
     /// None.
     Unreachable,
@@ -185,10 +189,8 @@ pub enum Op {
 impl Op {
     #[inline]
     pub fn ends_block(&self) -> bool {
-        matches!(
-            self,
-            Op::Return | Op::Jump | Op::Branch | Op::Switch | Op::IndirectBranch | Op::Resume | Op::Unreachable
-        )
+        use Op::*;
+        matches!(self, Return | Jump | Branch | Switch | IndirectBranch | Invoke | Resume | Unreachable)
     }
 }
 
@@ -268,28 +270,8 @@ pub enum Passing {
     },
     /// `sret`.
     Result,
-}
-
-/// What attributes say about a function or a call.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Traits {
-    pub returns_twice: bool,
-    pub is_naked: bool,
-    pub guards_stack: bool,
-    /// For a variable: its section depends on its contents, as `#pragma clang section` asks.
-    pub chooses_section: bool,
-    /// The first attribute that asks for code which elfsmith does not add.
-    pub unheeded: Option<&'static str>,
-}
-
-impl std::ops::BitOrAssign for Traits {
-    fn bitor_assign(&mut self, other: Self) {
-        self.returns_twice |= other.returns_twice;
-        self.is_naked |= other.is_naked;
-        self.guards_stack |= other.guards_stack;
-        self.chooses_section |= other.chooses_section;
-        self.unheeded = self.unheeded.or(other.unheeded);
-    }
+    /// `noalias`.
+    Unaliased,
 }
 
 /// A signature, less the types of the parameters.
@@ -303,20 +285,32 @@ pub struct Interface {
     pub traits: Traits,
 }
 
-/// Each is compiled as C's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Convention {
+    /// Also `fastcc`, which on x86-64 is the same.
     C,
-    /// For calls within what LLVM compiles, so any convention serves that both ends follow.
-    Private,
-    /// A caller that LLVM compiled expects more registers to survive than C's convention keeps.
-    Preserving,
+    Tail,
+    /// Values travel as in C's, but a caller that LLVM compiled expects more registers to survive. It has this name.
+    Preserving(&'static str),
+}
+
+/// The word before `call`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TailMark {
+    None,
+    /// The callee does not use the caller's frame. Under `tailcc` that binds.
+    Tail,
+    MustTail,
+    NoTail,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Call {
     pub interface: Interface,
     pub assembly: Option<InlineAssembly>,
+    pub mark: TailMark,
+    /// The tag of one of its operand bundles, in [`Body::bytes`].
+    pub bundle: Option<Span>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -358,6 +352,9 @@ pub struct Body<'a> {
     pub limbs: Vec<u64>,
     pub bytes: Vec<u8>,
     pub calls: Vec<Call>,
+    pub personality: Option<Operand>,
+    /// The `!prof` of each terminator that has one, in order.
+    pub profiles: Vec<(Block, NodeId)>,
     pub passings: Vec<Passing>,
     /// In order. Only declarations need be here unless debug information is read.
     pub records: Vec<Record>,
@@ -374,6 +371,8 @@ impl Body<'_> {
         self.limbs.clear();
         self.bytes.clear();
         self.calls.clear();
+        self.personality = None;
+        self.profiles.clear();
         self.passings.clear();
         self.records.clear();
     }
@@ -382,9 +381,9 @@ impl Body<'_> {
     pub fn add_call(&mut self, mut call: Call, callee: Form, globals: &Globals) -> Op {
         if let Form::Symbol(symbol) = callee {
             let declared = &globals.list[symbol];
-            call.interface.traits |= declared.traits;
+            call.interface.traits.attributes |= declared.traits.attributes;
             for (own, &declared) in self.passings[call.interface.passings.range()].iter_mut().zip(&declared.passings) {
-                *own = if *own == Passing::Direct { declared } else { *own };
+                *own = if matches!(own, Passing::Direct | Passing::Unaliased) { declared } else { *own };
             }
         }
         self.calls.push(call);
@@ -468,19 +467,6 @@ pub struct Globals<'a> {
     /// Each function's labels that a `blockaddress` names. A label's "address" is one more than its index here.
     pub addressed_labels: FxHashMap<SymbolId, IndexSet<&'a [u8], FxBuildHasher>>,
     pub reads_debug_info: bool,
-}
-
-impl Globals<'_> {
-    pub fn is_rust(&self) -> bool {
-        self.by_name.contains_key(RUST_PERSONALITY)
-    }
-
-    /// False for a Rust program that holds its own runtime, when that runtime aborts on a panic. The standard library
-    /// brings landing pads along even then.
-    pub fn may_unwind(&self) -> bool {
-        let has_runtime = self.by_name.get(RUST_PERSONALITY).is_some_and(|&symbol| self.list[symbol].is_defined);
-        !has_runtime || self.by_name.contains_key(&b"_Unwind_RaiseException"[..])
-    }
 }
 
 impl InlineAssembly {

@@ -116,7 +116,9 @@ impl<'a> BodyReader<'a, '_> {
                 signature.results.push(ty);
                 &[(variable, ty.ty())]
             }
-            (Target::Several, _) if self.results.len() > 2 => return Err(operation.error("gives at most two results")),
+            (Target::Several, _) if !Signature::can_give(self.results.iter().map(|&(_, ty)| ty)) => {
+                return Err(operation.error("gives at most three integers and two floats"));
+            }
             (Target::Several, _) => {
                 signature.results.extend(self.results.iter().map(|&(_, ty)| AbiType::Scalar(ty)));
                 &self.results

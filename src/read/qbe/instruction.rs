@@ -133,7 +133,7 @@ impl<'a> BodyReader<'a, '_> {
             variables.push(self.temporary()?);
         }
         self.cursor.expect(b'=')?;
-        let types = self.outline.types.tuple(&mut self.cursor, variables.len())?;
+        let types = self.outline.types.tuple(&mut self.cursor, Some(variables.len()))?;
         self.results = variables.into_iter().zip(types).collect();
         Ok(Target::Several)
     }

@@ -120,6 +120,8 @@ impl<'a> Outline<'a> {
         let refuse = |is_wrong: bool, message: &str| if is_wrong { Err(invalid(message, start)) } else { Ok(()) };
         refuse(linkage.is_hidden && linkage.is_protected, "a symbol cannot be both `hidden` and `protected`")?;
         refuse(linkage.is_common && linkage.group.is_some(), "`common` data cannot be in a `comdat`")?;
+        let is_elsewhere = matches!(cursor.peek_word().text, b"declare" | b"alias");
+        refuse(linkage.is_initial_exec && !linkage.is_thread_local && !is_elsewhere, "`initialexec` needs `thread`")?;
         if cursor.eat_word("data") {
             let is_common = linkage.is_common;
             let is_special = linkage.is_weak || linkage.is_thread_local || linkage.section.is_some();

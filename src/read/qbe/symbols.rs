@@ -19,6 +19,7 @@ pub struct Linkage {
     pub is_protected: bool,
     pub is_common: bool,
     pub is_thread_local: bool,
+    pub is_initial_exec: bool,
     pub section: Option<Section>,
     pub group: Option<BString>,
 }
@@ -42,6 +43,7 @@ impl Linkage {
                     continue;
                 }
                 b"common" => &mut linkage.is_common,
+                b"initialexec" => &mut linkage.is_initial_exec,
                 b"thread" => &mut linkage.is_thread_local,
                 b"section" if linkage.section.is_some() => {
                     return Err(cursor.error("a definition can have only one `section`"));
@@ -133,7 +135,7 @@ impl<'a> Symbols<'a> {
             Linkage { is_protected: true, .. } => Visibility::Protected,
             _ => Visibility::Default,
         };
-        symbol.group = linkage.group;
+        (symbol.group, symbol.is_initial_exec) = (linkage.group, linkage.is_initial_exec);
         (symbol.is_thread_local, symbol.section, symbol.position) =
             (linkage.is_thread_local, linkage.section, position);
         Ok(id)

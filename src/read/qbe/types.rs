@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::cursor::Cursor;
 use super::{advice, advise, invalid};
 use crate::base::{IndexVec, Position, Result};
-use crate::ir::{AbiType, Aggregate, AggregateId, Cell, Extension, Field, FieldType, Shape, Type, limits};
+use crate::ir::{AbiType, Aggregate, AggregateId, Cell, Extension, Field, FieldType, Shape, Signature, Type, limits};
 
 /// The cell that each letter stands for.
 static CELLS: [Option<Cell>; 256] = {
@@ -138,17 +138,17 @@ impl<'a> Types<'a> {
         Ok(AbiType::Aggregate(id))
     }
 
-    /// `count` base types in parentheses.
-    pub fn tuple(&self, cursor: &mut Cursor, count: usize) -> Result<Vec<Type>> {
-        let base_type = |index| {
-            cursor.expect(if index == 0 { b'(' } else { b',' })?;
+    /// Base types in parentheses: `count` of them, or else two or more.
+    pub fn tuple(&self, cursor: &mut Cursor, count: Option<usize>) -> Result<Vec<Type>> {
+        let mut types = Vec::new();
+        while types.len() < count.unwrap_or(2) || count.is_none() && cursor.peek() == b',' {
+            cursor.expect(if types.is_empty() { b'(' } else { b',' })?;
             let position = cursor.position();
             match self.abi_type(cursor)? {
-                AbiType::Scalar(ty) => Ok(ty),
-                _ => Err(invalid("each of several results must be a `w`, `l`, `s` or `d`", position)),
+                AbiType::Scalar(ty) => types.push(ty),
+                _ => return Err(invalid("each of several results must be a `w`, `l`, `s` or `d`", position)),
             }
-        };
-        let types = (0..count).map(base_type).collect::<Result<_>>()?;
+        }
         cursor.expect(b')')?;
         Ok(types)
     }
@@ -157,7 +157,13 @@ impl<'a> Types<'a> {
     pub fn results(&self, cursor: &mut Cursor) -> Result<Results> {
         Ok(match cursor.peek() {
             b'$' => Results::new(),
-            b'(' => self.tuple(cursor, 2)?.into_iter().map(AbiType::Scalar).collect(),
+            b'(' => {
+                let (position, types) = (cursor.position(), self.tuple(cursor, None)?);
+                if !Signature::can_give(types.iter().copied()) {
+                    return Err(invalid("a function gives at most three integers and two floats", position));
+                }
+                types.into_iter().map(AbiType::Scalar).collect()
+            }
             _ => Results::from_slice(&[self.abi_type(cursor)?]),
         })
     }

@@ -105,7 +105,9 @@ impl Selector<'_> {
                 Constant::Address(Address::at(Base::Symbol(symbol), offset))
             }
             Inst::Address { symbol, .. } => Constant::Imported { symbol, offset },
-            Inst::ThreadAddress { symbol, .. } if self.is_direct(symbol) => Constant::ThreadLocal { symbol, offset },
+            Inst::ThreadAddress { symbol, .. } if self.is_direct(symbol) && !self.settings.shared => {
+                Constant::ThreadLocal { symbol, offset }
+            }
             Inst::ThreadAddress { symbol, .. } => Constant::ThreadImported { symbol, offset },
             _ => unreachable!("{leaf:?} is no address"),
         };

@@ -1,4 +1,4 @@
-//! Threads, thread-locals, hash maps, formatting, wide integers and backtraces, as the standard library does them.
+//! Threads, thread-locals, hash maps, formatting, wide integers, panics and backtraces, as the standard library does them.
 
 use std::backtrace::{Backtrace, BacktraceStatus};
 use std::cell::Cell;
@@ -32,5 +32,9 @@ fn main() {
     println!("{large} {:e} {}", large as f64, black_box(-1e30f64) as i128);
     println!("{:?} {}", black_box("2.5e-3").parse::<f32>().map(f32::sqrt), black_box(2.5f64).round().max(1.0));
     println!("{}", is_x86_feature_detected!("avx2"));
+    std::panic::set_hook(Box::new(|_| {}));
+    let lock = Mutex::new(vec![1]);
+    let caught = std::panic::catch_unwind(|| lock.lock().unwrap()[black_box(3)]).unwrap_err();
+    println!("{:?} {}", caught.downcast_ref::<String>(), lock.try_lock().unwrap_err());
     assert_eq!(Backtrace::force_capture().status(), BacktraceStatus::Captured);
 }

@@ -1,4 +1,4 @@
-//! What the reader refuses or warns of: each message names the construct, its line and the way round it.
+//! What the reader refuses: each message names the construct, its line and the way round it.
 
 use std::fs;
 
@@ -27,18 +27,16 @@ fn unsupported_instructions() {
     let cases: &[(&str, &[&str])] = &[
         ("%x = load x86_fp80, ptr %p", &["`x86_fp80` is not supported", "-mlong-double-64"]),
         ("%x = sitofp i32 %n to fp128", &["`fp128` is not supported", "use `float` or `double`"]),
-        ("%x = load atomic i128, ptr %p seq_cst, align 16", &["an atomic access to `i128`", "a lock"]),
+        ("%x = load atomic i24, ptr %p seq_cst, align 4", &["an atomic access to `i24`", "a lock"]),
         ("%x = load i32, ptr addrspace(256) null", &["address space 256", object]),
         ("%x = load i32, i32* %p", &["a typed pointer", "LLVM 15"]),
         ("call win64cc void %p()", &["the calling convention `win64cc`", object]),
         ("call void %p(ptr nest %p)", &["the attribute `nest`"]),
         ("%x = call i64 @llvm.x86.rdtsc() | declare i64 @llvm.x86.rdtsc()", &["`llvm.x86.rdtsc`", "as an object"]),
         ("call void @g(<4 x float> poison) | declare void @g(<4 x float>)", &["`<4 x float>`", "through a pointer"]),
-        ("%x = landingpad { ptr, i32 } catch ptr @f", &["catching exceptions", "-fno-exceptions"]),
-        (
-            "ret void pad: call ptr @__cxa_begin_catch(ptr %p) | declare ptr @__cxa_begin_catch(ptr)",
-            &["catching exceptions"],
-        ),
+        (r#"call void %p() [ "kcfi"(i32 1) ]"#, &["the operand bundle `kcfi`"]),
+        (r#"call void %p() "trap-func-name"="stop""#, &["the attribute `trap-func-name`"]),
+        ("%x = call [3 x double] %p()", &["exchanging `[3 x double]` with a function pointer"]),
     ];
     refuses(cases, in_function);
 }
@@ -100,43 +98,54 @@ fn deep_nesting_and_swelling_code_meet_a_limit() {
 }
 
 #[test]
-fn what_loses_some_of_its_meaning_is_warned_of_once() {
-    let invoke = "invoke void %p() to label %a unwind label %b b: landingpad { ptr, i32 } cleanup unreachable a:";
-    let cases = [
-        (in_function(invoke), "landing pads never run"),
-        (in_function("musttail call void %p(ptr %p, i32 %n)"), "`musttail`"),
-        ("define void @f() sspstrong { ret void }".into(), "stack protectors are not added"),
-        ("define void @f(<4 x i32> %v) { ret void }".into(), "only code compiled by elfsmith"),
-        ("define void @f() align 64 { ret void }".into(), "`align` has no effect"),
-        (r#"define void @f() "stackrealign" { ret void }"#.into(), "`stackrealign` has no effect"),
-        (r#"define void @f() "target-features"="+sse,+retpoline-indirect-calls" { ret void }"#.into(), "`+retpoline-"),
-        (in_function(r#"call void %p() [ "kcfi"(i32 1) ]"#), "`kcfi`"),
-        ("define preserve_mostcc void @f() { ret void }".into(), "keep only the registers"),
-        (format!("define void @f({}<2 x float>) {{ ret void }}", "double, ".repeat(8)), "only code compiled by"),
-        (r#"@f = global i8 0, section ".rodata.x""#.into(), "cannot be written"),
+fn an_attribute_that_is_neither_obeyed_nor_advice_is_refused() {
+    let cases: &[(&str, &[&str])] = &[
+        (r#"define void @f() "stackrealign" { ret void }"#, &["the attribute `stackrealign`"]),
+        ("define void @f() attribute_of_tomorrow { ret void }", &["`attribute_of_tomorrow`"]),
+        ("define void @f(ptr attribute_of_tomorrow %p) { ret void }", &["`attribute_of_tomorrow`"]),
+        (r#"define void @f() "probe-stack"="mine" { ret void }"#, &["`probe-stack`"]),
+        (r#"define void @f() "target-features"="+sse,+retpoline-indirect-calls" { ret void }"#, &["`+retpoline-"]),
+        ("define coldcc void @f() { ret void }", &["a `coldcc` function that other code can call"]),
+        ("define [3 x float] @f() { unreachable }", &["exchanging `[3 x float]` with other code"]),
+        (r#"@f = global i8 0, section ".rodata.x""#, &["not `constant`"]),
     ];
-    for (text, phrase) in cases {
-        let said = build(format!("{text}\n{}", text.replace("@f", "@g"))).succeeds().complains(phrase).stderr;
-        assert_eq!(said.matches("warning:").count(), 1, "{said}");
-    }
+    refuses(cases, |text| format!("; a comment\n{text}\n"));
+    let flag =
+        |value| build(format!("!llvm.module.flags = !{{!0}}\n!0 = !{{i32 8, !\"cf-protection-branch\", i32 {value}}}"));
+    flag(0).succeeds();
+    flag(1).exits(1).complains("-fcf-protection=none");
 }
 
 #[test]
-fn rust_may_keep_its_landing_pads_only_if_a_panic_aborts() {
-    let code = "invoke void %p() to label %a unwind label %b b: landingpad { ptr, i32 } catch ptr null unreachable a:";
-    let aborting = in_function(&format!("{code} | define void @rust_eh_personality() {{ ret void }}"));
-    assert_eq!(build(&aborting).succeeds().stderr, "");
-    let unwinding = format!("{aborting}\ndeclare i32 @_Unwind_RaiseException(ptr)");
-    build(unwinding).exits(1).complains("catching exceptions is not supported").complains("panic=abort");
+fn invalid_exceptions_and_tail_calls() {
+    let cases: &[(&str, &[&str])] = &[
+        ("invoke void %p() to label %a unwind label %a a:", &["must unwind to a `landingpad`"]),
+        ("br label %a a: landingpad { ptr, i32 } cleanup", &["only an `invoke` that unwinds"]),
+        ("landingpad { ptr, i32 } cleanup", &["cannot start with a `landingpad`"]),
+        ("invoke void %p() to label %a unwind label %b a: unreachable b: landingpad i8 cleanup", &["of type `i8`"]),
+        (
+            "invoke void %p() to label %a unwind label %b a: unreachable b: landingpad { ptr, i32 } catch ptr %p",
+            &["a clause must name symbols"],
+        ),
+        (
+            "%x = invoke ptr %p() to label %a unwind label %b b: landingpad { ptr, i32 } cleanup store i8 0, ptr %x \
+             unreachable a:",
+            &["`%x` does not have a value on every path"],
+        ),
+        ("musttail call void %p() store i8 0, ptr %p", &["must follow a `musttail` call"]),
+        ("musttail call tailcc void %p()", &["must both be `tailcc`"]),
+    ];
+    refuses(cases, |code| in_function(code).replacen('{', "personality ptr @f {", 1));
+    refuses(&[("resume { ptr, i32 } poison a:", &["a `personality`"])], in_function);
 }
 
 #[test]
-fn a_local_function_of_wide_vectors_is_warned_of_only_if_its_address_is_taken() {
-    let local = "define internal void @wide(<4 x i32> %v) align 2 { ret void }";
-    let with = |code| build(in_function(&format!("{code} | {local}"))).succeeds();
-    assert_eq!(with("call void @wide(<4 x i32> zeroinitializer)").stderr, "");
-    with("call void %p(ptr @wide)").complains("only code compiled by elfsmith");
-    build(format!("{local}\n@table = global ptr @wide")).succeeds().complains("only code compiled by elfsmith");
+fn a_local_function_may_keep_to_a_convention_of_its_own_unless_its_address_is_taken() {
+    let local = "define internal preserve_mostcc void @rare() { ret void }";
+    let with = |code| build(in_function(&format!("{code} | {local}")));
+    assert_eq!(with("call preserve_mostcc void @rare()").succeeds().stderr, "");
+    with("call void %p(ptr @rare)").exits(1).complains("that other code can call");
+    build(format!("{local}\n@table = global ptr @rare")).exits(1).complains("that other code can call");
 }
 
 #[test]

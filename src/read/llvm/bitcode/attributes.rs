@@ -8,8 +8,8 @@ use super::stream::Fields;
 use super::types::TypeTable;
 use super::{damaged, unknown};
 use crate::base::Result;
-use crate::read::llvm::attributes::{Argument, Parameter};
-use crate::read::llvm::syntax::{Convention, Passing, Traits};
+use crate::read::llvm::attributes::{Argument, Parameter, Traits};
+use crate::read::llvm::syntax::{Convention, Passing};
 use crate::read::llvm::types::Types;
 
 /// In the order of their numbers, from 1.

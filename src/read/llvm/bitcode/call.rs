@@ -5,13 +5,14 @@ use super::attributes::convention;
 use super::codes::constant;
 use super::constant::Value;
 use super::stream::{Fields, Record};
-use crate::base::{Diagnostic, ErrorKind, Result};
-use crate::read::llvm::errors::{LINK_AN_OBJECT, catching_exceptions};
-use crate::read::llvm::syntax::{Call, Form, InlineAssembly, Interface, Op, Operand, Span};
+use crate::base::Result;
+use crate::read::llvm::syntax::{Call, Form, InlineAssembly, Interface, Op, Operand, Span, TailMark};
 use crate::read::llvm::types::Ty;
 
 const CONVENTION_MASK: u64 = 0x3ff;
+const TAIL: u64 = 1;
 const MUST_TAIL: u64 = 1 << 14;
+const NO_TAIL: u64 = 1 << 16;
 const HAS_FAST_MATH_FLAGS: u64 = 1 << 17;
 
 impl Decoder<'_> {
@@ -20,29 +21,27 @@ impl Decoder<'_> {
         if flags & HAS_FAST_MATH_FLAGS != 0 {
             fields.take()?;
         }
-        if flags & MUST_TAIL != 0 {
-            let message = "a `musttail` call is compiled like any other, so it may use stack";
-            self.warn(message, "write a loop if the calls can go deep");
-        }
-        self.call(attributes, flags >> 1, fields)
+        let mark = match flags {
+            _ if flags & MUST_TAIL != 0 => TailMark::MustTail,
+            _ if flags & NO_TAIL != 0 => TailMark::NoTail,
+            _ if flags & TAIL != 0 => TailMark::Tail,
+            _ => TailMark::None,
+        };
+        self.call(attributes, flags >> 1, mark, fields)
     }
 
     pub(super) fn invoke(&mut self, fields: &mut Fields) -> Result<(Op, Ty)> {
-        let (attributes, flags, normal, _unwind) = (fields.take()?, fields.take()?, fields.take()?, fields.take()?);
-        let (op, ty) = self.call(attributes, flags, fields)?;
+        let (attributes, flags, labels) = (fields.take()?, fields.take()?, fields.take_many(2)?);
+        let (op, ty) = self.call(attributes, flags, TailMark::None, fields)?;
         self.add_instruction(op, ty);
-        if self.globals.may_unwind() {
-            let message = "landing pads never run: an exception or a panic passes this call without cleaning up";
-            self.warn(message, "build with `-fno-exceptions` or `-C panic=abort`");
-        }
-        self.push_label(normal).map(|()| (Op::Jump, Ty::Void))
+        labels.iter().try_for_each(|&block| self.push_label(block)).map(|()| (Op::Invoke, Ty::Void))
     }
 
     /// A call of inline assembly, and a `switch` on the label that it chose.
     pub(super) fn call_and_branch(&mut self, fields: &mut Fields) -> Result<(Op, Ty)> {
         let (attributes, flags, default) = (fields.take()?, fields.take()?, fields.take()?);
         let labels = fields.take().and_then(|count| fields.take_many(count))?;
-        let (op, ty) = self.call(attributes, flags >> 1, fields)?;
+        let (op, ty) = self.call(attributes, flags >> 1, TailMark::None, fields)?;
         self.add_instruction(op, ty);
         self.pending.push(Operand::label_number(Form::ChosenLabel, self.position));
         self.push_label(default)?;
@@ -54,7 +53,7 @@ impl Decoder<'_> {
     }
 
     /// Reads the callee's type, the callee and the arguments. The convention is in the low bits of `flags`.
-    fn call(&mut self, attributes: u64, flags: u64, fields: &mut Fields) -> Result<(Op, Ty)> {
+    fn call(&mut self, attributes: u64, flags: u64, mark: TailMark, fields: &mut Fields) -> Result<(Op, Ty)> {
         let (attributes, ty) = (self.tables.attributes.get(attributes)?, self.tables.types.function(fields.take()?)?);
         let assembly = self.callee(fields)?;
         for &param in &ty.params {
@@ -75,7 +74,8 @@ impl Decoder<'_> {
             convention: convention(flags & CONVENTION_MASK)?,
             traits: attributes.traits,
         };
-        Ok((self.body.add_call(Call { interface, assembly }, self.pending[0].form, self.globals), ty.result))
+        let call = Call { interface, assembly, mark, bundle: self.bundle.take() };
+        Ok((self.body.add_call(call, self.pending[0].form, self.globals), ty.result))
     }
 
     /// Leaves the callee pending, and gives it if it is inline assembly.
@@ -112,32 +112,19 @@ impl Decoder<'_> {
         self.pending.push(Operand { ty: Ty::Unsized, form, position: self.position });
     }
 
-    /// Operand bundles say what holds at the next call, for optimizers and collectors.
+    /// It belongs to the next call.
     pub(super) fn bundle(&mut self, record: &Record) {
-        if self.tables.outline.bundle_tags.get(record.field(0) as usize).is_some_and(|tag| tag == b"kcfi") {
-            self.warn("the targets of calls are not checked for `kcfi`", LINK_AN_OBJECT);
-        }
+        let tag = self.tables.outline.bundle_tags.get(record.field(0) as usize);
+        self.bundle = self.bundle.or_else(|| Some(self.body.add_bytes(tag.map_or(&[], |tag| tag))));
     }
 
     pub(super) fn landing_pad(&mut self, fields: &mut Fields) -> Result<(Op, Ty)> {
-        const CATCH: u64 = 0;
-        let (ty, _is_cleanup) = (self.value_type(fields)?, fields.take()?);
+        let (ty, is_cleanup) = (self.value_type(fields)?, fields.take()? != 0);
         for _ in 0..fields.take()? {
-            let is_catch = fields.take()? == CATCH;
+            // A clause's type says its kind again.
+            fields.take()?;
             self.push_typed(fields)?;
-            // In C++, a clause for any type is also how a function that must not unwind is guarded.
-            let may_be_guard = matches!(self.pending.remove(0).form, Form::Bits(0)) && !self.globals.is_rust();
-            if is_catch && !may_be_guard && self.globals.may_unwind() {
-                return Err(catching_exceptions());
-            }
         }
-        Ok((Op::LandingPad, ty))
-    }
-
-    /// Warns once in each function.
-    fn warn(&mut self, message: &str, help: &str) {
-        if !self.warnings.iter().any(|earlier| earlier.message == message) {
-            self.warnings.push(Diagnostic::new(ErrorKind::Unsupported, message).at(self.position).help(help));
-        }
+        Ok((Op::LandingPad { ty, is_cleanup }, ty))
     }
 }

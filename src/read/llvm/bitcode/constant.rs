@@ -252,7 +252,7 @@ impl Decoder<'_> {
     /// Reads a constant expression, and leaves its operands pending.
     fn operation_of_constants(&mut self, record: &Record, whole: &mut Whole) -> Result<Op> {
         let (op, indices): (Op, &[usize]) = match record.code {
-            code::BINARY => (binary(record.field(0), whole.ty)?, &[1, 2]),
+            code::BINARY => (binary(record.field(0), 0, whole.ty)?, &[1, 2]),
             code::CAST => (Op::Cast(cast(record.field(0))?, whole.ty), &[2]),
             code::EXTRACT_ELEMENT => (Op::ExtractElement, &[1, 3]),
             code::INSERT_ELEMENT => (Op::InsertElement, &[0, 1, 3]),

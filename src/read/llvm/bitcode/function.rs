@@ -2,7 +2,7 @@
 
 use super::codes::{block, function as code};
 use super::constant::{Constants, Value};
-use super::metadata::{DBG, Table};
+use super::metadata::{DBG, PROF, Table};
 use super::stream::{Entry, Extent, Fields, Record, signed};
 use super::types::FunctionType;
 use super::{Decoder, damaged};
@@ -70,6 +70,12 @@ impl Decoder<'_> {
                     && let Some(&[_, number]) = pairs.iter().find(|&&[kind, _]| kind == DBG)
                 {
                     *own_location = self.nodes.id(number);
+                } else if let [instruction, attached @ ..] = &record.fields[..]
+                    && let (pairs, []) = attached.as_chunks()
+                    && let Some(&[_, number]) = pairs.iter().find(|&&[kind, _]| kind == PROF)
+                    && let Ok(block) = self.block_ends.binary_search(&(*instruction as u32))
+                {
+                    self.body.profiles.extend(self.nodes.id(number).map(|node| (Block::new(block), node)));
                 }
                 Ok(())
             })?,
@@ -99,6 +105,8 @@ impl Decoder<'_> {
             _ => {
                 let (op, ty) = self.operation(record.code, &mut Fields(&record.fields))?;
                 self.add_instruction(op, ty);
+                self.block_ends.extend(op.ends_block().then_some(self.instruction_count));
+                self.instruction_count += 1;
             }
         }
         Ok(())
@@ -108,8 +116,8 @@ impl Decoder<'_> {
     #[inline]
     pub(super) fn add_instruction(&mut self, op: Op, ty: Ty) {
         let (operands, result) = (self.close_list(0), (ty != Ty::Void).then(|| self.define(ty)));
-        let body = &mut self.body;
-        body.instructions.push(Instruction { result, ..Instruction::new(op, operands, self.position) });
+        let (body, align) = (&mut self.body, self.align.take());
+        body.instructions.push(Instruction { result, align, ..Instruction::new(op, operands, self.position) });
         if op.ends_block() {
             let start = body.blocks.iter().next_back().map_or(0, |last| last.range().end);
             body.blocks.push(Span::new(start..body.instructions.len()));

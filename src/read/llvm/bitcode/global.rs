@@ -12,10 +12,10 @@ use super::types::TypeTable;
 use super::{Decoder, damaged, unknown};
 use crate::base::Result;
 use crate::ir::{Section, SymbolId, limits};
-use crate::read::llvm::attributes::{Argument, address_space};
+use crate::read::llvm::attributes::{Argument, Traits, address_space};
 use crate::read::llvm::declare::{self, Declaration, Linkage, Storage};
 use crate::read::llvm::errors::{LINK_AN_OBJECT, placed, unsupported};
-use crate::read::llvm::syntax::{Entity, Globals, Interface, Span, Traits, Variable};
+use crate::read::llvm::syntax::{Entity, Globals, Interface, Span, Variable};
 use crate::read::llvm::types::Ty;
 
 // Where things are in each of these records.
@@ -45,6 +45,7 @@ mod function {
     pub const COMDAT: usize = 14;
     /// The text spells these as attributes.
     pub const NAMED: [(usize, &str); 3] = [(10, "gc"), (12, "prologue"), (15, "prefix")];
+    pub const PERSONALITY: usize = 16;
     pub const ADDRESS_SPACE: usize = 18;
 }
 
@@ -57,6 +58,8 @@ mod alias {
 
 /// The code model of a variable that may lie beyond 2 GiB.
 const LARGE: u64 = 5;
+/// The first model of thread-local storage that calls nothing.
+const INITIAL_EXEC: u64 = 3;
 
 pub fn has_body(record: &Record) -> bool {
     record.code == module::FUNCTION && record.field(function::IS_DECLARATION) == 0
@@ -102,13 +105,15 @@ fn declaration<'a>(
 
 fn storage(record: &Record) -> Result<Storage> {
     let is_set = |index| record.field(index) != 0;
-    let (is_defined, visibility, is_thread_local, space) = match record.code {
+    let (is_defined, visibility, model, space) = match record.code {
         module::VARIABLE => {
             use variable::*;
-            (is_set(INITIALIZER), VISIBILITY, is_set(THREAD_LOCAL), record.field(FLAGS) >> 2)
+            (is_set(INITIALIZER), VISIBILITY, record.field(THREAD_LOCAL), record.field(FLAGS) >> 2)
         }
-        module::FUNCTION => (has_body(record), function::VISIBILITY, false, record.field(function::ADDRESS_SPACE)),
-        module::ALIAS => (true, alias::VISIBILITY, is_set(alias::THREAD_LOCAL), record.field(alias::ADDRESS_SPACE)),
+        module::FUNCTION => (has_body(record), function::VISIBILITY, 0, record.field(function::ADDRESS_SPACE)),
+        module::ALIAS => {
+            (true, alias::VISIBILITY, record.field(alias::THREAD_LOCAL), record.field(alias::ADDRESS_SPACE))
+        }
         _ => return Err(unsupported("an `ifunc`", LINK_AN_OBJECT)),
     };
     address_space(space)?;
@@ -132,7 +137,8 @@ fn storage(record: &Record) -> Result<Storage> {
         2 => "protected",
         number => return Err(unknown("the visibility", number)),
     };
-    let mut storage = Storage { is_thread_local, ..Storage::default() };
+    let mut storage =
+        Storage { is_thread_local: model != 0, is_initial_exec: model >= INITIAL_EXEC, ..Storage::default() };
     for word in [linkage, visibility] {
         storage.add(word.as_bytes());
     }
@@ -193,6 +199,9 @@ impl Decoder<'_> {
         };
         let section = self.section(record.field(function::SECTION))?;
         let group = self.group(record.field(function::COMDAT))?;
+        if let Some(number) = record.field(function::PERSONALITY).checked_sub(1) {
+            self.body.personality = Some(self.constant_of(number, Ty::POINTER)?);
+        }
         self.function = Some(symbol);
         let location = self.function_body(body, ty)?;
         let extent = [body.bytes().start, body.bytes().end].map(|offset| self.tables.outline.file.position(offset));

@@ -1,13 +1,15 @@
 //! Reads instructions. Most do not state the type of their result, so it is worked out here.
 
+use std::num::NonZeroU32;
+
 use super::codes::function as code;
 use super::global::alignment;
 use super::stream::Fields;
 use super::{Decoder, damaged, unknown};
 use crate::base::Result;
-use crate::ir::{BinaryOp, Condition, Extension};
+use crate::ir::{BinaryOp, Condition, Extension, NoWrap};
 use crate::read::llvm::attributes::address_space;
-use crate::read::llvm::errors::{LINK_AN_OBJECT, catching_exceptions, invalid, unsupported};
+use crate::read::llvm::errors::{LINK_AN_OBJECT, funclets, invalid, unsupported};
 use crate::read::llvm::syntax::{Access, Cast, Modification, Op, Outcomes};
 use crate::read::llvm::types::{Composite, Scalar, Ty};
 
@@ -19,13 +21,13 @@ impl Decoder<'_> {
             code::LOAD | code::ATOMIC_LOAD => {
                 self.push_typed(fields)?;
                 let ty = self.value_type(fields)?;
-                (Op::Load(ty, access(code == code::ATOMIC_LOAD, fields)?), ty)
+                (Op::Load(ty, self.access(code == code::ATOMIC_LOAD, fields)?), ty)
             }
             code::STORE | code::ATOMIC_STORE => {
                 self.push_typed(fields)?;
                 self.push_typed(fields)?;
                 self.pending.swap(0, 1);
-                (Op::Store(access(code == code::ATOMIC_STORE, fields)?), Ty::Void)
+                (Op::Store(self.access(code == code::ATOMIC_STORE, fields)?), Ty::Void)
             }
             code::ELEMENT_POINTER => {
                 let (_flags, ty) = (fields.take()?, self.tables.types.get(fields.take()?)?);
@@ -42,7 +44,7 @@ impl Decoder<'_> {
             code::ALLOCA => (self.alloca(fields)?, Ty::POINTER),
             code::BINARY => {
                 let ty = self.push_pair(fields)?;
-                (binary(fields.take()?, ty)?, ty)
+                (binary(fields.take()?, fields.optional(), ty)?, ty)
             }
             code::COMPARE => {
                 let ty = self.push_pair(fields)?;
@@ -135,22 +137,23 @@ impl Decoder<'_> {
             code::FENCE => (Op::Fence(ordering(fields)?), Ty::Void),
             code::COMPARE_EXCHANGE => {
                 self.push_typed(fields)?;
-                let fields = [self.push_pair(fields)?, Ty::BOOL][..].into();
+                let members = [self.push_pair(fields)?, Ty::BOOL];
+                // Whether it is volatile, two orderings, their scope, and whether it is weak.
+                self.align = fields.0.get(5).and_then(|&field| stated_alignment(field));
+                let fields = members[..].into();
                 let ty = self.types.intern(Composite::Struct { fields, is_packed: false })?;
                 (Op::CompareExchange(ty), ty)
             }
             code::MODIFY => {
                 self.push_typed(fields)?;
                 let ty = self.push_typed(fields)?;
+                // The operation, whether it is volatile, the ordering and its scope.
+                self.align = fields.0.get(4).and_then(|&field| stated_alignment(field));
                 (Op::Modify(modification(fields.take()?)?), ty)
             }
             code::LANDING_PAD => self.landing_pad(fields)?,
-            code::RESUME => {
-                self.push_typed(fields)?;
-                self.pending.clear();
-                (Op::Resume, Ty::Void)
-            }
-            code::CLEANUP_RETURN..=code::CATCH_SWITCH => return Err(catching_exceptions()),
+            code::RESUME => (self.push_typed(fields).map(|_| Op::Resume)?, Ty::Void),
+            code::CLEANUP_RETURN..=code::CATCH_SWITCH => return Err(funclets()),
             code::CALL_BRANCH => self.call_and_branch(fields)?,
             _ => return Err(unknown("the instruction", code)),
         })
@@ -190,7 +193,19 @@ impl Decoder<'_> {
         }
         address_space(fields.optional())?;
         // Three bits of flags split the alignment.
-        Ok(Op::Alloca { ty, align: alignment(flags & 0x1f | flags >> 3 & 0xe0)? })
+        self.align = alignment(flags & 0x1f | flags >> 3 & 0xe0)?.and_then(NonZeroU32::new);
+        Ok(Op::Alloca(ty))
+    }
+
+    /// Reads what follows the operands of a load or a store.
+    #[inline]
+    fn access(&mut self, is_atomic: bool, fields: &mut Fields) -> Result<Access> {
+        self.align = stated_alignment(fields.take()?);
+        match (is_atomic, fields.take()? != 0) {
+            (true, _) => ordering(fields),
+            (_, true) => Ok(Access::Volatile),
+            _ => Ok(Access::Plain),
+        }
     }
 }
 
@@ -198,15 +213,10 @@ fn lane_of(ty: Ty) -> Result<Scalar> {
     if let Ty::Vector(lane, _) = ty { Ok(lane) } else { Err(invalid("expected a vector")) }
 }
 
-/// Reads what follows the operands of a load or a store.
+/// That of an access, which only promises, so that any size will do.
 #[inline]
-fn access(is_atomic: bool, fields: &mut Fields) -> Result<Access> {
-    let (_align, is_volatile) = (fields.take()?, fields.take()? != 0);
-    match (is_atomic, is_volatile) {
-        (true, _) => ordering(fields),
-        (_, true) => Ok(Access::Volatile),
-        _ => Ok(Access::Plain),
-    }
+fn stated_alignment(field: u64) -> Option<NonZeroU32> {
+    NonZeroU32::new(1 << field.checked_sub(1)?.min(31))
 }
 
 fn ordering(fields: &mut Fields) -> Result<Access> {
@@ -221,13 +231,16 @@ fn ordering(fields: &mut Fields) -> Result<Access> {
 
 /// Integers and floats share these numbers.
 #[inline]
-pub fn binary(number: u64, ty: Ty) -> Result<Op> {
+pub fn binary(number: u64, flags: u64, ty: Ty) -> Result<Op> {
     use BinaryOp::*;
     const OPS: [BinaryOp; 13] =
         [Add, Sub, Mul, UnsignedDiv, Div, UnsignedRem, Rem, ShiftLeft, ShiftRight, ShiftRightSigned, And, Or, Xor];
     match (OPS.get(number as usize), ty.lanes()) {
         (Some(&op @ (Add | Sub | Mul | Div | Rem)), Some((lane, _))) if !lane.is_int() => Ok(Op::Float(op)),
-        (Some(&op), _) => Ok(Op::Integer(op)),
+        (Some(&op @ (Add | Sub | Mul | ShiftLeft)), _) => {
+            Ok(Op::Integer(op, NoWrap { unsigned: flags & 1 != 0, signed: flags & 2 != 0 }))
+        }
+        (Some(&op), _) => Ok(Op::Integer(op, NoWrap::default())),
         (None, _) => Err(unknown("the operation", number)),
     }
 }

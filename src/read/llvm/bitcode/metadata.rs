@@ -9,6 +9,7 @@ use crate::base::Result;
 
 /// The kinds of attachment that LLVM gives a fixed number.
 pub const DBG: u64 = 0;
+pub const PROF: u64 = 2;
 
 #[derive(Clone, Copy)]
 pub enum Item<'a> {
@@ -25,6 +26,8 @@ pub enum Item<'a> {
 #[derive(Default)]
 pub struct Table<'a> {
     pub items: Vec<Item<'a>>,
+    /// The numbers of the members of `!llvm.module.flags`.
+    pub module_flags: Vec<u64>,
     /// For the number of a variable, the numbers of its `!dbg`.
     pub debug_nodes: FxHashMap<u64, Vec<u64>>,
     /// It has been read to its end, so it knows all its abbreviations.
@@ -35,6 +38,7 @@ impl<'a> Table<'a> {
     pub fn read(block: Option<Block<'a>>) -> Result<Self> {
         let Some(mut block) = block else { return Ok(Self::default()) };
         let (mut table, bytes) = (Self::default(), block.file().text());
+        let mut names_flags = false;
         block.for_each(&mut Record::default(), |record| {
             match record.code {
                 code::STRINGS => table.add_strings(record, &bytes[record.blob.clone()])?,
@@ -44,7 +48,9 @@ impl<'a> Table<'a> {
                     let nodes = pairs.iter().filter(|&&[kind, _]| kind == DBG).map(|&[_, node]| node);
                     table.debug_nodes.entry(record.field(0)).or_default().extend(nodes);
                 }
-                code::NAME | code::NAMED_TUPLE | code::KIND | code::INDEX_OFFSET | code::INDEX => {}
+                code::NAME => names_flags = record.fields.iter().copied().eq(b"llvm.module.flags".map(u64::from)),
+                code::NAMED_TUPLE if names_flags => table.module_flags = record.fields.to_vec(),
+                code::NAMED_TUPLE | code::KIND | code::INDEX_OFFSET | code::INDEX => {}
                 _ => table.items.push(Item::Node(record.offset)),
             }
             Ok(())

@@ -17,6 +17,7 @@ mod outline;
 mod stream;
 mod types;
 
+use std::num::NonZeroU32;
 use std::sync::OnceLock;
 
 use attributes::AttributeLists;
@@ -35,12 +36,12 @@ use super::types::Types;
 use crate::base::{Diagnostic, Position, Result, SourceFile};
 use crate::ir::{Module, SymbolId};
 
-pub fn read(file: &SourceFile, threads: usize, debug_info: bool, warnings: &mut Vec<Diagnostic>) -> Result<Module> {
+pub fn read(file: &SourceFile, threads: usize, debug_info: bool) -> Result<Module> {
     let outline = Outline::new(file)?;
     let mut types = Types::default();
     let (tables, mut globals) = Tables::read(&outline, &mut types)?;
     globals.reads_debug_info = debug_info;
-    define::module(&globals, || Decoder::new(&tables, &globals, types.clone()), threads, warnings)
+    define::module(&globals, || Decoder::new(&tables, &globals, types.clone()), threads)
 }
 
 #[cold]
@@ -93,7 +94,12 @@ struct Decoder<'a> {
     types: Types,
     body: Body<'a>,
     nodes: Nodes<'a>,
-    warnings: Vec<Diagnostic>,
+    /// What the instruction that is being read states, and the tag of an operand bundle for the next call.
+    align: Option<NonZeroU32>,
+    bundle: Option<Span>,
+    /// How many instructions the function has had so far, and how many came before each terminator.
+    instruction_count: u32,
+    block_ends: Vec<u32>,
     /// The function's parameters, constants and results, whose numbers follow those of the module's values.
     values: Vec<Value>,
     constants: Option<Constants<'a>>,
@@ -116,7 +122,10 @@ impl<'a> Decoder<'a> {
             types,
             body: Body::default(),
             nodes: Nodes::new(tables),
-            warnings: Vec::new(),
+            align: None,
+            bundle: None,
+            instruction_count: 0,
+            block_ends: Vec::new(),
             values: Vec::new(),
             constants: None,
             promised_values: 0,
@@ -142,13 +151,14 @@ impl FrontEnd for Decoder<'_> {
         self.body.clear();
         self.values.clear();
         self.pending.clear();
+        self.block_ends.clear();
+        (self.align, self.bundle, self.instruction_count) = (None, None, 0);
         if !self.built.is_empty() {
             self.built = FxHashMap::default();
         }
         (self.constants, self.promised_values, self.function) = (None, 0, None);
         let entity = self.definition(symbol)?;
-        let warnings = std::mem::take(&mut self.warnings);
-        Ok(Syntax { entity, types: &self.types, body: &self.body, metadata: &mut self.nodes, warnings })
+        Ok(Syntax { entity, types: &self.types, body: &self.body, metadata: &mut self.nodes })
     }
 
     fn metadata(&mut self) -> &mut dyn Metadata {

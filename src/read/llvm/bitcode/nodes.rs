@@ -210,6 +210,10 @@ impl Tables<'_> {
 }
 
 impl Metadata for Nodes<'_> {
+    fn module_flags(&mut self) -> Vec<NodeId> {
+        self.tables.metadata.module_flags.iter().filter_map(|&number| self.id(number)).collect()
+    }
+
     fn node(&mut self, id: NodeId) -> Option<Node<'_>> {
         let (table, index) = match (id.0 as usize).checked_sub(self.tables.metadata.items.len()) {
             None => (&self.tables.metadata, id.0 as usize),

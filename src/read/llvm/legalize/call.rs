@@ -1,25 +1,39 @@
 //! Both ends of a call. What the frontend lowered for C's convention travels as LLVM would send it.
 //!
-//! The IR has no vector registers and at most two results. A vector of more than 8 bytes therefore travels as an
-//! integer, and a larger result through a hidden pointer. Only code that elfsmith compiled agrees on those.
+//! A few types travel otherwise: a vector of more than 8 bytes as an integer, and a result with three or four floats
+//! through a hidden pointer. Those are refused wherever code that elfsmith did not compile could be at the other end.
 
 use smallvec::SmallVec;
 
 use super::arithmetic::Limbs;
 use super::vector::total_bits;
 use super::{Datum, Legalizer, Parcel};
-use crate::base::Result;
+use crate::base::{Diagnostic, Result};
 use crate::ir::{
-    AbiType, AggregateId, Attribute, Binding, Block, Cell, Extension, Inst, List, Ordering, Signature, Terminator,
-    Type, Value,
+    AbiType, AggregateId, Attribute, Attributes, Binding, Block, Cell, Extension, Inst, Ordering, Signature,
+    Terminator, Type, Value, limits,
 };
 use crate::read::llvm::errors::{LINK_AN_OBJECT, invalid, shown, unsupported};
-use crate::read::llvm::syntax::{Call, Convention, Form, Interface, Operand, Passing};
+use crate::read::llvm::syntax::{Access, Call, Convention, Form, Global, Interface, Operand, Passing, TailMark};
 use crate::read::llvm::types::{Scalar, Ty};
 
 const INTEGER_REGISTERS: usize = 6;
 const FLOAT_REGISTERS: usize = 8;
+/// LLVM returns a third and a fourth float in other registers.
+const MOST_FLOAT_RESULTS: usize = 4;
 const WAY_ROUND: &str = "pass the value through a pointer";
+
+/// Where control goes after a call.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    Next,
+    /// The first block is the IR's, and the second the input's.
+    Invoke {
+        normal: Block,
+        unwind: Block,
+    },
+    Tail,
+}
 
 /// A signature in the making.
 #[derive(Default)]
@@ -29,6 +43,8 @@ struct Plan {
     floats_taken: usize,
     /// The types of the parts that the result travels as.
     result_parts: SmallVec<[Type; 2]>,
+    /// The result is too large for the registers. It goes where a first parameter points.
+    has_hidden_result: bool,
     /// A type that travels otherwise than LLVM would send it.
     odd_type: Option<Ty>,
 }
@@ -50,15 +66,6 @@ impl Plan {
         }
     }
 
-    /// Whether code that elfsmith did not compile could be at the other end, and would disagree.
-    fn is_odd(&self, interface: &Interface) -> bool {
-        self.odd_type.is_some() && interface.convention == Convention::C
-    }
-
-    fn has_hidden_result(&self) -> bool {
-        self.result_parts.len() > 2
-    }
-
     fn add_scalar(&mut self, ty: Type) {
         *if ty.is_float() { &mut self.floats_taken } else { &mut self.integers_taken } += 1;
         self.signature.params.push(AbiType::Scalar(ty));
@@ -71,7 +78,7 @@ impl Plan {
 }
 
 impl<'a> Legalizer<'a> {
-    fn passings(&self, interface: &Interface) -> (Passing, &'a [Passing]) {
+    pub(super) fn passings(&self, interface: &Interface) -> (Passing, &'a [Passing]) {
         let all = &self.body.passings[interface.passings.range()];
         (all[0], &all[1..])
     }
@@ -83,17 +90,23 @@ impl<'a> Legalizer<'a> {
     /// Starts a plan with the result.
     fn plan(&self, interface: &Interface) -> Result<Plan> {
         let mut plan = Plan::default();
-        plan.signature.attributes.set(Attribute::ReturnsTwice, interface.traits.returns_twice);
+        plan.signature.attributes.set(Attribute::TailConvention, interface.convention == Convention::Tail);
         if interface.result != Ty::Void {
             for leaf in self.types.leaves(interface.result)? {
                 let carrier = plan.carrier(leaf.ty);
                 plan.result_parts.extend(std::iter::repeat_n(carrier.part_type(), carrier.parts()));
             }
         }
-        if plan.has_hidden_result() {
-            plan.odd_type = Some(interface.result);
+        plan.has_hidden_result = !Signature::can_give(plan.result_parts.iter().copied());
+        if plan.has_hidden_result {
+            let (floats, integers): (Vec<Type>, _) = plan.result_parts.iter().partition(|ty| ty.is_float());
+            let is_odd = floats.len() <= MOST_FLOAT_RESULTS && Signature::can_give(integers);
+            plan.odd_type = is_odd.then_some(interface.result);
             plan.add_scalar(Type::I64);
-        } else if plan.result_parts.is_empty() && self.passings(interface).1.contains(&Passing::Result) {
+        }
+        if plan.has_hidden_result
+            || plan.result_parts.is_empty() && self.passings(interface).1.contains(&Passing::Result)
+        {
             // The psABI has the callee give the result's address back.
             plan.signature.results.push(AbiType::Scalar(Type::I64));
         } else {
@@ -139,7 +152,7 @@ impl<'a> Legalizer<'a> {
         let interface = self.interface;
         let mut plan = self.plan(&interface)?;
         let add_param = |this: &mut Self, ty| this.out.function.add_param(Block::ENTRY, ty);
-        self.result_address = plan.has_hidden_result().then(|| add_param(self, Type::I64));
+        self.result_address = plan.has_hidden_result.then(|| add_param(self, Type::I64));
         for (param, &passing) in self.body.params.iter().zip(self.passings(&interface).1) {
             let datum = if let Passing::Copied { size, align } = passing {
                 plan.signature.params.push(self.aggregate(Parcel::Copied { size, align }));
@@ -158,6 +171,9 @@ impl<'a> Legalizer<'a> {
             if matches!(passing, Passing::Copied { .. } | Passing::Result) {
                 self.require(Ty::POINTER, param.ty)?;
             }
+            if passing == Passing::Unaliased && param.ty == Ty::POINTER {
+                plan.signature.set_no_alias(plan.signature.params.len() - 1);
+            }
             if passing == Passing::Result && plan.result_parts.is_empty() {
                 self.result_address = Some(datum.parts[0]);
             }
@@ -166,61 +182,65 @@ impl<'a> Legalizer<'a> {
             }
             self.check_growth()?;
         }
-        self.warn_if_odd(&interface, &plan);
-        let is_preserving = interface.convention == Convention::Preserving;
-        if is_preserving {
-            let message = "`preserve_mostcc` and `preserve_allcc` keep only the registers that C's convention keeps";
-            self.warn(message.into(), LINK_AN_OBJECT);
+        self.needs.error_if_exposed = match interface.convention {
+            Convention::Preserving(name) => {
+                Some(unsupported(format_args!("a `{name}` function that other code can call"), LINK_AN_OBJECT))
+            }
+            _ => plan.odd_type.map(|ty| self.odd_exchange(ty, "other code")),
         }
-        if (is_preserving || plan.is_odd(&interface)) && self.globals.list[self.symbol].symbol.binding == Binding::Local
-        {
-            self.needs.warning_if_exposed = self.needs.warnings.pop();
+        .map(|error| error.at(self.out.position));
+        if self.globals.list[self.symbol].symbol.binding != Binding::Local {
+            self.needs.error_if_exposed.take().map_or(Ok(()), Err)?;
         }
         plan.signature.variadic_after = interface.variadic_after.map(|_| plan.signature.params.len() as u32);
-        self.out.function.signature = Signature { attributes: Default::default(), ..plan.signature };
+        self.out.function.signature = plan.signature;
         Ok(())
     }
 
-    fn warn_if_odd(&mut self, interface: &Interface, plan: &Plan) {
-        if let Some(ty) = plan.odd_type.filter(|_| plan.is_odd(interface)) {
-            let ty = self.types.show(ty);
-            self.warn(format!("`{ty}` crosses calls in a way that only code compiled by elfsmith follows"), WAY_ROUND);
-        }
+    fn odd_exchange(&self, ty: Ty, partner: impl std::fmt::Display) -> Diagnostic {
+        let help = format!("{WAY_ROUND}, or call an `internal` function directly");
+        unsupported(format_args!("exchanging `{}` with {partner}", self.types.show(ty)), &help)
     }
 
     pub(super) fn send_result(&mut self, result: Option<&Operand>) -> Result<Terminator> {
         let interface = self.interface;
         self.require(interface.result, result.map_or(Ty::Void, |operand| operand.ty))?;
-        let mut parts = Limbs::new();
-        if let Some(operand) = result {
-            let datum = self.datum(operand)?;
-            let packed = self.pack(&mut Plan::default(), &datum, self.passings(&interface).0)?;
-            parts.extend(packed.into_iter().flat_map(|(_, parts)| parts));
-        }
-        match self.result_address {
-            Some(address) if parts.is_empty() => parts.push(address),
-            Some(address) => {
-                for (part, offset) in parts.into_iter().zip((0..).step_by(8)) {
-                    self.out.store(self.out.type_of(part).cell(), Ordering::Plain, part, address, offset);
-                }
-                return Ok(Terminator::Return(List::EMPTY));
+        let parts: Limbs = match (result.map(|operand| self.datum(operand)).transpose()?, self.result_address) {
+            (Some(datum), Some(address)) => {
+                self.store(&datum, Access::Plain, address).map(|()| [address][..].into())?
             }
-            None => {}
-        }
+            (Some(datum), None) => {
+                let packed = self.pack(&mut Plan::default(), &datum, self.passings(&interface).0)?;
+                packed.into_iter().flat_map(|(_, parts)| parts).collect()
+            }
+            (None, address) => address.into_iter().collect(),
+        };
         Ok(Terminator::Return(self.out.function.add_list(&parts)))
     }
 
-    pub(super) fn call(&mut self, call: &Call, callee: &Operand, arguments: &[Operand]) -> Result<Datum> {
+    pub(super) fn call(&mut self, call: &Call, callee: &Operand, arguments: &[Operand], exit: Exit) -> Result<Datum> {
         let interface = &call.interface;
         let global = if let Form::Symbol(symbol) = callee.form { Some(&self.globals.list[symbol]) } else { None };
-        if let Some(source) = call.assembly {
+        let intrinsic = global.and_then(|global| global.intrinsic);
+        if let Some(tag) = call.bundle.filter(|_| intrinsic != Some(b"assume")) {
+            let tag = shown(&self.body.bytes[tag.range()]);
+            return Err(unsupported(format_args!("the operand bundle `{tag}`"), LINK_AN_OBJECT));
+        } else if let Some(source) = call.assembly {
             return self.assembly(source, arguments, interface.result);
-        } else if let Some(name) = global.and_then(|global| global.intrinsic) {
+        } else if let Some(name) = intrinsic {
             let datum = self.intrinsic(name, arguments, interface.result)?;
             return self.require(interface.result, datum.ty).map(|()| datum);
         }
         let mut plan = self.plan(interface)?;
-        let room = plan.has_hidden_result().then(|| self.out.function.add_slot(8 * plan.result_parts.len() as u32, 8));
+        plan.signature.attributes |= self.call_attributes(call, global, exit);
+        if exit == Exit::Tail {
+            self.require(self.interface.result, interface.result)?;
+        }
+        let room = match plan.has_hidden_result {
+            true if exit == Exit::Tail => self.result_address,
+            true => Some(self.room_for(interface.result)?),
+            false => None,
+        };
         let mut args: SmallVec<[Value; 8]> = room.into_iter().collect();
         let fixed = interface.variadic_after.map(|count| count as usize);
         if fixed > Some(arguments.len()) {
@@ -233,26 +253,49 @@ impl<'a> Legalizer<'a> {
             self.send_argument(&mut plan, argument, passing, &mut args)?;
         }
         plan.signature.variadic_after = plan.signature.variadic_after.or(fixed.map(|_| args.len() as u32));
-        match (global, plan.odd_type) {
-            (Some(global), Some(ty)) if !global.is_defined => {
-                let (ty, name) = (self.types.show(ty), shown(&global.symbol.name));
-                return Err(unsupported(format_args!("exchanging `{ty}` with the external `@{name}`"), WAY_ROUND));
+        match (plan.odd_type, global) {
+            (Some(ty), Some(global)) if !global.is_defined => {
+                return Err(self.odd_exchange(ty, format_args!("the external `@{}`", shown(&global.symbol.name))));
             }
-            (None, _) => self.warn_if_odd(interface, &plan),
-            _ => {}
+            (Some(ty), None) => return Err(self.odd_exchange(ty, "a function pointer")),
+            _ if exit != Exit::Tail => {}
+            _ => {
+                self.out.function.signature.tail_call_obstacle(&plan.signature).map_or(Ok(()), |it| Err(invalid(it)))?
+            }
         }
 
         let callee = self.pointer(callee)?;
-        let mut results = self.emit_call(callee, &args, std::mem::take(&mut plan.signature));
-        if let Some(room) = room {
-            let parts = plan.result_parts.iter().zip((0..).step_by(8));
-            results = parts.map(|(ty, offset)| self.out.load(ty.cell(), Ordering::Plain, room, offset)).collect();
+        let made = self.emit_call(callee, &args, std::mem::take(&mut plan.signature));
+        match exit {
+            Exit::Next => {}
+            Exit::Invoke { normal, unwind } => self.invoke(normal, unwind)?,
+            Exit::Tail => return Ok(Datum::nothing()),
         }
-        match interface.result {
-            Ty::Void => Ok(Datum::nothing()),
-            ty @ Ty::Scalar(_) => Ok(Datum { ty, parts: results }),
-            ty => self.unpack(&mut plan, ty, |_, _, carrier| results.drain(..carrier.parts()).collect()),
+        let mut results: Limbs = self.out.function.append_results(self.out.block, made).into_iter().collect();
+        match (interface.result, room) {
+            (ty, Some(room)) => self.load(ty, Access::Plain, room),
+            (Ty::Void, _) => Ok(Datum::nothing()),
+            (ty @ Ty::Scalar(_), _) => Ok(Datum { ty, parts: results }),
+            (ty, _) => self.unpack(&mut plan, ty, |_, _, carrier| results.drain(..carrier.parts()).collect()),
         }
+    }
+
+    fn room_for(&mut self, ty: Ty) -> Result<Value> {
+        let layout = self.types.layout(ty)?;
+        Ok(self.out.function.add_slot(limits::FRAME_SIZE.check(layout.size)? as u32, layout.align))
+    }
+
+    fn call_attributes(&self, call: &Call, callee: Option<&Global>, exit: Exit) -> Attributes {
+        let mut attributes = call.interface.traits.attributes;
+        let is_ordinary = attributes.has(Attribute::NoBuiltin) || self.interface.traits.has_no_builtins;
+        let may_be_builtin = !is_ordinary || attributes.has(Attribute::Builtin);
+        // clang writes an intrinsic for the other functions that the optimizer knows.
+        let is_known = callee.is_some_and(|callee| callee.symbol.name == "sqrt" || callee.symbol.name == "sqrtf");
+        attributes.set(Attribute::Builtin, may_be_builtin && is_known);
+        attributes.set(Attribute::NoBuiltin, !may_be_builtin);
+        attributes.set(Attribute::NoTail, call.mark == TailMark::NoTail);
+        attributes.set(Attribute::Forward, exit == Exit::Tail && self.interface.variadic_after.is_some());
+        attributes
     }
 
     #[inline]
@@ -289,22 +332,10 @@ impl<'a> Legalizer<'a> {
         self.check_growth()
     }
 
-    /// Gives the results.
-    pub(super) fn emit_call(&mut self, callee: Value, args: &[Value], mut signature: Signature) -> Limbs {
-        // clang writes an intrinsic for the other functions that the optimizer knows.
-        if let Inst::Address { symbol, .. } = self.out.function[callee]
-            && self
-                .globals
-                .list
-                .get(symbol.index())
-                .is_some_and(|it| it.symbol.name == "sqrt" || it.symbol.name == "sqrtf")
-        {
-            signature.attributes.set(Attribute::Builtin, !signature.has(Attribute::NoBuiltin));
-        }
+    pub(super) fn emit_call(&mut self, callee: Value, args: &[Value], signature: Signature) -> Value {
         let ty = signature.results.first().map(|result| result.ty());
         let (args, signature) = (self.out.function.add_list(args), self.out.function.add_signature(signature));
-        let call = self.out.emit(Inst::Call { ty, callee, args, signature });
-        self.out.function.append_results(self.out.block, call).into_iter().collect()
+        self.out.emit(Inst::Call { ty, callee, args, signature })
     }
 
     pub(super) fn va_arg(&mut self, ty: Ty, list: &Operand) -> Result<Datum> {

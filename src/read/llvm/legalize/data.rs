@@ -154,8 +154,8 @@ pub fn evaluate(context: Context, operand: &Operand) -> Result<Sum> {
             if is_wider { extended(first, &operands[0], extension).map(number) } else { Ok(first) }
         }
         Op::Cast(Cast::Resize(_) | Cast::Bits, _) => Ok(first),
-        Op::Integer(BinaryOp::Add) => add(first, evaluate(context, &operands[1])?),
-        Op::Integer(BinaryOp::Sub) => {
+        Op::Integer(BinaryOp::Add, _) => add(first, evaluate(context, &operands[1])?),
+        Op::Integer(BinaryOp::Sub, _) => {
             let Sum { plus, minus, offset } = evaluate(context, &operands[1])?;
             add(first, Sum { plus: minus, minus: plus, offset: offset.wrapping_neg() })
         }

@@ -6,14 +6,16 @@ use super::{Datum, Legalizer, literal};
 use crate::base::Result;
 use crate::ir::{BinaryOp, UnaryOp};
 use crate::read::llvm::errors::invalid;
-use crate::read::llvm::syntax::{Cast, Instruction, Op, Operand};
+use crate::read::llvm::syntax::{Access, Cast, Instruction, Op, Operand};
 use crate::read::llvm::types::{Member, Ty};
 
 impl Legalizer<'_> {
     pub(super) fn instruction(&mut self, instruction: &Instruction) -> Result<Datum> {
         let operands = &self.body[instruction.operands];
         match instruction.op {
-            Op::Integer(op) => self.lanewise(operands, Class::Integers, |out, [a, b]| out.integer(op, a, b)),
+            Op::Integer(op, no_wrap) => {
+                self.lanewise(operands, Class::Integers, |out, [a, b]| out.integer_promising(op, no_wrap, a, b))
+            }
             Op::IntegerCompare(condition) => {
                 self.lanewise(operands, Class::Integers, |out, [a, b]| Number::bool(out.compare(condition, a, b)))
             }
@@ -28,15 +30,17 @@ impl Legalizer<'_> {
             Op::Freeze => self.datum(&operands[0]),
             Op::Select => self.select(operands),
             Op::ElementPointer(ty) => self.element_pointer(ty, operands),
-            Op::Alloca { ty, align } => self.alloca(ty, align, &operands[0]),
+            Op::Alloca(ty) => self.alloca(ty, instruction.align.map(Into::into), &operands[0]),
+            Op::Load(_, Access::Atomic | Access::Sequential)
+            | Op::Store(Access::Atomic | Access::Sequential)
+            | Op::CompareExchange(_)
+            | Op::Modify(_) => self.atomic(instruction),
             Op::Load(ty, access) => self.pointer(&operands[0]).and_then(|address| self.load(ty, access, address)),
             Op::Store(access) => {
                 let (datum, address) = (self.datum(&operands[0])?, self.pointer(&operands[1])?);
                 self.store(&datum, access, address).map(|()| Datum::nothing())
             }
             Op::Fence(access) => Ok(self.fence(access)),
-            Op::CompareExchange(result) => self.compare_exchange(operands, result),
-            Op::Modify(modification) => self.modify(modification, operands),
             Op::ExtractValue => {
                 let whole = self.datum(&operands[0])?;
                 let (ty, range) = self.member_parts(whole.ty, &operands[1..])?;
@@ -53,12 +57,17 @@ impl Legalizer<'_> {
             Op::InsertElement => self.insert_element(operands),
             Op::Shuffle => self.shuffle(operands),
             Op::VaArg(ty) => self.va_arg(ty, &operands[0]),
-            Op::Call(call) => self.call(&self.body.calls[call as usize], &operands[0], &operands[1..]),
             Op::Phi(_) => Err(invalid("a phi must come before its block's other instructions")),
-            Op::LandingPad => Err(invalid("only an `invoke` can lead to a landing pad")),
-            Op::Return | Op::Jump | Op::Branch | Op::Switch | Op::IndirectBranch | Op::Resume | Op::Unreachable => {
-                unreachable!("a terminator is only ever the last of a block")
-            }
+            Op::LandingPad { .. } => Err(invalid("only phis can come before a `landingpad`")),
+            Op::Call(_)
+            | Op::Return
+            | Op::Jump
+            | Op::Branch
+            | Op::Switch
+            | Op::IndirectBranch
+            | Op::Invoke
+            | Op::Resume
+            | Op::Unreachable => unreachable!("a block reads its own calls and its terminator"),
         }
     }
 

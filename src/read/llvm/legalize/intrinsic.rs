@@ -1,13 +1,14 @@
 //! The table of intrinsics.
 
 use super::arithmetic::{Builder, Limbs, Number};
+use super::memory::Transfer;
 use super::vector::Class::{self, Floats, Integers};
 use super::{Datum, Legalizer, literal};
 use crate::base::{Diagnostic, Result};
 use crate::ir::BinaryOp::{self, Add, Mul, Sub};
 use crate::ir::Condition::{FloatGreater, FloatLess, SignedGreater, SignedLess, UnsignedGreater, UnsignedLess};
 use crate::ir::Extension::{self, Sign, Zero};
-use crate::ir::{Cell, FenceKind, Inst, Ordering, Terminator, Type, UnaryOp, Value};
+use crate::ir::{Cell, FenceKind, Inst, Ordering, Query, Terminator, Type, UnaryOp, Value};
 use crate::read::llvm::errors::{LINK_AN_OBJECT, invalid, shown, unsupported};
 use crate::read::llvm::syntax::Operand;
 use crate::read::llvm::types::{Scalar, Ty};
@@ -60,23 +61,36 @@ impl Legalizer<'_> {
             b"is.constant" | b"invariant.start" => self.fixed_answer(0, result),
             b"objectsize" => self.fixed_answer(if literal(&exactly::<4>(args)?[1])? == 0 { -1 } else { 0 }, result),
 
-            b"memcpy" | b"memcpy.inline" => self.copy(false, exactly(args)?),
-            b"memmove" => self.copy(true, exactly(args)?),
-            b"memset" | b"memset.inline" => self.fill(exactly(args)?),
+            b"memcpy" => self.copy(Transfer::Plain, exactly(args)?),
+            b"memcpy.inline" => self.copy(Transfer::Inline, exactly(args)?),
+            b"memmove" => self.copy(Transfer::Overlapping, exactly(args)?),
+            b"memset" => self.fill(Transfer::Plain, exactly(args)?),
+            b"memset.inline" => self.fill(Transfer::Inline, exactly(args)?),
             b"load.relative" => self.load_relative(exactly(args)?),
             b"stacksave" => Ok(Datum::pointer(self.out.emit(Inst::StackSave))),
             b"stackrestore" => self.act_on(args, |[saved]| Inst::StackRestore { saved }),
             b"va_start" if self.interface.variadic_after.is_none() => Err(invalid("`va_start` needs a `...`")),
             b"va_start" => self.act_on(args, |[list]| Inst::VaStart { list }),
             b"va_copy" => self.act_on(args, |[to, from]| Inst::Blit { from, to, size: VA_LIST_SIZE }),
-            b"trap" | b"debugtrap" | b"ubsantrap" => {
+            b"eh.typeid.for" => self.type_id(first(args)?),
+            b"thread.pointer" => Ok(Datum::pointer(self.out.emit(Inst::Query { query: Query::ThreadPointer }))),
+            b"frameaddress" => self.frame(literal(first(args)?)?).map(Datum::pointer),
+            b"returnaddress" => Ok(Datum::pointer(match literal(first(args)?)? {
+                0 => self.out.emit(Inst::Query { query: Query::ReturnAddress }),
+                depth => self.frame(depth).map(|frame| self.out.load(Cell::I64, Ordering::Plain, frame, 8))?,
+            })),
+            b"addressofreturnaddress" => self.frame(0).map(|frame| Datum::pointer(self.out.displace(frame, 8))),
+            b"debugtrap" => self.act_on(args, |[]| Inst::Breakpoint),
+            b"trap" | b"ubsantrap" => {
                 self.out.terminate(Terminator::Trap);
                 self.out.block = self.out.function.add_block();
                 Ok(Datum::nothing())
             }
 
             b"x86.sse2.pause" => Ok(self.barrier(FenceKind::Pause)),
-            b"x86.sse2.mfence" | b"x86.sse2.lfence" | b"x86.sse.sfence" => Ok(self.barrier(FenceKind::Hardware)),
+            b"x86.sse2.mfence" => Ok(self.barrier(FenceKind::Hardware)),
+            b"x86.sse2.lfence" => Ok(self.barrier(FenceKind::Load)),
+            b"x86.sse.sfence" => Ok(self.barrier(FenceKind::Store)),
             b"x86.xgetbv" => {
                 let index = self.part(first(args)?, Ty::Scalar(Scalar::Int(32)))?;
                 let (template, constraints) = crate::ir::assembly::XGETBV;
@@ -171,6 +185,13 @@ impl Legalizer<'_> {
         let pointers = exactly::<N>(args)?.iter().map(|arg| self.pointer(arg)).collect::<Result<Limbs>>()?;
         self.out.emit(inst(std::array::from_fn(|index| pointers[index])));
         Ok(Datum::nothing())
+    }
+
+    /// The frame that is `depth` links above the function's own.
+    fn frame(&mut self, depth: i64) -> Result<Value> {
+        let depth = u8::try_from(depth).map_err(|_| invalid("a frame's depth must be from 0 to 255"))?;
+        let own = self.out.emit(Inst::Query { query: Query::FrameAddress });
+        Ok((0..depth).fold(own, |frame, _| self.out.load(Cell::I64, Ordering::Plain, frame, 0)))
     }
 
     fn load_relative(&mut self, [table, offset]: &[Operand; 2]) -> Result<Datum> {

@@ -12,7 +12,8 @@ use crate::read::llvm::syntax::Operand;
 use crate::read::llvm::types::{Scalar, Ty};
 
 impl Legalizer<'_> {
-    pub(super) fn call_library(&mut self, name: &[u8], args: &[Value], result: Type) -> Value {
+    /// The address of a function that the module need not declare.
+    pub(super) fn library_function(&mut self, name: &[u8]) -> Value {
         let is_that = |&symbol: &SymbolId| {
             let symbol = &self.globals.list[symbol].symbol;
             symbol.binding != Binding::Local
@@ -23,11 +24,16 @@ impl Legalizer<'_> {
             entry.or_insert(self.out.position);
             SymbolId::new(self.globals.list.len() + index)
         });
+        self.out.function.leaf(Inst::Address { symbol, offset: 0 })
+    }
+
+    pub(super) fn call_library(&mut self, name: &[u8], args: &[Value], result: Type) -> Value {
         let params = args.iter().map(|&arg| AbiType::Scalar(self.out.type_of(arg))).collect();
-        let (results, attributes) = ([AbiType::Scalar(result)][..].into(), Attributes::of(Attribute::Builtin));
+        let (results, attributes) =
+            ([AbiType::Scalar(result)][..].into(), Attributes::from_iter([Attribute::Builtin, Attribute::NoUnwind]));
         let signature = Signature { params, results, attributes, ..Signature::default() };
-        let callee = self.out.function.leaf(Inst::Address { symbol, offset: 0 });
-        self.emit_call(callee, args, signature)[0]
+        let callee = self.library_function(name);
+        self.emit_call(callee, args, signature)
     }
 
     /// Calls the function for doubles that has this name, or its twin for floats.

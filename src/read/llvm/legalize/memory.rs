@@ -1,10 +1,10 @@
 //! Addresses, loads and stores. An access touches exactly the bytes that its type has.
 
-use super::arithmetic::{Limbs, Number};
+use super::arithmetic::{Builder, Limbs, Number};
 use super::vector::{Class, total_bits};
 use super::{Datum, Legalizer, literal};
 use crate::base::Result;
-use crate::ir::{BinaryOp, Block, Cell, Extension, Inst, Ordering, Type, Value, limits};
+use crate::ir::{BinaryOp, Block, Cell, Condition, Extension, Inst, Ordering, Type, Value, limits};
 use crate::read::llvm::errors::invalid;
 use crate::read::llvm::syntax::{Access, Form, Operand};
 use crate::read::llvm::types::{Scalar, Ty};
@@ -13,6 +13,15 @@ use crate::read::llvm::types::{Scalar, Ty};
 const MOST_INLINE_BYTES: u64 = 128;
 /// The same, where all that is read must be held until the first write.
 const MOST_HELD_BYTES: u64 = 64;
+
+/// What the name of an intrinsic that copies or fills says.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Transfer {
+    Plain,
+    /// It calls no function.
+    Inline,
+    Overlapping,
+}
 
 /// The cell that holds exactly a scalar, if there is one.
 #[inline]
@@ -116,9 +125,6 @@ impl Legalizer<'_> {
     }
 
     pub(super) fn load(&mut self, ty: Ty, access: Access, address: Value) -> Result<Datum> {
-        if matches!(access, Access::Atomic | Access::Sequential) {
-            return self.load_atomic(ty, address);
-        }
         let (ordering, mut parts) = (ordering_of(access), Limbs::new());
         if let Some(cell) = exact_cell(ty) {
             parts.push(self.out.load(cell, ordering, address, 0));
@@ -150,9 +156,6 @@ impl Legalizer<'_> {
     }
 
     pub(super) fn store(&mut self, datum: &Datum, access: Access, address: Value) -> Result<()> {
-        if matches!(access, Access::Atomic | Access::Sequential) {
-            return self.store_atomic(datum, access, address);
-        }
         let ordering = ordering_of(access);
         if let Some(cell) = exact_cell(datum.ty) {
             self.out.store(cell, ordering, datum.parts[0], address, 0);
@@ -180,13 +183,13 @@ impl Legalizer<'_> {
         Ok(())
     }
 
-    /// `llvm.memcpy` and `llvm.memmove`.
-    pub(super) fn copy(&mut self, may_overlap: bool, [to, from, size, is_volatile]: &[Operand; 4]) -> Result<Datum> {
+    /// `llvm.memcpy` and its relatives.
+    pub(super) fn copy(&mut self, kind: Transfer, [to, from, size, is_volatile]: &[Operand; 4]) -> Result<Datum> {
         let (to, from, size) = (self.pointer(to)?, self.pointer(from)?, self.amount(size)?);
         let ordering = if literal(is_volatile)? == 0 { Ordering::Plain } else { Ordering::Volatile };
         match self.out.known(size) {
             Some(0) => {}
-            Some(size @ ..=MOST_INLINE_BYTES) if !may_overlap && ordering == Ordering::Plain => {
+            Some(size @ ..=MOST_INLINE_BYTES) if kind != Transfer::Overlapping && ordering == Ordering::Plain => {
                 self.out.emit(Inst::Blit { from, to, size: size as u32 });
             }
             Some(size @ ..=MOST_HELD_BYTES) => {
@@ -196,23 +199,59 @@ impl Legalizer<'_> {
                     self.out.store(cell, ordering, value, to, offset as i32);
                 }
             }
-            _ => _ = self.call_library(if may_overlap { b"memmove" } else { b"memcpy" }, &[to, from, size], Type::I64),
+            _ if kind == Transfer::Inline => self.for_each_cell(size, |out, cell, offset| {
+                let [to, from] = [to, from].map(|start| out.binary(BinaryOp::Add, start, offset));
+                let value = out.load(cell, ordering, from, 0);
+                out.store(cell, ordering, value, to, 0);
+            }),
+            _ => {
+                let name: &[u8] = if kind == Transfer::Overlapping { b"memmove" } else { b"memcpy" };
+                self.call_library(name, &[to, from, size], Type::I64);
+            }
         }
         Ok(Datum::nothing())
     }
 
     /// `llvm.memset`.
-    pub(super) fn fill(&mut self, [to, byte, size, is_volatile]: &[Operand; 4]) -> Result<Datum> {
+    pub(super) fn fill(&mut self, kind: Transfer, [to, byte, size, is_volatile]: &[Operand; 4]) -> Result<Datum> {
         let (to, byte, size) = (self.pointer(to)?, self.part(byte, Ty::Scalar(Scalar::Int(8)))?, self.amount(size)?);
         let ordering = if literal(is_volatile)? == 0 { Ordering::Plain } else { Ordering::Volatile };
-        let Some(size @ ..=MOST_INLINE_BYTES) = self.out.known(size) else {
+        let small = self.out.known(size).filter(|&size| size <= MOST_INLINE_BYTES);
+        if small.is_none() && kind != Transfer::Inline {
             self.call_library(b"memset", &[to, byte, size], Type::I64);
             return Ok(Datum::nothing());
-        };
+        }
         let byte = self.out.resize(&Number::single(Scalar::Int(8), byte), 64, Extension::Zero).low();
         let pattern = self.out.binary_with(BinaryOp::Mul, byte, u64::MAX / 0xff);
-        cells(size as u32).for_each(|(cell, offset)| self.out.store(cell, ordering, pattern, to, offset as i32));
+        match small {
+            Some(size) => {
+                cells(size as u32).for_each(|(cell, at)| self.out.store(cell, ordering, pattern, to, at as i32))
+            }
+            None => self.for_each_cell(size, |out, cell, offset| {
+                let address = out.binary(BinaryOp::Add, to, offset);
+                out.store(cell, ordering, pattern, address, 0);
+            }),
+        }
         Ok(Datum::nothing())
+    }
+
+    /// Emits a loop over the whole words in `size` bytes, and then one over the bytes that are left.
+    fn for_each_cell(&mut self, size: Value, visit: impl Fn(&mut Builder, Cell, Value)) {
+        let out = &mut self.out;
+        let (mut start, words_end) = (out.constant(Type::I64, 0), out.binary_with(BinaryOp::And, size, !7));
+        for (cell, end) in [(Cell::I64, words_end), (Cell::I8, size)] {
+            let ((head, offset), [body, done]) =
+                (out.add_block_for(&[start]), [(); 2].map(|()| out.function.add_block()));
+            out.jump(head, &[start]);
+            out.block = head;
+            let has_more = out.test(Condition::UnsignedLess, offset[0], end);
+            out.branch(has_more, (body, &[]), (done, &[]));
+            out.block = body;
+            visit(out, cell, offset[0]);
+            let next = out.binary_with(BinaryOp::Add, offset[0], cell.bytes().into());
+            out.jump(head, &[next]);
+            (out.block, start) = (done, end);
+        }
     }
 }
 

@@ -1,8 +1,8 @@
 //! Syntax to IR. Each of LLVM's values becomes a list of the IR's: its *parts*.
 //!
 //! An integer has a part for each 64 bits, a vector has those of its lanes, and an aggregate those of its members.
-//! Blocks are visited so that a definition comes before its uses, and those that control cannot reach, such as landing
-//! pads, are left empty. Types and dominance are checked on the way, so any text gives valid IR or an error.
+//! Blocks are visited so that a definition comes before its uses, and those that control cannot reach are left empty.
+//! Types and dominance are checked on the way, so any text gives valid IR or an error.
 
 mod arithmetic;
 mod assembly;
@@ -10,11 +10,14 @@ mod atomic;
 mod call;
 mod control;
 pub mod data;
+mod exceptions;
 mod instruction;
 mod intrinsic;
 mod library;
 mod memory;
 mod records;
+mod tail;
+mod traits;
 mod vector;
 
 use arithmetic::{Builder, Limbs, Number};
@@ -23,11 +26,12 @@ use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxBuildHasher;
 
 use super::debug::Sighting;
-use super::errors::{LINK_AN_OBJECT, invalid, placed, shown};
+use super::errors::{invalid, placed, shown};
+use super::metadata::Metadata;
 use super::syntax::{Body, Form, Globals, Interface, Local, Operand};
 use super::types::{Scalar, Ty, Types};
 use crate::analysis::{Cfg, Dominators};
-use crate::base::{Diagnostic, ErrorKind, IndexVec, Position, Result};
+use crate::base::{Diagnostic, IndexVec, Position, Result};
 use crate::ir::{Block, Extension, Function, Inst, SymbolId, Value};
 
 /// What a definition is read against.
@@ -53,9 +57,8 @@ pub struct Needs {
     /// Functions of the C library, with their first use. Their symbols are numbered on from the last global's.
     pub imports: IndexMap<BString, Position, FxBuildHasher>,
     pub aggregates: IndexSet<Parcel, FxBuildHasher>,
-    pub warnings: Vec<Diagnostic>,
     /// What to say of a local function if its address is used for more than calling it.
-    pub warning_if_exposed: Option<Diagnostic>,
+    pub error_if_exposed: Option<Diagnostic>,
 }
 
 /// One of LLVM's values.
@@ -80,6 +83,8 @@ pub struct Scratch {
     bindings: IndexVec<Local, Option<Binding>>,
     parts: Vec<Value>,
     phi_inputs: Vec<control::PhiInput>,
+    /// For a block whose `invoke` may unwind, the added one in which the call has returned.
+    returns_to: IndexVec<Block, Option<Block>>,
     cfg: Cfg,
     dominators: Dominators,
     /// The latest function's debug records.
@@ -90,6 +95,7 @@ struct Legalizer<'a> {
     globals: &'a Globals<'a>,
     types: &'a Types,
     body: &'a Body<'a>,
+    metadata: &'a mut dyn Metadata,
     scratch: &'a mut Scratch,
     needs: Needs,
     out: Builder,
@@ -109,6 +115,7 @@ pub fn function(
     context: Context,
     symbol: SymbolId,
     interface: Interface,
+    metadata: &mut dyn Metadata,
     scratch: &mut Scratch,
 ) -> Result<(Box<Function>, Needs)> {
     let Context { globals, types, body } = context;
@@ -123,6 +130,7 @@ pub fn function(
         globals,
         types,
         body,
+        metadata,
         scratch,
         needs,
         out,
@@ -133,14 +141,11 @@ pub fn function(
         passed_parts: 0,
         chosen_label: None,
     };
-    if interface.traits.guards_stack {
-        legalizer.warn("stack protectors are not added".into(), "build with `-fno-stack-protector`");
-    }
-    if let Some(attribute) = interface.traits.unheeded {
-        legalizer.warn(format!("a function's attribute `{attribute}` has no effect"), LINK_AN_OBJECT);
-    }
     let outcome = legalizer.receive_parameters().and_then(|()| legalizer.blocks());
     outcome.map_err(|error| placed(error, legalizer.out.position))?;
+    if !interface.traits.is_naked {
+        legalizer.apply_traits();
+    }
     Ok((Box::new(legalizer.out.function), legalizer.needs))
 }
 
@@ -164,12 +169,6 @@ impl Datum {
 }
 
 impl Legalizer<'_> {
-    fn warn(&mut self, message: String, help: &str) {
-        if !self.needs.warnings.iter().any(|earlier| earlier.message == message) {
-            self.needs.warnings.push(Diagnostic::new(ErrorKind::Unsupported, message).at(self.out.position).help(help));
-        }
-    }
-
     #[inline]
     fn bind(&mut self, local: Local, datum: &Datum) {
         let Scratch { bindings, parts, .. } = &mut *self.scratch;

@@ -34,7 +34,7 @@ impl<'a> Legalizer<'a> {
             (RecordKind::Declare, _) => (true, self.home(record.operand)),
             (RecordKind::Value | RecordKind::Assign { address: None }, _) => (false, self.limbs(record.operand)),
             // Assignment tracking puts a record after the variable's `alloca`, and after each write to it that is left.
-            (RecordKind::Assign { address }, Some((Op::Alloca { .. }, _))) => (true, self.limbs(address)),
+            (RecordKind::Assign { address }, Some((Op::Alloca(_), _))) => (true, self.limbs(address)),
             (RecordKind::Assign { .. }, Some((Op::Call(_), _))) => return,
             (RecordKind::Assign { .. }, Some((Op::Store(_), [stored, _]))) if may_be(record.operand, stored) => return,
             (RecordKind::Assign { .. }, _) => (false, Parts::new()),

@@ -7,11 +7,11 @@ use super::token::{Kind, decimal};
 use super::types::is_type;
 use crate::base::Result;
 use crate::ir::limits;
-use crate::read::llvm::attributes::{Argument, Parameter};
+use crate::read::llvm::attributes::{Argument, Parameter, Traits, memory};
 use crate::read::llvm::declare::Storage;
 use crate::read::llvm::errors::placed;
 use crate::read::llvm::metadata::NodeId;
-use crate::read::llvm::syntax::{Convention, Passing, Traits};
+use crate::read::llvm::syntax::{Convention, Passing};
 use crate::read::llvm::types::Types;
 
 /// All that can stand before a type at the start of a definition, a declaration or a call.
@@ -31,6 +31,13 @@ impl Parser<'_, '_> {
                 }
                 b"" | b"global" | b"constant" | b"alias" | b"ifunc" => break,
                 word if is_type(word) => break,
+                b"thread_local" => {
+                    storage.add(self.tokens.take().text);
+                    if self.tokens.eat(b'(') {
+                        storage.add(self.tokens.take().text);
+                        self.tokens.expect(b')')?;
+                    }
+                }
                 word if storage.add(word) || is_fast_math_flag(word) => self.skip_attribute()?,
                 word if word.ends_with(b"cc") || matches!(word, [b'c', b'c', b'0'..=b'9', ..]) => {
                     convention = Convention::named(word).map_err(|error| error.at(self.tokens.position()))?;
@@ -61,6 +68,9 @@ impl Parser<'_, '_> {
     pub(super) fn add_trait(&mut self, traits: &mut Traits) -> Result<bool> {
         match self.tokens.next.kind {
             Kind::Group => *traits |= self.globals.groups.get(self.tokens.take().text).copied().unwrap_or_default(),
+            Kind::Word if matches!(self.tokens.word(), b"unnamed_addr" | b"local_unnamed_addr") => {
+                self.tokens.advance()
+            }
             Kind::Word | Kind::Text => self.attribute(|name, argument, _| traits.add(name, argument))?,
             _ => return Ok(false),
         }
@@ -78,6 +88,7 @@ impl Parser<'_, '_> {
                 let ty = self.ty()?;
                 self.tokens.expect(b')').map(|()| Argument::Type(ty))?
             }
+            b"memory" if self.tokens.eat(b'(') => Argument::Number(self.memory_effects()?),
             b"align" if self.tokens.next.kind == Kind::Number => Argument::Number(self.tokens.unsigned()?),
             _ if self.tokens.eat(b'=') => match self.tokens.next.kind {
                 Kind::Number => Argument::Number(self.tokens.unsigned()?),
@@ -91,6 +102,29 @@ impl Parser<'_, '_> {
             _ => Argument::None,
         };
         add(name, argument, &self.work.types).map_err(|error| placed(error, position))
+    }
+
+    /// Reads what follows `memory(`. All kinds of memory but the arguments' count as one.
+    fn memory_effects(&mut self) -> Result<u64> {
+        let (mut usual, mut of_arguments, mut others) = (0, None, 0);
+        self.list(b')', |parser| {
+            let kind = (parser.tokens.next.kind == Kind::Label).then(|| parser.tokens.take().text);
+            let access = match parser.tokens.word() {
+                b"none" => 0,
+                b"read" => memory::READ,
+                b"write" => memory::WRITE,
+                b"readwrite" => memory::READ | memory::WRITE,
+                _ => return Err(parser.tokens.expected("`none`, `read`, `write` or `readwrite`")),
+            };
+            parser.tokens.advance();
+            match kind {
+                None => usual = access,
+                Some(b"argmem") => of_arguments = Some(access),
+                Some(_) => others |= access,
+            }
+            Ok(())
+        })?;
+        Ok(of_arguments.unwrap_or(usual) | (usual | others) << memory::BITS)
     }
 
     /// Moves past a word that is no attribute, and its arguments.
@@ -107,13 +141,18 @@ impl Parser<'_, '_> {
     /// Reads `!name !node`, and gives the node if the name is `dbg`.
     #[inline]
     pub(super) fn attachment(&mut self) -> Result<Option<NodeId>> {
+        self.attachment_named(b"dbg")
+    }
+
+    #[inline]
+    pub(super) fn attachment_named(&mut self, wanted: &[u8]) -> Result<Option<NodeId>> {
         let name = self.tokens.expect_kind(Kind::Metadata, "metadata")?.text;
         self.tokens.eat_word("distinct");
         let node = self.tokens.expect_kind(Kind::Metadata, "a metadata node")?.text;
         if decimal(node).is_none() {
             self.tokens.skip_balanced()?;
         }
-        Ok(if name == b"dbg" { numbered(self.work.nodes, node) } else { None })
+        Ok(if name == wanted { numbered(self.work.nodes, node) } else { None })
     }
 }
 

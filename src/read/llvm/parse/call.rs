@@ -1,9 +1,10 @@
 //! Reads calls, and the syntax of exceptions.
 
 use super::Parser;
-use crate::base::{Diagnostic, ErrorKind, Result};
-use crate::read::llvm::errors::{LINK_AN_OBJECT, catching_exceptions};
-use crate::read::llvm::syntax::{Call, Form, InlineAssembly, Interface, Op, Operand, Passing, Span, Traits};
+use super::token::Kind;
+use crate::base::Result;
+use crate::read::llvm::attributes::Traits;
+use crate::read::llvm::syntax::{Call, Form, InlineAssembly, Interface, Op, Operand, Passing, Span, TailMark};
 use crate::read::llvm::types::Ty;
 
 /// The words after a call, on its line, that are not attributes: an `invoke`'s `to`, and another instruction.
@@ -18,16 +19,12 @@ fn ends_call(word: &[u8]) -> bool {
 }
 
 impl Parser<'_, '_> {
-    pub(super) fn tail_call(&mut self, marker: &[u8]) -> Result<Op> {
-        if marker == b"musttail" {
-            let message = "a `musttail` call is compiled like any other, so it may use stack";
-            self.warn(message, "write a loop if the calls can go deep");
-        }
+    pub(super) fn marked_call(&mut self, mark: TailMark) -> Result<Op> {
         self.tokens.expect_word("call")?;
-        self.call()
+        self.call(mark)
     }
 
-    pub(super) fn call(&mut self) -> Result<Op> {
+    pub(super) fn call(&mut self, mark: TailMark) -> Result<Op> {
         let prefix = self.prefix()?;
         let result = self.ty()?;
         let variadic_after = if self.tokens.eat(b'(') { self.function_type()? } else { None };
@@ -47,21 +44,23 @@ impl Parser<'_, '_> {
         let start = self.work.body.passings.len();
         self.work.body.passings.push(prefix.result);
         self.tokens.expect(b'(')?;
-        self.list(b')', Self::argument)?;
+        self.list(b')', |parser| match mark == TailMark::MustTail && parser.tokens.eat_word("...") {
+            true => Ok(()),
+            false => parser.argument(),
+        })?;
         let mut traits = Traits::default();
         while !self.tokens.next.starts_line && !ends_call(self.tokens.word()) && self.add_trait(&mut traits)? {}
-        // Operand bundles say what holds at the call, for optimizers and collectors.
+        let mut bundle = None;
         if self.tokens.is_at(b'[') {
-            if self.tokens.peek().text == b"kcfi" {
-                self.warn("the targets of calls are not checked for `kcfi`", LINK_AN_OBJECT);
-            }
+            let tag = self.tokens.peek();
+            bundle = (tag.kind == Kind::Text).then(|| self.work.body.add_bytes(tag.text));
             self.tokens.skip_balanced()?;
         }
 
         let body = &mut self.work.body;
         let passings = Span::new(start..body.passings.len());
         let interface = Interface { result, passings, variadic_after, convention: prefix.convention, traits };
-        Ok(body.add_call(Call { interface, assembly }, callee.form, self.globals))
+        Ok(body.add_call(Call { interface, assembly, mark, bundle }, callee.form, self.globals))
     }
 
     /// Reads a function type's parameters, and gives their number if `...` follows them.
@@ -128,39 +127,18 @@ impl Parser<'_, '_> {
         Ok(())
     }
 
-    /// Leaves only the label for a normal return pending.
     pub(super) fn invoke_labels(&mut self) -> Result<()> {
         self.tokens.expect_word("to")?;
         self.push_label()?;
-        if self.globals.may_unwind() {
-            let message = "landing pads never run: an exception or a panic passes this call without cleaning up";
-            self.warn(message, "build with `-fno-exceptions` or `-C panic=abort`");
-        }
         self.tokens.expect_word("unwind")?;
-        self.push_label()?;
-        self.work.pending.pop();
-        Ok(())
+        self.push_label()
     }
 
     pub(super) fn landing_pad(&mut self) -> Result<Op> {
-        self.ty()?;
-        self.tokens.eat_word("cleanup");
-        while matches!(self.tokens.word(), b"catch" | b"filter") {
-            let (position, is_catch) = (self.tokens.position(), self.tokens.take().text == b"catch");
-            // In C++, a clause for any type is also how a function that must not unwind is guarded.
-            let may_be_guard = matches!(self.typed_operand()?.form, Form::Zero) && !self.globals.is_rust();
-            if is_catch && !may_be_guard && self.globals.may_unwind() {
-                return Err(catching_exceptions().at(position));
-            }
+        let (ty, is_cleanup) = (self.ty()?, self.tokens.eat_word("cleanup"));
+        while self.tokens.eat_word("catch") || self.tokens.eat_word("filter") {
+            self.push_typed()?;
         }
-        Ok(Op::LandingPad)
-    }
-
-    /// Warns once in each function.
-    fn warn(&mut self, message: &str, help: &str) {
-        if !self.work.warnings.iter().any(|earlier| earlier.message == message) {
-            let warning = Diagnostic::new(ErrorKind::Unsupported, message).at(self.tokens.position());
-            self.work.warnings.push(warning.help(help));
-        }
+        Ok(Op::LandingPad { ty, is_cleanup })
     }
 }

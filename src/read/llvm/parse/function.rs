@@ -6,10 +6,11 @@ use super::Parser;
 use super::token::{Kind, decimal};
 use crate::base::{Position, Result};
 use crate::ir::Section;
+use crate::read::llvm::attributes::Traits;
 use crate::read::llvm::declare::Storage;
 use crate::read::llvm::errors::{invalid, shown};
 use crate::read::llvm::metadata::NodeId;
-use crate::read::llvm::syntax::{Entity, Form, Interface, Local, LocalName, Meaning, Operand, Span, Traits};
+use crate::read::llvm::syntax::{Entity, Form, Interface, Local, LocalName, Meaning, Operand, Span};
 use crate::read::llvm::types::Ty;
 
 pub struct Header<'a> {
@@ -46,9 +47,7 @@ impl<'a> Parser<'a, '_> {
             } else if self.tokens.eat_word("comdat") {
                 header.group = self.comdat(name)?;
             } else if self.tokens.eat_word("personality") {
-                // It only chooses among landing pads, and may not be declared yet.
-                self.ty()?;
-                self.tokens.skip_balanced()?;
+                self.personality()?;
             } else if self.tokens.next.kind == Kind::Metadata {
                 header.location = self.attachment()?.or(header.location);
             } else if !self.add_trait(&mut header.interface.traits)? {
@@ -61,6 +60,16 @@ impl<'a> Parser<'a, '_> {
             self.tokens.expect_end()?
         }
         Ok(header)
+    }
+
+    fn personality(&mut self) -> Result<()> {
+        let ty = self.ty()?;
+        // While headers are read for their names, it may not be declared yet.
+        match self.work.function {
+            Some(_) => self.work.body.personality = Some(self.constant_operand(ty)?),
+            None => self.tokens.skip_balanced()?,
+        }
+        Ok(())
     }
 
     /// Gives the number of parameters if `...` follows them.

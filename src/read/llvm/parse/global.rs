@@ -9,9 +9,10 @@ use super::token::{Kind, Tokens, line_end};
 use super::{NamedType, Outline, Parser, Workspace};
 use crate::base::{Result, SourceFile};
 use crate::ir::{Section, SymbolId};
+use crate::read::llvm::attributes::Traits;
 use crate::read::llvm::declare::{self, Declaration, Linkage, Storage};
 use crate::read::llvm::errors::{LINK_AN_OBJECT, invalid, shown, unsupported};
-use crate::read::llvm::syntax::{Entity, Globals, Operand, Span, Traits, Variable};
+use crate::read::llvm::syntax::{Entity, Globals, Operand, Span, Variable};
 use crate::read::llvm::types::Ty;
 
 /// Reads the target and the types into `work`, and gives a global for each of the outline's.

@@ -1,13 +1,14 @@
 //! Reads instructions, and the constant expressions that are spelled like them.
 
+use std::num::NonZeroU32;
+
 use super::Parser;
 use super::attributes::is_fast_math_flag;
 use super::token::{Kind, Token};
 use crate::base::{Diagnostic, Result};
-use crate::ir::{BinaryOp, Condition, Extension};
-use crate::read::llvm::errors::{catching_exceptions, invalid, placed, shown, syntax};
-use crate::read::llvm::metadata::NodeId;
-use crate::read::llvm::syntax::{Cast, Form, Instruction, Meaning, Op, Operand, Outcomes};
+use crate::ir::{BinaryOp, Condition, Extension, NoWrap};
+use crate::read::llvm::errors::{funclets, invalid, placed, shown, syntax};
+use crate::read::llvm::syntax::{Cast, Form, Instruction, Meaning, Op, Operand, Outcomes, TailMark};
 use crate::read::llvm::types::Ty;
 
 impl Parser<'_, '_> {
@@ -23,14 +24,15 @@ impl Parser<'_, '_> {
         }
         let position = self.tokens.position();
         let word = self.tokens.expect_kind(Kind::Word, "an instruction")?.text;
-        let mut op = self.operation(word).map_err(|error| placed(error, position))?;
+        let op = self.operation(word).map_err(|error| placed(error, position))?;
         let operands = self.close_list(0);
         if word == b"invoke" {
             self.invoke_labels()?;
         } else if word == b"callbr" {
             self.callbr_labels()?;
         }
-        let location = self.suffixes(&mut op)?;
+        let mut instruction = Instruction::new(op, operands, position);
+        self.suffixes(&mut instruction)?;
 
         let ends_block = op.ends_block();
         let gives_value = match op {
@@ -42,10 +44,10 @@ impl Parser<'_, '_> {
             return Err(invalid("this instruction gives no value to name").at(start));
         }
         let result = if gives_value { Some(self.define(name, Meaning::Value, start)?) } else { None };
-        self.work.body.instructions.push(Instruction { op, operands, result, position, location });
+        self.work.body.instructions.push(Instruction { result, ..instruction });
         if matches!(word, b"invoke" | b"callbr") {
-            let (op, operands) = (if word == b"invoke" { Op::Jump } else { Op::Switch }, self.close_list(0));
-            self.work.body.instructions.push(Instruction { op, operands, result: None, position, location });
+            let (op, operands) = (if word == b"invoke" { Op::Invoke } else { Op::Switch }, self.close_list(0));
+            self.work.body.instructions.push(Instruction { op, operands, ..instruction });
             return Ok(true);
         }
         Ok(ends_block)
@@ -70,26 +72,28 @@ impl Parser<'_, '_> {
             b"load" => self.load(),
             b"store" => self.store(),
             b"getelementptr" => self.element_pointer(),
-            b"call" | b"invoke" | b"callbr" => self.call(),
-            b"tail" | b"notail" | b"musttail" => self.tail_call(word),
+            b"call" | b"invoke" | b"callbr" => self.call(TailMark::None),
+            b"tail" => self.marked_call(TailMark::Tail),
+            b"musttail" => self.marked_call(TailMark::MustTail),
+            b"notail" => self.marked_call(TailMark::NoTail),
             b"br" => self.branch(),
             b"phi" => self.phi(),
             b"alloca" => self.alloca(),
             b"icmp" => self.integer_condition().and_then(|it| self.pair(Op::IntegerCompare(it))),
             b"fcmp" => self.float_condition().and_then(|it| self.pair(Op::FloatCompare(it))),
-            b"add" => self.pair(Op::Integer(Add)),
-            b"sub" => self.pair(Op::Integer(Sub)),
-            b"mul" => self.pair(Op::Integer(Mul)),
-            b"sdiv" => self.pair(Op::Integer(Div)),
-            b"srem" => self.pair(Op::Integer(Rem)),
-            b"udiv" => self.pair(Op::Integer(UnsignedDiv)),
-            b"urem" => self.pair(Op::Integer(UnsignedRem)),
-            b"and" => self.pair(Op::Integer(And)),
-            b"or" => self.pair(Op::Integer(Or)),
-            b"xor" => self.pair(Op::Integer(Xor)),
-            b"shl" => self.pair(Op::Integer(ShiftLeft)),
-            b"lshr" => self.pair(Op::Integer(ShiftRight)),
-            b"ashr" => self.pair(Op::Integer(ShiftRightSigned)),
+            b"add" => self.arithmetic(Add),
+            b"sub" => self.arithmetic(Sub),
+            b"mul" => self.arithmetic(Mul),
+            b"sdiv" => self.arithmetic(Div),
+            b"srem" => self.arithmetic(Rem),
+            b"udiv" => self.arithmetic(UnsignedDiv),
+            b"urem" => self.arithmetic(UnsignedRem),
+            b"and" => self.arithmetic(And),
+            b"or" => self.arithmetic(Or),
+            b"xor" => self.arithmetic(Xor),
+            b"shl" => self.arithmetic(ShiftLeft),
+            b"lshr" => self.arithmetic(ShiftRight),
+            b"ashr" => self.arithmetic(ShiftRightSigned),
             b"fadd" => self.pair(Op::Float(Add)),
             b"fsub" => self.pair(Op::Float(Sub)),
             b"fmul" => self.pair(Op::Float(Mul)),
@@ -121,7 +125,7 @@ impl Parser<'_, '_> {
             b"indirectbr" => self.indirect_branch(),
             b"unreachable" => Ok(Op::Unreachable),
             b"landingpad" => self.landing_pad(),
-            b"resume" => self.typed_operand().map(|_| Op::Resume),
+            b"resume" => self.typed(1, Op::Resume),
             _ => Err(unknown_instruction(word)),
         }
     }
@@ -179,6 +183,19 @@ impl Parser<'_, '_> {
         self.push_operand(ty).map(|()| op)
     }
 
+    #[inline]
+    fn arithmetic(&mut self, op: BinaryOp) -> Result<Op> {
+        let mut no_wrap = NoWrap::default();
+        loop {
+            match self.tokens.word() {
+                b"nsw" => no_wrap.signed = true,
+                b"nuw" => no_wrap.unsigned = true,
+                _ => return self.pair(Op::Integer(op, no_wrap)),
+            }
+            self.tokens.advance();
+        }
+    }
+
     fn cast(&mut self, cast: Cast) -> Result<Op> {
         self.open_operands()?;
         self.push_typed()?;
@@ -196,24 +213,27 @@ impl Parser<'_, '_> {
         self.tokens.is_at(b',') && is_operand(self.tokens.peek()) && self.tokens.eat(b',')
     }
 
-    /// Reads the alignment and the metadata at an instruction's end, and gives its location.
+    /// Reads the alignment and the metadata at an instruction's end.
     #[inline]
-    fn suffixes(&mut self, op: &mut Op) -> Result<Option<NodeId>> {
-        let mut location = None;
+    fn suffixes(&mut self, instruction: &mut Instruction) -> Result<()> {
         while self.tokens.eat(b',') {
-            if self.tokens.next.kind == Kind::Metadata {
-                location = self.attachment()?.or(location);
+            if self.tokens.next.kind == Kind::Metadata && self.tokens.next.text == b"prof" {
+                let node = self.attachment_named(b"prof")?.filter(|_| instruction.op.ends_block());
+                let body = &mut self.work.body;
+                body.profiles.extend(node.map(|node| (body.blocks.next_index(), node)));
+            } else if self.tokens.next.kind == Kind::Metadata {
+                instruction.location = self.attachment()?.or(instruction.location);
             } else if self.tokens.word() == b"addrspace" {
                 self.address_space()?;
             } else if !self.tokens.eat_word("align") {
                 return Err(self.tokens.expected("`align` or metadata"));
-            } else if let Op::Alloca { align, .. } = op {
-                *align = Some(self.alignment()?);
+            } else if let Op::Alloca(_) = instruction.op {
+                instruction.align = NonZeroU32::new(self.alignment()?);
             } else {
-                self.tokens.unsigned()?;
+                instruction.align = self.tokens.unsigned()?.try_into().ok().and_then(NonZeroU32::new);
             }
         }
-        Ok(location)
+        Ok(())
     }
 
     fn indices(&mut self, op: Op) -> Result<Op> {
@@ -328,7 +348,7 @@ impl Parser<'_, '_> {
 #[cold]
 fn unknown_instruction(word: &[u8]) -> Diagnostic {
     match word {
-        b"catchswitch" | b"catchpad" | b"catchret" | b"cleanuppad" | b"cleanupret" => catching_exceptions(),
+        b"catchswitch" | b"catchpad" | b"catchret" | b"cleanuppad" | b"cleanupret" => funclets(),
         _ => syntax(format!("`{}` is not an instruction", shown(word))),
     }
 }

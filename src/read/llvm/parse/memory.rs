@@ -26,7 +26,7 @@ impl Parser<'_, '_> {
         } else {
             self.work.pending.push(Operand { ty: Ty::POINTER, form: Form::Bits(1), position });
         }
-        Ok(Op::Alloca { ty, align: None })
+        Ok(Op::Alloca(ty))
     }
 
     pub(super) fn load(&mut self) -> Result<Op> {

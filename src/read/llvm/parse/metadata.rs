@@ -13,9 +13,15 @@ pub struct Nodes<'a> {
     pub file: &'a SourceFile,
     /// [`Outline::nodes`](super::Outline::nodes).
     pub offsets: &'a [(u32, u32)],
+    pub module_flags: Option<NodeId>,
 }
 
 impl Metadata for Nodes<'_> {
+    fn module_flags(&mut self) -> Vec<NodeId> {
+        let fields = self.module_flags.and_then(|list| self.node(list)).into_iter().flat_map(|list| list.fields);
+        fields.filter_map(|(_, field)| if let Field::Node(id) = field { Some(id) } else { None }).collect()
+    }
+
     fn node(&mut self, id: NodeId) -> Option<Node<'_>> {
         let mut tokens = Tokens::new(self.file, Span::new(id.0 as usize..self.file.text().len()));
         tokens.eat(b'=');

@@ -24,18 +24,18 @@ use super::errors::placed;
 use super::metadata::Metadata;
 use super::syntax::{Body, Globals, Local, Operand, Span};
 use super::types::{Ty, Types};
-use crate::base::{Diagnostic, Result, SourceFile};
+use crate::base::{Result, SourceFile};
 use crate::ir::{Module, SymbolId, limits};
 
 /// One scan finds the module's entities, and a pass over their headers gives every name a symbol.
-pub fn read(file: &SourceFile, threads: usize, debug_info: bool, warnings: &mut Vec<Diagnostic>) -> Result<Module> {
+pub fn read(file: &SourceFile, threads: usize, debug_info: bool) -> Result<Module> {
     let outline = Outline::new(file)?;
     let mut first = Workspace::default();
     let mut globals = global::declare(file, &outline, &mut first)?;
     globals.reads_debug_info = debug_info;
-    let nodes = || Nodes { file, offsets: &outline.nodes };
+    let nodes = || Nodes { file, offsets: &outline.nodes, module_flags: outline.module_flags };
     let reader = || Reader { entities: &outline.globals, globals: &globals, work: first.fork(), nodes: nodes() };
-    define::module(&globals, reader, threads, warnings)
+    define::module(&globals, reader, threads)
 }
 
 struct Reader<'a, 'g> {
@@ -49,8 +49,7 @@ impl FrontEnd for Reader<'_, '_> {
     fn read(&mut self, symbol: SymbolId) -> Result<Syntax<'_>> {
         let Self { entities, globals, work, nodes } = self;
         let entity = Parser::new(nodes.file, entities[symbol.index()], globals, work).definition(symbol)?;
-        let warnings = std::mem::take(&mut work.warnings);
-        Ok(Syntax { entity, types: &work.types, body: &work.body, metadata: nodes, warnings })
+        Ok(Syntax { entity, types: &work.types, body: &work.body, metadata: nodes })
     }
 
     fn metadata(&mut self) -> &mut dyn Metadata {
@@ -69,8 +68,6 @@ enum NamedType {
 pub struct Workspace<'a> {
     pub types: Types,
     pub body: Body<'a>,
-    /// What is accepted without its full meaning.
-    pub warnings: Vec<Diagnostic>,
     /// [`Outline::nodes`].
     pub nodes: &'a [(u32, u32)],
     /// The function that is being read.

@@ -5,6 +5,7 @@
 use super::token::{Kind, Tokens, decimal, line_end};
 use crate::base::{Result, SourceFile};
 use crate::read::llvm::errors::syntax;
+use crate::read::llvm::metadata::NodeId;
 use crate::read::llvm::syntax::Span;
 
 #[derive(Default)]
@@ -18,6 +19,7 @@ pub struct Outline {
     pub globals: Vec<Span>,
     /// Each metadata node's number, and the offset after that. In order of number.
     pub nodes: Vec<(u32, u32)>,
+    pub module_flags: Option<NodeId>,
 }
 
 impl Outline {
@@ -51,6 +53,9 @@ impl Outline {
                 (Kind::Metadata, name) if is_named => {
                     let number = decimal(name).and_then(|number| u32::try_from(number).ok());
                     outline.nodes.extend(number.map(|number| (number, tokens.next.offset as u32)));
+                    if name == b"llvm.module.flags" {
+                        outline.module_flags = Some(NodeId(tokens.next.offset as u32));
+                    }
                     open = None;
                 }
                 (Kind::Word, [b'$', ..]) => open = Some(|outline| &mut outline.comdats),

@@ -2,7 +2,7 @@
 
 use super::{Builder, Limbs, Number};
 use crate::ir::BinaryOp::{self, *};
-use crate::ir::{Condition, Extension, Type, UnaryOp, Value};
+use crate::ir::{Condition, Extension, Inst, NoWrap, Type, UnaryOp, Value};
 use crate::read::llvm::types::Scalar;
 
 impl Builder {
@@ -74,6 +74,23 @@ impl Builder {
                 Number { ty: a.ty, limbs: a.limbs.iter().zip(&b.limbs).map(|(&a, &b)| self.binary(op, a, b)).collect() }
             }
         }
+    }
+
+    /// [`Self::integer`], with a promise that the IR can keep where one instruction has just the number's width.
+    #[inline]
+    pub fn integer_promising(&mut self, op: BinaryOp, promise: NoWrap, a: &Number, b: &Number) -> Number {
+        let first_new = self.function.value_count();
+        let result = self.integer(op, a, b);
+        if promise != NoWrap::NONE
+            && a.is_native()
+            && result.low().index() >= first_new
+            && let Inst::Binary { op: made, ty, no_wrap, .. } = &mut self.function[result.low()]
+            && *made == op
+            && promise.suits(op, *ty)
+        {
+            *no_wrap = promise;
+        }
+        result
     }
 
     /// [`Self::integer`] with a constant on the right.
