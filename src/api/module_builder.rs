@@ -161,6 +161,10 @@ impl ModuleBuilder {
                 misuse("a field cannot be a vector")
                     .help("pass a struct of one vector as that vector, and describe others by their lanes"),
             )),
+            Type::F80 => Err(plain(
+                misuse("a field cannot be an `F80`")
+                    .help("a struct that holds one is `opaque`, but is returned as an `F80` if it holds no more"),
+            )),
             _ => Ok(Field { ty: ty.field(), count }),
         };
         fields.iter().map(field).collect()

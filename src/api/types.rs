@@ -29,6 +29,8 @@ pub enum Type {
     F32,
     /// C's `double`.
     F64,
+    /// C's `long double`, which the x87 computes with. It takes 16 bytes in memory, of which 10 are read and written.
+    F80,
     /// A vector of 128 bits, such as C's `__m128i`. Each operation says what its lanes are.
     V128,
     /// A vector of 256 bits, for a function that may use AVX.
@@ -116,6 +118,7 @@ impl Type {
             ir::Type::I64 => Type::I64,
             ir::Type::F32 => Type::F32,
             ir::Type::F64 => Type::F64,
+            ir::Type::F80 => Type::F80,
             ir::Type::V128 => Type::V128,
             ir::Type::V256 => Type::V256,
         }
@@ -131,6 +134,7 @@ impl Type {
             Type::I64 => AbiType::Scalar(ir::Type::I64),
             Type::F32 => AbiType::Scalar(ir::Type::F32),
             Type::F64 => AbiType::Scalar(ir::Type::F64),
+            Type::F80 => AbiType::Scalar(ir::Type::F80),
             Type::V128 => AbiType::Scalar(ir::Type::V128),
             Type::V256 => AbiType::Scalar(ir::Type::V256),
             Type::Aggregate(aggregate) => AbiType::Aggregate(aggregate.id),

@@ -58,7 +58,7 @@ pub fn bind(module: &mut Module) -> Result<()> {
             Definition::Function(function) if function.assemblies().len() > 0 => {
                 super::syscall::convert_lone_syscalls(function);
                 for &value in function.blocks.iter().flat_map(|block| &block.insts) {
-                    if let Inst::Assembly { .. } = function[value] {
+                    if matches!(function[value], Inst::Assembly { assembly, .. } if !function[assembly].is_blank()) {
                         let site = Site { owner, value: Some(value), position: function.position_of(value) };
                         surveys.extend(survey(site, &stand_in(function, value)));
                     }

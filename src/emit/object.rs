@@ -358,7 +358,7 @@ impl<'a> Builder<'a> {
                         (_, Cell::I16) => elf::R_X86_64_16,
                         (_, Cell::I32 | Cell::F32) => elf::R_X86_64_32,
                         (_, Cell::I64 | Cell::F64) => elf::R_X86_64_64,
-                        (_, Cell::V128 | Cell::V256) => unreachable!("no address is a vector"),
+                        (_, Cell::F80 | Cell::V128 | Cell::V256) => unreachable!("no address is so wide"),
                     };
                     let symbol = self.symbol(symbol);
                     self.relocate(spot, kind, symbol, offset);

@@ -45,7 +45,12 @@ fn classify(aggregate: &Aggregate) -> Option<Classes> {
 }
 
 fn class_of(ty: Type) -> Content {
-    if ty.is_integer() { Content::Integer } else { Content::Float }
+    match ty {
+        // It is an argument in memory. As a result it goes the same way here, which nothing can tell from the x87's stack.
+        Type::F80 => Content::Opaque,
+        _ if ty.is_integer() => Content::Integer,
+        _ => Content::Float,
+    }
 }
 
 /// The aggregate result, if it goes through a pointer that the caller passes first.
@@ -192,7 +197,7 @@ impl Registers {
 
 /// The size and alignment of a value on the stack.
 fn room_of(ty: Type) -> u32 {
-    ty.cell().bytes().max(8)
+    ty.cell().room().max(8)
 }
 
 fn little_endian(bytes: &[u8]) -> u64 {

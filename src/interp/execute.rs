@@ -127,6 +127,7 @@ impl<'a> Machine<'a> {
             inst @ (Inst::Vector { .. } | Inst::Load { .. } | Inst::Store { .. }) => {
                 self.step_wide(function, first_value, inst)?
             }
+            inst if inst.is_x87() => self.step_wide(function, first_value, inst)?,
             Inst::Alloc { size, .. } => self.push_object(get(size), position)?,
             Inst::StackSave => STACK_MARK + self.dynamic_objects(),
             Inst::StackRestore { saved } => {
@@ -205,6 +206,7 @@ fn run_plain<const TRAP_IS_DUE: bool>(
                 return Ok(());
             }
             values[value.index()] = match function[value] {
+                ref inst if inst.is_x87() => return Ok(()),
                 Inst::Unary { op, ty, arg } => evaluate::unary(op, ty, get(arg)),
                 Inst::Binary { op, ty, lhs, rhs, .. } => {
                     evaluate::binary(op, ty, get(lhs), get(rhs)).ok_or_else(|| division_fault(get(rhs)))?

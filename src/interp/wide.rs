@@ -3,7 +3,7 @@
 use super::machine::Machine;
 use super::memory::Memory;
 use crate::base::{Budget, Result};
-use crate::ir::{Function, Inst, Lanes, Type, Value, VectorOp, Wide, vector};
+use crate::ir::{Function, Inst, Lanes, Type, Value, VectorOp, Wide, vector, x87};
 
 /// Sets a handle apart from most numbers.
 const TAG: u64 = 0x7ec7 << 48;
@@ -86,7 +86,7 @@ impl Memory {
 }
 
 impl Machine<'_> {
-    /// Runs a vector operation, or a load or a store of a wide value, and gives its result.
+    /// Runs an operation on vectors or 80-bit floats, or a load or a store of a wide value, and gives its result.
     pub fn step_wide(&mut self, function: &Function, first_value: usize, inst: Inst) -> Result<u64> {
         let (values, memory) = (&self.values, &mut self.memory);
         let get = |operand: Value| values[first_value + operand.index()];
@@ -107,6 +107,19 @@ impl Machine<'_> {
                     _ => vector::evaluate(op, lanes, operands),
                 };
                 Ok(inst.ty().map_or(0, |ty| memory.wides.put(ty, result)))
+            }
+            Inst::Unary { .. } | Inst::Binary { .. } | Inst::Compare { .. } => {
+                let bits = |operand: Value| {
+                    let [low, high, ..] = memory.wides.get(function.type_of(operand), get(operand)).0;
+                    u128::from(high) << 64 | u128::from(low)
+                };
+                let result = match inst {
+                    Inst::Unary { op, ty, arg } => x87::unary(op, ty, bits(arg)),
+                    Inst::Binary { op, lhs, rhs, .. } => x87::binary(op, bits(lhs), bits(rhs)),
+                    Inst::Compare { condition, lhs, rhs, .. } => x87::compare(condition, bits(lhs), bits(rhs)).into(),
+                    _ => unreachable!("it is one of those"),
+                };
+                Ok(inst.ty().map_or(0, |ty| memory.wides.put(ty, result.into())))
             }
             _ => unreachable!("{inst:?} has no wide values"),
         }

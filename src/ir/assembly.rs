@@ -117,7 +117,7 @@ impl Registers {
     pub fn holding(ty: Type) -> Self {
         Self(match ty {
             Type::I32 | Type::I64 => Self::GENERAL.0 | Self::STACK_POINTER.0,
-            Type::F32 | Type::F64 => Self::VECTOR.0 | Self::X87.0,
+            Type::F32 | Type::F64 | Type::F80 => Self::VECTOR.0 | Self::X87.0,
             Type::V128 | Type::V256 => Self::VECTOR.0,
         })
     }
@@ -318,6 +318,13 @@ impl Assembly {
             registers: suited,
             immediates,
         })
+    }
+
+    /// Whether it needs no instruction, as an optimizer's barrier does.
+    pub fn is_blank(&self) -> bool {
+        let is_plain =
+            |it: &Operand| !matches!(it.role, Role::Flag(_) | Role::Label) && !it.registers.meets(Registers::X87);
+        self.template.is_empty() && self.operands.iter().all(is_plain)
     }
 
     pub fn result_types(&self) -> impl Iterator<Item = Type> {

@@ -25,6 +25,7 @@ pub fn unary(op: UnaryOp, ty: Type, arg: u64) -> u64 {
         SignExtend32 => Cell::I32.extend(arg, Extension::Sign),
         FloatExtend => widen(Type::F32, arg).to_bits(),
         FloatTruncate => narrow(Type::F32, f64::from_bits(arg)),
+        DoubleExtend | F80Truncate | F80ToSigned | F80ToUnsigned => unreachable!("`x87` evaluates {op:?}"),
         F32ToSigned => to_signed(ty, widen(Type::F32, arg)),
         F64ToSigned => to_signed(ty, f64::from_bits(arg)),
         F32ToUnsigned => to_unsigned(ty, widen(Type::F32, arg)),

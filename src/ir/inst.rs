@@ -294,6 +294,19 @@ impl Inst {
         }
     }
 
+    /// Whether it is arithmetic that takes or gives an `F80`, which [`super::x87`] evaluates.
+    #[inline]
+    pub const fn is_x87(&self) -> bool {
+        use UnaryOp::{F80ToSigned, F80ToUnsigned, F80Truncate};
+        matches!(
+            self,
+            Inst::Binary { ty: Type::F80, .. }
+                | Inst::Compare { ty: Type::F80, .. }
+                | Inst::Unary { ty: Type::F80, .. }
+                | Inst::Unary { op: F80Truncate | F80ToSigned | F80ToUnsigned, .. }
+        )
+    }
+
     #[inline]
     pub const fn is_leaf(&self) -> bool {
         matches!(

@@ -27,6 +27,7 @@ mod types;
 pub mod vector;
 pub mod verify;
 mod wide;
+pub mod x87;
 
 pub use aggregate::{Aggregate, AggregateId, Content, Field, FieldType, Shape};
 pub use clause::Clause;

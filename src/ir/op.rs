@@ -43,6 +43,10 @@ spelled! {
         ZeroExtend32 = "extuw",
         FloatExtend = "exts",
         FloatTruncate = "truncd",
+        DoubleExtend = "extd",
+        F80Truncate = "trunct",
+        F80ToSigned = "ttosi",
+        F80ToUnsigned = "ttoui",
         F32ToSigned = "stosi",
         F32ToUnsigned = "stoui",
         F64ToSigned = "dtosi",
@@ -71,6 +75,11 @@ impl UnaryOp {
             (Truncate, I32) | (Signed64ToFloat | Unsigned64ToFloat, F32 | F64) | (Bitcast, F64) => I64,
             (FloatExtend, F64) | (F32ToSigned | F32ToUnsigned, I32 | I64) | (Bitcast, I32) => F32,
             (FloatTruncate, F32) | (F64ToSigned | F64ToUnsigned, I32 | I64) | (Bitcast, I64) => F64,
+            (Negate | Abs | Sqrt, F80) | (F80Truncate, F32 | F64) | (F80ToSigned | F80ToUnsigned, I32 | I64) => F80,
+            (Signed32ToFloat | Unsigned32ToFloat, F80) => I32,
+            (Signed64ToFloat | Unsigned64ToFloat, F80) => I64,
+            (FloatExtend, F80) => F32,
+            (DoubleExtend, F80) => F64,
             _ => return None,
         })
     }

@@ -8,6 +8,8 @@ pub enum Type {
     I64,
     F32,
     F64,
+    /// The x87's float, which is C's `long double`.
+    F80,
     /// Bits in a vector register. Each operation says what its lanes are.
     V128,
     V256,
@@ -25,7 +27,7 @@ impl Type {
     pub const fn kind(self) -> Kind {
         match self {
             Type::I32 | Type::I64 => Kind::Integer,
-            Type::F32 | Type::F64 => Kind::Float,
+            Type::F32 | Type::F64 | Type::F80 => Kind::Float,
             Type::V128 | Type::V256 => Kind::Vector,
         }
     }
@@ -47,6 +49,7 @@ impl Type {
         match self {
             Type::I32 | Type::F32 => 32,
             Type::I64 | Type::F64 => 64,
+            Type::F80 => 80,
             Type::V128 => 128,
             Type::V256 => 256,
         }
@@ -74,6 +77,7 @@ impl Type {
             Type::I64 => Cell::I64,
             Type::F32 => Cell::F32,
             Type::F64 => Cell::F64,
+            Type::F80 => Cell::F80,
             Type::V128 => Cell::V128,
             Type::V256 => Cell::V256,
         }
@@ -93,6 +97,7 @@ pub enum Cell {
     I64,
     F32,
     F64,
+    F80,
     V128,
     V256,
 }
@@ -120,9 +125,15 @@ impl Cell {
             Cell::I16 => 2,
             Cell::I32 | Cell::F32 => 4,
             Cell::I64 | Cell::F64 => 8,
+            Cell::F80 => 10,
             Cell::V128 => 16,
             Cell::V256 => 32,
         }
+    }
+
+    /// Its size with padding, which is also its alignment.
+    pub const fn room(self) -> u32 {
+        self.bytes().next_power_of_two()
     }
 
     /// The type of the value that is stored into this cell.
@@ -132,6 +143,7 @@ impl Cell {
             Cell::I64 => Type::I64,
             Cell::F32 => Type::F32,
             Cell::F64 => Type::F64,
+            Cell::F80 => Type::F80,
             Cell::V128 => Type::V128,
             Cell::V256 => Type::V256,
         }
@@ -154,6 +166,7 @@ impl Cell {
             Cell::I64 => 'l',
             Cell::F32 => 's',
             Cell::F64 => 'd',
+            Cell::F80 => 't',
             Cell::V128 => 'x',
             Cell::V256 => 'y',
         }

@@ -44,7 +44,7 @@ pub fn isolate(function: &mut Function, blocks: &[Block], copied: impl IntoItera
             let cell = function.type_of(value).cell();
             let slot = *slots[value].get_or_insert_with(|| {
                 stored.push(value);
-                function.add_slot(cell.bytes(), cell.bytes())
+                function.add_slot(cell.room(), cell.room())
             });
             loads.push(function.create(plain_load(cell, slot, 0), function[block].position));
         }

@@ -121,7 +121,7 @@ pub fn evaluated(function: &Function, value: Value, passed: &impl Fn(Value) -> V
     let operand = |operand: Value| evaluated(function, operand, passed, depth.checked_sub(1)?);
     match function[value] {
         inst if rounds(&inst) => None,
-        Inst::Unary { op, ty, arg } => Some(evaluate::unary(op, ty, operand(arg)?)),
+        Inst::Unary { op, ty, arg } if !ty.is_wide() => Some(evaluate::unary(op, ty, operand(arg)?)),
         Inst::Binary { op, ty, lhs, rhs, .. } => evaluate::binary(op, ty, operand(lhs)?, operand(rhs)?),
         Inst::Compare { condition, ty, lhs, rhs } => {
             Some(evaluate::compare(condition, ty, operand(lhs)?, operand(rhs)?).into())

@@ -66,7 +66,9 @@ pub fn rounds(inst: &Inst) -> bool {
         Inst::Binary { ty, .. } => ty.is_float(),
         Inst::Vector { op, lanes, .. } => op.rounds(lanes),
         Inst::Unary { op: Signed32ToFloat | Unsigned32ToFloat, ty, .. } => ty != Type::F64,
-        Inst::Unary { op, .. } => matches!(op, Sqrt | FloatTruncate | Signed64ToFloat | Unsigned64ToFloat),
+        Inst::Unary { op, .. } => {
+            matches!(op, Sqrt | FloatTruncate | F80Truncate | Signed64ToFloat | Unsigned64ToFloat)
+        }
         _ => false,
     }
 }
@@ -97,7 +99,10 @@ pub fn is_exact(function: &Function, inst: &Inst) -> bool {
                     _ => false,
                 }
         }
-        Inst::Unary { op, ty, arg } if let Some(bits) = function.as_constant(arg) => {
+        Inst::Unary { op, ty, arg }
+            if !ty.is_wide()
+                && let Some(bits) = function.as_constant(arg) =>
+        {
             let result = widen(ty, evaluate::unary(op, ty, bits));
             is_tame(result)
                 && match op {

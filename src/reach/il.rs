@@ -223,7 +223,7 @@ fn fold(function: &Function, value: Value, depth: u32) -> Option<u64> {
     let operand = |value| fold(function, value, depth.checked_sub(1)?);
     match function[value] {
         Inst::Const { bits, .. } => Some(bits),
-        Inst::Unary { op, ty, arg } => Some(evaluate::unary(op, ty, operand(arg)?)),
+        Inst::Unary { op, ty, arg } if !ty.is_wide() => Some(evaluate::unary(op, ty, operand(arg)?)),
         Inst::Binary { op, ty, lhs, rhs, .. } => evaluate::binary(op, ty, operand(lhs)?, operand(rhs)?),
         _ => None,
     }

@@ -35,6 +35,8 @@ pub enum Passing {
     Pieces([Option<Piece>; 2]),
     /// At this offset among the stack arguments.
     Stack(u32),
+    /// A result on the x87's stack. The first is on top.
+    X87,
     /// A result that is written where a hidden first argument points. That address is returned too.
     Hidden,
 }
@@ -76,6 +78,7 @@ impl Supply {
     /// Takes registers for all of a value, or none.
     fn place(&mut self, module: &Module, ty: AbiType) -> Option<Passing> {
         match ty {
+            AbiType::Scalar(Type::F80) => None,
             AbiType::Environment => Some(Passing::Register(RAX)),
             AbiType::Aggregate(id) => self.place_pieces(&module.aggregates[id]),
             _ => self.take(class_of(ty.ty())).map(Passing::Register),
@@ -117,8 +120,13 @@ fn popped(signature: &Signature, stack_size: u64, stack_align: u32) -> Result<u1
 impl Convention {
     pub fn new(module: &Module, signature: &Signature) -> Result<Self> {
         let mut supply = Supply { integers: &INTEGER_RESULTS, floats: &FLOAT_RESULTS };
-        let results: SmallVec<_> =
-            signature.results.iter().map(|&ty| supply.place(module, ty).unwrap_or(Passing::Hidden)).collect();
+        let results: SmallVec<_> = signature
+            .results
+            .iter()
+            .map(|&ty| {
+                supply.place(module, ty).unwrap_or(if ty.ty() == Type::F80 { Passing::X87 } else { Passing::Hidden })
+            })
+            .collect();
         let hidden = usize::from(matches!(results[..], [Passing::Hidden]));
 
         let mut supply = Supply { integers: &INTEGER_ARGUMENTS[hidden..], floats: &FLOAT_ARGUMENTS };
@@ -133,7 +141,7 @@ impl Convention {
             }
             let (size, align) = match ty {
                 AbiType::Aggregate(id) => (module.aggregates[id].size, module.aggregates[id].align.max(8)),
-                AbiType::Scalar(ty) if ty.is_wide() => (ty.cell().bytes().into(), ty.cell().bytes()),
+                AbiType::Scalar(ty) if ty.is_wide() => (ty.cell().room().into(), ty.cell().room()),
                 _ => (8, 8),
             };
             let offset = stack_size.next_multiple_of(align.into());

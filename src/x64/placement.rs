@@ -9,8 +9,6 @@ use super::shrink_wrap;
 use crate::base::{Budget, IndexVec, define_index};
 use crate::regalloc::{Allocation, BlockId, Span};
 
-/// More operations than any budget for repeating code allows.
-const TEMPLATE_SIZE: usize = 1000;
 define_index!(
     /// The first nodes are the blocks, with the same indices.
     NodeId,
@@ -147,9 +145,11 @@ impl Placement {
         for (id, block) in program.blocks.entries() {
             let mut size = block.insts.len() - 2 + allocation.edits_before(block.insts.range()).len();
             if !machine.templates.is_empty() {
-                // A template may be of any size, and may define a label that must not be repeated.
-                let is_template = |op: &&Op| matches!(op, Op::Template { .. });
-                size += TEMPLATE_SIZE * machine.ops[block.insts.range()].iter().filter(is_template).count();
+                let size_of = |op: &Op| match *op {
+                    Op::Template { index, .. } => machine.templates[index as usize].size(),
+                    _ => 0,
+                };
+                size += machine.ops[block.insts.range()].iter().map(size_of).sum::<usize>();
             }
             if let Op::Jump = machine.ops[block.insts.end as usize - 1] {
                 size += allocation.edits_on(block.edges.start as usize).len();

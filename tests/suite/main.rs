@@ -16,6 +16,7 @@ mod layers;
 mod library;
 mod linking;
 mod llvm;
+mod long_double;
 mod machine_code;
 mod network_examples;
 mod passes;

@@ -286,6 +286,13 @@ impl<'a> Body<'a> {
         fmt::from_fn(move |out| match (self.function[value], self.numbers[value]) {
             (Inst::Const { ty, bits }, _) => constant(out, ty, bits),
             (Inst::Result { of, index, .. }, _) => write!(out, "{}.{index}", self.operand(of)),
+            (Inst::Wide { ty: Type::F80, .. }, _) => {
+                let [significand, exponent, ..] = self.function.as_wide(value).unwrap_or_default().0;
+                match crate::ir::x87::show(u128::from(exponent) << 64 | u128::from(significand)) {
+                    Some(number) => write!(out, "t_{number}"),
+                    None => write!(out, "t({exponent:#x}, {significand:#x})"),
+                }
+            }
             (Inst::Wide { ty, .. }, _) => {
                 // The narrowest lanes that repeat are most likely the ones that were meant.
                 let (wide, mut cuts) = (self.function.as_wide(value).unwrap_or_default(), Lanes::all());

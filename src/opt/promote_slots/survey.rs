@@ -47,6 +47,7 @@ struct Shape {
     /// Where a float of each size starts.
     singles: u64,
     doubles: u64,
+    extendeds: u64,
     /// Where a wide value starts, and the bytes that follow such a start.
     wides: u64,
     within_wides: u64,
@@ -165,6 +166,8 @@ impl Survey {
         let (shape, first) = (&mut self.shapes[slot], self.pieces.len());
         // Memory is as good a way as any between a vector and its lanes.
         shape.stays_in_memory |= shape.cuts & shape.within_wides != 0;
+        // Nothing takes an 80-bit float apart, as a copy between slots might have to.
+        shape.stays_in_memory |= shape.is_blitted && shape.extendeds != 0;
         let (mut rest, mut starts) = (if shape.stays_in_memory { 0 } else { shape.touched }, 0);
         while rest != 0 {
             let offset = rest.trailing_zeros();
@@ -173,6 +176,7 @@ impl Survey {
             let cell = match room {
                 32.. if is_set(shape.wides) => Cell::V256,
                 16.. if is_set(shape.wides) => Cell::V128,
+                10.. if is_set(shape.extendeds) => Cell::F80,
                 8.. if is_set(shape.doubles) => Cell::F64,
                 4..8 if is_set(shape.singles) => Cell::F32,
                 _ => Cell::widest_within(room),
@@ -220,8 +224,8 @@ impl Shape {
         match cell {
             Cell::F32 => self.singles |= bit,
             Cell::F64 => self.doubles |= bit,
-            Cell::V128 | Cell::V256 => {
-                self.wides |= bit;
+            Cell::F80 | Cell::V128 | Cell::V256 => {
+                *if cell == Cell::F80 { &mut self.extendeds } else { &mut self.wides } |= bit;
                 self.within_wides |= bit * (below(cell.bytes()) - 1);
             }
             Cell::I8 | Cell::I16 | Cell::I32 | Cell::I64 => {}

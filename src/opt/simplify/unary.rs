@@ -12,7 +12,7 @@ impl Simplifier<'_> {
         use UnaryOp::*;
         match (op, self.function[arg]) {
             (Copy, _) => Rewrite::To(arg),
-            (_, Inst::Const { bits, .. }) => self.fold_to(ty, evaluate::unary(op, ty, bits)),
+            (_, Inst::Const { bits, .. }) if !ty.is_wide() => self.fold_to(ty, evaluate::unary(op, ty, bits)),
             _ if let Some((cell, extension)) = op.extension() => self.rewrite_extension(ty, cell, extension, arg),
             (Negate | ByteSwap | Bitcast, Inst::Unary { op: inner, arg, .. }) if inner == op => Rewrite::To(arg),
             (Negate, Inst::Binary { op: op @ BinaryOp::Sub, lhs, rhs, .. }) if ty.is_integer() => {

@@ -89,6 +89,8 @@ impl Draft {
                 .suggest(&name[..1], &name.as_bytes()[1..], assigned.map(|(name, _)| name));
         };
         let conversions = match (found, needed) {
+            (Type::F80, _) => "convert it with `trunct`, `ttosi` or `ttoui`",
+            (_, Type::F80) => "convert it with `exts`, `extd`, `swtof` or `sltof`",
             (Type::V128, Type::V256) => "put two together with `join`",
             (Type::V256, Type::V128) => "take a half with `low` or `high`",
             (Type::V128 | Type::V256, _) => "take a lane with `extract`",

@@ -76,7 +76,7 @@ impl Draft {
             }
         }
         for variable in variables.iter_mut().filter(|variable| variable.is_reassigned && variable.is_exposed) {
-            let bytes = variable.ty.map_or(8, |ty| ty.cell().bytes());
+            let bytes = variable.ty.map_or(8, |ty| ty.cell().room());
             variable.slot = Some(self.function.add_slot(bytes, bytes.min(16)));
             variable.assigned_in = None;
         }

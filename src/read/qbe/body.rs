@@ -240,7 +240,10 @@ impl<'a> BodyReader<'a, '_> {
     }
 
     pub fn constant(&mut self, ty: Type) -> Result<Operand> {
-        if ty.is_wide() {
+        if ty == Type::F80 {
+            let bits = self.cursor.extended_float()?;
+            return Ok(self.draft.wide_constant(ty, bits.into()));
+        } else if ty.is_wide() {
             return self.wide_constant(ty);
         } else if self.cursor.at_number() {
             let bits = self.cursor.number()?;

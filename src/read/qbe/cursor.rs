@@ -306,6 +306,26 @@ impl<'a> Cursor<'a> {
         Ok(bits)
     }
 
+    /// The bits of an 80-bit float: `t_1.5`, or `t(SIGN_AND_EXPONENT, SIGNIFICAND)`.
+    pub fn extended_float(&mut self) -> Result<u128> {
+        let len = self.rest().iter().take_while(|&&byte| is_name_byte(byte) || b"+-".contains(&byte)).count();
+        let bits = match &self.rest()[..len] {
+            b"0" => Some(0),
+            b"t" => {
+                self.advance(len);
+                self.expect(b'(')?;
+                let exponent = self.integer()? as u16;
+                self.expect(b',')?;
+                let bits = u128::from(exponent) << 64 | u128::from(self.integer()?);
+                return self.expect(b')').map(|()| bits);
+            }
+            token => token.strip_prefix(b"t_").and_then(|number| crate::ir::x87::parse(str::from_utf8(number).ok()?)),
+        };
+        let bits = bits.ok_or_else(|| self.expected("an 80-bit float such as `t_1.5`"))?;
+        self.advance(len);
+        Ok(bits)
+    }
+
     /// Moves past the first `}` that is in no comment or string, or else to the end.
     pub fn skip_body(&mut self) {
         while let Some(distance) = memchr::memchr3(b'}', b'#', b'"', self.rest()) {

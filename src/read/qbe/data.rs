@@ -45,6 +45,11 @@ pub fn read<'a>(cursor: &mut Cursor<'a>, symbols: &mut Symbols<'a>) -> Result<Da
                 return Err(cursor.expected("a number, a string or a symbol"));
             }
             while item(cursor, cell, &mut items, symbols)? {}
+        } else if cursor.eat_word("t") {
+            items.bytes.extend(cursor.extended_float()?.to_le_bytes());
+            while !matches!(cursor.peek(), b',' | b'}') {
+                items.bytes.extend(cursor.extended_float()?.to_le_bytes());
+            }
         } else if cursor.eat_word("z") {
             loop {
                 let (position, count) = (cursor.position(), cursor.count()?);

@@ -83,6 +83,7 @@ const PLAIN: &[(&str, Opcode)] = &[
     ("loadl", Opcode::Load),
     ("loads", Opcode::Load),
     ("loadd", Opcode::Load),
+    ("loadt", Opcode::Load),
     ("loadx", Opcode::Load),
     ("loady", Opcode::Load),
     ("storex", Opcode::Store(Cell::V128)),
@@ -140,7 +141,7 @@ static SPELLINGS: LazyLock<Vec<(String, Opcode)>> = LazyLock::new(|| {
     SHORTHANDS.iter().zip(0..).for_each(|(shorthand, index)| add(&[shorthand.spelling], Opcode::Shorthand(index)));
     // Alignments above the limit are spelled too, so that they get the limit's message.
     (0..=32).for_each(|log| add(&["alloc", &(1u64 << log).to_string()], Opcode::Alloc(log)));
-    for cell in [Cell::I8, Cell::I16, Cell::I32, Cell::I64, Cell::F32, Cell::F64] {
+    for cell in [Cell::I8, Cell::I16, Cell::I32, Cell::I64, Cell::F32, Cell::F64, Cell::F80] {
         let (letter, ty) = (&cell.letter().to_string(), cell.ty());
         add(&["store", letter], Opcode::Store(cell));
         for &condition in Condition::ALL.iter().filter(|condition| cell == ty.cell() && condition.accepts(ty)) {

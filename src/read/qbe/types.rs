@@ -117,6 +117,7 @@ impl<'a> Types<'a> {
     fn other_abi_type(&self, cursor: &mut Cursor) -> Result<AbiType> {
         let word = cursor.peek_word();
         let ty = match word.text {
+            b"t" => AbiType::Scalar(Type::F80),
             b"x" => AbiType::Scalar(Type::V128),
             b"y" => AbiType::Scalar(Type::V256),
             b"sb" => AbiType::Narrow(Cell::I8, Extension::Sign),

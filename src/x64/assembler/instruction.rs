@@ -41,7 +41,8 @@ impl From<Cell> for Size {
             Cell::I16 => Size::Word,
             Cell::I32 | Cell::F32 => Size::Dword,
             Cell::I64 | Cell::F64 => Size::Qword,
-            Cell::V128 => Size::Oword,
+            // That is the size of its register and of its spill slot. Only the x87 stores it elsewhere.
+            Cell::F80 | Cell::V128 => Size::Oword,
             Cell::V256 => Size::Yword,
         }
     }

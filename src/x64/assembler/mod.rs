@@ -8,11 +8,12 @@ pub mod simd;
 mod template;
 mod text;
 mod vex;
+pub mod x87;
 
 use rustc_hash::FxHashMap;
 
-pub use instruction::{Alu, Cc, Form, Memory, Operands, Origin, Rm, Shift, Size};
-use instruction::{Instruction, Opcode};
+use instruction::Instruction;
+pub use instruction::{Alu, Cc, Form, Memory, Opcode, Operands, Origin, Rm, Shift, Size};
 use relax::{Layout, Mark};
 pub use text::{Listing, register_name};
 

@@ -2,7 +2,7 @@
 
 use super::instruction::{Alu, Opcode, Operands, Shift, Size, Sizing};
 
-const fn implied(name: &'static str, code: u32) -> Opcode {
+pub(super) const fn implied(name: &'static str, code: u32) -> Opcode {
     Opcode {
         name,
         prefix: 0,

@@ -9,6 +9,7 @@ mod operations;
 mod simd;
 mod template;
 mod tracker;
+mod x87;
 
 use self::tracker::Event;
 pub use self::tracker::Tracker;

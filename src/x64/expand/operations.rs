@@ -6,7 +6,7 @@ use crate::base::Position;
 use crate::ir::{AtomicOp, BinaryOp, Cell, Extension, FenceKind, OverflowOp, Route, Type};
 use crate::regalloc::{Class, Location, Reg, VReg};
 use crate::x64::abi::{SAVE_AREA_SIZE, SAVED_FLOATS, va_list};
-use crate::x64::assembler::{Alu, Assembler, Cc, Memory, Rm, Shift, Size, opcodes};
+use crate::x64::assembler::{Alu, Assembler, Cc, Memory, Rm, Shift, Size, opcodes, x87};
 use crate::x64::frame::{PAGE, STACK_ALIGN, probe};
 use crate::x64::kernel;
 use crate::x64::machine::{Count, Flags, Input, Op, Test, TestKind};
@@ -139,6 +139,12 @@ impl Expander<'_, '_> {
             Op::Fence { kind: FenceKind::Store } => self.assembler.bare(&opcodes::SFENCE),
             Op::Fence { kind: FenceKind::Pause } => self.assembler.bare(&opcodes::PAUSE),
             Op::Breakpoint => self.assembler.bare(&opcodes::INT3),
+            Op::X87 { opcode, address: None } => self.assembler.bare(opcode),
+            Op::X87 { opcode, address: Some(address) } => {
+                self.assembler.unary(opcode, Size::Dword, self.memory(address))
+            }
+            Op::LoadExtended { result, address } => self.load_extended(result, address),
+            Op::PushExtended { value, scratch } => self.push_extended(value, scratch),
             Op::Template { index, .. } => self.template(&self.machine.templates[index as usize], position),
 
             Op::Allocate { result, size, align } => self.allocate(result, size, align),
@@ -286,6 +292,8 @@ impl Expander<'_, '_> {
         let (size, zero_flag) = (test.size, self.zero_flag.take());
         if let TestKind::Arithmetic(op, result) = test.kind {
             return self.overflowing(op, result, test);
+        } else if test.kind == TestKind::X87 {
+            return [&x87::COMPARE, &x87::DROP].into_iter().for_each(|opcode| self.assembler.bare(opcode));
         }
         let (lhs, rhs) = (self.input(test.lhs).rm(), self.input(test.rhs));
         let left = || Placed::Rm(lhs).register();
@@ -299,7 +307,7 @@ impl Expander<'_, '_> {
             (TestKind::And, _, Placed::Immediate(mask)) => self.assembler.test_immediate(size, lhs, mask),
             (TestKind::And, ..) => self.assembler.write(&opcodes::TEST, size, lhs, rhs.register()),
             (TestKind::Bit, ..) => self.assembler.write(&opcodes::BT, size, left(), rhs.register()),
-            (TestKind::Arithmetic(..), ..) => unreachable!("it has a result"),
+            (TestKind::Arithmetic(..) | TestKind::X87, ..) => unreachable!("it was written above"),
             (TestKind::Float, ..) => {
                 self.assembler.read(opcodes::FLOAT_COMPARE.of(size), Size::Dword, left(), rhs.rm())
             }
@@ -369,7 +377,7 @@ impl Expander<'_, '_> {
             (va_list::INTEGER_OFFSET, SAVED_FLOATS, 8)
         };
         let [on_stack, done] = [(); 2].map(|()| self.assembler.new_label());
-        if ty != Type::V256 {
+        if !matches!(ty, Type::F80 | Type::V256) {
             self.assembler.load(Size::Dword, offset, Memory::at(list, field));
             self.assembler.alu_immediate(Alu::Compare, Size::Dword, offset, end);
             self.assembler.jump_if(Cc::AboveEqual, on_stack);
@@ -379,7 +387,7 @@ impl Expander<'_, '_> {
             self.assembler.jump(done);
         }
         self.assembler.bind(on_stack);
-        let (stack, size) = (Memory::at(list, va_list::STACK), ty.cell().bytes().max(8) as i32);
+        let (stack, size) = (Memory::at(list, va_list::STACK), ty.cell().room().max(8) as i32);
         if size > 8 {
             self.assembler.alu_immediate(Alu::Add, Size::Qword, stack, size - 1);
             self.assembler.alu_immediate(Alu::And, Size::Qword, stack, -size);

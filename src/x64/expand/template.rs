@@ -17,6 +17,9 @@ impl Expander<'_, '_> {
             let size = Size::of_slot(program.vregs[program.operands[first + output].vreg].bytes);
             self.fetch(size, register(output), location(input));
         }
+        if template.assembly.is_blank() {
+            return;
+        }
         let argument = |place: TemplateOperand| match place {
             TemplateOperand::Known(argument) => argument,
             TemplateOperand::Register(index) => Argument::Register(register(index).index() as u8),

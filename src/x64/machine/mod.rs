@@ -124,6 +124,8 @@ pub enum TestKind {
     /// The bit of the left operand that the right one numbers.
     Bit,
     Float,
+    /// The top of the x87's stack against the level below. It pops both, and has no other operands.
+    X87,
     /// Whether the operation overflows, with the register for its result. The left operand is a register.
     Arithmetic(OverflowOp, VReg),
 }

@@ -4,7 +4,7 @@ use super::{Address, Input, Test};
 use crate::ir::{AtomicOp, BinaryOp, Cell, Extension, FenceKind, Route, SymbolId, Type, UnaryOp};
 use crate::regalloc::VReg;
 use crate::x64::assembler::simd::Row;
-use crate::x64::assembler::{Alu, Shift, Size};
+use crate::x64::assembler::{Alu, Opcode, Shift, Size};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Callee {
@@ -82,6 +82,12 @@ pub enum Op {
     CompareExchange { old: VReg, expected: VReg, new: VReg, address: VReg, size: Size },
     Fence { kind: FenceKind },
     Breakpoint,
+    /// One instruction of the x87. Its stack keeps what it holds from one operation to the next.
+    X87 { opcode: &'static Opcode, address: Option<Address> },
+    /// An 80-bit float, from memory to a vector register.
+    LoadExtended { result: VReg, address: Address },
+    /// An 80-bit float, from where it is to the x87's stack.
+    PushExtended { value: VReg, scratch: Address },
     /// This entry of `Machine::templates`, which says what its operands are.
     Template { index: u32, needs_frame: bool },
 

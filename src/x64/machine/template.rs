@@ -29,3 +29,10 @@ pub enum TemplateOperand {
     /// A level of the x87's stack, and the slot that it comes from or goes to.
     X87(u8, Address),
 }
+
+impl Template {
+    /// Roughly how many more instructions than one it has. One that must not be repeated is larger than any budget.
+    pub fn size(&self) -> usize {
+        if self.assembly.is_unique { 1 << 16 } else { self.assembly.template.len() / 24 }
+    }
+}

@@ -70,7 +70,7 @@ impl Test {
             }
             (TestKind::Bit, ..) => (Role::Use, Role::Use),
             (TestKind::And, ..) | (_, Input::Memory(_), _) | (_, _, Input::Immediate(_)) => (Role::Any, Role::Use),
-            (TestKind::Compare | TestKind::Float, ..) => (Role::Use, Role::Any),
+            (TestKind::Compare | TestKind::Float | TestKind::X87, ..) => (Role::Use, Role::Any),
         };
         self.lhs.visit(visitor, lhs);
         self.rhs.visit(visitor, rhs);
@@ -216,6 +216,15 @@ impl Op {
             Op::Allocate { result, size, .. } => {
                 visitor.operand(result, EarlyDef);
                 visitor.operand(size, Any);
+            }
+            Op::X87 { ref address, .. } => address.iter().for_each(|address| address.visit(visitor, Use)),
+            Op::LoadExtended { result, ref address } => {
+                visitor.operand(result, Def);
+                address.visit(visitor, Use);
+            }
+            Op::PushExtended { value, ref scratch } => {
+                visitor.operand(value, Any);
+                scratch.visit(visitor, Use);
             }
             Op::ReadStack { result } => visitor.operand(result, Def),
             Op::WriteStack { saved } => visitor.operand(saved, Any),

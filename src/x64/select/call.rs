@@ -83,7 +83,7 @@ impl<'a> Selector<'a> {
                     arrivals.push((bits, piece, vreg));
                 }
             }
-            Passing::Stack(_) | Passing::Hidden => {}
+            Passing::Stack(_) | Passing::X87 | Passing::Hidden => {}
         }
     }
 
@@ -122,6 +122,7 @@ impl<'a> Selector<'a> {
             (_, Passing::Register(register)) => {
                 operands.push(operand(self.widened(value, ty), Role::FixedUse(register)))
             }
+            (_, Passing::X87) => self.push_x87(value),
             (_, Passing::Hidden) => unreachable!("two scalars fit in registers"),
         }
     }
@@ -136,7 +137,7 @@ impl<'a> Selector<'a> {
 
     pub(super) fn select_return(&mut self, results: &[Value]) {
         let mut operands = Operands::new();
-        for (index, &result) in results.iter().enumerate() {
+        for (index, &result) in results.iter().enumerate().rev() {
             self.send(result, self.function.signature.results[index], self.convention.results[index], &mut operands);
         }
         operands.extend(self.hidden_result.map(|pointer| operand(pointer, Role::FixedUse(RAX))));
@@ -294,6 +295,11 @@ impl<'a> Selector<'a> {
 
     fn finish_call(&mut self, call: Value, prepared: &Prepared, arrivals: Arrivals) {
         self.store_arrivals(arrivals);
+        for (_, index) in
+            prepared.convention.results.iter().zip(0..).filter(|(passing, _)| matches!(passing, Passing::X87))
+        {
+            self.pop_x87(self.wanted_result(call, index));
+        }
         prepared.saved_stack.into_iter().for_each(|saved| self.emit(Op::WriteStack { saved }));
         // The result's users were selected first, and took it for a computed value.
         if let (Some(room), Some(result)) = (prepared.room, self.work.vregs[call]) {

@@ -47,6 +47,15 @@ impl Selector<'_> {
     /// The test for an `I32` not being zero. A comparison is repeated here rather than kept in a register.
     pub(super) fn test(&mut self, value: Value) -> Test {
         match self.function[value] {
+            Inst::Compare { ty: Type::F80, .. } if !self.is_absorbable(value) => {
+                self.constant_test(Cc::NotEqual, Type::I32, value, 0)
+            }
+            _ => self.own_test(value),
+        }
+    }
+
+    fn own_test(&mut self, value: Value) -> Test {
+        match self.function[value] {
             Inst::Compare { condition, ty, lhs, rhs } if ty.is_float() => self.float_test(condition, ty, lhs, rhs),
             Inst::Compare { condition, ty, lhs, rhs } => self.comparison(condition, ty, lhs, rhs),
             _ => self.constant_test(Cc::NotEqual, Type::I32, value, 0),
@@ -137,6 +146,9 @@ impl Selector<'_> {
             Condition::Unordered => (Flags::One(Cc::Parity), lhs, rhs),
             _ => unreachable!("{condition:?} takes no floats"),
         };
+        if ty == Type::F80 {
+            return self.x87_test(lhs, rhs, flags);
+        }
         let (lhs, rhs) = (self.register_input(lhs), self.input(rhs));
         Test { kind: TestKind::Float, size: ty.into(), lhs, rhs, flags }
     }
@@ -148,7 +160,7 @@ impl Selector<'_> {
     pub(super) fn select_compare(&mut self, value: Value) {
         let result = self.vreg(value);
         let temporary = self.needs_two_flags(value).then(|| self.temporary(Class::Integer));
-        let test = self.test(value);
+        let test = self.own_test(value);
         self.emit(Op::Set { result, temporary, test });
     }
 

@@ -15,7 +15,10 @@ const LONGEST_UNROLLED_COPY: u32 = 256;
 
 impl Selector<'_> {
     pub(super) fn load(&mut self, result: VReg, size: Size, cell: Cell, extension: Extension, from: Address) {
-        self.emit(Op::Load { result, from: Input::Memory(from), size, cell, extension });
+        self.emit(match cell {
+            Cell::F80 => Op::LoadExtended { result, address: from },
+            _ => Op::Load { result, from: Input::Memory(from), size, cell, extension },
+        });
     }
 
     pub(super) fn load_cell(&mut self, cell: Cell, from: Address) -> VReg {
@@ -33,6 +36,9 @@ impl Selector<'_> {
     }
 
     pub(super) fn store_value(&mut self, cell: Cell, value: Value, to: Address) {
+        if cell == Cell::F80 {
+            return self.store_x87(value, to);
+        }
         let bits = self.function.as_constant(value);
         if let Some(immediate) = bits.and_then(|bits| i32::try_from(cell.extend(bits, Extension::Sign) as i64).ok()) {
             return self.store_immediate(cell.into(), immediate, to);

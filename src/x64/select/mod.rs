@@ -20,6 +20,7 @@ mod switch;
 mod tail_call;
 mod template;
 mod vector;
+mod x87;
 
 use std::cell::OnceCell;
 
@@ -94,6 +95,8 @@ struct Selector<'a> {
     position: Position,
     /// Where the caller wants an aggregate result.
     hidden_result: Option<VReg>,
+    /// The way between the x87 and other registers, once it is needed.
+    x87_slot: Option<ir::SlotId>,
     /// The arithmetic that the block's branch performs.
     absorbed: Option<Value>,
     /// Whether another function could reach the frame, once a call in tail position has asked.
@@ -134,6 +137,7 @@ pub fn select(
         epoch: 0,
         position,
         hidden_result: None,
+        x87_slot: None,
         absorbed: None,
         frame_escapes: OnceCell::new(),
     };
@@ -289,6 +293,7 @@ impl Selector<'_> {
 
     fn select_inst(&mut self, value: Value, inst: Inst) -> Result<()> {
         match inst {
+            Inst::Unary { .. } | Inst::Binary { .. } if inst.is_x87() => self.select_x87(value),
             Inst::Unary { op, ty, arg } => self.select_unary(value, op, ty, arg),
             Inst::Binary { op, ty, lhs, rhs, .. } if ty.is_float() => self.select_float(value, op, ty, lhs, rhs),
             Inst::Binary { op, ty, lhs, rhs, .. } => self.select_integer(value, op, ty, lhs, rhs),
@@ -398,7 +403,7 @@ impl Selector<'_> {
 
     #[inline]
     fn add_vreg(&mut self, ty: Type, origin: Origin, constant: Option<Constant>) -> VReg {
-        let (class, bytes) = (class_of(ty), ty.cell().bytes().max(8) as u8);
+        let (class, bytes) = (class_of(ty), ty.cell().room().max(8) as u8);
         self.machine.has_long_vectors |= ty == Type::V256;
         self.machine.constants.push(constant);
         self.machine.program.vregs.push(VRegInfo { class, bytes, origin })

@@ -148,15 +148,15 @@ impl Selector<'_> {
     }
 
     fn temporary_slot(&mut self, ty: Type) -> Address {
-        let size = ty.cell().bytes();
+        let size = ty.cell().room();
         Address::at(Base::Slot(self.machine.slots.push(Some(crate::ir::Slot { size, align: size }))), 0)
     }
 
     /// A place in the frame that holds a value.
     fn in_memory(&mut self, value: Value) -> Address {
         let ty = self.function.type_of(value);
-        let (slot, value) = (self.temporary_slot(ty), self.vreg(value));
-        self.store(ty.into(), value, slot);
+        let slot = self.temporary_slot(ty);
+        self.store_value(ty.cell(), value, slot);
         slot
     }
 

@@ -64,7 +64,7 @@ impl Builder {
     pub fn unary(&mut self, op: UnaryOp, ty: Type, arg: Value) -> Value {
         use UnaryOp::*;
         match (op, self.function[arg]) {
-            (_, Inst::Const { bits, .. }) => return self.constant(ty, evaluate::unary(op, ty, bits)),
+            (_, Inst::Const { bits, .. }) if !ty.is_wide() => return self.constant(ty, evaluate::unary(op, ty, bits)),
             (Truncate, Inst::Unary { op: ZeroExtend32 | SignExtend32, arg, .. })
             | (Bitcast, Inst::Unary { op: Bitcast, arg, .. }) => return arg,
             _ => {}
@@ -177,7 +177,7 @@ impl Builder {
     pub fn reinterpret(&mut self, value: Value, to: Type) -> Value {
         let (op, ty) = match (self.type_of(value), to) {
             (from, _) if from == to => return value,
-            (Type::V128 | Type::V256, _) | (_, Type::V128 | Type::V256) => {
+            (Type::F80 | Type::V128 | Type::V256, _) | (_, Type::F80 | Type::V128 | Type::V256) => {
                 unreachable!("a vector is read by its lanes")
             }
             (Type::F32, _) => (UnaryOp::Bitcast, Type::I32),
