@@ -1,4 +1,4 @@
-//! What Toy's operations are made of. Every Toy value is an `I64`: a number, or the address of an array.
+//! What Toy's operations are made of. Every Toy value is an `I64`: a number, or the address of an array or a record.
 
 use elfsmith::{Binary, Comparison, Conversion, FunctionBuilder, Signature, Type, Value};
 
@@ -58,21 +58,40 @@ pub fn print_text(code: &mut FunctionBuilder, symbol: &str, length: usize) {
     code.call(write, &signature, &[Value::i32(1), text, Value::i64(length as i64)]);
 }
 
-/// An array is its length and then its elements, which start as zero. It is never freed.
+/// Memory that is never freed.
+fn allocate(code: &mut FunctionBuilder, size: Value) -> Value {
+    let memory = call(code, "rtl_alloc", &[size]);
+    let (out_of_memory, allocated) = (code.block(), code.block());
+    let has_failed = code.compare(Comparison::Less, memory, Value::i64(0));
+    code.branch(has_failed, out_of_memory, allocated);
+    code.start(out_of_memory);
+    code.trap();
+    code.start(allocated);
+    memory
+}
+
+/// A record is its fields, in order.
+pub fn new_record(code: &mut FunctionBuilder, fields: &[Value]) -> Value {
+    let record = allocate(code, Value::i64(8 * fields.len() as i64));
+    for (index, &value) in fields.iter().enumerate() {
+        let address = field(code, record, index);
+        code.store(Type::I64, address, value);
+    }
+    record
+}
+
+/// The address of a field.
+pub fn field(code: &mut FunctionBuilder, record: Value, index: usize) -> Value {
+    code.binary(Binary::Add, record, Value::i64(8 * index as i64))
+}
+
+/// An array is its length and then its elements, which start as zero.
 pub fn new_array(code: &mut FunctionBuilder, length: Value) -> Value {
     // This traps on a length that is negative, or whose size in bytes would wrap.
     code.check(length, Value::i64(0), Value::i64(1 << 56));
     let words = code.binary(Binary::Add, length, Value::i64(1));
     let size = code.binary(Binary::Mul, words, WORD);
-    let array = call(code, "rtl_alloc", &[size]);
-
-    let (out_of_memory, allocated) = (code.block(), code.block());
-    let has_failed = code.compare(Comparison::Less, array, Value::i64(0));
-    code.branch(has_failed, out_of_memory, allocated);
-    code.start(out_of_memory);
-    code.trap();
-
-    code.start(allocated);
+    let array = allocate(code, size);
     let memset = code.address("memset");
     code.call(memset, &Signature::new(&[Type::I64, Type::I32, Type::I64], None), &[array, Value::i32(0), size]);
     code.store(Type::I64, array, length);

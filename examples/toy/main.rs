@@ -1,10 +1,12 @@
-//! A compiler for Toy, a small language with functions, loops, arrays and printing. `docs/tutorial.md` walks through it.
+//! A compiler for Toy, a small language with functions, loops, arrays, records and printing. `docs/tutorial.md` walks through it.
 //!
 //! ```text
 //! cargo run --example toy -- examples/toy/primes.toy primes && ./primes
+//! cargo run --example toy -- -O0 examples/toy/shapes.toy shapes && gdb shapes
 //! ```
 
 mod codegen;
+mod debug;
 mod lexer;
 mod parser;
 #[cfg(test)]
@@ -20,11 +22,15 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = env::args().skip(1).collect();
-    let [source, executable] = &arguments[..] else {
-        eprintln!("usage: toy SOURCE EXECUTABLE");
-        return ExitCode::from(2);
+    let (level, source, executable) = match &arguments[..] {
+        [flag, source, executable] if flag == "-O0" => (Level::O0, source, executable),
+        [source, executable] => (Level::O2, source, executable),
+        _ => {
+            eprintln!("usage: toy [-O0] SOURCE EXECUTABLE");
+            return ExitCode::from(2);
+        }
     };
-    if let Err(error) = build(source, executable, Level::O2) {
+    if let Err(error) = build(source, executable, level) {
         eprintln!("{error}");
         return ExitCode::FAILURE;
     }

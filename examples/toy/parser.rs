@@ -1,18 +1,25 @@
 //! Parses Toy, and builds each construct as soon as it is read, so there is no syntax tree.
 //!
 //! ```text
-//! function   = "fn" name "(" name,* ")" block
+//! record     = "record" name "{" typed,* "}"
+//! function   = "fn" name "(" typed,* ")" block
+//! typed      = name (":" ("array" | name))?
 //! block      = "{" statement* "}"
-//! statement  = "let" name "=" expression ";" | expression ("=" expression)? ";" | "return" expression ";"
+//! statement  = "let" typed "=" expression ";" | expression ("=" expression)? ";" | "return" expression ";"
 //!            | "if" expression block ("else" block)? | "while" expression block | "print" (string | expression),* ";"
 //! expression = operand (operator operand)*
-//! operand    = "-" operand | (number | name | name "(" expression,* ")" | "(" expression ")") ("[" expression "]")*
+//! operand    = "-" operand | (number | name | name "(" expression,* ")" | "(" expression ")") suffix*
+//! suffix     = "[" expression "]" | "." name
 //! ```
+//!
+//! A record's name is also a function that makes one, and no two fields have one name. Types are not checked: they only
+//! tell a debugger what to show.
 
 use std::collections::HashMap;
 
-use elfsmith::{Data, FunctionBuilder, Linkage, Module, ModuleBuilder, Type, Value, Variable};
+use elfsmith::{Data, DebugEntry, DebugId, FunctionBuilder, Linkage, Module, ModuleBuilder, Type, Value, Variable};
 
+use crate::debug::Describer;
 use crate::lexer::{self, Token};
 use crate::{Result, codegen};
 
@@ -39,22 +46,31 @@ struct Parser<'a> {
     calls: Vec<(Token<'a>, usize)>,
     /// The variables in scope, innermost last.
     variables: Vec<(&'a str, Variable)>,
+    debug: Describer<'a>,
+    /// Each record's number of fields, and its type.
+    records: HashMap<&'a str, (usize, DebugId)>,
+    /// Each field's index in its record.
+    fields: HashMap<&'a str, usize>,
 }
 
 pub fn translate(file: &str, text: &str) -> Result<Module> {
+    let mut module = ModuleBuilder::new();
     let mut parser = Parser {
+        debug: Describer::new(&mut module, file)?,
         file,
         tokens: lexer::tokens(text),
         next: 0,
         nesting: 0,
-        module: ModuleBuilder::new(),
+        module,
         text_count: 0,
         param_counts: HashMap::new(),
         calls: vec![(Token { text: "main", line: 1, column: 1 }, 0)],
         variables: Vec::new(),
+        records: HashMap::new(),
+        fields: HashMap::new(),
     };
     while !parser.peek().text.is_empty() {
-        parser.function()?;
+        if parser.eat("record") { parser.record()? } else { parser.function()? }
     }
     for &(name, count) in &parser.calls {
         if parser.param_counts.get(name.text) != Some(&count) {
@@ -66,11 +82,43 @@ pub fn translate(file: &str, text: &str) -> Result<Module> {
 }
 
 impl<'a> Parser<'a> {
+    fn record(&mut self) -> Result<()> {
+        let name = self.name()?;
+        self.expect("{")?;
+        let fields = self.list("}", Self::typed)?;
+        let (record, ty) = self.debug.record(&mut self.module, name, fields.len())?;
+        if self.records.insert(name.text, (fields.len(), ty)).is_some() {
+            return self.error(name, format!("`{}` is defined twice", name.text));
+        }
+        for (index, (field, ty)) in fields.into_iter().enumerate() {
+            if self.fields.insert(field.text, index).is_some() {
+                return self.error(field, format!("`{}` is defined twice", field.text));
+            }
+            let member = DebugEntry::member(field.text, self.type_named(ty)?, 8 * index as u64);
+            self.module.describe(member.inside(record))?;
+        }
+        Ok(())
+    }
+
+    /// A name, and that of its type.
+    fn typed(&mut self) -> Result<(Token<'a>, Option<Token<'a>>)> {
+        Ok((self.name()?, self.eat(":").then(|| self.name()).transpose()?))
+    }
+
+    fn type_named(&self, name: Option<Token>) -> Result<DebugId> {
+        match name {
+            None => Ok(self.debug.number),
+            Some(name) if name.text == "array" => Ok(self.debug.array),
+            Some(name) if let Some(&(_, ty)) = self.records.get(name.text) => Ok(ty),
+            Some(name) => self.error(name, format!("there is no record `{}`", name.text)),
+        }
+    }
+
     fn function(&mut self) -> Result<()> {
         self.expect("fn")?;
         let name = self.name()?;
         self.expect("(")?;
-        let params = self.list(")", Self::name)?;
+        let params = self.list(")", Self::typed)?;
         if self.param_counts.insert(name.text, params.len()).is_some() {
             return self.error(name, format!("`{}` is defined twice", name.text));
         }
@@ -78,9 +126,12 @@ impl<'a> Parser<'a> {
         let mut code = FunctionBuilder::new(&codegen::signature(params.len()));
         code.set_location(self.file, name.line, name.column);
         self.variables.clear();
-        for (index, param) in params.iter().enumerate() {
+        self.debug.function(&mut self.module, &mut code, name)?;
+        for (index, &(param, ty)) in params.iter().enumerate() {
             let value = code.param(index);
-            self.variables.push((param.text, code.variable(value)));
+            let (variable, ty) = (code.variable(value), self.type_named(ty)?);
+            self.debug.parameter(&mut self.module, &mut code, param, ty, variable)?;
+            self.variables.push((param.text, variable));
         }
         self.block(&mut code)?;
         code.ret(Some(Value::i64(0)));
@@ -88,12 +139,13 @@ impl<'a> Parser<'a> {
     }
 
     fn block(&mut self, code: &mut FunctionBuilder) -> Result<()> {
-        let outer = self.variables.len();
+        let (outer, outer_scopes) = (self.variables.len(), self.debug.scopes.len());
         self.expect("{")?;
         while !self.eat("}") {
             self.nested(|this| this.statement(code))?;
         }
         self.variables.truncate(outer);
+        self.debug.leave(code, outer_scopes);
         Ok(())
     }
 
@@ -108,10 +160,7 @@ impl<'a> Parser<'a> {
             self.list(";", |this| this.print_item(code))?;
             return self.print_text(code, "\n");
         } else if self.eat("let") {
-            let name = self.name()?;
-            self.expect("=")?;
-            let value = self.value(code)?;
-            self.variables.push((name.text, code.variable(value)));
+            self.let_statement(code)?;
         } else if self.eat("return") {
             let value = self.value(code)?;
             code.ret(Some(value));
@@ -126,6 +175,17 @@ impl<'a> Parser<'a> {
             }
         }
         self.expect(";")
+    }
+
+    fn let_statement(&mut self, code: &mut FunctionBuilder) -> Result<()> {
+        let (name, ty) = self.typed()?;
+        self.expect("=")?;
+        // What makes an array or a record also names its type.
+        let made = Some(self.peek()).filter(|maker| maker.text == "array" || self.records.contains_key(maker.text));
+        let (ty, value) = (self.type_named(ty.or(made))?, self.value(code)?);
+        let variable = code.variable(value);
+        self.variables.push((name.text, variable));
+        self.debug.variable(&mut self.module, code, name, ty, variable)
     }
 
     fn if_statement(&mut self, code: &mut FunctionBuilder) -> Result<()> {
@@ -202,12 +262,21 @@ impl<'a> Parser<'a> {
         } else {
             self.variable_or_call(code)?
         };
-        while self.eat("[") {
-            let (array, index) = (place.read(code), self.value(code)?);
-            self.expect("]")?;
-            place = Place::Memory(codegen::element(code, array, index));
+        loop {
+            if self.eat("[") {
+                let (array, index) = (place.read(code), self.value(code)?);
+                self.expect("]")?;
+                place = Place::Memory(codegen::element(code, array, index));
+            } else if self.eat(".") {
+                let (record, name) = (place.read(code), self.name()?);
+                let Some(&index) = self.fields.get(name.text) else {
+                    return self.error(name, format!("there is no field `{}`", name.text));
+                };
+                place = Place::Memory(codegen::field(code, record, index));
+            } else {
+                return Ok(place);
+            }
         }
-        Ok(place)
     }
 
     fn variable_or_call(&mut self, code: &mut FunctionBuilder) -> Result<Place> {
@@ -222,6 +291,9 @@ impl<'a> Parser<'a> {
         Ok(Place::Value(match (name.text, &arguments[..]) {
             ("array", &[length]) => codegen::new_array(code, length),
             ("length", &[array]) => codegen::length(code, array),
+            (record, fields) if self.records.get(record).is_some_and(|it| it.0 == fields.len()) => {
+                codegen::new_record(code, fields)
+            }
             _ => {
                 self.calls.push((name, arguments.len()));
                 codegen::call(code, &codegen::symbol(name.text), &arguments)

@@ -3,6 +3,7 @@
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, Output};
+use std::sync::Mutex;
 
 use elfsmith::Level;
 
@@ -19,12 +20,17 @@ fn run(text: &str) -> Output {
     first
 }
 
-/// They are one test because a file that one thread is writing cannot be run while another thread forks.
+/// A file that one thread is writing cannot be run while another thread forks.
+static ALONE: Mutex<()> = Mutex::new(());
+
 #[test]
 fn programs_do_what_they_say() {
+    let _alone = ALONE.lock();
     let primes = run(include_str!("primes.toy"));
     assert_eq!(primes.stdout, b"There are 78498 primes below a million. The last is 999983.\n");
     assert!(primes.status.success());
+
+    assert_eq!(run(include_str!("shapes.toy")).stdout, b"25 41\n");
 
     let recursive = run("
         fn main() {
@@ -48,11 +54,40 @@ fn programs_do_what_they_say() {
 }
 
 #[test]
+#[ignore = "needs gdb"]
+fn gdb_shows_the_programs_own_names_records_and_variables() {
+    let _alone = ALONE.lock();
+    let folder = tempfile::tempdir().unwrap();
+    let executable = folder.path().join("shapes").display().to_string();
+    let session = |level, commands: &[&str]| {
+        crate::build(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/toy/shapes.toy"), &executable, level).unwrap();
+        let mut gdb = Command::new("gdb");
+        gdb.args(["-batch", "-nx", &executable]).args(commands.iter().flat_map(|command| ["-ex", command]));
+        String::from_utf8(gdb.output().unwrap().stdout).unwrap()
+    };
+    let shows = |session: &str, texts: &[&str]| {
+        texts.iter().for_each(|text| assert!(session.contains(text), "{text} in {session}"))
+    };
+
+    let in_distance = ["break distance", "run", "continue", "print *to", "next", "next", "info locals", "up"];
+    let in_main = ["info locals", "print *path.start", "print *path.lengths", "ptype path"];
+    let records = ["{x = 5, y = 6}", "{x = 1, y = 2}", "{length = 3, elements = {25, 0, 0}}", "*lengths;"];
+    let unoptimized = session(Level::O0, &[&in_distance[..], &in_main].concat());
+    shows(&unoptimized, &records);
+    shows(&unoptimized, &["distance (from=0x", "up = 4\nacross = 4\n", "in main () at", "step = 1\n"]);
+
+    let optimized = session(Level::O2, &["break shapes.toy:9", "run", "continue", "backtrace", "up", "print step"]);
+    shows(&optimized, &["#0  distance (", "shapes.toy:17", "$1 = 1"]);
+}
+
+#[test]
 fn errors_have_their_place() {
     let error = |text: &str| crate::parser::translate("a.toy", text).unwrap_err().to_string();
     assert_eq!(error("fn main() {\n  print y;\n}"), "a.toy:2:9: there is no variable `y`");
     assert_eq!(error("fn main() { main(1); }"), "a.toy:1:13: there is no function `main` of 1 parameters");
     assert_eq!(error("fn main() { 1 = 2; }"), "a.toy:1:13: this cannot be assigned");
+    assert_eq!(error("fn main() { print 1.x; }"), "a.toy:1:21: there is no field `x`");
+    assert_eq!(error("fn main(p: Point) {}"), "a.toy:1:12: there is no record `Point`");
     assert_eq!(error("fn main() { return 1"), "a.toy:1:21: expected `;`");
     assert!(error(&format!("fn main() {{ {}", "(".repeat(100_000))).ends_with("nested too deeply"));
 }

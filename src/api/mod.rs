@@ -6,6 +6,7 @@
 mod audit;
 mod compile;
 mod data;
+mod debug;
 mod error;
 mod function;
 mod job;
@@ -20,8 +21,10 @@ mod types;
 pub use audit::{KernelEntry, Reach, reach, scan};
 pub use compile::{Output, compile};
 pub use data::Data;
+pub use debug::{DebugEntry, DebugId};
 pub use error::{Error, Location};
 pub use function::{Assembly, Block, FunctionBuilder, Value, Variable};
+pub use function::{DebugInstance, DebugPlace, InlinedCall};
 pub use module::Module;
 pub use module_builder::{Linkage, ModuleBuilder};
 pub use operations::{Binary, Comparison, Conversion, Unary};

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use indexmap::IndexSet;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::data::{Data, Item};
 use super::error::{Error, Location, misuse, plain};
@@ -43,12 +43,14 @@ pub enum Linkage {
 /// The [crate's first page](crate) has an example.
 #[derive(Default)]
 pub struct ModuleBuilder {
-    owner: Owner,
+    pub(super) owner: Owner,
     pub(super) module: ir::Module,
     pub(super) by_name: FxHashMap<String, SymbolId>,
     /// Position `n` stands for the `n`th.
     locations: Vec<Location>,
     stray_uses: Vec<base::Diagnostic>,
+    /// The frontend's, by their numbers.
+    pub(super) files: IndexSet<String, FxBuildHasher>,
 }
 
 impl ModuleBuilder {
@@ -90,7 +92,8 @@ impl ModuleBuilder {
 
     /// Adds a function, or gives the first mistake that was made in building it.
     pub fn define_function(&mut self, name: &str, linkage: Linkage, function: FunctionBuilder) -> Result<(), Error> {
-        let Finished { mut function, symbols, locations, stray_uses } = function.finish(name, self.owner)?;
+        let Finished { mut function, symbols, locations, stray_uses } =
+            function.finish(name, self.owner, &self.module.debug_entries)?;
         let uses = symbols.iter().map(|(name, used)| (name.as_str(), used.is_thread_local));
         self.check_definition(name, false, uses).map_err(plain)?;
 
@@ -141,14 +144,27 @@ impl ModuleBuilder {
 
     /// The module of all that was defined.
     pub fn finish(self) -> Module {
-        let Self { mut module, locations, stray_uses, .. } = self;
-        let mut files: IndexSet<&str, FxBuildHasher> = IndexSet::default();
-        for (position, Location { file, line, column }) in (1..).map(Position).zip(&locations) {
-            let file = Some(DebugFile::new(files.insert_full(file).0));
-            module.line_marks.push(LineMark { position, file, line: *line, column: *column });
+        let Self { mut module, locations, mut files, stray_uses, .. } = self;
+        let starts: FxHashSet<Position> = module.functions().map(|(_, function)| function.position).collect();
+        for (index, location @ Location { file, line, column }) in locations.iter().enumerate() {
+            let position = Position(index as u32 + 1);
+            if index == 0 || starts.contains(&position) || *location != locations[index - 1] {
+                let file = files.get_index_of(file).unwrap_or_else(|| files.insert_full(file.clone()).0);
+                module.line_marks.push(LineMark {
+                    position,
+                    file: Some(DebugFile::new(file)),
+                    line: *line,
+                    column: *column,
+                });
+            }
         }
-        if let Some(last) = module.line_marks.last() {
-            module.line_marks.push(LineMark { position: last.position.shifted(1), file: None, line: 0, column: 0 });
+        if !locations.is_empty() {
+            module.line_marks.push(LineMark {
+                position: Position(locations.len() as u32 + 1),
+                file: None,
+                line: 0,
+                column: 0,
+            });
         }
         module.debug_files = files.into_iter().map(Into::into).collect();
         Module { ir: module, origin: Origin::Built { locations, stray_uses } }

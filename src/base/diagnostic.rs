@@ -103,6 +103,12 @@ impl Diagnostic {
         self
     }
 
+    /// Changes this error and each of the others.
+    pub fn map_each(mut self, mut map: impl FnMut(Self) -> Self) -> Self {
+        let others = std::mem::take(&mut self.0.others);
+        others.into_iter().fold(map(self), |all, other| all.and(map(other)))
+    }
+
     pub fn map_positions(mut self, map: impl Fn(Position) -> Position) -> Self {
         self.0.labels.iter_mut().for_each(|label| label.position = map(label.position));
         self

@@ -209,6 +209,7 @@ impl Writer<'_, '_> {
             let row = program.row();
             (row.address_offset, row.file, row.prologue_end) = (offset.into(), file, next.ends_prologue);
             (row.line, row.column) = (next.location.line.into(), next.location.column.into());
+            row.is_statement = next.is_statement;
             program.generate_row();
         }
         self.dwarf.units.get_mut(unit).line_program.end_sequence(placed.size());

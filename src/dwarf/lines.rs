@@ -76,12 +76,16 @@ pub struct Row {
     pub location: Location,
     /// A breakpoint on the function goes here.
     pub ends_prologue: bool,
+    /// It starts another line, and not only another column, so stepping stops here.
+    pub is_statement: bool,
 }
 
 /// Picks the rows of one function from its positions, which start with the function's own.
 #[derive(Clone, Copy, Default)]
 pub struct Rows {
     previous: Option<Location>,
+    /// The latest that is not line 0, which debuggers pass over.
+    line: Option<(usize, u32)>,
     /// Where the function's own line starts in the input, until the prologue ends.
     prologue: Option<Position>,
 }
@@ -89,7 +93,8 @@ pub struct Rows {
 impl Rows {
     /// The row that starts at the next origin, unless the previous row still holds.
     pub fn next(&mut self, lines: &Lines<'_>, origin: Position) -> Option<Row> {
-        let location = lines.locate(origin)?;
+        let nowhere = self.previous.filter(|_| lines.inputs.is_some()).map(|it| Location { line: 0, column: 0, ..it });
+        let location = lines.locate(origin).or(nowhere)?;
         let line_start = lines.module.line_mark(origin).map_or(origin, |mark| mark.position);
         let previous = self.previous.replace(location);
         if previous.is_none() {
@@ -97,6 +102,8 @@ impl Rows {
         }
         // Without a row of its own, a first statement on the prologue's line would be skipped with the prologue.
         let ends_prologue = self.prologue.take_if(|start| *start != line_start && location.line != 0).is_some();
-        (previous != Some(location) || ends_prologue).then_some(Row { location, ends_prologue })
+        let line = (location.file, location.line);
+        let is_statement = location.line != 0 && self.line.replace(line) != Some(line) || ends_prologue;
+        (previous != Some(location) || ends_prologue).then_some(Row { location, ends_prologue, is_statement })
     }
 }

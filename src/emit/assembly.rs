@@ -36,6 +36,7 @@ pub fn assembly(module: &Module, sources: &Sources, settings: &Settings) -> Resu
             lines: &lines,
             rows: RefCell::default(),
             repeat_rows: settings.repeat_rows,
+            debug_info: settings.debug_info,
         };
         backend.assembly(module, id, &backend_settings, &file).map(|(text, coverage)| (text, id, coverage))
     })?;
@@ -86,6 +87,7 @@ struct FunctionView<'a> {
     lines: &'a Lines<'a>,
     rows: RefCell<Rows>,
     repeat_rows: bool,
+    debug_info: bool,
 }
 
 impl AssemblyFile for FunctionView<'_> {
@@ -111,10 +113,16 @@ impl AssemblyFile for FunctionView<'_> {
 
     fn location(&self, position: Position, text: &mut Vec<u8>) {
         let origin = self.function.map_or(position, |function| function.origin(position));
-        if let Some(Row { location, ends_prologue }) = self.rows.borrow_mut().next(self.lines, origin) {
+        if let Some(Row { location, ends_prologue, is_statement }) = self.rows.borrow_mut().next(self.lines, origin) {
             let flag = if ends_prologue { " prologue_end" } else { "" };
+            // as keeps this flag from one `.loc` to the next, whatever came between.
+            let statement = match (self.debug_info, is_statement) {
+                (false, _) => "",
+                (true, true) => " is_stmt 1",
+                (true, false) => " is_stmt 0",
+            };
             let start = text.len();
-            append!(text, "\t.loc {} {} {}{flag}\n", location.file + 1, location.line, location.column);
+            append!(text, "\t.loc {} {} {}{flag}{statement}\n", location.file + 1, location.line, location.column);
             if self.repeat_rows {
                 text.extend_from_within(start..);
             }

@@ -138,3 +138,128 @@ fn gdb_finds_the_caller_at_every_instruction() {
         assert!(callers.len() > 3 && callers.iter().all(|line| line.contains(" in main ")), "{session}");
     }
 }
+
+/// Every statement for debug information. `twice` is inlined by the frontend, and `norm` by the optimizer.
+const DESCRIBED: &str = r#"dbg !unit = compile_unit { name "a.lang", language C11 }
+dbg !int = base_type { name "int", encoding signed, byte_size 4 }
+dbg !link = pointer_type { type !point }
+dbg !point = structure_type { name "point", byte_size 8 }
+dbg !point.x = member in !point { name "x", type !int, data_member_location 0 }
+dbg !point.y = member in !point { name "y", type !int, data_member_location 4 }
+dbg !origin = variable { name "origin", type !point, external }
+dbg !count = variable { name "count", type !int }
+dbg !twice = subprogram { name "twice", type !int }
+dbg !n = formal_parameter in !twice { name "n", type !int }
+dbg !norm = subprogram { name "norm", type !int }
+dbg !p = formal_parameter in !norm { name "p", type !link }
+dbg !sum = variable in !norm { name "sum", type !int }
+dbg !main = subprogram { name "start", type !int, decl_file "a.lang", decl_line 20 }
+dbg !corner = variable in !main { name "corner", type !point }
+dbg !inner = lexical_block in !main { }
+dbg !split = variable in !inner { name "split", type !point }
+
+export data $origin = { w 3 4 }
+dbgvar !origin, $origin
+thread data $count = { w 7 }
+dbgvar !count, $count
+
+dbgfile "a.lang"
+function w $norm(l %p) {
+@start
+	dbgloc 10
+	dbgvar !p, %p
+	dbgvar !sum, %sum
+	dbgloc 11
+	%sum =w loadw %p
+	dbgloc 12
+	dbgcall 1, !norm
+	dbgscope !twice in 1
+	dbgloc 2
+	%x =w volatile loadw %p
+	dbgvalue !n in 1, %x
+	dbgloc 3
+	%seen =w call $abs(w %x)
+	%sum =w add %x, %seen
+	dbgscope !norm
+	dbgloc 13
+	call $sched_yield()
+	ret %sum
+}
+export function w $main() {
+@start
+	dbgloc 20
+	%corner =l alloc4 8
+	dbgvar !corner, [%corner]
+	dbgloc 21
+	blit $origin, %corner, 8
+	%y =w volatile loadw thread $count
+	dbgscope !inner
+	dbgvalue !split, -1, 0, 4
+	dbgvalue !split, %y + 2, 4, 4
+	dbgloc 22
+	%norm =w call $norm(l %corner)
+	dbgscope !main
+	dbgloc 23
+	%status =w add %norm, %y
+	ret %status
+}
+"#;
+
+#[test]
+fn descriptions_print_as_they_read_and_cost_nothing_without_g() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.ssa", DESCRIBED).elfsmith(&["link", "a.ssa", "-o", "once.ssa"]).succeeds();
+    sandbox.elfsmith(&["link", "once.ssa", "-o", "twice.ssa"]).succeeds();
+    let lines =
+        |name| String::from_utf8(sandbox.read(name)).unwrap().lines().filter(|line| line.starts_with("dbg ")).count();
+    assert_eq!([lines("once.ssa"), lines("twice.ssa")], [17; 2]);
+    for level in LEVELS {
+        let code = |input, flags: &[&str]| {
+            Route::Object.run(&sandbox, &[&[input, level, "--verify"], flags].concat()).exits(13);
+            sandbox.run("objdump", &["-dr", "unit.o"]).succeeds().stdout
+        };
+        assert_eq!(code("a.ssa", &["-g"]), code("a.ssa", &[]));
+        assert!(!sandbox.run("readelf", &["-S", "unit.o"]).stdout.contains(".debug"));
+        code("twice.ssa", &["-g"]);
+        let dump = sandbox.run("readelf", &["--debug-dump", "a.out"]).succeeds().mentions("DW_TAG_inlined_subroutine");
+        assert_eq!(dump.mentions("corner").mentions("DW_OP_piece").stderr, "");
+    }
+}
+
+#[test]
+#[ignore = "needs gdb and llvm-19"]
+fn gdb_shows_what_the_il_describes() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.ssa", DESCRIBED).elfsmith(&["link", "a.ssa", "-o", "printed.ssa"]).succeeds();
+    let builds = ROUTES.map(|route| (route, "a.ssa")).into_iter().chain([(Route::Object, "printed.ssa")]);
+    for ((route, input), level) in builds.flat_map(|build| LEVELS.map(|level| (build, level))) {
+        route.run(&sandbox, &[input, "-g", level]).exits(13);
+        sandbox.run("llvm-dwarfdump-19", &["--verify", "a.out"]).succeeds();
+        let commands = ["break a.lang:3", "run", "backtrace", "print origin", "up 2", "info locals", "break a.lang:13"];
+        let session = gdb(&sandbox, &[&commands[..], &["continue", "print sum", "info address count"]].concat())
+            .mentions("#0  twice (n=3) at a.lang:3")
+            .mentions(" at a.lang:12\n#2 ")
+            .mentions("start () at a.lang:22")
+            .mentions("$1 = {x = 3, y = 4}")
+            .mentions("split = {x = -1, y = 9}\ncorner = {x = 3, y = 4}")
+            .mentions("$2 = 6")
+            .mentions("thread-local variable at offset 0x");
+        assert!(level != "-O0" || session.stdout.contains("norm (p=0x"), "{}", session.stdout);
+    }
+}
+
+#[test]
+fn errors_give_the_frontends_line() {
+    let sandbox = Sandbox::new();
+    let build = |name, text: &str, flags: &[&str]| {
+        sandbox.write(name, text).elfsmith(&[&["build", name], flags].concat()).exits(1)
+    };
+    let note = "this was compiled from source/greet.lang:12:3";
+    build("a.ssa", &PROGRAM.replace("$putchar(w 10)", "$putchar(w 10"), &[]).complains(note);
+    build("a.ssa", &PROGRAM.replace("w 10", "w %missing"), &[]).complains(note);
+    let llvm = "define i32 @main() !dbg !1 {\n  %x = add i32 1, 2\n  ret i64 %x, !dbg !2\n}\n\
+        !0 = !DIFile(filename: \"greet.lang\", directory: \"source\")\n\
+        !1 = distinct !DISubprogram(name: \"main\", file: !0, line: 10)\n\
+        !2 = !DILocation(line: 12, column: 3, scope: !1)\n";
+    build("a.ll", llvm, &[]).complains(note);
+}

@@ -28,5 +28,6 @@ mod runtime;
 mod scan;
 mod sections;
 mod separate_compilation;
+mod stepping;
 mod support;
 mod vectors;

@@ -7,6 +7,7 @@ mod assembly;
 mod atomics;
 mod calls;
 mod control;
+mod debug;
 mod handles;
 mod memory;
 mod stack;
@@ -15,6 +16,7 @@ mod values;
 use std::{fmt, panic};
 
 pub use assembly::Assembly;
+pub use debug::{DebugInstance, DebugPlace, InlinedCall};
 pub use handles::{Block, Value, Variable};
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashSet};
@@ -75,6 +77,8 @@ pub struct FunctionBuilder {
     returning_twice: FxHashSet<Operand>,
     /// That of the module whose aggregates it uses.
     module: Option<Owner>,
+    /// That of the module whose debug entries it uses.
+    described_in: Option<Owner>,
     /// Position `n` stands for the `n`th, and the last is the current one.
     locations: Vec<Location>,
     /// The call that made each value, up to the latest.
@@ -116,6 +120,7 @@ impl FunctionBuilder {
             symbols: IndexMap::default(),
             returning_twice: FxHashSet::default(),
             module: None,
+            described_in: None,
             locations: Vec::new(),
             makers: IndexVec::new(),
             fault: None,
@@ -147,10 +152,15 @@ impl FunctionBuilder {
         }
     }
 
-    pub(super) fn finish(mut self, name: &str, module: Owner) -> std::result::Result<Finished, Error> {
+    pub(super) fn finish(
+        mut self,
+        name: &str,
+        module: Owner,
+        entries: &ir::debug::Entries,
+    ) -> std::result::Result<Finished, Error> {
         let checked = self.fault.take().map_or_else(|| self.check_whole(module), Err);
         let Self { draft, symbols, locations, makers, .. } = self;
-        match checked.and_then(|()| contain_any_panic(|| draft.finish(&Nameless))) {
+        match checked.and_then(|()| contain_any_panic(|| draft.finish(&Nameless, entries))) {
             Ok((mut function, scratch)) => {
                 let report = |&(value, position): &(Operand, Position)| {
                     let error = misuse("a value is used where it may not have been computed").at(position);
@@ -173,6 +183,9 @@ impl FunctionBuilder {
     fn check_whole(&self, module: Owner) -> Result<()> {
         if self.module.is_some_and(|owner| owner != module) {
             return Err(foreign_aggregate());
+        }
+        if self.described_in.is_some_and(|owner| owner != module) {
+            return Err(super::debug::foreign_entry());
         }
         for &state in self.blocks.iter() {
             if let BlockState::Awaited { first_jump, position } = state {

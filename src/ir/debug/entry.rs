@@ -101,7 +101,7 @@ impl Entries {
             }
             (gimli::DW_TAG_compile_unit, None) => Ok(()),
             (gimli::DW_TAG_compile_unit, Some(_)) => invalid("a `compile_unit` cannot be inside another entry"),
-            (_, None) => invalid("every other entry must be inside a `compile_unit`"),
+            (_, None) => invalid("this entry is in no `compile_unit`"),
             (gimli::DW_TAG_lexical_block, Some(parent)) if !self[parent].is_scope() => {
                 invalid("a `lexical_block` must be inside a `subprogram` or another block")
             }

@@ -97,6 +97,8 @@ pub struct DebugInfo {
     pub fragments: IndexVec<FragmentId, Fragment>,
     /// The fragments that hold throughout their scopes. None is based on a value.
     pub homes: Vec<FragmentId>,
+    /// The source has no such function. Inlined, its own code counts as part of the call.
+    pub is_helper: bool,
     locations: Vec<DebugLoc>,
     lists: Vec<FragmentId>,
 }
@@ -104,7 +106,14 @@ pub struct DebugInfo {
 impl DebugInfo {
     pub fn new(subprogram: EntryId) -> Self {
         let scopes = vec![Scope { entry: subprogram, parent: None, call: None, depth: 0 }].into();
-        Self { scopes, fragments: IndexVec::new(), homes: Vec::new(), locations: Vec::new(), lists: Vec::new() }
+        Self {
+            scopes,
+            fragments: IndexVec::new(),
+            homes: Vec::new(),
+            is_helper: false,
+            locations: Vec::new(),
+            lists: Vec::new(),
+        }
     }
 
     /// `None` if it would be too deep.

@@ -27,11 +27,17 @@ use crate::base::Diagnostic;
 
 /// Adds to an error the line that `marks` give its place, if they give one.
 #[cold]
-pub fn with_source_line(error: Diagnostic, marks: &[LineMark], name: impl FnOnce(DebugFile) -> BString) -> Diagnostic {
-    let mark = error.labels.first().and_then(|label| LineMark::find(marks, label.position));
-    let Some(&LineMark { file: Some(file), line: line @ 1.., column, .. }) = mark else { return error };
-    let column = if column == 0 { String::new() } else { format!(":{column}") };
-    error.note(format!("this was compiled from {}:{line}{column}", name(file)))
+pub fn with_source_line(
+    errors: Diagnostic,
+    marks: &[LineMark],
+    mut name: impl FnMut(DebugFile) -> BString,
+) -> Diagnostic {
+    errors.map_each(|error| {
+        let mark = error.labels.first().and_then(|label| LineMark::find(marks, label.position));
+        let Some(&LineMark { file: Some(file), line: line @ 1.., column, .. }) = mark else { return error };
+        let column = if column == 0 { String::new() } else { format!(":{column}") };
+        error.note(format!("this was compiled from {}:{line}{column}", name(file)))
+    })
 }
 
 impl Module {

@@ -119,7 +119,9 @@ pub fn constant(prefix: &str, word: &[u8]) -> Result<u64> {
 
 pub fn tag(word: &[u8]) -> Result<DwTag> {
     let tag = DwTag(constant("DW_TAG_", word)? as u16);
-    let reserved = || Diagnostic::new(ErrorKind::Invalid, format!("only the backend makes a `{}`", word.as_bstr()));
+    let reserved = || {
+        Diagnostic::new(ErrorKind::Invalid, format!("only the backend makes entries with the tag `{}`", word.as_bstr()))
+    };
     is_allowed(tag).then_some(tag).ok_or_else(reserved)
 }
 

@@ -6,9 +6,11 @@ use std::cell::Cell;
 use std::fmt::{self, Display, Write};
 
 use super::Printer;
+use super::debug::{Statements, Surroundings};
 use super::instruction::lanes_of;
 use super::names::{Names, Quoted};
 use crate::base::{IndexVec, Position};
+use crate::ir::debug::{Base, CallSite};
 use crate::ir::{
     Block, DebugFile, Features, Function, Inst, Lane, Lanes, LineMark, List, Module, Signature, SlotId, SymbolId,
     Terminator, Type, Value, Visibility,
@@ -51,10 +53,48 @@ pub struct Body<'a> {
 }
 
 /// The frontend's place that the text so far has set.
-#[derive(Default)]
-struct Lines {
+struct Lines<'a> {
+    body: &'a Body<'a>,
     file: Option<DebugFile>,
     line_and_column: Option<(u32, u32)>,
+}
+
+impl Lines<'_> {
+    fn set(&mut self, out: &mut Vec<u8>, file: DebugFile, line: u32, column: u32) {
+        if self.file.replace(file) != Some(file) {
+            put!(out, "\tdbgfile {}\n", Quoted(&self.body.module.debug_files[file]));
+            self.line_and_column = None;
+        }
+        match column {
+            _ if self.line_and_column.replace((line, column)) == Some((line, column)) => {}
+            0 => put!(out, "\tdbgloc {line}\n"),
+            _ => put!(out, "\tdbgloc {line}, {column}\n"),
+        }
+    }
+
+    fn locate(&mut self, out: &mut Vec<u8>, position: Position) {
+        if let Some(&LineMark { file: Some(file), line, column, .. }) = self.body.line_mark(position) {
+            self.set(out, file, line, column);
+        }
+    }
+}
+
+impl Surroundings for Lines<'_> {
+    fn locate_call(&mut self, out: &mut Vec<u8>, call: CallSite) {
+        match call {
+            CallSite::Origin(origin) => self.locate(out, origin),
+            CallSite::Line { file, line, column } => self.set(out, file, line, column),
+        }
+    }
+
+    fn base(&self, base: Base) -> Option<String> {
+        match base {
+            Base::Value(value) => self.body.numbers[value].map(|_| self.body.operand(value).to_string()),
+            Base::Slot(slot) => self.body.slot_numbers[slot].map(|number| format!("%s{number}")),
+            Base::Bits(bits) => Some(bits.to_string()),
+            Base::Symbol(_) | Base::Lost => None,
+        }
+    }
 }
 
 pub fn print(printer: &mut Printer, symbol: SymbolId, function: &Function) {
@@ -80,8 +120,10 @@ pub fn print(printer: &mut Printer, symbol: SymbolId, function: &Function) {
     }
     function.personality.into_iter().for_each(|routine| put!(out, " personality {}", body.operand(routine)));
     put!(out, " {{\n");
-    let mut lines = Lines { file: printer.debug_file, line_and_column: None };
-    body.order.iter().for_each(|&block| body.block(out, block, &mut lines));
+    let mut lines = Lines { body: &body, file: printer.debug_file, line_and_column: None };
+    let mut statements = Statements::new(function);
+    body.order.iter().for_each(|&block| body.block(out, block, &mut lines, &mut statements));
+    statements.into_iter().for_each(|statements| statements.finish(out, &mut lines));
     put!(out, "}}\n");
 }
 
@@ -90,7 +132,7 @@ pub fn blocks(module: &Module, names: &Names, function: &Function) -> Vec<(Block
     let body = Body::new(module, names, function);
     let text = |&block: &Block| {
         let mut text = Vec::new();
-        body.block(&mut text, block, &mut Lines::default());
+        body.block(&mut text, block, &mut Lines { body: &body, file: None, line_and_column: None }, &mut None);
         (block, text)
     };
     body.order.iter().map(text).collect()
@@ -163,24 +205,33 @@ impl<'a> Body<'a> {
         let positions = self.order.iter().flat_map(|&block| {
             function[block].insts.iter().map(|&value| function.position_of(value)).chain([function[block].position])
         });
-        std::iter::once(function.position).chain(positions).find_map(|position| self.module.line_mark(position))
+        std::iter::once(function.position).chain(positions).find_map(|position| self.line_mark(position))
     }
 
-    fn block(&self, out: &mut Vec<u8>, block: Block, lines: &mut Lines) {
+    fn line_mark(&self, position: Position) -> Option<&LineMark> {
+        self.module.line_mark(self.function.origin(position))
+    }
+
+    fn block(&self, out: &mut Vec<u8>, block: Block, lines: &mut Lines, statements: &mut Option<Statements>) {
         let data = &self.function[block];
         put!(out, "{}\n", self.label(block));
         if block == Block::ENTRY {
-            self.locate(out, self.function.position, lines);
+            lines.locate(out, self.function.position);
             self.leaves(out);
         } else {
             data.params.iter().enumerate().for_each(|(index, &param)| self.phi(out, block, index, param));
         }
+        statements.iter_mut().for_each(Statements::start_block);
+        let mut locate = |out: &mut Vec<u8>, position| {
+            statements.iter_mut().for_each(|statements| statements.locate(out, position, lines));
+            lines.locate(out, position);
+        };
         for &value in &data.insts {
-            self.locate(out, self.function.position_of(value), lines);
+            locate(out, self.function.position_of(value));
             self.instruction(out, block, value);
         }
         let call = self.function.ending_call(block);
-        self.locate(out, call.map_or(data.position, |call| self.function.position_of(call)), lines);
+        locate(out, call.map_or(data.position, |call| self.function.position_of(call)));
         self.terminator(out, block);
         for &edge in &self.detours[block] {
             let label = Label { block: self.ranks[block], detour: Some(edge) };
@@ -209,19 +260,6 @@ impl<'a> Body<'a> {
             put!(out, "{} {label} {}", if place == 0 { "" } else { "," }, self.operand(self.function[args][index]));
         }
         put!(out, "\n");
-    }
-
-    fn locate(&self, out: &mut Vec<u8>, position: Position, lines: &mut Lines) {
-        let Some(&LineMark { file: Some(file), line, column, .. }) = self.module.line_mark(position) else { return };
-        if lines.file.replace(file) != Some(file) {
-            put!(out, "\tdbgfile {}\n", Quoted(&self.module.debug_files[file]));
-            lines.line_and_column = None;
-        }
-        match column {
-            _ if lines.line_and_column.replace((line, column)) == Some((line, column)) => {}
-            0 => put!(out, "\tdbgloc {line}\n"),
-            _ => put!(out, "\tdbgloc {line}, {column}\n"),
-        }
     }
 
     fn terminator(&self, out: &mut Vec<u8>, block: Block) {

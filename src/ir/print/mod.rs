@@ -14,6 +14,7 @@ macro_rules! put {
 mod assembly;
 mod body;
 mod data;
+mod debug;
 mod instruction;
 mod names;
 #[cfg(test)]
@@ -30,7 +31,8 @@ pub fn module(module: &Module) -> Vec<u8> {
     let names = Names::new(module);
     let mut printer = Printer::new(module, &names);
     module.aggregates.entries().for_each(|(id, aggregate)| printer.aggregate(id, aggregate));
-    let mut follows_function = !module.aggregates.is_empty();
+    printer.debug_entries();
+    let mut follows_function = !printer.out.is_empty();
     for (id, symbol) in module.symbols.entries().filter(|(_, symbol)| needs_mention(symbol)) {
         let is_function = symbol.function().is_some();
         if (is_function || follows_function) && !printer.out.is_empty() {
@@ -105,6 +107,10 @@ impl<'a> Printer<'a> {
                 self.linkage(symbol);
                 put!(&mut self.out, "data {name} = ");
                 data::print(&mut self.out, contents, self.names);
+                contents
+                    .debug_variables
+                    .iter()
+                    .for_each(|variable| put!(&mut self.out, "dbgvar {variable:?}, {name}\n"));
             }
             &Definition::Alias { target, offset } => {
                 self.binding(symbol);

@@ -6,6 +6,7 @@
 mod agreement;
 mod body;
 mod calls;
+mod debug;
 mod dominance;
 mod shapes;
 mod symbols;
@@ -21,11 +22,13 @@ type Verdict = std::result::Result<(), &'static str>;
 
 pub fn module(module: &Module) -> Result<()> {
     symbols::check_tables(module)?;
+    debug::check_entries(module).map_err(broken)?;
     for symbol in module.symbols.iter() {
         let in_symbol = |error: Diagnostic| error.note(format!("in `${}`", symbol.name));
         symbols::check(module, symbol).map_err(|fault| in_symbol(broken(fault).at(symbol.position)))?;
         if let Some(function) = symbol.function() {
             body::check(module, function, body::Locals::AreDefined).map_err(in_symbol)?;
+            debug::check_function(module, function).map_err(|fault| in_symbol(broken(fault).at(symbol.position)))?;
         }
     }
     Ok(())
@@ -33,7 +36,8 @@ pub fn module(module: &Module) -> Result<()> {
 
 /// `function` need not be in `module` at the time.
 pub fn function(module: &Module, function: &Function) -> Result<()> {
-    body::check(module, function, body::Locals::MayBeAway)
+    body::check(module, function, body::Locals::MayBeAway)?;
+    debug::check_function(module, function).map_err(|fault| broken(fault).at(function.position))
 }
 
 fn require(holds: bool, fault: &'static str) -> Verdict {

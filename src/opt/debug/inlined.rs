@@ -65,17 +65,18 @@ impl Inlined {
         Some(caller.intern(DebugLoc { origin, scope, fragments: self.previous?.1 }))
     }
 
-    /// `None` if it would be too deep.
+    /// `None` for a helper's own scope, and for one that would be too deep.
     fn scope(&mut self, caller: &mut DebugInfo, callee: &DebugInfo, id: ScopeId) -> Option<ScopeId> {
         if let Some(&copy) = self.scopes.get(&id) {
             return copy;
         }
         let (scope, call) = (callee.scopes[id], caller.location(self.call));
         let copy = match scope.parent {
-            Some(parent) => {
+            Some(parent) if parent != ScopeId::ROOT || !callee.is_helper => {
                 self.scope(caller, callee, parent).and_then(|it| caller.add_scope(scope.entry, it, scope.call))
             }
-            None => caller.add_scope(scope.entry, call.scope, Some(CallSite::Origin(call.origin))),
+            None if callee.is_helper => None,
+            _ => caller.add_scope(scope.entry, call.scope, Some(CallSite::Origin(call.origin))),
         };
         *self.scopes.entry(id).or_insert(copy)
     }

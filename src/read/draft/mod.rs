@@ -8,6 +8,7 @@
 //! each of their edges comes from [`Label::edge`].
 
 mod calls;
+mod debug;
 mod errors;
 mod lower;
 mod phis;
@@ -15,10 +16,12 @@ mod phis;
 use std::ops::Range;
 
 pub use calls::{Call, Exit, Root};
+pub use debug::{Instance, Remark, Whereabouts};
 pub use errors::{AllNames, Names};
 
 use crate::analysis::{Cfg, Dominators};
 use crate::base::{IndexVec, Position, Result, define_index};
+use crate::ir::debug::Entries;
 use crate::ir::{Block, Edge, Function, Inst, List, Signature, SignatureId, Terminator, Type, Value, Wide};
 
 /// Names one of the draft's variables or leaves, and not a value of the finished function.
@@ -106,6 +109,7 @@ pub struct Draft {
     is_open: bool,
     /// The first variable that was assigned types that do not agree, with the new type and its place.
     conflict: Option<(Operand, Type, Position)>,
+    remarks: debug::Remarks,
 }
 
 /// The memory of a finished draft.
@@ -130,7 +134,15 @@ impl Draft {
         tables.stray_uses.clear();
         tables.params.clear();
         let function = Function::new(signature, position);
-        Self { function, tables, calls: Default::default(), current: Block::ENTRY, is_open: false, conflict: None }
+        Self {
+            function,
+            tables,
+            calls: Default::default(),
+            current: Block::ENTRY,
+            is_open: false,
+            conflict: None,
+            remarks: Vec::new(),
+        }
     }
 
     pub fn signature(&self) -> &Signature {
@@ -327,9 +339,15 @@ impl Draft {
     }
 
     /// The draft must have a block, and none that is open.
-    pub fn finish(mut self, names: &dyn Names) -> Result<(Box<Function>, Scratch)> {
+    pub fn finish(mut self, names: &dyn Names, entries: &Entries) -> Result<(Box<Function>, Scratch)> {
         debug_assert!(self.has_blocks() && !self.is_open);
+        if self.has_remarks() {
+            self.keep_described_variables()?;
+        }
         self.lower(names)?;
+        if self.has_remarks() {
+            self.describe(entries)?;
+        }
         Ok((Box::new(self.function), Scratch(self.tables)))
     }
 }

@@ -3,6 +3,7 @@
 use crate::ir::vector::Part;
 use bstr::ByteSlice;
 
+use super::debug::Statement;
 use super::opcode::{self, CallKind, Jump, Opcode};
 use super::word::is_name_byte;
 
@@ -114,8 +115,11 @@ pub fn usage(opcode: Opcode, spelling: &[u8]) -> Option<String> {
         Opcode::Jump(Jump::IfNotZero) => " VALUE, @if_not_zero, @if_zero",
         Opcode::Jump(Jump::Switch(_)) => " VALUE, @default, KEY @label, KEY @label",
         Opcode::Jump(Jump::Indirect) => " INDEX, @label, @label",
-        Opcode::DebugLocation => " LINE, COLUMN",
-        Opcode::DebugFile => " \"name\"",
+        Opcode::Debug(Statement::Location) => " LINE, COLUMN",
+        Opcode::Debug(Statement::File) => " \"name\"",
+        Opcode::Debug(Statement::Scope) => " !scope",
+        Opcode::Debug(Statement::Call) => " NUMBER, !scope",
+        Opcode::Debug(Statement::Variable | Statement::Value) => " !variable, PLACE",
         Opcode::Fence(_) | Opcode::StackSave | Opcode::Nop | Opcode::Jump(Jump::Halt | Jump::Unreachable) => "",
         Opcode::Jump(Jump::Return) => return Some("`ret` takes one value for each of the function's results".into()),
         Opcode::Ordered(_) | Opcode::NoWrap(_) | Opcode::Attribute(_) => return None,

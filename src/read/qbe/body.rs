@@ -12,6 +12,7 @@ use super::symbols::Use;
 use super::word::{Word, WordMap, is_name_byte};
 use super::{Outline, SkippedFunction, debug_file_name, invalid};
 use crate::base::{Diagnostic, Position, Result, SourceFile};
+use crate::ir::debug::with_source_line;
 use crate::ir::{Attribute, CANARY_HANDLER, DebugFile, Function, Inst, LineMark, SymbolId, Type, limits};
 use crate::read::draft::{self, AllNames, Draft, Label, Names, Operand};
 
@@ -79,23 +80,13 @@ pub fn read<'a>(
         let variable = reader.variable(param);
         reader.draft.bind_param(variable);
     }
-    reader.attributes()?;
-    reader.blocks()?;
-    let BodyReader { cursor, draft, imports, uses, mut line_marks, mut debug_files, .. } = reader;
-    if let Some(&first) = line_marks.first() {
-        // The prologue belongs to the first line.
-        line_marks.insert(0, LineMark { position: skipped.position, ..first });
-        line_marks.push(LineMark { position: cursor.position(), file: None, line: 0, column: 0 });
-        let outer = skipped.debug_file.map_or(file.name.as_bytes(), |outer| &outline.debug_files[outer.index()]);
-        debug_files.insert(0, outer.into());
-        if first.file != Some(DebugFile::new(0)) {
-            debug_files[0] = debug_files[1].clone();
-        }
-    } else {
-        debug_files.clear();
-    }
+    let outcome = reader.attributes().and_then(|()| reader.blocks());
+    reader.finish_lines(file, skipped);
+    let BodyReader { draft, imports, uses, line_marks, debug_files, .. } = reader;
+    let outcome = outcome.and_then(|()| draft.finish(&TextNames { file, scratch }, &outline.debug.entries));
     let function;
-    (function, scratch.draft) = draft.finish(&TextNames { file, scratch })?;
+    (function, scratch.draft) =
+        outcome.map_err(|error| with_source_line(error, &line_marks, |file| debug_files[file.index()].clone()))?;
     Ok(Body { function, imports, uses, line_marks, debug_files })
 }
 
@@ -192,6 +183,21 @@ impl<'a> BodyReader<'a, '_> {
             }
         }
         errors
+    }
+
+    /// Gives the prologue the first line, and ends the last.
+    fn finish_lines(&mut self, file: &SourceFile, skipped: &SkippedFunction) {
+        let Some(&first) = self.line_marks.first() else { return self.debug_files.clear() };
+        // Where there are variables, the first line is the function's own, and what stores the parameters comes under it.
+        self.line_marks
+            .splice(..usize::from(self.draft.has_remarks()), [LineMark { position: skipped.position, ..first }]);
+        let end = file.position(skipped.text.end.max(self.cursor.offset()));
+        self.line_marks.push(LineMark { position: end, file: None, line: 0, column: 0 });
+        let outer = skipped.debug_file.map_or(file.name.as_bytes(), |outer| &self.outline.debug_files[outer.index()]);
+        self.debug_files.insert(0, outer.into());
+        if first.file != Some(DebugFile::new(0)) {
+            self.debug_files[0] = self.debug_files[1].clone();
+        }
     }
 
     fn start_block(&mut self) -> Result<()> {

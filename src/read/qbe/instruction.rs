@@ -75,7 +75,7 @@ impl<'a> BodyReader<'a, '_> {
 
     #[inline]
     fn operands(&mut self, start: Position, target: Target, operation: Operation<'a>) -> Result<()> {
-        let is_directive = matches!(operation.opcode, Opcode::DebugLocation | Opcode::DebugFile);
+        let is_directive = matches!(operation.opcode, Opcode::Debug(_));
         if !self.draft.is_open() && !is_directive {
             return Err(self.outside_block(start));
         }
@@ -90,12 +90,11 @@ impl<'a> BodyReader<'a, '_> {
             (_, Target::Several) => return Err(operation.error("cannot give several results")),
         };
         match operation.opcode {
-            Opcode::Jump(_) | Opcode::DebugLocation | Opcode::DebugFile | Opcode::Nop if result.is_some() => {
+            Opcode::Jump(_) | Opcode::Debug(_) | Opcode::Nop if result.is_some() => {
                 Err(operation.error("gives no result"))
             }
             Opcode::Jump(jump) => self.jump(jump, operation),
-            Opcode::DebugLocation => self.debug_location(start),
-            Opcode::DebugFile => self.debug_file(),
+            Opcode::Debug(statement) => self.debug_statement(statement, start),
             Opcode::Nop => Ok(()),
             Opcode::Shorthand(index) => {
                 self.shorthand(&super::assembly::SHORTHANDS[usize::from(index)], operation, result)
@@ -317,8 +316,7 @@ impl<'a> BodyReader<'a, '_> {
             | Opcode::Phi
             | Opcode::Nop
             | Opcode::Jump(_)
-            | Opcode::DebugLocation
-            | Opcode::DebugFile => unreachable!("these are no plain instructions"),
+            | Opcode::Debug(_) => unreachable!("these are no plain instructions"),
         })
     }
 

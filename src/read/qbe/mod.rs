@@ -9,6 +9,7 @@ mod body;
 mod call;
 mod cursor;
 mod data;
+mod debug;
 mod encoding;
 mod instruction;
 mod jump;
@@ -62,7 +63,7 @@ fn read_text(file: &SourceFile, threads: usize) -> Result<Module> {
         aggregates: outline.types.aggregates,
         debug_files: outline.debug_files.into_iter().collect(),
         line_marks,
-        debug_entries: Default::default(),
+        debug_entries: outline.debug.entries,
     };
     crate::asm::bind(&mut module).map(|()| module)
 }
@@ -91,6 +92,7 @@ struct Outline<'a> {
     types: Types<'a>,
     functions: Vec<SkippedFunction>,
     debug_files: IndexSet<BString, FxBuildHasher>,
+    debug: debug::Descriptions<'a>,
 }
 
 impl<'a> Outline<'a> {
@@ -103,11 +105,15 @@ impl<'a> Outline<'a> {
                 self.assembly(cursor, position)?;
             } else if cursor.eat_word("dbgfile") {
                 debug_file = Some(self.debug_file(debug_file_name(cursor)?));
+            } else if cursor.eat_word("dbg") {
+                self.debug_entry(cursor)?;
+            } else if cursor.eat_word("dbgvar") {
+                self.debug_global(cursor)?;
             } else {
                 self.definition(cursor, debug_file)?;
             }
         }
-        Ok(())
+        self.finish_debug()
     }
 
     fn debug_file(&mut self, name: BString) -> DebugFile {

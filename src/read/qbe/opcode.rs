@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use super::assembly::SHORTHANDS;
+use super::debug::Statement;
 use super::word::{Word, WordMap};
 use crate::ir::{
     AtomicOp, Attribute, BinaryOp, Cell, Condition, Extension, FenceKind, Lanes, NoWrap, Ordering, OverflowOp, Query,
@@ -54,8 +55,7 @@ pub enum Opcode {
     /// Comes before a call.
     Attribute(Attribute),
     Jump(Jump),
-    DebugLocation,
-    DebugFile,
+    Debug(Statement),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -117,8 +117,12 @@ const PLAIN: &[(&str, Opcode)] = &[
     ("ret", Opcode::Jump(Jump::Return)),
     ("hlt", Opcode::Jump(Jump::Halt)),
     ("unreachable", Opcode::Jump(Jump::Unreachable)),
-    ("dbgloc", Opcode::DebugLocation),
-    ("dbgfile", Opcode::DebugFile),
+    ("dbgloc", Opcode::Debug(Statement::Location)),
+    ("dbgfile", Opcode::Debug(Statement::File)),
+    ("dbgscope", Opcode::Debug(Statement::Scope)),
+    ("dbgcall", Opcode::Debug(Statement::Call)),
+    ("dbgvar", Opcode::Debug(Statement::Variable)),
+    ("dbgvalue", Opcode::Debug(Statement::Value)),
 ];
 
 static SPELLINGS: LazyLock<Vec<(String, Opcode)>> = LazyLock::new(|| {

@@ -1,5 +1,6 @@
 //! The public library: what the builders make runs correctly.
 
+mod debug;
 mod misuse;
 mod tools;
 mod whole_il;
