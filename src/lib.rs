@@ -42,6 +42,7 @@ mod elf;
 mod emit;
 mod interp;
 mod ir;
+mod kernel;
 mod link;
 mod obj;
 mod opt;

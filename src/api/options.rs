@@ -52,6 +52,10 @@ pub struct Options {
     pub level: Level,
     /// `--rtl-libc`: every syscall goes through libc.
     pub rtl_libc: bool,
+    /// `--rtl-libc=named`: syscalls go through libc's functions of their names. It implies `rtl_libc`.
+    pub rtl_libc_named: bool,
+    /// `--confine`: a static executable installs a seccomp filter of the syscalls that it can reach.
+    pub confine: bool,
     /// `-g`: DWARF for the frontend's lines, or for those of parsed text that gives none.
     pub debug_info: bool,
     /// `-s`: no symbol table or debug information in a linked file.
@@ -155,7 +159,12 @@ impl Options {
                 Level::O1 => opt::Level::O1,
                 Level::O2 => opt::Level::O2,
             },
-            syscall_mode: if self.rtl_libc { SyscallMode::Libc } else { SyscallMode::Raw },
+            syscall_mode: match self {
+                Self { rtl_libc_named: true, .. } => SyscallMode::Named,
+                Self { rtl_libc: true, .. } => SyscallMode::Libc,
+                _ => SyscallMode::Raw,
+            },
+            confine: self.confine,
             debug_info: self.debug_info,
             schedule_checks: self.schedule_checks,
             threads: Threads(self.threads),

@@ -71,6 +71,10 @@ pub struct Arguments {
     #[arg(long)]
     export_dynamic: bool,
 
+    /// Have a static executable install a seccomp filter of the syscalls that it can reach
+    #[arg(long)]
+    confine: bool,
+
     /// Leave out the symbol table and debug information
     #[arg(short)]
     strip: bool,
@@ -95,7 +99,11 @@ impl Arguments {
         if !matches!(product, Product::Linked(_)) {
             self.inputs.libraries.clear();
         }
-        Ok((self.inputs.open()?, Options { pic: self.pic, ..self.compile.options(product) }, path))
+        Ok((
+            self.inputs.open()?,
+            Options { pic: self.pic, confine: self.confine, ..self.compile.options(product) },
+            path,
+        ))
     }
 
     pub fn into_options(self) -> Result<api::Options, api::Error> {
@@ -112,6 +120,7 @@ impl Arguments {
             dynamic_linker,
             rpath,
             export_dynamic,
+            confine,
             strip,
             compile,
         } = self;
@@ -135,6 +144,7 @@ impl Arguments {
             dynamic_linker,
             run_paths: rpath,
             export_dynamic,
+            confine,
             strip,
             ..compile.into_options()
         })

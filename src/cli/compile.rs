@@ -22,6 +22,14 @@ pub enum Checks {
     Schedule,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum ThroughLibc {
+    /// By libc's `syscall`; the default
+    Thunk,
+    /// By libc's function for each syscall, such as `write`, which interposers see and the vDSO serves
+    Named,
+}
+
 #[derive(Args)]
 pub struct CompileArguments {
     /// 0 keeps locals in memory, 1 optimizes each function, 2 also inlines and works on loops
@@ -29,8 +37,8 @@ pub struct CompileArguments {
     level: Level,
 
     /// Make every `syscall` through libc
-    #[arg(long)]
-    rtl_libc: bool,
+    #[arg(long, value_name = "HOW", num_args = 0..=1, require_equals = true, default_missing_value = "thunk")]
+    rtl_libc: Option<ThroughLibc>,
 
     /// Write DWARF debug information
     #[arg(short = 'g')]
@@ -90,7 +98,8 @@ impl CompileArguments {
         let schedule_checks = checks == Some(Checks::Schedule);
         api::Options {
             level,
-            rtl_libc,
+            rtl_libc: rtl_libc.is_some(),
+            rtl_libc_named: matches!(rtl_libc, Some(ThroughLibc::Named)),
             debug_info,
             threads,
             schedule_checks,
@@ -107,7 +116,12 @@ impl CompileArguments {
         Options {
             product,
             level: self.level,
-            syscall_mode: if self.rtl_libc { SyscallMode::Libc } else { SyscallMode::Raw },
+            syscall_mode: match self.rtl_libc {
+                None => SyscallMode::Raw,
+                Some(ThroughLibc::Thunk) => SyscallMode::Libc,
+                Some(ThroughLibc::Named) => SyscallMode::Named,
+            },
+            confine: false,
             debug_info: self.debug_info,
             like_qbe: false,
             pic: false,

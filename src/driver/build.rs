@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Files, Goal, Inputs, Program, Request, SyscallMode, Threads, inspect, load};
+use super::{Files, Goal, Inputs, Program, Request, SyscallMode, Threads, confine, inspect, load, named};
 use crate::base::{Diagnostic, Result, Sources, contain_any_panic};
 use crate::opt::{self, Exposure, Level};
 use crate::{dwarf, elf, emit, ir, link, x64};
@@ -30,6 +30,8 @@ pub struct Options {
     pub product: Product,
     pub level: Level,
     pub syscall_mode: SyscallMode,
+    /// The executable installs a seccomp filter of what it can reach.
+    pub confine: bool,
     pub debug_info: bool,
     /// Keep the habits of qbe that its frontends' runtimes and linker scripts rely on: frames are linked through
     /// `rbp`, only `extern` symbols go through the GOT, and each row of the line table is repeated.
@@ -64,7 +66,10 @@ pub fn build(inputs: Inputs, options: &Options, sources: &mut Sources, report: &
     contain_any_panic(|| run_phases(inputs, options, sources, report))
 }
 
-fn run_phases(inputs: Inputs, options: &Options, sources: &mut Sources, report: &mut Report) -> Result<Vec<u8>> {
+fn run_phases(mut inputs: Inputs, options: &Options, sources: &mut Sources, report: &mut Report) -> Result<Vec<u8>> {
+    if options.confine {
+        inputs.list.push(confine::installer(&options.product)?);
+    }
     let files = Files::default();
     let request = Request {
         inputs,
@@ -88,12 +93,15 @@ fn run_phases(inputs: Inputs, options: &Options, sources: &mut Sources, report: 
     dumps.extend(seen.dumps);
     pass_times.extend(seen.times);
 
+    if options.syscall_mode == SyscallMode::Named || named::is_asked_by_object(&program) {
+        named::lower(&mut program, matches!(options.product, Product::Linked(_)), sources)?;
+    }
     if options.may_be_shared() {
         x64::look_up_thread_locals(&mut program.module);
     }
     let settings = options.for_backend(&program, threads);
     inspect::machine_code(&program.module, options, &settings.backend, dumps)?;
-    let output = if let Product::Assembly = options.product {
+    let mut output = if let Product::Assembly = options.product {
         timed(times, "generate", || emit::assembly(&program.module, sources, &settings))?
     } else {
         let mut objects = std::mem::take(&mut program.objects);
@@ -106,6 +114,9 @@ fn run_phases(inputs: Inputs, options: &Options, sources: &mut Sources, report: 
         options.teardown.discard(objects);
         output
     };
+    if options.confine {
+        timed(times, "confine", || confine::install(&mut output))?;
+    }
     options.teardown.discard(program);
     options.teardown.discard(files);
     Ok(output)

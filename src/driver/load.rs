@@ -109,8 +109,15 @@ pub fn load<'a>(
 ) -> Result<Program<'a>> {
     let Request { inputs, goal, syscall_mode, threads, debug_info } = request;
     let search = LibrarySearch::new(&inputs.library_folders);
-    let mut loader =
-        Loader { resolver: Resolver::new(syscall_mode), search, goal, threads, debug_info, files, sources };
+    let mut loader = Loader {
+        resolver: Resolver::new(syscall_mode.for_loading()),
+        search,
+        goal,
+        threads,
+        debug_info,
+        files,
+        sources,
+    };
     let outcome = loader.add_inputs(inputs.list).and_then(|()| loader.add_runtime());
     warnings.append(&mut loader.resolver.warnings);
     let variant = outcome?;

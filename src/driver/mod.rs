@@ -3,11 +3,14 @@
 //! [`load`] makes one program of the inputs, and is shared by every command that reads a program. [`build`] goes on to
 //! compile and link it.
 
+mod adapters;
 pub mod audit;
 mod build;
+mod confine;
 mod input;
 pub mod inspect;
 mod load;
+mod named;
 mod order;
 mod resolve;
 mod runtime;

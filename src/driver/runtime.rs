@@ -30,6 +30,15 @@ pub enum SyscallMode {
     Raw,
     /// `--rtl-libc`.
     Libc,
+    /// `--rtl-libc=named`.
+    Named,
+}
+
+impl SyscallMode {
+    /// The named mode loads what the thunk does, and differs only after the optimizer.
+    pub fn for_loading(self) -> Self {
+        if self == Self::Named { Self::Libc } else { self }
+    }
 }
 
 /// What the runtime runs on.

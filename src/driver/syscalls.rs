@@ -2,46 +2,29 @@
 //!
 //! It looks at the IR as it was read, so that every level says the same.
 
-use ::syscalls::x86_64::Sysno;
-
-use super::Program;
+use super::{Program, confine};
 use crate::base::{Diagnostic, ErrorKind, Position, Result};
 use crate::ir::{Inst, Route, Value};
+use crate::kernel::{self, Return, Sysno, hazard};
 use crate::reach::Body;
 
 const ARCH_SET_FS: u32 = 0x1002;
 
 /// Why a call cannot be made from inside the thunk's frame.
 fn obstacle(call: Sysno) -> Option<&'static str> {
-    Some(match call {
-        Sysno::rt_sigreturn => "the call would move the stack that the kernel restores from",
-        Sysno::clone | Sysno::clone3 => "the child would return from libc on a stack that has no return address",
-        Sysno::vfork => "the child would overwrite the return address that the parent needs",
-        _ => return None,
-    })
-}
-
-/// What goes wrong when libc does not know of a call, and what to do instead.
-fn hazard(call: Sysno) -> Option<(&'static str, &'static str)> {
-    Some(match call {
-        Sysno::brk => ("malloc will hand out the same memory", "use `rtl_alloc` or mmap"),
-        Sysno::fork => ("the child may deadlock in malloc, and has a stale thread id", "call `rtl_fork`"),
-        Sysno::clone | Sysno::clone3 => {
-            ("a thread made this way shares its parent's errno and malloc state", "call `rtl_spawn` or `rtl_fork`")
-        }
-        Sysno::exit | Sysno::exit_group => {
-            ("buffered output is lost and exit handlers do not run", "call `rtl_exit`, or return")
-        }
-        Sysno::arch_prctl => ("libc keeps its own state at the thread pointer", "use `thread` data"),
-        Sysno::set_tid_address => ("libc will not see the thread end", "call `rtl_spawn` and `rtl_join`"),
-        _ => return None,
+    Some(match kernel::unusual_return(call)? {
+        Return::FromHandler => "the call would move the stack that the kernel restores from",
+        Return::InChild => "the child would return from libc on a stack that has no return address",
+        Return::InChildFirst => "the child would overwrite the return address that the parent needs",
     })
 }
 
 /// Checks a program that runs with libc loaded. Gives the first call of the thunk.
 pub fn check(program: &Program, warnings: &mut Vec<Diagnostic>) -> Result<Option<Position>> {
     let mut first_thunk_call = None;
-    for (_, function) in program.module.functions() {
+    for (_, function) in
+        program.module.functions().filter(|&(id, _)| program.module.symbols[id].name != confine::INSTALLER)
+    {
         let is_syscall = |&value: &Value| matches!(function[value], Inst::Syscall { .. });
         if !function.blocks.iter().any(|block| block.insts.iter().any(is_syscall)) {
             continue;

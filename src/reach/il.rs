@@ -2,17 +2,19 @@
 //!
 //! The IR is as it was read, so the answer is the same for every level of optimization.
 
+use std::cell::LazyCell;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 use syscalls::x86_64::Sysno;
 
+use super::embedded::{numbers_in_data, numbers_in_template};
 use super::explore::{How, Site};
-use super::kernel_entries;
 use super::unlinked::{Contents, Link, Target};
 use crate::analysis::Cfg;
 use crate::asm::Instance;
 use crate::base::BitSet;
 use crate::ir::{
-    AbiType, Block, Data, DataItem, Definition, Function, Inst, Section, Signature, SlotId, Stub, Symbol, SymbolId,
+    AbiType, Block, DataItem, Definition, Function, Inst, Module, Section, Signature, SlotId, Stub, Symbol, SymbolId,
     UnaryOp, Value, evaluate,
 };
 use crate::scan::x86::ARGUMENT_REGISTERS;
@@ -28,7 +30,7 @@ pub(super) fn contents(symbol: &Symbol) -> Contents {
     match symbol.definition {
         Definition::Data(ref data) => {
             if symbol.section.as_ref().is_some_and(Section::is_executable) {
-                contents.numbers = numbers_in_code(data);
+                contents.numbers = numbers_in_data(data);
             }
             for item in &data.items {
                 if let DataItem::Address { symbol, offset, .. } | DataItem::Relative { symbol, offset, .. } = *item {
@@ -53,45 +55,6 @@ pub(super) fn contents(symbol: &Symbol) -> Contents {
         Definition::Function(_) | Definition::Undefined => {}
     }
     contents
-}
-
-/// One that cannot be assembled may do anything.
-fn numbers_in_template(instance: crate::base::Result<Instance>) -> Origins {
-    let Ok(assembled) = instance.and_then(|instance| instance.assemble()) else { return Origins::open() };
-    let mut numbers = Origins::default();
-    for section in assembled.object.sections.iter().filter(|section| super::layout::is_code(section)) {
-        let relocated = section.relocations.iter().map(|relocation| relocation.offset as usize).collect();
-        let labels =
-            assembled.object.symbols.iter().filter(|symbol| !symbol.name.is_empty()).filter_map(|symbol| match symbol
-                .place
-            {
-                crate::obj::SymbolPlace::Section { section: id, offset }
-                    if std::ptr::eq(&assembled.object.sections[id], section) =>
-                {
-                    Some(offset)
-                }
-                _ => None,
-            });
-        numbers.add(kernel_entries::in_bytes(&section.data, relocated, labels.collect()));
-    }
-    numbers
-}
-
-/// For machine code that is written as data. Whatever holds its address may enter it anywhere, with any registers.
-fn numbers_in_code(data: &Data) -> Origins {
-    let (mut bytes, mut relocated) = (Vec::new(), Vec::new());
-    for item in &data.items {
-        match item {
-            DataItem::Bytes(more) => bytes.extend_from_slice(more),
-            // No instruction holds more zeros than this, and their number decides where the next one starts.
-            DataItem::Zeros(count) => bytes.resize(bytes.len() + (*count).min(32 + count % 2) as usize, 0),
-            DataItem::Address { .. } | DataItem::Relative { .. } => {
-                relocated.push(bytes.len());
-                bytes.resize(bytes.len() + item.size() as usize, 0);
-            }
-        }
-    }
-    kernel_entries::in_bytes(&bytes, relocated, Vec::new())
 }
 
 /// The register of each parameter, as far as that can be told without classifying an aggregate.
@@ -180,6 +143,13 @@ impl<'a> Body<'a> {
             }
             function.for_each_terminator_operand(block, |operand| mention(operand, How::Hold(None)));
         }
+        // An address that no instruction has as an operand is used in some other way, as a personality routine is.
+        let mut operands = BitSet::new(function.value_count());
+        for (block, data) in function.blocks.entries() {
+            data.insts.iter().for_each(|&value| function.for_each_operand(value, |it| _ = operands.insert(it)));
+            function.for_each_terminator_operand(block, |it| _ = operands.insert(it));
+        }
+        function.leaves().filter(|&leaf| !operands.contains(leaf)).for_each(|leaf| mention(leaf, How::Hold(None)));
         contents.numbers = self.numbers(numbers);
         contents.numbers.add(in_templates);
         contents
@@ -216,6 +186,38 @@ impl<'a> Body<'a> {
         }
         numbers
     }
+}
+
+/// The constants that some values are seen to be, in their functions or by way of direct calls. They may be others too.
+pub fn constants_through_calls(module: &Module, values: impl Iterator<Item = (SymbolId, Value)>) -> Vec<u32> {
+    let mut bodies = FxHashMap::default();
+    let mut ask = |id: SymbolId, question: &dyn Fn(&mut Body) -> Origins| {
+        let function = module.symbols[id].function().expect("a value is in a function");
+        (id, question(bodies.entry(id).or_insert_with(|| Body::new(function))))
+    };
+    let mut pending: Vec<_> = values.map(|(id, value)| ask(id, &|body| body.numbers(vec![value]))).collect();
+    let callers = LazyCell::new(|| {
+        let mut callers: FxHashMap<_, Vec<_>> = FxHashMap::default();
+        for (id, function) in module.functions() {
+            for &value in Cfg::new(function).order().iter().flat_map(|&block| &function[block].insts) {
+                if let Inst::Call { callee, .. } = function[value]
+                    && let Inst::Address { symbol, offset: 0 } = function[callee]
+                {
+                    callers.entry(symbol).or_default().push((id, value.index()));
+                }
+            }
+        }
+        callers
+    });
+    let (mut constants, mut asked) = (Vec::new(), FxHashSet::default());
+    while let Some((id, origins)) = pending.pop() {
+        constants.extend(origins.constants);
+        for (_, place) in origins.incoming.into_iter().filter(|&question| asked.insert((id, question))) {
+            let calls = callers.get(&id).into_iter().flatten();
+            pending.extend(calls.map(|&(caller, call)| ask(caller, &|body| body.argument(call, place))));
+        }
+    }
+    constants
 }
 
 /// The value of a small expression of constants.

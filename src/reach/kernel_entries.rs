@@ -6,7 +6,7 @@ use iced_x86::{Mnemonic, OpKind};
 use syscalls::x86_64::Sysno;
 
 use crate::scan::x86::{ARGUMENT_REGISTERS, RAX, number};
-use crate::scan::{self, Entry, Listing, Machine, Origins, Place, Region, Starts};
+use crate::scan::{Entry, Listing, Origins, Place};
 
 /// How a libc repeats `setuid` and its kin on every thread: a signal's handler reads the call from a record that only
 /// those wrappers fill. The function is known by its shape, because a stripped file has no name for it.
@@ -44,22 +44,6 @@ pub(super) fn numbers(listing: &mut Listing, (position, entry): (usize, Entry), 
         }
         None => origins,
     }
-}
-
-/// The numbers of every entry that some bytes spell, in step with their instructions or not.
-pub(super) fn in_bytes(bytes: &[u8], relocated: Vec<usize>, mut labels: Vec<u64>) -> Origins {
-    labels.push(0);
-    labels.sort_unstable();
-    labels.retain(|&label| label == 0 || label < bytes.len() as u64);
-    labels.dedup();
-    let patterns = Machine::X86_64.patterns(bytes);
-    let regions = [Region { bytes: bytes.into(), relocated, ..Region::default() }];
-    let mut listing = scan::decode(Machine::X86_64, &regions, &Starts { named: labels, ..Starts::default() }).remove(0);
-    let entries = listing.entries();
-    let mut origins = Origins { is_open: entries.len() < patterns.len(), ..Origins::default() };
-    entries.into_iter().for_each(|entry| origins.add(numbers(&mut listing, entry, 0..bytes.len())));
-    origins.is_open |= !std::mem::take(&mut origins.incoming).is_empty();
-    origins
 }
 
 /// What is in a place whenever control goes to the address that the instruction at `site` mentions. The function's

@@ -8,6 +8,7 @@
 //! compiler or the linker adds can be missing from it. [`unlinked`] reads IL and objects, and stops at their imports.
 
 mod dot;
+mod embedded;
 mod explore;
 mod graph;
 mod il;
@@ -21,4 +22,4 @@ pub mod unlinked;
 
 pub use dot::dot;
 pub use graph::{EdgeKind, Graph, Node, NodeId, NodeKind, is_syscall};
-pub use il::Body;
+pub use il::{Body, constants_through_calls};

@@ -70,7 +70,7 @@ impl Listing<'_> {
         false
     }
 
-    /// Whether only a jump or a call can lead to an instruction, as to the first of a function.
+    /// Whether an instruction follows only padding, as the first of a function does, and the head of some loops.
     pub fn starts_run(&self, position: usize) -> bool {
         let is_padding = |position| self.has(position, mark::PADDING);
         self.is_instruction(position) && !is_padding(position) && self.falls_into(position).all(is_padding)

@@ -1,11 +1,10 @@
 //! The one place that writes an entry into the kernel, and the thunk that stands in for it under `--rtl-libc`.
 
-use syscalls::x86_64::Sysno;
-
 use super::assembler::{Alu, Assembler, Cc, Memory, Size, opcodes};
 use super::frame::{link_frame, unlink_frame};
 use super::registers::{INTEGER_ARGUMENTS, R8, R9, R10, R11, RAX, RCX, RDI, RDX, RSI, RSP, xmm};
 use crate::ir::SymbolId;
+use crate::kernel::{self, Return};
 use crate::regalloc::{Reg, RegSet};
 
 /// The number and then the arguments.
@@ -15,17 +14,16 @@ pub const CLOBBERS: RegSet = RegSet::of(&[RAX, RCX, R11]);
 
 /// Whether a call may also return in a child that has the same frame. `number` is `None` if it is not known.
 pub fn may_share_frame(number: Option<u64>) -> bool {
-    number.is_none_or(|number| [Sysno::vfork, Sysno::clone, Sysno::clone3].iter().any(|&call| is(number, call)))
+    number.is_none_or(|number| matches!(unusual_return(number), Some(Return::InChild | Return::InChildFirst)))
 }
 
 /// Whether the kernel will look for a signal's frame at the stack pointer, which must thus be as the function found it.
 pub fn ends_handler(number: Option<u64>) -> bool {
-    number.is_some_and(|number| is(number, Sysno::rt_sigreturn))
+    number.and_then(unusual_return) == Some(Return::FromHandler)
 }
 
-/// The kernel reads only the low half of the number.
-fn is(number: u64, call: Sysno) -> bool {
-    number as u32 == call as u32
+fn unusual_return(number: u64) -> Option<Return> {
+    kernel::unusual_return(kernel::syscall(number)?)
 }
 
 /// Enters the kernel: through the thunk if one is given, and otherwise by the instruction.

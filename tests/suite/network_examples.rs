@@ -53,9 +53,10 @@ impl Drop for Server {
 fn the_http_server_reads_a_request_in_pieces() {
     let sandbox = Sandbox::new();
     let source = project_path("examples/http_server.ssa");
-    for (level, mode) in LEVELS.into_iter().flat_map(|level| MODES.map(|mode| (level, mode))) {
-        sandbox.elfsmith(&[&["build", &source, level], mode].concat()).succeeds();
-        sandbox.elfsmith(&["scan", "a.out", "--expect", "0"]).exits(i32::from(mode.is_empty()));
+    let modes = ["--confine", "--rtl-libc", "--rtl-libc=named"];
+    for (level, mode) in LEVELS.into_iter().flat_map(|level| modes.map(|mode| (level, mode))) {
+        sandbox.elfsmith(&["build", &source, level, mode]).succeeds();
+        sandbox.elfsmith(&["scan", "a.out", "--expect", "0"]).exits(i32::from(mode == "--confine"));
         let server = Server::start(&sandbox, "./a.out", &["0"]);
 
         let pieces = ["GE", "T /page HTTP/1.1\r\nHo", "st: localhost\r\n", "\r", "\n"];

@@ -95,6 +95,12 @@ fn through_libc_at_o2() {
 }
 
 #[test]
+fn by_libcs_names() {
+    check_all("", &["-O0", "--rtl-libc=named"]);
+    check_all("", &["-O2", "--rtl-libc=named"]);
+}
+
+#[test]
 fn with_tiny_budgets() {
     check_all_with_budgets("tiny", "", &["-O2", "-j3"]);
 }

@@ -101,6 +101,7 @@ fn the_runtime_works_on_musl() {
     let musl = ["--rtl-libc", "-L/usr/lib/x86_64-linux-musl", "--dynamic-linker=/lib/ld-musl-x86_64.so.1"];
     check_all("runtime_", &musl);
     check_all("syscall_", &musl);
+    ["runtime_", "syscall_"].iter().for_each(|prefix| check_all(prefix, &["--rtl-libc=named", musl[1]]));
     let sandbox = Sandbox::new();
     sandbox.write("busy.ssa", BUSY).build_and_run(&[&["busy.ssa"], &musl[..]].concat()).succeeds().prints("10");
     sandbox.run("readelf", &["-l", "a.out"]).mentions("ld-musl");

@@ -14,6 +14,8 @@ pub const ELFSMITH: &str = env!("CARGO_BIN_EXE_elfsmith");
 pub const LEVELS: [&str; 3] = ["-O0", "-O1", "-O2"];
 /// The flags for each syscall mode.
 pub const MODES: [&[&str]; 2] = [&[], &["--rtl-libc"]];
+/// Links with musl in place of glibc.
+pub const MUSL: &str = "-L/usr/lib/x86_64-linux-musl";
 
 /// Far more than any test needs: it only turns a hang into a failure.
 const PATIENCE: Duration = Duration::from_secs(120);

@@ -23,13 +23,13 @@ pub enum Pairs {
     All,
 }
 
-/// Every level and both syscall modes. The other flags follow the seed's bits, so that all combinations come up.
+/// Every level and the raw and a libc mode. The other flags follow the seed's bits, so that all combinations come up.
 pub fn configurations(seed: u64, pairs: Pairs) -> Vec<Flags> {
     let mut all = Vec::new();
     for (index, level) in (0..).zip(["-O0", "-O1", "-O2"]) {
         for turn in index..=index + u64::from(pairs == Pairs::All) {
             let is_on = |bit: u32| (seed >> bit).wrapping_add(turn) % 2 == 1;
-            let mode = is_on(0).then_some("--rtl-libc");
+            let mode = is_on(0).then_some(["--rtl-libc", "--rtl-libc=named"][((seed / 8 + index) % 2) as usize]);
             let checks = is_on(1).then_some("--checks=schedule");
             let placement = (seed & 4 != 0).then_some(if mode.is_some() { "--no-pie" } else { "--pie" });
             let debug = (seed % 11 == 10).then_some("-g");

@@ -134,6 +134,14 @@ impl<'a> File<'a> {
         chosen.map(|section| section.sh_addr(LE)..section.sh_addr(LE).saturating_add(section.sh_size(LE))).collect()
     }
 
+    /// Where the file's header and its program headers are loaded.
+    pub fn headers(&self) -> Range<u64> {
+        let first = self.loads().find(|(_, bytes)| std::ptr::eq(bytes.as_ptr(), self.bytes.as_ptr()));
+        let follow = self.header.e_phoff(LE) == size_of::<Header>() as u64;
+        let size = size_of::<Header>() + if follow { size_of_val(self.segments) } else { 0 };
+        first.map_or(0..0, |(start, _)| start..start + size as u64)
+    }
+
     pub fn got(&self) -> Vec<Range<u64>> {
         self.sections(|name, _, _| matches!(name, b".got" | b".got.plt")).into_iter().take(2).collect()
     }

@@ -88,6 +88,11 @@ pub fn explore(
     Ok((Graph { is_linked: true, ..explore::explore(program, roots, unasked) }, defined))
 }
 
+/// The loader that an executable asks for, if it is dynamic.
+pub fn interpreter(executable: &[u8]) -> Option<&[u8]> {
+    File::read("", executable).ok()?.interpreter()
+}
+
 impl<'a> Linked<'a> {
     fn new(loaded: &'a [Loaded], modules: Vec<Module<'a>>) -> Self {
         let mut exports: FxHashMap<_, SmallVec<_>> = FxHashMap::default();
@@ -272,14 +277,20 @@ impl<'a> Linked<'a> {
         let code = &mut self.modules[module].texts[text];
         let mut numbers = Origins::default();
         let entries = within(&code.entries, &function, |&(position, _)| position).to_vec();
-        // Hand-written code keeps tables among its functions, and some of their bytes spell an entry.
-        let is_table =
-            !entries.is_empty() && !code.is_bounded(function.start) && code.listing.looks_like_data(function.clone());
-        for entry in entries {
-            let found = kernel_entries::numbers(&mut code.listing, entry, function.clone());
-            if !is_table || !found.constants.is_empty() || code.listing.is_firm(entry.0) {
-                numbers.add(found);
+        let mut is_data = false;
+        let mut looked_to = function.start;
+        for (position, entry) in entries {
+            let found = kernel_entries::numbers(&mut code.listing, (position, entry), function.clone());
+            // Hand-written code keeps tables among its functions, and some of their bytes spell an entry.
+            let may_be_data = !code.is_bounded(position) && !code.listing.is_firm(position);
+            if may_be_data && found.constants.is_empty() && found.incoming.is_empty() {
+                is_data =
+                    is_data || code.listing.looks_like_data(std::mem::replace(&mut looked_to, position)..position);
+                if is_data {
+                    continue;
+                }
             }
+            numbers.add(found);
         }
         if self.modules[module].file.soname() == Some(GLIBC_LOADER) {
             numbers.constants.retain(|&number| number != Sysno::execve as u32);

@@ -41,11 +41,15 @@ pub struct Tables<'a> {
 pub fn absolute_pointers<'a>(file: &File, texts: &[Text], relocated: &[Pointer]) -> Vec<Pointer<'a>> {
     let got = file.got();
     let relocated: FxHashSet<_> = relocated.iter().map(|pointer| pointer.place).collect();
-    let image = image(file);
+    let (image, headers) = (image(file), file.headers());
     let mut pointers = Vec::new();
     for (start, bytes) in file.loads() {
         for (word, place) in bytes.array_windows().map(|&word| u64::from_le_bytes(word)).zip(start..) {
-            if image.contains(&word) && !relocated.contains(&place) && is_credible(texts, word, place % 8 == 0) {
+            if image.contains(&word)
+                && !headers.contains(&place)
+                && !relocated.contains(&place)
+                && is_credible(texts, word, place % 8 == 0)
+            {
                 let is_got_entry = got.iter().any(|range| range.contains(&place));
                 pointers.push(Pointer { place, pointee: Pointee::Address(word), is_got_entry });
             }
@@ -155,6 +159,7 @@ impl<'a> Tables<'a> {
             kind != elf::SHT_PROGBITS || flags.contains(elf::SHF_EXECINSTR) || name == b".gcc_except_table"
         });
         skipped.extend(unwinding.tables.iter().cloned().chain(texts.iter().flat_map(Text::bounded)));
+        skipped.push(file.headers());
         skipped.sort_by_key(|range| range.start);
         let code = texts.first().map_or(0, |it| it.address)..texts.last().map_or(0, |it| it.address + it.size as u64);
         let starts_function =

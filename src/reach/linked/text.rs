@@ -108,6 +108,14 @@ impl<'a> Text<'a> {
         cuts.dedup();
         cuts.retain(|&cut| cut < self.size);
         self.cuts = cuts;
+
+        // Where no jump is computed, code that nothing leads to is a function that the linker kept and nothing uses.
+        let plain = self.functions().filter(|it| !self.is_bounded(it.start) && self.indirect_jumps(it).is_empty());
+        let is_orphan = |&at: &usize| self.listing.starts_run(at) && self.listing.jumps_to(at).next().is_none();
+        let inner = plain.flat_map(|function| self.listing.instructions(function.start + 1..function.end));
+        let orphans: Vec<_> = inner.filter(is_orphan).collect();
+        self.cuts.extend(orphans);
+        self.cuts.sort_unstable();
     }
 
     pub fn instruction_at(&self, address: u64) -> Option<usize> {

@@ -26,10 +26,13 @@ fn the_options_say_all_that_the_flags_of_build_do() {
         &["--shared", "--soname=liba.so.1", "--rpath=/a", "--rpath=/b"],
         &["--no-pie", "--export-dynamic", "--dynamic-linker=/lib/other.so"],
         &["--pie", "-L/", "-lm"],
+        &["--rtl-libc=named"],
+        &["--confine"],
     ];
     let sandbox = Sandbox::new();
-    let input = sandbox.write("a.ssa", PROGRAM).path("a.ssa").to_str().unwrap().to_owned();
     for flags in cases {
+        let text = if flags.contains(&"--confine") { PROGRAM.replace("call $getpid()", "") } else { PROGRAM.into() };
+        let input = sandbox.write("a.ssa", text).path("a.ssa").to_str().unwrap().to_owned();
         let flags = [&[input.as_str()], *flags].concat();
         let shown = sandbox.elfsmith(&[&["build", "-o", "built"], &flags[..]].concat()).succeeds().stderr;
         let options = Options::from_flags(&flags).unwrap();

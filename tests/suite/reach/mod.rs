@@ -1,6 +1,7 @@
 //! `elfsmith reach`: its reports and exit statuses.
 
 mod il;
+mod linked;
 mod objects;
 
 use serde_json::{Value, json};

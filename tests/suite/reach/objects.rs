@@ -98,7 +98,7 @@ fn numbers_in_registers() {
     check_assembly("mov $39, %ebx; 1: call abort; mov %ebx, %eax; syscall; jmp 1b", "getpid");
     check_assembly("mov $39, %edx; call abort; mov %edx, %eax; syscall; ret", "any");
     check_assembly("mov $39, %eax; mov $110, %ecx; cmovz %ecx, %eax; syscall; ret", "getpid getppid");
-    check_assembly("mov $39, %eax; jz 1f; call __stack_chk_fail; 1: syscall; ret", "getpid");
+    check_assembly("mov $39, %eax; jz 1f; call __assert_fail; 1: syscall; ret", "getpid");
     check_assembly("mov $39, %eax; syscall; syscall; ret", "getpid any");
     check_assembly("mov $39, %eax; 1: syscall; ret; .section .init_array; .quad 1b", "getpid any");
     check_assembly("mov $elsewhere, %eax; syscall; ret", "any");
