@@ -50,6 +50,7 @@ mod reach;
 mod read;
 mod regalloc;
 mod scan;
+mod symbols;
 mod x64;
 
 #[cfg(any(fuzzing, test))]

@@ -7,6 +7,7 @@ use super::options::{Input, Options, Product};
 use crate::asm;
 use crate::base::{Diagnostic, Position, Severity, Sources};
 use crate::driver::{self, Inputs};
+use crate::link::SearchPaths;
 
 #[derive(Default)]
 pub(super) struct Job {
@@ -45,7 +46,12 @@ impl Job {
         let is_linked = matches!(options.product, Product::Executable | Product::SharedLibrary);
         let others = files.map(Input::File).chain(options.inputs.iter().cloned()).chain(libraries.map(Input::Library));
         list.extend(others.filter(|input| is_linked || !matches!(input, Input::Library(_))).map(Input::lower));
-        Ok((job, Inputs { list, library_folders: options.library_folders.clone() }))
+        let paths = SearchPaths { folders: options.library_folders.clone(), ..SearchPaths::default() };
+        let mut inputs = Inputs { list, paths };
+        if options.link_statically {
+            inputs.make_static();
+        }
+        Ok((job, inputs))
     }
 
     pub fn error(&self, diagnostic: &Diagnostic) -> Error {

@@ -4,8 +4,9 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use super::error::{Error, misuse, plain};
-use crate::driver::{self, SyscallMode, Threads};
+use crate::driver::{self, DefaultLibraries, Mode, SyscallMode, Threads};
 use crate::ir::print::View;
+use crate::symbols::Rules;
 use crate::{link, opt};
 
 /// How much to optimize.
@@ -78,6 +79,10 @@ pub struct Options {
     /// `--pie` for `Some(true)`, and `--no-pie` for `Some(false)`. With `None`, only a dynamic executable is
     /// position-independent.
     pub pie: Option<bool>,
+    /// `--static`: only archives are used, libc's and libgcc's among them.
+    pub link_statically: bool,
+    /// `--version-script`: the file that says what is exported, and under which versions.
+    pub version_script: Option<PathBuf>,
     /// `--dynamic-linker`: the loader of a dynamic executable. `None` is that of the libc that is linked.
     pub dynamic_linker: Option<PathBuf>,
     /// `--soname`: the name by which programs will ask the loader for a shared library.
@@ -113,6 +118,9 @@ pub enum Input {
     },
     /// A library by name, as with `-l`.
     Library(String),
+    /// `--as-needed` for `true`, as at first, and `--no-as-needed` for `false`: whether the shared libraries after this
+    /// are recorded only if they give something.
+    AsNeeded(bool),
 }
 
 impl Input {
@@ -120,6 +128,7 @@ impl Input {
         match self {
             Input::File(path) => driver::Input::Path(path),
             Input::Bytes { name, bytes } => driver::Input::Bytes { name, bytes },
+            Input::AsNeeded(is_so) => driver::Input::Mode(Mode { keeps_libraries: !is_so, ..Mode::default() }),
             Input::Library(name) => driver::Input::Library(name),
         }
     }
@@ -133,14 +142,19 @@ impl Options {
                 misuse(format!("there is no pass `{name}`")).help(format!("they are {}", points.join(", "))),
             ));
         }
+        let mut rules = Rules { exports_all: self.export_dynamic, ..Rules::default() };
+        if let Some(path) = &self.version_script {
+            let text = driver::read_file(path).map_err(plain)?;
+            rules.version_script.read(&path.to_string_lossy(), text.as_ref()).map_err(plain)?;
+        }
         let linked = |output| {
-            let (strip, dynamic_linker) = (self.strip, self.dynamic_linker.clone());
             driver::Product::Linked(link::Options {
                 output,
-                strip,
-                dynamic_linker,
+                rules,
+                strip: if self.strip { link::Strip::All } else { link::Strip::Nothing },
+                dynamic_linker: self.dynamic_linker.clone(),
                 run_paths: self.run_paths.clone(),
-                export_dynamic: self.export_dynamic,
+                ..link::Options::default()
             })
         };
         Ok(driver::Options {
@@ -165,6 +179,7 @@ impl Options {
                 _ => SyscallMode::Raw,
             },
             confine: self.confine,
+            default_libraries: if self.link_statically { DefaultLibraries::Static } else { DefaultLibraries::Shared },
             debug_info: self.debug_info,
             schedule_checks: self.schedule_checks,
             threads: Threads(self.threads),

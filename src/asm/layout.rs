@@ -142,7 +142,7 @@ impl Assembler {
             if let Some(signature) = section.group {
                 match object.groups.iter_mut().find(|group| group.signature == signature) {
                     Some(group) => group.sections.push(id),
-                    None => object.groups.push(Group { signature, sections: vec![id] }),
+                    None => object.groups.push(Group { signature, sections: [id][..].into() }),
                 }
             }
         }

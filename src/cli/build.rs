@@ -11,8 +11,9 @@ use super::inputs::InputArguments;
 use super::{Outcome, Status, output};
 use crate::api;
 use crate::base::Sources;
-use crate::driver::{Inputs, Options, Product};
-use crate::link::{self, Output};
+use crate::driver::{DefaultLibraries, Input, Inputs, Options, Product, read_file};
+use crate::link::{self, Output, Strip};
+use crate::symbols::Rules;
 
 const EXAMPLES: &str = "Examples:
   elfsmith build hello.ssa -o hello           a static executable, if it imports nothing
@@ -59,6 +60,18 @@ pub struct Arguments {
     #[arg(long, conflicts_with = "shared")]
     no_pie: bool,
 
+    /// Use only archives, libc's and libgcc's among them
+    #[arg(long = "static", conflicts_with = "shared")]
+    is_static: bool,
+
+    /// The same as --static --pie
+    #[arg(long, conflicts_with_all = ["shared", "no_pie"])]
+    static_pie: bool,
+
+    /// Choose what is exported, and under which versions
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    version_script: Option<PathBuf>,
+
     /// The loader of a dynamic executable [default: that of the libc it is linked with]
     #[arg(long, value_name = "PATH", value_hint = ValueHint::FilePath)]
     dynamic_linker: Option<PathBuf>,
@@ -93,15 +106,25 @@ impl Arguments {
     }
 
     /// What to build, how, and where to write it.
-    pub fn plan(mut self) -> anyhow::Result<(Inputs, Options, PathBuf)> {
-        let (product, path) = (self.product(), self.output_path());
-        // As with cc, one set of flags serves both compiling and linking.
-        if !matches!(product, Product::Linked(_)) {
-            self.inputs.libraries.clear();
+    pub fn plan(self) -> anyhow::Result<(Inputs, Options, PathBuf)> {
+        let (mut product, path, is_static) = (self.product(), self.output_path(), self.is_static || self.static_pie);
+        let mut inputs = self.inputs.open()?;
+        if let Product::Linked(options) = &mut product {
+            options.file_name = path.file_name().unwrap_or_default().as_encoded_bytes().into();
+            if let Some(script) = &self.version_script {
+                options.rules.version_script.read(&script.to_string_lossy(), read_file(script)?.as_ref())?;
+            }
+        } else {
+            // As with cc, one set of flags serves both compiling and linking.
+            inputs.list.retain(|input| !matches!(input, Input::Library(_)));
         }
+        if is_static {
+            inputs.make_static();
+        }
+        let default_libraries = if is_static { DefaultLibraries::Static } else { DefaultLibraries::Shared };
         Ok((
-            self.inputs.open()?,
-            Options { pic: self.pic, confine: self.confine, ..self.compile.options(product) },
+            inputs,
+            Options { pic: self.pic, confine: self.confine, default_libraries, ..self.compile.options(product) },
             path,
         ))
     }
@@ -117,6 +140,9 @@ impl Arguments {
             soname,
             pie,
             no_pie,
+            is_static,
+            static_pie,
+            version_script,
             dynamic_linker,
             rpath,
             export_dynamic,
@@ -127,7 +153,7 @@ impl Arguments {
         if output.is_some() {
             return Err(api::Error::of_misuse("`-o` has no meaning here: the library writes no file"));
         }
-        let InputArguments { paths, libraries, library_folders } = inputs;
+        let (inputs, library_folders) = inputs.into_options();
         let products =
             [(object, api::Product::Object), (assembly, api::Product::Assembly), (shared, api::Product::SharedLibrary)];
         Ok(api::Options {
@@ -135,12 +161,13 @@ impl Arguments {
                 .into_iter()
                 .find_map(|(is_chosen, product)| is_chosen.then_some(product))
                 .unwrap_or_default(),
-            inputs: paths.into_iter().map(api::Input::File).collect(),
-            libraries,
+            inputs,
             library_folders,
             pic,
             soname: soname.map(|name| name.to_string_lossy().into()),
-            pie: (pie || no_pie).then_some(pie),
+            pie: (pie || no_pie || static_pie).then_some(pie || static_pie),
+            link_statically: is_static || static_pie,
+            version_script,
             dynamic_linker,
             run_paths: rpath,
             export_dynamic,
@@ -159,16 +186,17 @@ impl Arguments {
             Self { object: true, .. } => return Product::Object,
             Self { assembly: true, .. } => return Product::Assembly,
             Self { shared: true, .. } => Output::SharedLibrary { soname: self.soname.clone().map(OsString::into_vec) },
-            Self { pie: true, .. } => Output::PositionIndependentExecutable,
+            Self { pie: true, .. } | Self { static_pie: true, .. } => Output::PositionIndependentExecutable,
             Self { no_pie: true, .. } => Output::FixedAddressExecutable,
             _ => Output::Executable,
         };
         Product::Linked(link::Options {
             output,
-            strip: self.strip,
+            strip: if self.strip { Strip::All } else { Strip::Nothing },
             dynamic_linker: self.dynamic_linker.clone(),
             run_paths: self.rpath.clone(),
-            export_dynamic: self.export_dynamic,
+            rules: Rules { exports_all: self.export_dynamic, ..Rules::default() },
+            ..link::Options::default()
         })
     }
 }

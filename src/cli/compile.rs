@@ -3,7 +3,6 @@
 use std::fmt::Write;
 use std::num::NonZeroUsize;
 use std::path::Path;
-use std::time::Instant;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
@@ -13,7 +12,7 @@ use super::{Outcome, Status, console};
 use crate::api;
 use crate::base::Sources;
 use crate::driver::inspect::dump_points;
-use crate::driver::{self, Inputs, Options, Product, Report, SyscallMode, Teardown, Threads};
+use crate::driver::{self, DefaultLibraries, Inputs, Options, Product, Report, SyscallMode, Teardown, Threads};
 use crate::ir::print::View;
 use crate::opt::Level;
 
@@ -122,7 +121,9 @@ impl CompileArguments {
                 Some(ThroughLibc::Named) => SyscallMode::Named,
             },
             confine: false,
+            default_libraries: DefaultLibraries::Shared,
             debug_info: self.debug_info,
+            keeps_debug_info: false,
             like_qbe: false,
             pic: false,
             schedule_checks: self.checks == Some(Checks::Schedule),
@@ -131,6 +132,7 @@ impl CompileArguments {
             dump_after: self.dump_after,
             dump_view: View { function: self.dump_function.map(Into::into), as_graph: self.dump_dot },
             time_passes: self.time,
+            has_fatal_warnings: false,
             teardown: Teardown::Leak,
         }
     }
@@ -138,22 +140,23 @@ impl CompileArguments {
 
 /// Builds `inputs` into the file at `path`, and shows what the options ask to see.
 pub fn run(inputs: Inputs, options: &Options, path: &Path, sources: &mut Sources) -> Outcome {
-    let mut report = Report::default();
-    let built = driver::build(inputs, options, sources, &mut report);
+    run_with(inputs, options, path, sources, &mut Report::default())
+}
+
+pub fn run_with(inputs: Inputs, options: &Options, path: &Path, sources: &mut Sources, report: &mut Report) -> Outcome {
+    let mode = match options.product {
+        Product::Linked(_) => Mode::Executable,
+        _ if options.like_qbe => Mode::InPlace,
+        _ => Mode::Plain,
+    };
+    let written = driver::build_with(inputs, options, sources, report, |output| output::write(path, output, mode));
     for (pass, text) in &report.dumps {
         console::remark(format!("# after {pass}\n"));
         console::remark(text);
     }
     console::warnings(&report.warnings, sources);
 
-    let start = Instant::now();
-    let mode = match options.product {
-        Product::Linked(_) => Mode::Executable,
-        _ if options.like_qbe => Mode::InPlace,
-        _ => Mode::Plain,
-    };
-    output::write(path, &built?, mode)?;
-    report.phase_times.push(("write", start.elapsed()));
+    written??;
 
     if options.time_passes {
         let mut table = String::new();

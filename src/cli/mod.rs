@@ -10,11 +10,13 @@ mod completions;
 mod console;
 mod flags;
 mod inputs;
+mod ld;
 mod link;
 mod man;
 mod output;
 mod qbe;
 mod reach;
+mod response_file;
 mod run;
 mod scan;
 mod signals;
@@ -26,6 +28,7 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::{env, panic};
 
+use clap::error::ErrorKind;
 use clap::{Parser, Subcommand};
 
 use crate::base::{Budgets, Sources, contain_any_panic};
@@ -45,6 +48,7 @@ enum Command {
     Scan(scan::Arguments),
     Reach(reach::Arguments),
     Link(link::Arguments),
+    Ld(ld::Arguments),
     Qbe(qbe::Arguments),
     Completions(completions::Arguments),
     Man(man::Arguments),
@@ -95,8 +99,15 @@ impl Command {
     fn from_arguments(arguments: Vec<OsString>) -> Self {
         match arguments.as_slice() {
             [program, ..] if Path::new(program).ends_with("qbe") => Command::Qbe(qbe::Arguments::parse_from(arguments)),
+            [program, rest @ ..] if ld::is_name(Path::new(program)) => Command::Ld(ld::Arguments::new(rest)),
+            [_, command, rest @ ..] if command == "ld" => Command::Ld(ld::Arguments::new(rest)),
             [_, command, ..] if command == "build" || command == "reach" => {
-                cc_spelling::parse::<CommandLine>(&arguments).unwrap_or_else(|error| error.exit()).command
+                let expanded = response_file::expand(&arguments)
+                    .map_err(|error| clap::Error::raw(ErrorKind::Io, format!("{error:#}\n")));
+                expanded
+                    .and_then(|it| cc_spelling::parse::<CommandLine>(&it))
+                    .unwrap_or_else(|error| error.exit())
+                    .command
             }
             _ => CommandLine::parse_from(arguments).command,
         }
@@ -109,6 +120,7 @@ impl Command {
             Command::Reach(arguments) => arguments.run(sources),
             Command::Scan(arguments) => arguments.run(sources),
             Command::Link(arguments) => arguments.run(sources),
+            Command::Ld(arguments) => arguments.run(sources),
             Command::Qbe(arguments) => arguments.run(sources),
             Command::Completions(arguments) => arguments.run(),
             Command::Man(arguments) => arguments.run(),

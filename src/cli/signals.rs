@@ -1,12 +1,21 @@
 //! Keeps signals from ending a command in a mess.
 
 use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 use std::{mem, ptr};
 
 use libc::{SA_RESETHAND, SA_SIGINFO, SIG_BLOCK, SIG_SETMASK, SIGBUS, c_int, c_void, siginfo_t};
 
 use super::Status;
 use crate::base::Contents;
+
+/// The temporary file that an output is being written to. Inputs are still read meanwhile.
+static UNFINISHED: Mutex<Option<PathBuf>> = Mutex::new(None);
+
+pub fn remove_on_bus_error(path: &Path) {
+    *UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner) = Some(path.into());
+}
 
 /// Reading a mapped file beyond its new end raises SIGBUS. From now on that is an error like any other.
 pub fn report_truncated_inputs() {
@@ -16,6 +25,7 @@ pub fn report_truncated_inputs() {
         // The thread was reading an input, so it is not inside the allocator.
         if let Some(path) = Contents::file_mapped_at(address) {
             _ = writeln!(std::io::stderr(), "error: {} changed while it was being read", path.display());
+            _ = UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner).take().map(std::fs::remove_file);
             // SAFETY: it only ends the process.
             unsafe { libc::_exit(Status::FAILURE.0.into()) }
         }
@@ -31,12 +41,13 @@ pub fn report_truncated_inputs() {
     }
 }
 
-/// Delivers the signals that arrive during `work` only after it. No other thread may be running.
+/// Delivers the signals that arrive during `work` only after it. Any other thread must be one that `work` starts.
 pub fn deferred<T>(work: impl FnOnce() -> T) -> T {
     // SAFETY: zeros are a valid set, and each call gets pointers to whole sets.
     let before = unsafe {
         let (mut all, mut before) = (mem::zeroed(), mem::zeroed());
         libc::sigfillset(&mut all);
+        libc::sigdelset(&mut all, SIGBUS);
         libc::pthread_sigmask(SIG_BLOCK, &all, &mut before);
         before
     };

@@ -44,7 +44,7 @@ pub fn answer(
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<Vec<Answer>> {
     if let Some(binaries) = finished(&inputs)? {
-        return Ok(vec![linked::explore(binaries, &inputs.library_folders, question.from, question.asked)?.into()]);
+        return Ok(vec![linked::explore(binaries, &inputs.paths.folders, question.from, question.asked)?.into()]);
     }
     let mut answers = Vec::new();
     if question.needs_build {
@@ -69,8 +69,9 @@ fn finished(inputs: &Inputs) -> Result<Option<Vec<Binary>>> {
             Input::Bytes { name, bytes } if linked::is_linked(bytes) => {
                 (name.into(), Some(Contents::Read(bytes.clone())))
             }
+            Input::Mode(_) => continue,
             Input::Library(name) if !binaries.is_empty() => {
-                let files = LibrarySearch::new(&inputs.library_folders).library(name)?.into_iter();
+                let files = LibrarySearch::new(&inputs.paths).library(name, false)?.into_iter();
                 let shared = files.filter(|file| linked::is_linked(file.contents.as_ref()));
                 binaries.extend(shared.map(|file| Binary {
                     path: Path::new(&file.name).into(),
@@ -99,9 +100,9 @@ fn built(
         let error = Diagnostic::new(ErrorKind::Invalid, "only a linked program has a start-up and a seccomp profile");
         return Err(error.help("leave out `-c` and `-S`"));
     };
-    (settings.strip, options.teardown) = (false, Teardown::Free);
+    (settings.strip, options.teardown) = (link::Strip::Nothing, Teardown::Free);
     // The loader would have to be told where these are.
-    let mut folders = inputs.library_folders.clone();
+    let mut folders = inputs.paths.folders.clone();
     let paths = inputs.list.iter().filter_map(|input| if let Input::Path(path) = input { path.parent() } else { None });
     folders.extend(paths.map(PathBuf::from));
 
@@ -127,10 +128,16 @@ fn unbuilt(
     let main = ["main".into()];
     let from = if from.is_empty() { &main } else { from };
     let files = Files::default();
-    let request =
-        Request { inputs, goal: Goal::Inspect { from }, syscall_mode: options.syscall_mode, ..Request::default() };
+    let request = Request {
+        inputs,
+        goal: Goal::Inspect { from },
+        syscall_mode: options.syscall_mode,
+        default_libraries: options.default_libraries,
+        ..Request::default()
+    };
     let program = super::load(request, &files, sources, warnings);
-    let Program { module, objects, libraries, input_names, .. } = &program?;
+    let Program { module, objects, symbols, input_names, .. } = &program?;
+    let libraries = symbols.all_libraries();
     let graph = unlinked::explore(Subject { module, objects, libraries, sources, syscall_thunk: super::THUNK }, from)?;
     let is_named =
         |name: &&BString| input_names.contains(name) || libraries.iter().any(|library| library.defines(name));

@@ -2,8 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Files, Goal, Inputs, Program, Request, SyscallMode, Threads, confine, inspect, load, named};
-use crate::base::{Diagnostic, Result, Sources, contain_any_panic};
+use super::{
+    DefaultLibraries, Files, Goal, Inputs, Program, Request, SyscallMode, Threads, confine, inspect, load, named,
+};
+use crate::base::{Artifact, Diagnostic, Result, Sources, contain_any_panic};
 use crate::opt::{self, Exposure, Level};
 use crate::{dwarf, elf, emit, ir, link, x64};
 
@@ -32,7 +34,10 @@ pub struct Options {
     pub syscall_mode: SyscallMode,
     /// The executable installs a seccomp filter of what it can reach.
     pub confine: bool,
+    pub default_libraries: DefaultLibraries,
     pub debug_info: bool,
+    /// Without `debug_info`, still write what the inputs describe, as a linker would.
+    pub keeps_debug_info: bool,
     /// Keep the habits of qbe that its frontends' runtimes and linker scripts rely on: frames are linked through
     /// `rbp`, only `extern` symbols go through the GOT, and each row of the line table is repeated.
     pub like_qbe: bool,
@@ -46,6 +51,8 @@ pub struct Options {
     pub dump_after: Vec<String>,
     pub dump_view: ir::print::View,
     pub time_passes: bool,
+    /// The first warning is an error.
+    pub has_fatal_warnings: bool,
     pub teardown: Teardown,
 }
 
@@ -59,28 +66,54 @@ pub struct Report {
     pub phase_times: Vec<(&'static str, Duration)>,
     /// The time of each pass, summed over all threads.
     pub pass_times: Vec<(&'static str, Duration)>,
+    /// If this is `Some` beforehand, it receives the link map.
+    pub map: Option<Vec<u8>>,
 }
 
 /// Compiles the inputs. A diagnostic's positions are in `sources`. A fault of the compiler is an error like any other.
 pub fn build(inputs: Inputs, options: &Options, sources: &mut Sources, report: &mut Report) -> Result<Vec<u8>> {
-    contain_any_panic(|| run_phases(inputs, options, sources, report))
+    build_with(inputs, options, sources, report, |output| output.to_bytes())?
 }
 
-fn run_phases(mut inputs: Inputs, options: &Options, sources: &mut Sources, report: &mut Report) -> Result<Vec<u8>> {
+/// As [`build`], but `deliver` has the output written to where it goes.
+pub fn build_with<T>(
+    inputs: Inputs,
+    options: &Options,
+    sources: &mut Sources,
+    report: &mut Report,
+    deliver: impl FnOnce(&dyn Artifact) -> T,
+) -> Result<T> {
+    let files = Files::default();
+    let delivered = contain_any_panic(|| run_phases(inputs, options, &files, sources, report, deliver));
+    options.teardown.discard(files);
+    delivered
+}
+
+fn run_phases<T>(
+    mut inputs: Inputs,
+    options: &Options,
+    files: &Files,
+    sources: &mut Sources,
+    report: &mut Report,
+    deliver: impl FnOnce(&dyn Artifact) -> T,
+) -> Result<T> {
     if options.confine {
         inputs.list.push(confine::installer(&options.product)?);
     }
-    let files = Files::default();
     let request = Request {
         inputs,
         goal: options.goal(),
         syscall_mode: options.syscall_mode,
         threads: options.threads,
-        debug_info: options.debug_info,
+        default_libraries: options.default_libraries,
+        debug_info: options.debug_info || options.keeps_debug_info,
     };
-    let Report { warnings, dumps, phase_times: times, pass_times } = report;
+    let Report { warnings, dumps, phase_times: times, pass_times, map } = report;
 
-    let mut program = timed(times, READ_PHASE, || load(request, &files, sources, warnings))?;
+    let mut program = timed(times, READ_PHASE, || load(request, files, sources, warnings))?;
+    if options.has_fatal_warnings && !warnings.is_empty() {
+        return Err(warnings.remove(0).note("`--fatal-warnings` makes this an error"));
+    }
     sources.page_out();
     inspect::after_reading(&program.module, options, dumps, warnings)?;
     if options.debug_info {
@@ -101,25 +134,36 @@ fn run_phases(mut inputs: Inputs, options: &Options, sources: &mut Sources, repo
     }
     let settings = options.for_backend(&program, threads);
     inspect::machine_code(&program.module, options, &settings.backend, dumps)?;
-    let mut output = if let Product::Assembly = options.product {
-        timed(times, "generate", || emit::assembly(&program.module, sources, &settings))?
-    } else {
-        let mut objects = std::mem::take(&mut program.objects);
-        let object = timed(times, "generate", || emit::object(&program.module, sources, &settings))?;
-        objects.insert(program.module_index, object);
-        let output = timed(times, "link", || match &options.product {
-            Product::Linked(settings) => link::link(&objects, &program.libraries, settings),
-            _ => Ok(elf::write_object(&objects[0])),
-        })?;
-        options.teardown.discard(objects);
-        output
-    };
-    if options.confine {
-        timed(times, "confine", || confine::install(&mut output))?;
+    let Program { module, objects, object_files, symbols, .. } = program;
+    if let Product::Assembly = options.product {
+        let text = timed(times, "generate", || emit::assembly(&module, sources, &settings))?;
+        return Ok(timed(times, "write", || deliver(&text)));
     }
-    options.teardown.discard(program);
-    options.teardown.discard(files);
-    Ok(output)
+    let generated = timed(times, "generate", || emit::object(&module, sources, &settings))?;
+    let mut symbols = symbols;
+    let delivered = if let Product::Linked(settings) = &options.product {
+        let mut inputs: Vec<_> = object_files.into_iter().zip(&objects).collect();
+        inputs.push((symbols.add_generated(&generated), &generated));
+        let threads = options.threads.for_symbols(objects.iter().map(|it| it.symbols.len() + it.sections.len()).sum());
+        let start = Instant::now();
+        link::link(&inputs, &symbols, settings, threads, |image| {
+            times.push(("link", start.elapsed()));
+            map.iter_mut().for_each(|map| image.write_map(map).expect("a vector takes any amount"));
+            if options.confine {
+                let mut bytes = image.to_bytes()?;
+                timed(times, "confine", || confine::install(&mut bytes))?;
+                return Ok(timed(times, "write", || deliver(&bytes)));
+            }
+            Ok(timed(times, "write", || deliver(image)))
+        })?
+    } else {
+        let bytes = timed(times, "link", || elf::write_object(&generated));
+        timed(times, "write", || deliver(&bytes))
+    };
+    options.teardown.discard(symbols);
+    options.teardown.discard((generated, objects));
+    options.teardown.discard(module);
+    Ok(delivered)
 }
 
 fn timed<T>(times: &mut Vec<(&'static str, Duration)>, phase: &'static str, work: impl FnOnce() -> T) -> T {
@@ -130,22 +174,12 @@ fn timed<T>(times: &mut Vec<(&'static str, Duration)>, phase: &'static str, work
 }
 
 impl Options {
-    fn goal(&self) -> Goal<'static> {
-        match &self.product {
-            Product::Linked(link::Options { output: link::Output::SharedLibrary { .. }, .. }) => Goal::SharedLibrary,
-            Product::Linked(link::Options { output, export_dynamic, .. }) => Goal::Executable {
-                exports_all: *export_dynamic,
-                is_pie: *output == link::Output::PositionIndependentExecutable,
-            },
-            Product::Object | Product::Assembly => Goal::Relocatable,
-        }
+    fn goal(&self) -> Goal<'_> {
+        if let Product::Linked(options) = &self.product { Goal::Link(options) } else { Goal::Relocatable }
     }
 
     fn may_be_shared(&self) -> bool {
-        match self.goal() {
-            Goal::Relocatable => self.pic,
-            goal => matches!(goal, Goal::SharedLibrary),
-        }
+        if let Product::Linked(options) = &self.product { options.is_shared() } else { self.pic }
     }
 
     fn for_optimizer(&self, program: &Program, threads: usize) -> opt::Settings {
@@ -153,8 +187,8 @@ impl Options {
             level: self.level,
             threads,
             exposure: match self.goal() {
-                Goal::Executable { .. } => Exposure::Program,
                 _ if self.may_be_shared() => Exposure::SharedLibrary,
+                Goal::Link(_) => Exposure::Program,
                 _ => Exposure::Object,
             },
             system_symbols: program.system_symbols(),
@@ -178,7 +212,12 @@ impl Options {
             check_allocation: self.verify,
             ..x64::Settings::default()
         };
-        emit::Settings { backend, threads, debug_info: self.debug_info, repeat_rows: self.like_qbe }
+        emit::Settings {
+            backend,
+            threads,
+            debug_info: self.debug_info || self.keeps_debug_info && !program.module.line_marks.is_empty(),
+            repeat_rows: self.like_qbe,
+        }
     }
 }
 

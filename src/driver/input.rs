@@ -1,21 +1,20 @@
-//! Opens inputs, tells their formats apart, and reads them in parallel.
+//! Opens the inputs, and tells their formats apart.
 //!
-//! Archives and linker scripts are flattened, so what comes out is a list of modules, objects and shared libraries in
-//! the order that they were named.
+//! Archives and linker scripts are flattened. What comes out is a list of files, and the steps that say what the symbol
+//! table is to do with them.
 
-use std::borrow::Cow;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use typed_arena::Arena;
 
-use super::Threads;
-use crate::base::{Contents, Diagnostic, ErrorKind, Result, SourceFile, Sources, parallel};
-use crate::elf::{self, Defined, Format, SharedLibrary};
-use crate::ir::{Binding, Definition, Module, Symbol, Visibility};
-use crate::link::{self, LibraryFile, LibrarySearch};
-use crate::obj::Object;
-use crate::read;
+use crate::base::{Contents, Diagnostic, ErrorKind, Result, SourceFile, Sources};
+use crate::elf::{self, Format, SharedLibrary};
+use crate::ir::Module;
+use crate::link::{self, LibraryFile, LibrarySearch, SearchPaths};
+use crate::symbols::{Presence, Rules};
 
 const FOREIGN_EXTENSIONS: [&str; 5] = ["c", "cc", "cpp", "s", "S"];
 
@@ -28,211 +27,207 @@ pub enum Input {
     /// `-lNAME`.
     Library(String),
     /// What a file of this name would hold.
-    Bytes { name: String, bytes: Vec<u8> },
+    Bytes {
+        name: String,
+        bytes: Vec<u8>,
+    },
     /// It is valid, and its positions are in the sources that it is loaded with.
     Module(Module),
+    /// Holds for the inputs after it.
+    Mode(Mode),
+    /// The archives between these are searched until none has more to give.
+    StartGroup,
+    EndGroup,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Mode {
+    /// A shared library is recorded even if it gives nothing.
+    pub keeps_libraries: bool,
+    pub takes_whole_archives: bool,
+    /// `-l` finds only archives, and a shared library is an error.
+    pub is_static: bool,
 }
 
 #[derive(Clone, Default)]
 pub struct Inputs {
     pub list: Vec<Input>,
-    /// `-L`.
-    pub library_folders: Vec<PathBuf>,
+    pub paths: SearchPaths,
+}
+
+impl Inputs {
+    /// Makes all of them as under `-static`.
+    pub fn make_static(&mut self) {
+        self.list.retain(|input| !matches!(input, Input::Mode(_)));
+        self.list.insert(0, Input::Mode(Mode { is_static: true, ..Mode::default() }));
+    }
 }
 
 /// Owns the binary files that a program borrows from.
 #[derive(Default)]
 pub struct Files(Arena<Contents>);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    Required,
-    /// Joins the program only to define a name.
-    Preload,
-    /// As `Preload`. An archive may also hold what is no code at all.
-    Member,
+impl Files {
+    pub fn keep(&self, contents: Contents) -> &[u8] {
+        Contents::as_ref(self.0.alloc(contents))
+    }
 }
 
-pub struct Unit<'a> {
+pub enum Step<'a> {
+    /// The next file joins the program.
+    File,
+    /// Of so many files, those join that are needed.
+    Archive(usize),
+    Library {
+        library: Box<SharedLibrary<'a>>,
+        path: Option<PathBuf>,
+        presence: Presence,
+    },
+    StartGroup,
+    EndGroup,
+}
+
+pub struct Opened<'a> {
     pub name: String,
-    pub role: Role,
-    pub body: Body<'a>,
-    /// The names that it defines for others, unless it is required or a shared library.
-    pub offers: Vec<Defined<'a>>,
+    pub form: Form<'a>,
+    /// An archive may also hold what is no code at all.
+    pub is_member: bool,
+    /// It is sure to join the program.
+    pub is_required: bool,
+    pub is_unexported: bool,
 }
 
-pub enum Body<'a> {
-    Module(Module),
-    Object(Object<'a>),
-    /// Most members of an archive are never needed.
-    UnreadObject(&'a [u8]),
-    Library(Box<SharedLibrary<'a>>),
-}
-
-struct Opened<'a> {
-    name: String,
-    role: Role,
-    form: Form<'a>,
-}
-
-enum Form<'a> {
+pub enum Form<'a> {
     Text(Arc<SourceFile>),
     Module(Module),
     Object(&'a [u8]),
-    Library(&'a [u8]),
 }
 
-struct Opener<'a, 'b> {
-    search: &'b LibrarySearch,
-    files: &'a Files,
-    sources: &'b mut Sources,
-    opened: Vec<Opened<'a>>,
+pub struct Opener<'a, 'b> {
+    pub search: &'b LibrarySearch,
+    pub rules: &'b Rules,
+    pub files: &'a Files,
+    pub sources: &'b mut Sources,
+    pub mode: Mode,
+    pub steps: Vec<Step<'a>>,
+    pub opened: Vec<Opened<'a>>,
 }
 
-pub fn read_all<'a>(
-    inputs: Vec<Input>,
-    search: &LibrarySearch,
-    threads: Threads,
-    debug_info: bool,
-    files: &'a Files,
-    sources: &mut Sources,
-    warnings: &mut Vec<Diagnostic>,
-) -> Result<Vec<Unit<'a>>> {
-    let mut opener = Opener { search, files, sources, opened: Vec::new() };
-    inputs.into_iter().try_for_each(|input| opener.open(input))?;
-
-    // A file that is a large part of the work is split among the threads. The others each go to one.
-    let total: usize = opener.opened.iter().map(Opened::size).sum();
-    let threads = threads.for_text(total);
-    let (large, small): (Vec<_>, Vec<_>) =
-        opener.opened.into_iter().enumerate().partition(|(_, opened)| opened.size() > total / threads);
-    let read = |(index, opened): (usize, Opened<'a>), threads| (index, opened.role, opened.read(threads, debug_info));
-    let mut results = parallel::map(threads, small, || (), |(), item| read(item, 1));
-    results.extend(large.into_iter().map(|item| read(item, threads)));
-    results.sort_by_key(|&(index, ..)| index);
-
-    let mut units = Vec::with_capacity(results.len());
-    for (_, role, result) in results {
-        match result {
-            Ok(unit) => units.push(unit),
-            Err(error) if role == Role::Member => warnings.push(error.note("this member of the archive is left out")),
-            Err(error) => return Err(error),
-        }
-    }
-    Ok(units)
+pub fn read_file(path: &Path) -> Result<Contents> {
+    Contents::of(path)
+        .map_err(|error| Diagnostic::new(ErrorKind::Io, format!("cannot read {}: {error}", path.display())))
 }
 
 impl<'a> Opener<'a, '_> {
-    fn open(&mut self, input: Input) -> Result<()> {
+    pub fn open(&mut self, input: Input) -> Result<()> {
         match input {
-            Input::Path(path) => self.open_path(&path, Role::Required),
-            Input::Preload(path) => self.open_path(&path, Role::Preload),
-            Input::Library(name) => self.add_found(self.search.library(&name)?),
-            Input::Bytes { name, bytes } => self.add(name, Contents::Read(bytes), Role::Required),
-            Input::Module(module) => {
-                self.opened.push(Opened { name: String::new(), role: Role::Required, form: Form::Module(module) });
-                Ok(())
+            Input::Path(path) => self.open_path(&path)?,
+            Input::Preload(path) => {
+                let (first_step, first_file) = (self.steps.len(), self.opened.len());
+                self.open_path(&path)?;
+                self.opened[first_file..].iter_mut().for_each(|file| file.is_required = false);
+                self.steps[first_step..]
+                    .iter_mut()
+                    .filter(|it| matches!(it, Step::File))
+                    .for_each(|it| *it = Step::Archive(1));
+            }
+            Input::Library(name) => self.add_found(self.search.library(&name, self.mode.is_static)?)?,
+            Input::Bytes { name, bytes } => self.add(name, None, Contents::Read(bytes), false)?,
+            Input::Module(module) => self.add_file(String::new(), Form::Module(module)),
+            Input::Mode(mode) => self.mode = mode,
+            Input::StartGroup => self.steps.push(Step::StartGroup),
+            Input::EndGroup => self.steps.push(Step::EndGroup),
+        }
+        Ok(())
+    }
+
+    /// Makes every member of every archive join.
+    pub fn take_whole_archives(&mut self) {
+        self.opened.iter_mut().for_each(|file| file.is_required = true);
+        for step in std::mem::take(&mut self.steps) {
+            match step {
+                Step::Archive(count) => self.steps.extend((0..count).map(|_| Step::File)),
+                step => self.steps.push(step),
             }
         }
     }
 
-    fn open_path(&mut self, path: &Path, role: Role) -> Result<()> {
-        let name = path.to_string_lossy().into_owned();
-        let contents = Contents::of(path)
-            .map_err(|error| Diagnostic::new(ErrorKind::Io, format!("cannot read {name}: {error}")))?;
+    fn open_path(&mut self, path: &Path) -> Result<()> {
+        let (name, contents) = (path.to_string_lossy().into_owned(), read_file(path)?);
         let is_foreign = path.extension().is_some_and(|extension| FOREIGN_EXTENSIONS.iter().any(|it| extension == *it));
         if is_foreign {
             let message = format!("{name} is named as C, C++ or assembly, which elfsmith does not read");
             return Err(Diagnostic::new(ErrorKind::Unsupported, message).help("make an object of it with `cc -c`"));
         }
         if link::is_script(contents.as_ref()) {
-            return self.add_found(self.search.script(path, contents.as_ref())?);
+            return self.add_found(self.search.script(path, contents.as_ref(), self.mode.is_static)?);
         }
-        self.add(name, contents, role)
+        self.add(name, Some(path), contents, false)
     }
 
+    /// The files of a script make a group.
     fn add_found(&mut self, found: Vec<LibraryFile>) -> Result<()> {
-        found.into_iter().try_for_each(|file| self.add(file.name, file.contents, Role::Required))
+        self.steps.push(Step::StartGroup);
+        found
+            .into_iter()
+            .try_for_each(|file| self.add(file.name, Some(&file.path), file.contents, file.is_optional))?;
+        self.steps.push(Step::EndGroup);
+        Ok(())
     }
 
-    fn add(&mut self, name: String, contents: Contents, role: Role) -> Result<()> {
-        let Some(format) = elf::identify(contents.as_ref()) else {
-            return self.add_text(name, contents, role);
-        };
-        let bytes = Contents::as_ref(self.files.0.alloc(contents));
-        if format != Format::Archive {
-            self.add_elf(name, format, bytes, role);
-            return Ok(());
-        }
-        for member in elf::read_archive(&name, bytes)? {
-            match elf::identify(member.bytes) {
-                Some(format) => self.add_elf(member.name, format, member.bytes, Role::Member),
-                None => self.add_text(member.name, Contents::Read(member.bytes.to_vec()), Role::Member)?,
+    fn add(&mut self, name: String, path: Option<&Path>, contents: Contents, is_optional: bool) -> Result<()> {
+        match elf::identify(contents.as_ref()) {
+            Some(Format::Archive) => self.add_archive(&name, path, self.files.keep(contents))?,
+            Some(Format::SharedLibrary) if self.mode.is_static => {
+                let message = format!("{name} is a shared library, which a static link cannot use");
+                return Err(Diagnostic::new(ErrorKind::Link, message).help("give its archive, or leave out `-static`"));
+            }
+            Some(Format::SharedLibrary) => {
+                let library = Box::new(SharedLibrary::read(&name, self.files.keep(contents))?);
+                let presence =
+                    if self.mode.keeps_libraries && !is_optional { Presence::Always } else { Presence::IfUsed };
+                self.steps.push(Step::Library { library, path: path.map(Path::to_owned), presence });
+            }
+            Some(Format::Object) => self.add_file(name, Form::Object(self.files.keep(contents))),
+            None => {
+                let text = self.sources.add(name.clone(), contents)?;
+                self.add_file(name, Form::Text(text));
             }
         }
         Ok(())
     }
 
-    fn add_text(&mut self, name: String, text: Contents, role: Role) -> Result<()> {
-        let form = Form::Text(self.sources.add(name.clone(), text)?);
-        self.opened.push(Opened { name, role, form });
+    fn add_file(&mut self, name: String, form: Form<'a>) {
+        self.opened.push(Opened { name, form, is_member: false, is_required: true, is_unexported: false });
+        self.steps.push(Step::File);
+    }
+
+    fn add_archive(&mut self, archive: &str, path: Option<&Path>, bytes: &'a [u8]) -> Result<()> {
+        let members: Vec<(String, &[u8])> = match (elf::thin_members(archive, bytes)?, path) {
+            (Some(names), Some(path)) => {
+                let open = |name: &[u8]| {
+                    let name = OsStr::from_bytes(name);
+                    let contents = read_file(&path.with_file_name(name))
+                        .map_err(|it| it.note(format!("the thin archive {archive} names it")))?;
+                    Ok((format!("{archive}({})", name.display()), self.files.keep(contents)))
+                };
+                names.into_iter().map(open).collect::<Result<_>>()?
+            }
+            _ => elf::read_archive(archive, bytes)?.into_iter().map(|member| (member.name, member.bytes)).collect(),
+        };
+        let (is_required, is_unexported) = (self.mode.takes_whole_archives, self.rules.is_unexported(archive));
+        if is_required {
+            self.steps.extend(members.iter().map(|_| Step::File));
+        } else {
+            self.steps.push(Step::Archive(members.len()));
+        }
+        for (name, bytes) in members {
+            let form = match elf::identify(bytes) {
+                Some(_) => Form::Object(bytes),
+                None => Form::Text(self.sources.add(name.clone(), bytes.to_vec())?),
+            };
+            self.opened.push(Opened { name, form, is_member: true, is_required, is_unexported });
+        }
         Ok(())
     }
-
-    fn add_elf(&mut self, name: String, format: Format, bytes: &'a [u8], role: Role) {
-        let form = if format == Format::SharedLibrary { Form::Library(bytes) } else { Form::Object(bytes) };
-        self.opened.push(Opened { name, role, form });
-    }
-}
-
-impl<'a> Opened<'a> {
-    /// The work of reading it, in bytes of text.
-    fn size(&self) -> usize {
-        match &self.form {
-            Form::Text(file) => file.text().len(),
-            Form::Object(bytes) => bytes.len() / 16,
-            Form::Module(_) | Form::Library(_) => 0,
-        }
-    }
-
-    fn read(self, threads: usize, debug_info: bool) -> Result<Unit<'a>> {
-        let Opened { name, role, form } = self;
-        let body = match form {
-            Form::Text(file) => Body::Module(read_text(&file, threads, debug_info)?),
-            Form::Module(module) => Body::Module(module),
-            Form::Object(bytes) if role == Role::Required => Body::Object(elf::read_object(&name, bytes)?),
-            Form::Object(bytes) => Body::UnreadObject(bytes),
-            Form::Library(bytes) => Body::Library(Box::new(SharedLibrary::read(&name, bytes)?)),
-        };
-        let offers = match &body {
-            Body::UnreadObject(bytes) => elf::defined_symbols(&name, bytes)?,
-            Body::Module(module) if role != Role::Required => {
-                let exports = module.symbols.iter().filter(|it| it.is_defined() && it.binding != Binding::Local);
-                exports.map(offer).collect()
-            }
-            _ => Vec::new(),
-        };
-        Ok(Unit { name, role, body, offers })
-    }
-}
-
-fn offer<'a>(symbol: &Symbol) -> Defined<'a> {
-    let is_weak = symbol.binding == Binding::Weak;
-    Defined {
-        name: Cow::Owned(symbol.name.to_vec()),
-        is_variable: matches!(&symbol.definition, Definition::Data(data) if !data.is_common && !is_weak),
-        is_weak_and_hidden: is_weak && symbol.visibility == Visibility::Hidden,
-    }
-}
-
-/// Reads IL or LLVM IR.
-pub fn read_text(file: &SourceFile, threads: usize, debug_info: bool) -> Result<Module> {
-    if is_llvm(file) { read::llvm::read(file, threads, debug_info) } else { read::qbe::read(file, threads) }
-}
-
-/// A pipe has no extension, so the start of the text counts too. No IL starts in any of these ways.
-fn is_llvm(file: &SourceFile) -> bool {
-    const STARTS: [&[u8]; 4] = [b"; ModuleID", b"source_filename", b"target ", b"BC\xc0\xde"];
-    let text = file.text().strip_prefix("\u{feff}".as_bytes()).unwrap_or(file.text());
-    file.name.trim_end_matches(')').ends_with(".ll") || STARTS.iter().any(|start| text.starts_with(start))
 }

@@ -1,53 +1,40 @@
 //! Makes one program of the inputs, the runtime and libc.
-//!
-//! libc is loaded under `--rtl-libc`, or when the program reaches a name that neither its inputs nor the libc-free
-//! runtime define. That is settled before any optimization, so it is the same at every level.
 
-use bstr::BString;
-use object::elf::SHF_TLS;
-use rustc_hash::FxHashSet;
+use std::sync::LazyLock;
 
-use super::input::{self, Body, Files, Input, Inputs, Role, Unit};
-use super::resolve::Resolver;
+use bstr::{BString, ByteSlice};
+
+use super::input::{Files, Inputs};
+use super::plan::{self, Facts, Host};
+use super::reached::{Reached, Units};
+use super::resolver::{Progress, Resolver};
 use super::runtime::{self, Runtime, SyscallMode, Variant};
+use super::supply::{DefaultLibraries, Supplier};
+use super::unit::{Reading, Unit};
 use super::{Threads, shadowing, syscalls};
 use crate::base::{Diagnostic, ErrorKind, Result, Sources};
-use crate::elf::SharedLibrary;
 use crate::ir::{Binding, Definition, Module, Symbol, SymbolId, Visibility};
-use crate::link::{self, LibrarySearch};
-use crate::obj::{Object, Relocation, SymbolPlace};
+use crate::link::{self, LibrarySearch, Output};
+use crate::obj::Object;
+use crate::symbols::{self, FileId, NameId, Order, Rules, Scope, SymbolTable};
 
 const MAIN: &[u8] = b"main";
 
 /// What the program is loaded for. That decides its roots, and what of the runtime it gets.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub enum Goal<'a> {
-    Executable {
-        /// It exports what a shared library would.
-        exports_all: bool,
-        /// It is position-independent even if it is static.
-        is_pie: bool,
-    },
-    SharedLibrary,
+    /// An executable or a shared library.
+    Link(&'a link::Options),
     /// An object or assembly, for any linker. It carries what it uses of the runtime.
     Relocatable,
     /// All of the IL, and no runtime.
+    #[default]
     Merge,
     /// `main` on the libc-free runtime, without start-up or the names that the interpreter `supplies`. Undefined names
     /// stay so.
-    Interpret {
-        supplies: fn(&[u8]) -> bool,
-    },
+    Interpret { supplies: fn(&[u8]) -> bool },
     /// What an executable would get for the symbols named `from`, local ones included, without start-up.
-    Inspect {
-        from: &'a [BString],
-    },
-}
-
-impl Default for Goal<'_> {
-    fn default() -> Self {
-        Goal::Executable { exports_all: false, is_pie: false }
-    }
+    Inspect { from: &'a [BString] },
 }
 
 #[derive(Default)]
@@ -55,6 +42,7 @@ pub struct Request<'a> {
     pub inputs: Inputs,
     pub goal: Goal<'a>,
     pub syscall_mode: SyscallMode,
+    pub default_libraries: DefaultLibraries,
     pub threads: Threads,
     /// Keep scopes, variables and types. Lines are kept in any case.
     pub debug_info: bool,
@@ -63,12 +51,11 @@ pub struct Request<'a> {
 pub struct Program<'a> {
     /// All the IL that is reached, the runtime's included.
     pub module: Module,
-    /// The ELF inputs, and the members of archives that are needed.
+    /// The ELF inputs and the members of archives that are needed, in the order of their layout.
     pub objects: Vec<Object<'a>>,
-    /// The module's place among the objects, which orders their constructors.
-    pub module_index: usize,
-    /// In the order that they are searched, used or not.
-    pub libraries: Vec<SharedLibrary<'a>>,
+    /// What the symbol table calls each of those.
+    pub object_files: Vec<FileId>,
+    pub symbols: SymbolTable<'a>,
     /// What the runtime defines.
     pub runtime_symbols: Vec<SymbolId>,
     pub syscall_thunk: Option<SymbolId>,
@@ -79,295 +66,233 @@ pub struct Program<'a> {
 impl Program<'_> {
     /// The module's symbols that the runtime defines, or that only the C library or a later link can.
     pub fn system_symbols(&self) -> Vec<SymbolId> {
-        let in_objects = self.objects.iter().flat_map(|object| object.symbols.iter());
-        let defined = in_objects.filter(|symbol| symbol.place != SymbolPlace::Undefined);
-        let defined: FxHashSet<&[u8]> = defined.map(|symbol| &*symbol.name).collect();
-        let others = || self.libraries.iter().filter(|library| !library.is_standard());
-        let is_taken = |name: &[u8]| defined.contains(name) || others().any(|library| library.defines(name));
-        let is_import = |symbol: &Symbol| !symbol.is_defined() && !is_taken(&symbol.name);
+        let is_system = |name| match self.symbols.definition(name) {
+            symbols::Definition::Undefined => true,
+            symbols::Definition::Import(import) => self.symbols.all_libraries()[import.library].is_standard(),
+            symbols::Definition::Symbol { .. } | symbols::Definition::Assigned(_) => false,
+        };
+        let is_import = |symbol: &Symbol| !symbol.is_defined() && self.symbols.find(&symbol.name).is_none_or(is_system);
         let imports = self.module.symbols.entries().filter(|(_, symbol)| is_import(symbol)).map(|(id, _)| id);
         imports.chain(self.runtime_symbols.iter().copied()).collect()
     }
 }
 
-struct Loader<'a, 'b> {
-    resolver: Resolver<'a>,
-    search: LibrarySearch,
-    goal: Goal<'b>,
-    threads: Threads,
-    debug_info: bool,
-    files: &'a Files,
-    sources: &'b mut Sources,
-}
-
 /// Adds to `warnings` whether or not it succeeds.
 pub fn load<'a>(
-    request: Request<'_>,
+    request: Request<'a>,
     files: &'a Files,
     sources: &mut Sources,
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<Program<'a>> {
-    let Request { inputs, goal, syscall_mode, threads, debug_info } = request;
-    let search = LibrarySearch::new(&inputs.library_folders);
-    let mut loader = Loader {
-        resolver: Resolver::new(syscall_mode.for_loading()),
-        search,
-        goal,
-        threads,
-        debug_info,
+    static NO_RULES: LazyLock<Rules> = LazyLock::new(Rules::default);
+    let Request { inputs, goal, syscall_mode, default_libraries: libraries, threads, debug_info } = request;
+    let is_root = |symbol: &Symbol| match goal {
+        Goal::Link(_) | Goal::Interpret { .. } => false,
+        Goal::Relocatable => symbol.binding != Binding::Local,
+        Goal::Merge => true,
+        Goal::Inspect { from } => from.contains(&symbol.name),
+    };
+    let mut resolver = Resolver {
+        table: if let Goal::Link(it) = goal {
+            SymbolTable::new(&it.rules, it.is_shared())
+        } else {
+            SymbolTable::new(&NO_RULES, false)
+        },
+        units: Units::new(),
+        reached: Reached::default(),
+        search: LibrarySearch::new(&inputs.paths),
+        reading: Reading { threads, debug_info },
         files,
         sources,
+        warnings,
+        is_root: &is_root,
+        is_linked: matches!(goal, Goal::Link(_) | Goal::Inspect { .. }),
+        progress: Progress::default(),
     };
-    let outcome = loader.add_inputs(inputs.list).and_then(|()| loader.add_runtime());
-    warnings.append(&mut loader.resolver.warnings);
-    let variant = outcome?;
-    let mode = loader.resolver.syscall_mode;
-    let mut program = loader.finish()?;
+    let given = add_inputs(&mut resolver, inputs, goal)?;
+
+    let is_interpreted = if let Goal::Interpret { supplies } = goal { supplies } else { |_: &[u8]| false };
+    let mut supplier = Supplier { resolver: &mut resolver, libraries, is_interpreted };
+    let (mut facts, lacking) = supplier.facts(Facts { syscall_mode: syscall_mode.for_loading(), ..given })?;
+    if !matches!(goal, Goal::Merge) {
+        let outline = plan::plan(facts);
+        if outline.needs_libc && libraries != DefaultLibraries::None {
+            supplier.add_libc(lacking)?;
+        }
+        // The variant is settled. What start-up must do depends on the parts that the program itself uses.
+        let runtime = Runtime::new(outline.variant);
+        supplier.supply(&runtime, &outline.roots)?;
+        facts = supplier.with_start_up_facts(facts);
+        supplier.carry_out(&plan::plan(facts), &runtime)?;
+    }
+    resolver.table.check_version_script()?;
+    check_libraries(&mut resolver, goal)?;
+    let mut program = finish(resolver, goal)?;
     if !debug_info {
         program.module.strip_debug_info();
     }
-    if matches!(goal, Goal::Executable { .. } | Goal::SharedLibrary | Goal::Relocatable) {
-        let is_linked = !matches!(goal, Goal::Relocatable);
-        if mode == SyscallMode::Libc || matches!(variant, Variant::Libc | Variant::Guest) {
-            let first_thunk_call = syscalls::check(&program, warnings)?;
-            if mode == SyscallMode::Libc {
-                shadowing::check_thunk(&program, first_thunk_call)?;
-            }
-            // An object keeps even an unused thunk, which tells a later link of its mode.
-            if let Some(thunk) = program.syscall_thunk.take_if(|_| is_linked && first_thunk_call.is_none()) {
-                program.module.symbols[thunk].definition = Definition::Undefined;
-            }
-        }
-        match shadowing::check_runtime(&program) {
-            Err(doubt) if !is_linked => warnings.push(doubt),
-            outcome if variant != Variant::Raw => outcome?,
-            _ => {}
-        }
+    if matches!(goal, Goal::Link(_) | Goal::Relocatable) {
+        check_runtime(&mut program, facts, warnings)?;
     }
     Ok(program)
 }
 
-impl<'a> Loader<'a, '_> {
-    fn read(&mut self, inputs: Vec<Input>) -> Result<Vec<Unit<'a>>> {
-        input::read_all(
-            inputs,
-            &self.search,
-            self.threads,
-            self.debug_info,
-            self.files,
-            self.sources,
-            &mut self.resolver.warnings,
-        )
+/// Adds the inputs, and makes roots of where the goal starts. Gives the facts that follow from that.
+fn add_inputs<'a>(resolver: &mut Resolver<'a, '_>, inputs: Inputs, goal: Goal<'a>) -> Result<Facts> {
+    let (host, entry, is_pie) = match goal {
+        Goal::Link(options) if options.is_shared() => (Host::SharedLibrary, options.entry(), false),
+        Goal::Link(options) => {
+            (Host::Executable, options.entry(), options.output == Output::PositionIndependentExecutable)
+        }
+        Goal::Relocatable | Goal::Merge => (Host::Relocatable, None, false),
+        Goal::Interpret { .. } => (Host::Interpreter, None, false),
+        Goal::Inspect { .. } => (Host::Inspector, None, false),
+    };
+    entry.into_iter().for_each(|entry| resolver.table.require(entry));
+    // With no `main` to start from, archives alone would give an empty output.
+    let is_library =
+        matches!(host, Host::SharedLibrary | Host::Relocatable) && resolver.table.rules().order == Order::Anywhere;
+    resolver.add(inputs.list, is_library)?;
+    let has_own_entry =
+        entry.is_some_and(|it| it != runtime::ENTRY) || resolver.table.definer(runtime::ENTRY).is_some();
+    if host == Host::Interpreter || host == Host::Executable && !has_own_entry {
+        if !resolver.table.has(MAIN) {
+            return Err(no_main(resolver));
+        }
+        resolver.need(MAIN)?;
     }
-
-    /// Adds the inputs, and makes roots of what the goal exposes.
-    fn add_inputs(&mut self, inputs: Vec<Input>) -> Result<()> {
-        let mut units = self.read(inputs)?;
-        // With no `main` to start from, archives alone would give an empty output.
-        let is_library = matches!(self.goal, Goal::SharedLibrary | Goal::Relocatable | Goal::Merge);
-        if is_library && units.iter().all(|unit| unit.role != Role::Required || matches!(unit.body, Body::Library(_))) {
-            units.iter_mut().for_each(|unit| unit.role = Role::Required);
-        }
-        let resolver = &mut self.resolver;
-        resolver.add(units)?;
-        match self.goal {
-            Goal::Executable { .. } if resolver.has(runtime::ENTRY) => resolver.need(runtime::ENTRY),
-            Goal::Executable { .. } | Goal::Interpret { .. } if resolver.has(MAIN) => resolver.need(MAIN),
-            Goal::Executable { .. } | Goal::Interpret { .. } => return Err(no_main(resolver)),
-            Goal::Inspect { from } => {
-                // A local name needs no search, and must not look like an import.
-                let is_defined =
-                    |name: &[u8]| resolver.merger.symbols().any(|(it, _)| it.name == name && it.is_defined());
-                let wanted: Vec<_> = from.iter().filter(|name| !is_defined(name.as_slice())).collect();
-                wanted.into_iter().for_each(|name| resolver.need(name));
+    if let Goal::Inspect { from } = goal {
+        // A local name needs no search, and must not look like an import.
+        for name in from {
+            if !resolver.modules().any(|module| module.symbols.iter().any(|it| it.name == *name && it.is_defined())) {
+                resolver.need(name)?;
             }
-            Goal::SharedLibrary | Goal::Relocatable | Goal::Merge => {}
         }
-        resolver.join_mentioned()?;
-        resolver.merger.keep_if(|symbol| match self.goal {
-            Goal::Executable { exports_all: false, .. } | Goal::Interpret { .. } => false,
-            Goal::SharedLibrary | Goal::Executable { .. } => {
-                symbol.binding != Binding::Local && symbol.visibility != Visibility::Hidden
-            }
-            Goal::Relocatable => symbol.binding != Binding::Local,
-            Goal::Merge => true,
-            Goal::Inspect { from } => from.contains(&symbol.name),
-        });
-        Ok(())
     }
+    Ok(Facts { host, has_own_entry, is_pie, ..Facts::default() })
+}
 
-    /// Chooses the runtime's variant, and supplies from it and from libc what the inputs leave undefined.
-    fn add_runtime(&mut self) -> Result<Variant> {
-        let has_own_entry = self.resolver.has(runtime::ENTRY);
-        if matches!(self.goal, Goal::Executable { is_pie: false, .. })
-            && !has_own_entry
-            && self.resolver.is_in_archive(runtime::RELOCATE_STATIC_PIE)
-            && let Some(module) =
-                Runtime::new(Variant::Libc).supply(runtime::RELOCATE_STATIC_PIE, |_| false, self.sources)?
-        {
-            self.resolver.add_module(module)?;
-        }
-        let missing = self.resolver.follow()?;
-        let raw = Runtime::new(Variant::Raw);
-        let needs_libc = self.resolver.syscall_mode == SyscallMode::Libc
-            || self.resolver.imports()
-            || self.resolver.is_in_archive(b"__libc_start_main")
-            || missing.iter().any(|name| !raw.defines(name) && !link::provides(name) && !self.is_rewritten_away(name));
-        let variant = match self.goal {
-            Goal::Merge => return Ok(Variant::Raw),
-            Goal::Interpret { .. } => Variant::Raw,
-            Goal::Relocatable => Variant::Relocatable,
-            // Whatever loads a library has loaded libc.
-            Goal::SharedLibrary => Variant::Guest,
-            _ if !needs_libc => Variant::Raw,
-            _ if has_own_entry => Variant::Guest,
-            _ => Variant::Libc,
+/// What an executable's libraries leave undefined must be somewhere, or the program would stop when it is loaded or
+/// when it makes the call.
+fn check_libraries(Resolver { table, progress, warnings, .. }: &mut Resolver, goal: Goal) -> Result<()> {
+    let Goal::Link(options) = goal else { return Ok(()) };
+    if options.is_shared() || options.undefined_in_libraries == link::Tolerance::Allowed || progress.lacks_dependency {
+        return Ok(());
+    }
+    for (_, library) in table.used_libraries() {
+        let is_own = |name: NameId| {
+            table.definer(table.name(name)).is_some()
+                || matches!(table.definition(name), symbols::Definition::Assigned(_))
         };
-        if matches!(variant, Variant::Libc | Variant::Guest) && !self.resolver.has(b"__libc_start_main") {
-            self.add_libc(&missing, &raw)?;
+        let is_exported = |name: &[u8]| {
+            link::provides(name) || table.find(name).is_some_and(|it| is_own(it) && table.scope(it) >= Scope::Exported)
+        };
+        let is_supplied =
+            |need: (&[u8], _)| table.all_libraries().iter().any(|it| it.supplies(need)) || is_exported(need.0);
+        let Some((name, _)) = library.needs().find(|&need| !is_supplied(need)) else { continue };
+        let error = Diagnostic::new(
+            ErrorKind::Link,
+            format!("undefined symbol `{}`, used by {}", name.as_bstr(), library.name),
+        );
+        let error = match table.definer(name).map(|file| table.file_name(file)) {
+            Some(file) => error.note(format!("{file} defines it, but does not export it")),
+            None => error.help("define and export it, or name the library that does with `-l`"),
+        };
+        if options.undefined_in_libraries == link::Tolerance::Refused {
+            return Err(error);
         }
+        warnings.push(error);
+    }
+    Ok(())
+}
 
-        let runtime = if variant == Variant::Raw { raw } else { Runtime::new(variant) };
-        if missing.iter().any(|name| is_for_libgcc(name) && !self.resolver.has(name) && !runtime.defines(name)) {
-            self.add_libgcc()?;
-        }
-        missing.iter().for_each(|name| self.resolver.need(name));
-        self.supply(&runtime)?;
-        if self.resolver.syscall_mode == SyscallMode::Libc && !matches!(self.goal, Goal::Inspect { .. }) {
-            self.resolver.need(runtime::THUNK);
-        }
-        if variant != Variant::Raw && self.resolver.has(runtime::HEAP) {
-            self.resolver.need(runtime::REGISTER_HEAP);
-        }
-        match self.goal {
-            Goal::Interpret { .. } => self.resolver.need(runtime::SET_ARGUMENTS),
-            Goal::SharedLibrary => {
-                self.supply(&runtime)?;
-                // Even a weak use counts, or a handler would outlive the library.
-                if self.resolver.names().any(|name| name == runtime::LIBRARY_HANDLE) {
-                    self.resolver.need(runtime::LIBRARY_HANDLE);
-                }
-            }
-            Goal::Executable { .. } if !has_own_entry => {
-                if variant == Variant::Raw && self.uses_thread_pointer() {
-                    self.resolver.need(runtime::START_THREAD_LOCALS);
-                    self.supply(&runtime)?;
-                }
-                self.resolver.need(runtime::ENTRY);
+fn finish<'a>(resolver: Resolver<'a, '_>, goal: Goal) -> Result<Program<'a>> {
+    let mut input_names = Vec::new();
+    if let Goal::Inspect { .. } = goal {
+        input_names.extend(resolver.table.ids().map(|id| BString::from(resolver.table.name(id))));
+        input_names
+            .extend(resolver.objects().flat_map(|it| it.symbols.iter()).map(|symbol| BString::from(&*symbol.name)));
+        input_names.extend(resolver.modules().flat_map(|it| it.symbols.iter()).map(|symbol| symbol.name.clone()));
+    }
+    let Resolver { table: symbols, units, reached, sources, is_linked, .. } = resolver;
+    let mut units: Vec<_> = units.into_iter().map(Some).collect();
+    let (mut modules, mut objects, mut object_files) = (Vec::new(), Vec::new(), Vec::new());
+    for (file, place) in symbols.in_order().into_iter().zip(0..) {
+        match units[file.index()].take() {
+            Some(Unit::Module(module)) => modules.push((file, if is_linked { place } else { 0 }, module)),
+            Some(Unit::Object(object)) => {
+                objects.push(object);
+                object_files.push(file);
             }
             _ => {}
         }
-        self.supply(&runtime)?;
-        Ok(variant)
     }
-
-    fn add_libc(&mut self, missing: &[BString], runtime: &Runtime) -> Result<()> {
-        let import = missing.iter().find(|name| !runtime.defines(name) && !link::provides(name));
-        let units = self.read(vec![Input::Library("c".into())]).map_err(|error| match import {
-            Some(name) => error.note(format!("libc is needed because no input defines `{name}`")),
-            None => error,
-        })?;
-        self.resolver.add(units)
+    if !is_linked
+        && let Some(name) = objects.first().map(|it| &it.name).or(symbols.libraries().next().map(|it| &it.name))
+    {
+        let message = format!("{name} is machine code, and only IL and LLVM IR can be used here");
+        let help = "give it to `elfsmith build` when you link an executable or a shared library";
+        return Err(Diagnostic::new(ErrorKind::Unsupported, message).help(help));
     }
+    let (mut module, names) = reached.merge(modules, &symbols)?;
 
-    /// C compilers link their helpers without being asked. Those for glibc are in a library that comes with it.
-    fn add_libgcc(&mut self) -> Result<()> {
-        if !self.resolver.libraries.iter().any(|library| library.defines(b"gnu_get_libc_version")) {
-            return Ok(());
-        }
-        // Without the library, the error about the undefined name says more than one about the library would.
-        let units = self.read(vec![Input::Library(":libgcc_s.so.1".into())]).unwrap_or_default();
-        self.resolver.add(units)
-    }
-
-    /// Adds parts of the runtime until it has nothing more that the program needs.
-    fn supply(&mut self, runtime: &Runtime) -> Result<()> {
-        let supplies = match self.goal {
-            Goal::Interpret { supplies } => supplies,
-            _ => |_: &[u8]| false,
-        };
-        loop {
-            let missing = self.resolver.follow()?;
-            if missing.is_empty() {
-                return Ok(());
-            }
-            for name in missing.iter().filter(|name| !supplies(name)) {
-                let is_taken = |name: &[u8]| self.resolver.has(name) || supplies(name);
-                if !is_taken(name)
-                    && let Some(module) = runtime.supply(name, is_taken, self.sources)?
-                {
-                    self.resolver.add_module(module)?;
-                }
-                if self.resolver.has(name) {
-                    self.resolver.need(name);
-                }
-            }
+    let is_in_runtime = |symbol: &Symbol| sources.file(symbol.position).is_some_and(runtime::is_part);
+    let defined = || module.symbols.entries().filter(|(_, symbol)| symbol.is_defined());
+    let runtime_symbols = defined().filter(|(_, symbol)| is_in_runtime(symbol)).map(|(id, _)| id).collect();
+    let is_thunk = |symbol: &Symbol| matches!(symbol.definition, Definition::Stub(_)) && symbol.name == runtime::THUNK;
+    let syscall_thunk = defined().find(|(_, symbol)| is_thunk(symbol)).map(|(id, _)| id);
+    if let Goal::Link(_) = goal {
+        for (id, symbol) in module.symbols.entries_mut().filter(|(_, symbol)| symbol.is_defined()) {
+            // The thunk keeps a section of its own, which the linker drops if nothing calls it.
+            symbol.group.take_if(|_| syscall_thunk != Some(id));
+            names[id].into_iter().for_each(|name| tell_compiler(symbol, name, &symbols, syscall_thunk == Some(id)));
         }
     }
+    Ok(Program { module, objects, object_files, symbols, runtime_symbols, syscall_thunk, input_names })
+}
 
-    fn is_rewritten_away(&self, name: &[u8]) -> bool {
-        let sections = self.resolver.objects.iter().flat_map(|object| object.sections.iter());
-        name == b"__tls_get_addr"
-            && sections.flat_map(|it| &*it.relocations).any(Relocation::starts_thread_local_search)
-    }
-
-    /// A stack protector reads its canary from there.
-    fn uses_thread_pointer(&self) -> bool {
-        let mut sections = self.resolver.objects.iter().flat_map(|object| object.sections.iter());
-        let mut symbols = self.resolver.objects.iter().flat_map(|object| object.symbols.iter());
-        self.resolver.merger.symbols().any(|(symbol, is_reached)| is_reached && symbol.is_thread_local)
-            || sections.any(|section| section.flags.contains(SHF_TLS))
-            || symbols.any(|symbol| *symbol.name == *b"__stack_chk_fail")
-    }
-
-    fn finish(self) -> Result<Program<'a>> {
-        let is_inspected = matches!(self.goal, Goal::Inspect { .. });
-        let input_names = if is_inspected { self.resolver.names().map(BString::from).collect() } else { Vec::new() };
-        let Resolver { merger, objects, libraries, objects_before_module, pins, .. } = self.resolver;
-        if matches!(self.goal, Goal::Relocatable | Goal::Merge | Goal::Interpret { .. })
-            && let Some(name) = objects.first().map(|it| &it.name).or(libraries.first().map(|it| &it.name))
-        {
-            let message = format!("{name} is machine code, and only IL and LLVM IR can be used here");
-            let help = "give it to `elfsmith build` when you link an executable or a shared library";
-            return Err(Diagnostic::new(ErrorKind::Unsupported, message).help(help));
-        }
-        let mut module = merger.finish();
-
-        let is_in_runtime = |symbol: &Symbol| self.sources.file(symbol.position).is_some_and(runtime::is_part);
-        let defined = || module.symbols.entries().filter(|(_, symbol)| symbol.is_defined());
-        let runtime_symbols = defined().filter(|(_, symbol)| is_in_runtime(symbol)).map(|(id, _)| id).collect();
-        let is_thunk =
-            |symbol: &Symbol| matches!(symbol.definition, Definition::Stub(_)) && symbol.name == runtime::THUNK;
-        let syscall_thunk = defined().find(|(_, symbol)| is_thunk(symbol)).map(|(id, _)| id);
-
-        // What only this module can name is local, which lets the optimizer inline and delete it.
-        for symbol in module.symbols.iter_mut().filter(|it| it.is_defined() && it.binding != Binding::Local) {
-            let is_exposed = match self.goal {
-                Goal::Executable { .. } if [MAIN, runtime::ENTRY].contains(&symbol.name.as_slice()) => true,
-                Goal::Executable { exports_all: false, .. } => false,
-                Goal::SharedLibrary | Goal::Executable { .. } => symbol.visibility != Visibility::Hidden,
-                _ => true,
-            };
-            if !is_exposed && !is_thunk(symbol) && !pins.holds(&symbol.name, &libraries) {
-                (symbol.binding, symbol.visibility) = (Binding::Local, Visibility::Default);
-            }
-        }
-        let module_index = objects_before_module.unwrap_or(0);
-        Ok(Program { module, objects, module_index, libraries, runtime_symbols, syscall_thunk, input_names })
+/// Writes the symbol table's answers into a definition that prevails, for the optimizer and the backend. What only this
+/// module can name is local, so it can be inlined and deleted.
+fn tell_compiler(symbol: &mut Symbol, name: NameId, table: &SymbolTable, is_thunk: bool) {
+    let is_seen = table.is_pinned(name) || is_thunk || symbol.name == MAIN && !table.is_shared();
+    (symbol.binding, symbol.visibility) = match table.scope(name) {
+        Scope::Interposable => (Binding::Global, Visibility::Default),
+        Scope::Exported => (Binding::Global, Visibility::Protected),
+        Scope::Local | Scope::Output if is_seen => (Binding::Global, Visibility::Hidden),
+        Scope::Local | Scope::Output => (Binding::Local, Visibility::Default),
+    };
+    // In an executable nothing is interposed, and the plainest spelling says so.
+    if !table.is_shared() {
+        symbol.visibility = Visibility::Default;
     }
 }
 
-/// Whether the name is like `__divti3` or `_Unwind_Resume`.
-fn is_for_libgcc(name: &[u8]) -> bool {
-    (name.starts_with(b"__") || name.starts_with(b"_Unwind_")) && !link::provides(name)
+fn check_runtime(program: &mut Program, facts: Facts, warnings: &mut Vec<Diagnostic>) -> Result<()> {
+    let (variant, is_linked) = (plan::plan(facts).variant, facts.host != Host::Relocatable);
+    if facts.syscall_mode == SyscallMode::Libc || matches!(variant, Variant::Libc | Variant::Guest) {
+        let first_thunk_call = syscalls::check(program, warnings)?;
+        if facts.syscall_mode == SyscallMode::Libc {
+            shadowing::check_thunk(program, first_thunk_call)?;
+        }
+        // An object keeps even an unused thunk, which tells a later link of its mode.
+        let is_pinned = program.symbols.find(runtime::THUNK).is_some_and(|name| program.symbols.is_pinned(name));
+        if let Some(thunk) = program.syscall_thunk.take_if(|_| is_linked && !is_pinned && first_thunk_call.is_none()) {
+            program.module.symbols[thunk].definition = Definition::Undefined;
+        }
+    }
+    match shadowing::check_runtime(program) {
+        Err(doubt) if !is_linked => warnings.push(doubt),
+        outcome if variant != Variant::Raw => outcome?,
+        _ => {}
+    }
+    Ok(())
 }
 
 fn no_main(resolver: &Resolver) -> Diagnostic {
     let error = Diagnostic::new(ErrorKind::Link, "the program has no `main`");
-    match resolver.merger.symbols().find(|(symbol, _)| symbol.name == MAIN && symbol.is_defined()) {
-        Some((local, _)) => {
-            error.label(local.position, "this one is local to its file").help("write `export` before it")
-        }
+    let mut symbols = resolver.modules().flat_map(|module| module.symbols.iter());
+    match symbols.find(|symbol| symbol.name == MAIN && symbol.is_defined()) {
+        Some(local) => error.label(local.position, "this one is local to its file").help("write `export` before it"),
         None => error.help("define `export function w $main()`, or build with `-c` or `--shared`"),
     }
 }

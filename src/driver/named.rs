@@ -33,7 +33,7 @@ pub fn lower(program: &mut Program, is_linked: bool, sources: &mut Sources) -> R
     let in_objects = in_objects.filter(|it| it.place != SymbolPlace::Undefined && it.binding != STB_LOCAL);
     let own: FxHashSet<_> = in_il.map(|it| it.name.to_vec()).chain(in_objects.map(|it| it.name.to_vec())).collect();
     let is_in_libc =
-        |name: &[u8]| program.libraries.iter().any(|library| library.is_standard() && library.defines(name));
+        |name: &[u8]| program.symbols.libraries().any(|library| library.is_standard() && library.defines(name));
     replace_syscalls(&mut program.module, |name| !own.contains(name) && (!is_linked || is_in_libc(name)), sources)?;
     if !is_linked {
         let definition = Definition::Data(Data { align: 1, ..Data::default() });

@@ -20,6 +20,8 @@ pub const REGISTER_HEAP: &[u8] = b"__rtl_register_heap";
 pub const LIBRARY_HANDLE: &[u8] = b"__dso_handle";
 /// A static glibc calls this. The definition in its archive is right only for a PIE.
 pub const RELOCATE_STATIC_PIE: &[u8] = b"_dl_relocate_static_pie";
+/// Its file has a constructor, for a static program that relocates itself.
+pub const PROTECT_RELRO: &[u8] = b"__rtl_protect_relro";
 /// Ends the names of the sections that hold a relocatable object's copy of the runtime.
 pub const SECTION_SUFFIX: &str = ".elfsmith_rtl";
 
@@ -86,7 +88,7 @@ static PARTS: &[Part] = {
             "libc/exit", "libc/environment", "libc/errno", "libc/fork", "libc/heap_fork", "libc/signal", "libc/thread",
             "libc/frame_index",
         ],
-        [Raw, Libc] => ["common/arguments"],
+        [Raw, Libc] => ["common/arguments", "common/relro"],
         [Raw, Libc, Guest, Relocatable] => [
             "common/print", "common/files", "common/lock", "common/heap", "common/getenv", "common/process",
             "common/random", "common/time", "common/control", "common/context", "common/unwind", "common/frame_index",
@@ -115,6 +117,10 @@ pub fn is_reserved(name: &[u8]) -> bool {
     name.starts_with(b"rtl_") || name.starts_with(b"__rtl_")
 }
 
+pub fn is_export(symbol: &Symbol) -> bool {
+    symbol.is_defined() && symbol.binding != Binding::Local
+}
+
 pub struct Runtime {
     variant: Variant,
     /// The exports of the variant's parts, in their order.
@@ -131,24 +137,14 @@ impl Runtime {
         self.part(name).is_some() || self.stub(name).is_some()
     }
 
-    /// The module that defines `name`, without the definitions that `is_taken` says the program has itself.
-    pub fn supply(
-        &self,
-        name: &[u8],
-        is_taken: impl Fn(&[u8]) -> bool,
-        sources: &mut Sources,
-    ) -> Result<Option<Module>> {
+    /// The module that defines `name`.
+    pub fn supply(&self, name: &[u8], sources: &mut Sources) -> Result<Option<Module>> {
         let Some(part) = self.part(name) else {
             return Ok(self.stub(name));
         };
         let mut module = read::qbe::read(&*sources.add(part.name.into(), part.text)?, 1)?;
         for symbol in module.symbols.iter_mut().filter(|symbol| symbol.is_defined()) {
-            let is_exported = symbol.binding != Binding::Local;
-            if is_exported && is_taken(&symbol.name) {
-                *symbol = Symbol::undefined(std::mem::take(&mut symbol.name), symbol.position);
-                continue;
-            }
-            if is_exported {
+            if is_export(symbol) {
                 symbol.visibility = Visibility::Hidden;
             }
             if self.variant == Variant::Relocatable {

@@ -10,6 +10,9 @@ const BYTES_PER_THREAD: Budget<usize> = Budget::new(384 << 10, 1..=1 << 30);
 /// About as long in the optimizer or the backend.
 const VALUES_PER_THREAD: Budget<usize> = Budget::new(16_000, 1..=1 << 30);
 
+/// About as long in the symbol table, or in the linker.
+const SYMBOLS_PER_THREAD: Budget<usize> = Budget::new(20_000, 1..=1 << 30);
+
 /// The most threads to use. Without a limit, one for each core.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Threads(pub Option<NonZeroUsize>);
@@ -21,6 +24,10 @@ impl Threads {
 
     pub fn for_code(self, values: usize) -> usize {
         self.up_to(values / VALUES_PER_THREAD.get())
+    }
+
+    pub fn for_symbols(self, symbols: usize) -> usize {
+        self.up_to(symbols / SYMBOLS_PER_THREAD.get())
     }
 
     fn up_to(self, useful: usize) -> usize {

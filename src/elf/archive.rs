@@ -16,6 +16,14 @@ pub struct Member<'a> {
     pub bytes: &'a [u8],
 }
 
+/// The paths that a thin archive holds in place of its members, or `None` if it is not thin.
+pub fn thin_members<'a>(name: &str, bytes: &'a [u8]) -> Result<Option<Vec<&'a [u8]>>> {
+    if !bytes.starts_with(&object::archive::THIN_MAGIC) {
+        return Ok(None);
+    }
+    in_file(name, || ArchiveFile::parse(bytes)?.members().map(|member| Ok(member?.name())).collect()).map(Some)
+}
+
 pub fn read_archive<'a>(name: &str, bytes: &'a [u8]) -> Result<Vec<Member<'a>>> {
     in_file(name, || {
         let archive = ArchiveFile::parse(bytes)?;

@@ -4,6 +4,8 @@
 //! range, and their memory is proportional to the file's size.
 
 mod archive;
+mod decompress;
+mod read_interface;
 mod read_object;
 mod shared_library;
 mod write_object;
@@ -15,8 +17,9 @@ use object::LittleEndian;
 use object::elf::{self, FileHeader64};
 use object::read::elf::FileHeader;
 
-pub use archive::{Member, read_archive};
-pub use read_object::{Defined, defined_symbols, read_object};
+pub use archive::{Member, read_archive, thin_members};
+pub use read_interface::read_interface;
+pub use read_object::read_object;
 pub use shared_library::{Export, SharedLibrary};
 pub use write_object::write_object;
 pub use writer::{ENCODER, FileWriter, Strings, SymbolEntry, SymbolSection, SymbolTable};

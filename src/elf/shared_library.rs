@@ -15,7 +15,10 @@ pub struct SharedLibrary<'a> {
     /// For messages.
     pub name: String,
     soname: Option<&'a [u8]>,
-    dependencies: Vec<&'a [u8]>,
+    /// The names of the libraries that the loader brings with it.
+    pub dependencies: Vec<&'a [u8]>,
+    /// The folders, between colons, in which the loader looks for those.
+    pub run_path: Option<&'a [u8]>,
     sections: SectionTable<'a, Header>,
     symbols: SymbolTable<'a, Header>,
     versions: VersionTable<'a, Header>,
@@ -49,12 +52,13 @@ impl<'a> SharedLibrary<'a> {
                 let help = "link against a copy that still has them";
                 return Err(Fault::unsupported("a shared library without section headers", help));
             }
-            let (mut soname, mut dependencies) = (None, Vec::new());
+            let (mut soname, mut run_path, mut dependencies) = (None, None, Vec::new());
             let dynamic = sections.dynamic_table(LE, bytes)?;
             for entry in &dynamic {
                 match entry.tag {
                     elf::DT_SONAME => soname = Some(dynamic.string(entry)?),
                     elf::DT_NEEDED => dependencies.push(dynamic.string(entry)?),
+                    elf::DT_RUNPATH | elf::DT_RPATH => run_path = Some(dynamic.string(entry)?),
                     elf::DT_FLAGS_1 if entry.val & elf::DF_1_PIE.0 != 0 => return Err(executable_as_input()),
                     _ => {}
                 }
@@ -65,7 +69,7 @@ impl<'a> SharedLibrary<'a> {
             };
             let symbols = sections.symbols(LE, bytes, elf::SHT_DYNSYM)?;
             let versions = sections.versions(LE, bytes)?.unwrap_or_default();
-            Ok(Self { name: name.to_owned(), soname, dependencies, sections, symbols, versions, hash })
+            Ok(Self { name: name.to_owned(), soname, dependencies, run_path, sections, symbols, versions, hash })
         })
     }
 
@@ -98,8 +102,7 @@ impl<'a> SharedLibrary<'a> {
     pub fn find(&self, name: &[u8]) -> Option<Export<'a>> {
         self.find_version(name, None).or_else(|| {
             let (name, wanted) = name.split_once_str("@")?;
-            let mut versions = (2..).map_while(|index| self.versions.version(elf::VersionIndex(index)).ok()?);
-            self.find_version(name, Some(versions.find(|version| version.name() == wanted)?))
+            self.find_version(name, Some(self.all_versions().find(|version| version.name() == wanted)?))
         })
     }
 
@@ -148,22 +151,46 @@ impl<'a> SharedLibrary<'a> {
         })
     }
 
-    /// The names that the library cannot do without, and leaves to others to define.
-    pub fn needs(&self) -> impl Iterator<Item = &'a [u8]> {
-        self.undefined().filter(|symbol| !symbol.is_weak()).flat_map(|symbol| self.symbols.symbol_name(LE, symbol))
+    pub fn symbol_count(&self) -> usize {
+        self.symbols.len()
+    }
+
+    /// The names that [`Self::defines`] accepts, without their versions.
+    pub fn defined_names(&self) -> impl Iterator<Item = &'a [u8]> {
+        let current =
+            self.symbols.enumerate().filter(|&(index, _)| !self.versions.version_index(LE, index).is_hidden());
+        current.filter_map(|(index, symbol)| Some(self.export(index, symbol)?.name))
+    }
+
+    /// The names that the library cannot do without and leaves to others to define, each with the version it asks for.
+    pub fn needs(&self) -> impl Iterator<Item = (&'a [u8], Option<&'a [u8]>)> {
+        self.undefined().filter(|(_, symbol)| !symbol.is_weak()).filter_map(|(index, symbol)| {
+            let version = self.versions.version(self.versions.version_index(LE, index).index()).ok().flatten();
+            Some((self.symbols.symbol_name(LE, symbol).ok()?, version.map(Version::name)))
+        })
+    }
+
+    /// Whether the loader could bind one of another library's [`Self::needs`] to it.
+    pub fn supplies(&self, (name, version): (&[u8], Option<&[u8]>)) -> bool {
+        let mut versions = self.all_versions().filter(|it| version.is_none_or(|wanted| it.name() == wanted));
+        self.defines(name) || versions.any(|version| self.find_version(name, Some(version)).is_some())
+    }
+
+    fn all_versions(&self) -> impl Iterator<Item = &Version<'a>> {
+        (2..).map_while(|index| self.versions.version(elf::VersionIndex(index)).ok()?)
     }
 
     /// The names that the library leaves to others to define, weak ones included.
     pub fn references(&self) -> impl Iterator<Item = &'a [u8]> {
-        self.undefined().flat_map(|symbol| self.symbols.symbol_name(LE, symbol))
+        self.undefined().flat_map(|(_, symbol)| self.symbols.symbol_name(LE, symbol))
     }
 
-    fn undefined(&self) -> impl Iterator<Item = &'a Sym64<LE>> {
+    fn undefined(&self) -> impl Iterator<Item = (SymbolIndex, &'a Sym64<LE>)> {
         // Undefined symbols come before those in a GNU hash table. An empty table may give any base.
         let end = match &self.hash {
             Hash::Gnu(table) if table.symbol_base() > 1 => table.symbol_base() as usize,
             _ => self.symbols.len(),
         };
-        self.symbols.iter().take(end).skip(1).filter(|symbol| symbol.is_undefined(LE))
+        self.symbols.enumerate().take(end).skip(1).filter(|(_, symbol)| symbol.is_undefined(LE))
     }
 }

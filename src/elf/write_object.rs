@@ -16,7 +16,7 @@ const STACK_NOTE: &[u8] = b".note.GNU-stack";
 pub fn write_object(object: &Object) -> Vec<u8> {
     let indices = Indices::new(object);
     let (symbols, symbol_indices) = symbol_table(object, &indices);
-    let mut file = FileWriter::new(vec![0; ENCODER.file_header_size() as usize]);
+    let mut file = FileWriter::after(ENCODER.file_header_size(), false);
 
     let mut group_flags = IndexVec::filled(SectionFlags::default(), object.sections.len());
     for group in &object.groups {
@@ -56,7 +56,8 @@ pub fn write_object(object: &Object) -> Vec<u8> {
         let header = SectionHeader { sh_type: elf::SHT_PROGBITS, sh_addralign: 1, ..SectionHeader::default() };
         file.append(STACK_NOTE, header, &[]);
     }
-    file.finish(elf::ET_REL, 0, &[])
+    let (header, rest) = file.finish(elf::ET_REL, 0, &[]);
+    [header, rest].concat()
 }
 
 /// Where sections will be in the file's table.

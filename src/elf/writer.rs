@@ -2,6 +2,7 @@
 
 use object::LittleEndian;
 use object::elf::{self, FileType, SymbolBind, SymbolInfo, SymbolOther, SymbolType, SymbolVisibility};
+use object::write::WritableBuffer;
 use object::write::elf::{Encoder, FileHeader, FileHeaderLayout, ProgramHeader, SectionHeader, Sym};
 use std::sync::LazyLock;
 
@@ -53,7 +54,7 @@ pub struct SymbolEntry {
 
 impl SymbolEntry {
     /// Appends the entry. Returns its section's index if that needs more bits than the entry has.
-    pub fn encode(&self, name: u32, table: &mut Vec<u8>) -> Option<u32> {
+    pub fn encode(&self, name: u32, table: &mut impl WritableBuffer) -> Option<u32> {
         let (section, st_shndx) = match self.section {
             SymbolSection::Undefined => (None, elf::SHN_UNDEF),
             SymbolSection::Absolute => (None, elf::SHN_ABS),
@@ -110,6 +111,8 @@ impl SymbolTable {
 
 /// Collects a file's sections, and then writes its headers.
 pub struct FileWriter {
+    /// The offset in the file of `bytes`.
+    start: u64,
     bytes: Vec<u8>,
     sections: Vec<SectionHeader>,
     section_names: Strings,
@@ -117,9 +120,9 @@ pub struct FileWriter {
 }
 
 impl FileWriter {
-    /// `bytes` is the start of the file, with room left for the file header and the program headers.
-    pub fn new(bytes: Vec<u8>) -> Self {
-        Self { bytes, sections: Vec::new(), section_names: Strings::default(), has_gnu_extensions: false }
+    /// The caller has the first `start` bytes of the file, with room for the file header and the program headers.
+    pub fn after(start: u64, has_gnu_extensions: bool) -> Self {
+        Self { start, bytes: Vec::new(), sections: Vec::new(), section_names: Strings::default(), has_gnu_extensions }
     }
 
     pub fn next_section_index(&self) -> u32 {
@@ -136,12 +139,12 @@ impl FileWriter {
     pub fn append(&mut self, name: &[u8], header: SectionHeader, contents: &[u8]) {
         let sh_size = header.sh_size.max(contents.len() as u64);
         // Nothing maps these sections, so the file need only align the fields in them.
-        let offset = self.align(header.sh_addralign.clamp(1, 16) as usize);
+        let offset = self.align(header.sh_addralign.clamp(1, 16));
         if header.sh_type != elf::SHT_NOBITS {
             self.bytes.extend_from_slice(contents);
-            self.bytes.resize(offset + sh_size as usize, 0);
+            self.bytes.resize((offset - self.start + sh_size) as usize, 0);
         }
-        self.describe(name, SectionHeader { sh_offset: offset as u64, sh_size, ..header });
+        self.describe(name, SectionHeader { sh_offset: offset, sh_size, ..header });
     }
 
     /// Adds `.symtab` as the next section, and its other tables after it.
@@ -156,22 +159,25 @@ impl FileWriter {
         }
     }
 
-    fn align(&mut self, align: usize) -> usize {
-        self.bytes.resize(self.bytes.len().next_multiple_of(align), 0);
-        self.bytes.len()
+    /// Pads the file, and gives its size.
+    fn align(&mut self, align: u64) -> u64 {
+        let size = (self.start + self.bytes.len() as u64).next_multiple_of(align);
+        self.bytes.resize((size - self.start) as usize, 0);
+        size
     }
 
-    pub fn finish(mut self, e_type: FileType, e_entry: u64, segments: &[ProgramHeader]) -> Vec<u8> {
+    /// Gives the headers that start the file, and all that follows the caller's part.
+    pub fn finish(mut self, e_type: FileType, e_entry: u64, segments: &[ProgramHeader]) -> (Vec<u8>, Vec<u8>) {
         let shstrtab_index = self.next_section_index();
         let sh_name = self.section_names.add(b".shstrtab");
-        let (sh_offset, sh_size) = (self.bytes.len() as u64, self.section_names.bytes().len() as u64);
+        let (sh_offset, sh_size) = (self.align(1), self.section_names.bytes().len() as u64);
         self.sections.push(SectionHeader { sh_name, sh_offset, sh_size, ..ENCODER.strtab_section_header() });
         self.bytes.extend_from_slice(self.section_names.bytes());
 
         let layout = FileHeaderLayout {
             e_phoff: if segments.is_empty() { 0 } else { ENCODER.file_header_size() },
             segment_num: segments.len() as u32,
-            e_shoff: self.align(8) as u64,
+            e_shoff: self.align(8),
             section_num: self.next_section_index(),
             shstrtab_index,
         };
@@ -182,11 +188,11 @@ impl FileWriter {
 
         let os_abi = if self.has_gnu_extensions { elf::ELFOSABI_GNU } else { elf::ELFOSABI_NONE };
         let header = FileHeader { os_abi, e_type, e_machine: elf::EM_X86_64, e_entry, ..FileHeader::default() };
-        let mut start = self.bytes.as_mut_slice();
+        let mut start = Vec::new();
         ENCODER.file_header(&mut start, &header, &layout).expect("a file with section headers can give any count");
         for segment in segments {
             ENCODER.program_header(&mut start, segment);
         }
-        self.bytes
+        (start, self.bytes)
     }
 }

@@ -23,7 +23,10 @@ pub fn gather<'a>(
     let signers: FxHashMap<usize, SymbolId> = signers.collect();
     let group = |(index, (name, sections)): (usize, (&'a [u8], Vec<SectionId>))| {
         let own = || Symbol { name: name.into(), kind: elf::STT_NOTYPE, ..Symbol::for_section(sections[0]) };
-        Group { signature: signers.get(&index).copied().unwrap_or_else(|| symbols.push(own())), sections }
+        Group {
+            signature: signers.get(&index).copied().unwrap_or_else(|| symbols.push(own())),
+            sections: sections.as_slice().into(),
+        }
     };
     members.into_iter().enumerate().map(group).collect()
 }

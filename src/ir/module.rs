@@ -178,6 +178,13 @@ pub enum DataItem {
     },
 }
 
+impl Definition {
+    /// Whether the symbols that it names are its own module's definitions, even where another's prevail.
+    pub fn names_its_own_module(&self) -> bool {
+        matches!(self, Definition::Alias { .. } | Definition::Label { .. })
+    }
+}
+
 impl DataItem {
     pub fn size(&self) -> u64 {
         match self {

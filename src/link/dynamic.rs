@@ -1,98 +1,98 @@
-//! What the loader reads: the dynamic symbols with their hash table and versions, and the dynamic section.
+//! The dynamic section, which tells the loader where everything else is.
 
 use std::os::unix::ffi::OsStrExt;
 
-use object::elf::{self, DynamicTag, VersionIndex};
-use object::write::elf::{GnuHashTable, Vernaux, Verneed};
+use object::elf::{self, DynamicTag, SectionType};
 
-use super::Output;
-use super::image::Image;
-use super::model::{Address, Link, Piece, PieceId, Target, TargetId, Usage};
-use super::sections::{FINI_ARRAY, INIT_ARRAY, PREINIT_ARRAY};
+use super::dynamic_symbols::DynamicSymbols;
+use super::made::{
+    DYNAMIC, DYNAMIC_STRINGS, DYNAMIC_SYMBOLS, FINI_ARRAY, INIT_ARRAY, INTERPRETER, Made, PREINIT_ARRAY, RELOCATIONS,
+    Role,
+};
+use super::options::Output;
+use super::program::Program;
 use super::start_up::{self, PIECEWISE_FUNCTIONS};
-use super::tables::Tables;
+use super::tables::{RELOCATION_SIZE, Tables};
 use crate::base::{Diagnostic, ErrorKind, Result};
 use crate::elf::{ENCODER, Strings};
-
-pub const SECTION: &[u8] = b".dynamic";
-pub const INTERPRETER: &[u8] = b".interp";
-pub const SYMBOLS: &[u8] = b".dynsym";
-pub const STRINGS: &[u8] = b".dynstr";
+use crate::symbols::{NameId, Symbolic};
 
 const GLIBC_LOADER: &[u8] = b"/lib64/ld-linux-x86-64.so.2";
 const MUSL_LOADER: &[u8] = b"/lib/ld-musl-x86_64.so.1";
 
-pub struct Dynamic {
-    /// With the offsets of their names, and without the null symbol.
-    symbols: Vec<(TargetId, u32)>,
-    symbol_table: PieceId,
-    entries: Vec<(DynamicTag, Entry)>,
-    section: PieceId,
+pub struct Dynamic<'a> {
+    pub symbols: DynamicSymbols<'a>,
+    pub entries: Vec<(DynamicTag, Entry)>,
+    strings: Strings,
+    /// With a zero at its end, or empty.
+    interpreter: Vec<u8>,
 }
 
 #[derive(Clone, Copy)]
-enum Entry {
+pub enum Entry {
     Number(u64),
-    Piece(PieceId),
-    Target(TargetId),
+    Made(Role),
+    Symbol(NameId),
     SectionAddress(&'static [u8]),
     SectionSize(&'static [u8]),
 }
 
-struct Builder<'l, 'a> {
-    link: &'l mut Link<'a>,
-    strings: Strings,
-    entries: Vec<(DynamicTag, Entry)>,
-}
+/// A table whose bytes do not depend on the layout: its name, type, alignment, bytes and `sh_info`, and its tag.
+type Filled<'t> = (&'static [u8], SectionType, u64, &'t [u8], u32, DynamicTag);
 
-impl Dynamic {
-    pub fn build(link: &mut Link, tables: &Tables) -> Result<Option<Self>> {
-        if !link.has_dynamic_section() {
+impl<'a> Dynamic<'a> {
+    pub fn build(program: Program<'a>, tables: &Tables<'a>) -> Result<Option<Self>> {
+        if !program.has_dynamic_section() {
             return Ok(None);
         }
-        let mut builder = Builder { link, strings: Strings::default(), entries: Vec::new() };
-        builder.add_libraries();
-        let (symbols, symbol_table) = builder.add_symbols();
-        builder.add_versions(&symbols)?;
-        builder.add_relocations(tables);
-        builder.add_initializers()?;
-        builder.add_flags(tables);
-
-        let strings = builder.strings.bytes().to_vec();
-        builder.add_number(elf::DT_STRSZ, strings.len() as u64);
-        builder.add_table(elf::DT_STRTAB, Piece::filled_table(STRINGS, elf::SHT_STRTAB, 1, strings));
-        builder.add_number(elf::DT_NULL, 0);
-        let Builder { link, entries, .. } = builder;
-        let section = Piece::table(SECTION, elf::SHT_DYNAMIC, 8, entries.len() as u64 * ENCODER.dyn_size());
-        let section = link.pieces.push(Piece { flags: section.flags | elf::SHF_WRITE, is_relro: true, ..section });
-        Ok(Some(Self { symbols, symbol_table, entries, section }))
+        let mut strings = Strings::default();
+        let symbols = DynamicSymbols::build(program, tables, &mut strings)?;
+        let mut dynamic = Self { symbols, entries: Vec::new(), strings, interpreter: Vec::new() };
+        dynamic.add_libraries(program);
+        dynamic.add_tables();
+        dynamic.add_relocations(tables);
+        dynamic.add_initializers(program)?;
+        dynamic.add_flags(program, tables);
+        dynamic.add_number(elf::DT_NULL, 0);
+        Ok(Some(dynamic))
     }
 
-    pub fn write(&self, image: &mut Image) {
-        let (link, layout) = (image.link, image.layout);
-        let mut bytes = Vec::new();
-        ENCODER.null_symbol(&mut bytes);
-        for &(id, name) in &self.symbols {
-            image.dynamic_symbol(&link.targets[id]).encode(name, &mut bytes);
-        }
-        image.contents(self.symbol_table).copy_from_slice(&bytes);
-
-        bytes.clear();
-        for &(tag, entry) in &self.entries {
-            let value = match entry {
-                Entry::Number(number) => number,
-                Entry::Piece(piece) => layout.address(piece),
-                Entry::Target(target) => image.address(&link.targets[target]),
-                Entry::SectionAddress(name) => layout.section(name).map_or(0, |section| section.address),
-                Entry::SectionSize(name) => layout.section(name).map_or(0, |section| section.size),
-            };
-            ENCODER.dynamic(&mut bytes, tag, value).expect("a 64-bit entry holds any value");
-        }
-        image.contents(self.section).copy_from_slice(&bytes);
+    pub fn pieces(&self) -> Vec<Made<'_>> {
+        let size = (1 + self.symbols.symbols.len() as u64) * ENCODER.sym_size();
+        let mut pieces = vec![
+            Made::filled(INTERPRETER, elf::SHT_PROGBITS, 1, &self.interpreter),
+            Made { info: 1, ..Made::table(Role::DynamicSymbols, DYNAMIC_SYMBOLS, elf::SHT_DYNSYM, 8, size) },
+            Made::table(Role::Dynamic, DYNAMIC, elf::SHT_DYNAMIC, 8, self.entries.len() as u64 * ENCODER.dyn_size())
+                .relro(),
+        ];
+        pieces.extend(
+            self.filled()
+                .map(|(name, kind, align, bytes, info, _)| Made { info, ..Made::filled(name, kind, align, bytes) }),
+        );
+        pieces.retain(|piece| piece.shape.size != 0);
+        pieces
     }
-}
 
-impl<'a> Builder<'_, 'a> {
+    fn filled(&self) -> impl Iterator<Item = Filled<'_>> {
+        let DynamicSymbols {
+            gnu_hash,
+            system_v_hash,
+            version_indices,
+            version_definitions: own,
+            version_needs: needs,
+            ..
+        } = &self.symbols;
+        let tables: [Filled; 6] = [
+            (b".gnu.hash", elf::SHT_GNU_HASH, 8, gnu_hash, 0, elf::DT_GNU_HASH),
+            (b".hash", elf::SHT_HASH, 8, system_v_hash, 0, elf::DT_HASH),
+            (b".gnu.version", elf::SHT_GNU_VERSYM, 2, version_indices, 0, elf::DT_VERSYM),
+            (b".gnu.version_d", elf::SHT_GNU_VERDEF, 8, &own.0, own.1, elf::DT_VERDEF),
+            (b".gnu.version_r", elf::SHT_GNU_VERNEED, 8, &needs.0, needs.1, elf::DT_VERNEED),
+            (DYNAMIC_STRINGS, elf::SHT_STRTAB, 1, self.strings.bytes(), 0, elf::DT_STRTAB),
+        ];
+        tables.into_iter().filter(|table| !table.3.is_empty())
+    }
+
     fn add_number(&mut self, tag: DynamicTag, number: u64) {
         self.entries.push((tag, Entry::Number(number)));
     }
@@ -102,126 +102,66 @@ impl<'a> Builder<'_, 'a> {
         self.add_number(tag, offset.into());
     }
 
-    fn add_table(&mut self, tag: DynamicTag, table: Piece<'a>) -> PieceId {
-        let piece = self.link.pieces.push(table);
-        self.entries.push((tag, Entry::Piece(piece)));
-        piece
-    }
-
-    fn add_libraries(&mut self) {
-        let sonames: Vec<_> = self.link.needed_libraries().map(|(_, library)| library.soname()).collect();
-        for soname in &sonames {
-            self.add_string(elf::DT_NEEDED, soname);
-        }
-        let run_paths: Vec<_> = self.link.options.run_paths.iter().map(|path| path.as_os_str().as_bytes()).collect();
+    fn add_libraries(&mut self, program: Program) {
+        let options = program.options();
+        program.needed_libraries().for_each(|library| self.add_string(elf::DT_NEEDED, library.soname()));
+        let run_paths: Vec<_> = options.run_paths.iter().map(|path| path.as_os_str().as_bytes()).collect();
         // A static glibc asserts that there is none.
-        if !run_paths.is_empty() && self.link.is_dynamic() {
-            self.add_string(elf::DT_RUNPATH, &run_paths.join(&b':'));
+        if !run_paths.is_empty() && program.live.is_dynamic {
+            self.add_string(
+                if options.has_old_run_paths { elf::DT_RPATH } else { elf::DT_RUNPATH },
+                &run_paths.join(&b':'),
+            );
         }
-        if let Output::SharedLibrary { soname } = &self.link.options.output {
+        if let Output::SharedLibrary { soname } = &options.output {
             soname.iter().for_each(|soname| self.add_string(elf::DT_SONAME, soname));
             return;
         }
         // The loader puts its list of libraries here, for debuggers.
         self.add_number(elf::DT_DEBUG, 0);
-        if self.link.is_dynamic() {
-            let is_musl = sonames.iter().any(|&soname| matches!(soname, b"libc.so" | b"libc.musl-x86_64.so.1"));
+        if program.live.is_dynamic {
+            let is_musl =
+                program.needed_libraries().any(|it| matches!(it.soname(), b"libc.so" | b"libc.musl-x86_64.so.1"));
             let default = if is_musl { MUSL_LOADER } else { GLIBC_LOADER };
-            let path = self.link.options.dynamic_linker.as_ref().map_or(default, |path| path.as_os_str().as_bytes());
-            self.link.pieces.push(Piece::filled_table(INTERPRETER, elf::SHT_PROGBITS, 1, [path, b"\0"].concat()));
+            self.interpreter =
+                [options.dynamic_linker.as_ref().map_or(default, |it| it.as_os_str().as_bytes()), b"\0"].concat();
         }
     }
 
-    fn add_symbols(&mut self) -> (Vec<(TargetId, u32)>, PieceId) {
-        // What others may bind to is in the hash table, at the end of the symbol table and in the order of its buckets.
-        let (mut ids, mut hashed) = (Vec::new(), Vec::new());
-        for (id, target) in self.link.targets.entries() {
-            let is_imported = target.usage != Usage::Unused && self.link.address_of(target) == Address::Dynamic;
-            if target.is_exported || is_imported && (target.copy.is_some() || target.plt_is_address) {
-                hashed.push((id, elf::gnu_hash(loader_name(target))));
-            } else if is_imported {
-                ids.push(id);
-            }
-        }
-        let symbol_count = hashed.len() as u32;
-        let table = GnuHashTable {
-            bucket_count: symbol_count / 4 + 1,
-            // At least 12 bits a symbol, which rejects most absent names.
-            bloom_count: (symbol_count / 5 + 1).next_power_of_two(),
-            bloom_shift: 26,
-            symbol_base: 1 + ids.len() as u32,
-            symbol_count,
-        };
-        hashed.sort_by_key(|&(_, hash)| hash % table.bucket_count);
-        let mut bytes = Vec::new();
-        ENCODER.gnu_hash_table(&mut bytes, &table, |index| hashed[index as usize].1);
-        self.add_table(elf::DT_GNU_HASH, Piece::filled_table(b".gnu.hash", elf::SHT_GNU_HASH, 8, bytes));
-
-        ids.extend(hashed.into_iter().map(|(id, _)| id));
-        let mut symbols = Vec::with_capacity(ids.len());
-        for (index, id) in (1..).zip(ids) {
-            self.link.targets[id].dynamic_index = index;
-            symbols.push((id, self.strings.add(loader_name(&self.link.targets[id]))));
-        }
-        let size = (1 + symbols.len() as u64) * ENCODER.sym_size();
+    fn add_tables(&mut self) {
+        let addresses: Vec<_> = self.filled().map(|(name, .., tag)| (tag, Entry::SectionAddress(name))).collect();
+        self.entries.extend(addresses);
+        self.entries.push((elf::DT_SYMTAB, Entry::Made(Role::DynamicSymbols)));
         self.add_number(elf::DT_SYMENT, ENCODER.sym_size());
-        (symbols, self.add_table(elf::DT_SYMTAB, Piece { info: 1, ..Piece::table(SYMBOLS, elf::SHT_DYNSYM, 8, size) }))
-    }
-
-    /// Records the version of each import. Without one, glibc's loader would bind the oldest.
-    fn add_versions(&mut self, symbols: &[(TargetId, u32)]) -> Result<()> {
-        let version_of = |&(id, _): &(TargetId, u32)| {
-            self.link.targets[id].import().and_then(|import| Some((import.library, import.export.version?)))
-        };
-        let mut versions: Vec<_> = symbols.iter().filter_map(version_of).collect();
-        versions.sort();
-        versions.dedup();
-        if versions.is_empty() {
-            return Ok(());
-        }
-        if versions.len() + 2 > usize::from(elf::VERSYM_VERSION) {
-            return Err(Diagnostic::new(ErrorKind::Limit, "the imports have more symbol versions than ELF can number"));
-        }
-        // Indices 0 and 1 mean local and unversioned.
-        let index_of = |version| VersionIndex(2 + versions.partition_point(|&other| other < version) as u16);
-
-        let mut indices = Vec::new();
-        ENCODER.gnu_versym(&mut indices, elf::VER_NDX_LOCAL.into());
-        for symbol in symbols {
-            ENCODER.gnu_versym(&mut indices, version_of(symbol).map_or(elf::VER_NDX_GLOBAL, index_of).into());
-        }
-        let mut needs = Vec::new();
-        let by_library: Vec<_> = versions.chunk_by(|one, other| one.0 == other.0).collect();
-        for (position, group) in by_library.iter().enumerate() {
-            let file = self.strings.add(self.link.libraries[group[0].0].soname());
-            let need = Verneed { version: elf::VER_NEED_CURRENT, aux_count: group.len() as u16, file };
-            ENCODER.gnu_verneed(&mut needs, position + 1 < by_library.len(), &need);
-            for (position, &version @ (_, name)) in group.iter().enumerate() {
-                let (index, hash, name) = (index_of(version), elf::hash(name), self.strings.add(name));
-                let version = Vernaux { flags: elf::VersionFlags::default(), index, name, hash };
-                ENCODER.gnu_vernaux(&mut needs, position + 1 < group.len(), &version);
-            }
-        }
-        self.add_table(elf::DT_VERSYM, Piece::filled_table(b".gnu.version", elf::SHT_GNU_VERSYM, 2, indices));
-        let needs = Piece::filled_table(b".gnu.version_r", elf::SHT_GNU_VERNEED, 8, needs);
-        self.add_table(elf::DT_VERNEED, Piece { info: by_library.len() as u32, ..needs });
-        self.add_number(elf::DT_VERNEEDNUM, by_library.len() as u64);
-        Ok(())
+        self.add_number(elf::DT_STRSZ, self.strings.bytes().len() as u64);
+        let counts = [
+            (elf::DT_VERDEFNUM, self.symbols.version_definitions.1),
+            (elf::DT_VERNEEDNUM, self.symbols.version_needs.1),
+        ];
+        counts.into_iter().filter(|it| it.1 != 0).for_each(|(tag, count)| self.add_number(tag, count.into()));
     }
 
     fn add_relocations(&mut self, tables: &Tables) {
-        if let Some(table) = tables.relocation_table {
-            self.entries.push((elf::DT_RELA, Entry::Piece(table)));
-            self.add_number(elf::DT_RELASZ, self.link.pieces[table].size);
-            self.add_number(elf::DT_RELAENT, ENCODER.rel_size(true));
+        if tables.relocation_count() != 0 {
+            self.entries.extend([
+                (elf::DT_RELA, Entry::SectionAddress(RELOCATIONS)),
+                (elf::DT_RELASZ, Entry::SectionSize(RELOCATIONS)),
+            ]);
+            self.add_number(elf::DT_RELAENT, RELOCATION_SIZE);
             self.add_number(elf::DT_RELACOUNT, tables.count(elf::R_X86_64_RELATIVE) as u64);
+        }
+        if tables.lazy_count() != 0 {
+            self.entries.extend([
+                (elf::DT_PLTGOT, Entry::Made(Role::LazyGot)),
+                (elf::DT_JMPREL, Entry::Made(Role::LazyRelocations)),
+            ]);
+            self.add_number(elf::DT_PLTRELSZ, tables.lazy_count() * RELOCATION_SIZE);
+            self.add_number(elf::DT_PLTREL, elf::DT_RELA.0 as u64);
         }
     }
 
-    fn add_initializers(&mut self) -> Result<()> {
-        let link = &*self.link;
-        let exists = |name| link.live_pieces().any(|(_, piece)| piece.output_name == name && piece.size != 0);
-        if link.is_shared() && exists(PREINIT_ARRAY) {
+    fn add_initializers(&mut self, program: Program) -> Result<()> {
+        if program.is_shared() && program.find_piece(PREINIT_ARRAY).is_some() {
             let message = "a shared library cannot have a `.preinit_array`: the loader runs only the executable's";
             return Err(Diagnostic::new(ErrorKind::Link, message).help("use `.init_array`"));
         }
@@ -230,31 +170,37 @@ impl<'a> Builder<'_, 'a> {
             (INIT_ARRAY, elf::DT_INIT_ARRAY, elf::DT_INIT_ARRAYSZ),
             (FINI_ARRAY, elf::DT_FINI_ARRAY, elf::DT_FINI_ARRAYSZ),
         ] {
-            if exists(name) {
+            if program.find_piece(name).is_some() {
                 self.entries.extend([(address, Entry::SectionAddress(name)), (size, Entry::SectionSize(name))]);
             }
         }
-        for (function, tag) in PIECEWISE_FUNCTIONS.into_iter().zip([elf::DT_INIT, elf::DT_FINI]) {
-            self.entries.extend(start_up::start_of(link, function).map(|start| (tag, Entry::Target(start))));
+        let chosen = [(elf::DT_INIT, &program.options().initializer), (elf::DT_FINI, &program.options().finalizer)];
+        for (function, (tag, name)) in PIECEWISE_FUNCTIONS.into_iter().zip(chosen) {
+            let start = match name {
+                Some(name) => {
+                    program.graph.global(name).filter(|(_, target)| target.is_defined_here()).map(|(id, _)| id)
+                }
+                None => start_up::start_of(program, function),
+            };
+            self.entries.extend(start.map(|start| (tag, Entry::Symbol(start))));
         }
         Ok(())
     }
 
-    fn add_flags(&mut self, tables: &Tables) {
-        let (mut flags, mut more_flags) = (elf::DF_BIND_NOW, elf::DF_1_NOW);
-        if self.link.is_shared() {
-            if tables.count(elf::R_X86_64_TPOFF64) != 0 {
-                flags |= elf::DF_STATIC_TLS;
-            }
-        } else if self.link.is_movable() {
-            more_flags |= elf::DF_1_PIE;
+    fn add_flags(&mut self, program: Program, tables: &Tables) {
+        let (options, is_shared) = (program.options(), program.is_shared());
+        let is_symbolic = is_shared && options.rules.symbolic == Symbolic::All && options.rules.dynamic_list.is_empty();
+        let flags = [
+            (!tables.is_lazy, elf::DF_BIND_NOW.0, elf::DF_1_NOW.0),
+            (is_shared && tables.count(elf::R_X86_64_TPOFF64) != 0, elf::DF_STATIC_TLS.0, 0),
+            (is_symbolic, elf::DF_SYMBOLIC.0, 0),
+            (!is_shared && program.live.is_movable, 0, elf::DF_1_PIE.0),
+            (options.loader_flags & elf::DF_1_ORIGIN.0 != 0, elf::DF_ORIGIN.0, 0),
+        ];
+        let set = flags.into_iter().filter(|flag| flag.0);
+        let (flags, more_flags) = set.fold((0, options.loader_flags), |all, flag| (all.0 | flag.1, all.1 | flag.2));
+        for (tag, bits) in [(elf::DT_FLAGS, flags), (elf::DT_FLAGS_1, more_flags)].into_iter().filter(|it| it.1 != 0) {
+            self.add_number(tag, bits);
         }
-        self.add_number(elf::DT_FLAGS, flags.0);
-        self.add_number(elf::DT_FLAGS_1, more_flags.0);
     }
-}
-
-/// An import's own name may have a version after it.
-fn loader_name<'a>(target: &Target<'a>) -> &'a [u8] {
-    target.import().map_or(target.name, |import| import.export.name)
 }

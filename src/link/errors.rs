@@ -1,93 +1,76 @@
-//! The linker's messages. Each names the file, and the symbols at both ends of a reference.
+//! The linker's messages about references. Each names the file, and the symbols at both ends.
 
 use std::fmt::Display;
 
 use bstr::{BStr, ByteSlice};
 use object::elf::{self, RelocationType};
 
-use super::model::{Definition, Link, ObjectId, PieceId, Source, Target, TargetId};
-use super::start_up;
+use super::graph::Graph;
+use super::inputs::PieceId;
+use super::liveness::static_libc;
+use super::targets::{Definition, TargetId};
 use crate::base::{Diagnostic, ErrorKind, Position};
 use crate::obj::{Relocation, Symbol, SymbolPlace};
+use crate::symbols::{Scope, demangle};
 
 /// How many more undefined symbols a message lists after the first.
 const MAX_LISTED: usize = 20;
 
 /// One relocation, and where it is.
 #[derive(Clone, Copy)]
-pub struct Site<'a> {
+pub struct Site {
     pub piece: PieceId,
-    pub object: ObjectId,
-    pub relocation: &'a Relocation,
+    pub relocation: Relocation,
 }
 
-impl Site<'_> {
-    pub fn target(&self, link: &Link) -> TargetId {
-        link.inputs[self.object].targets[self.relocation.symbol]
+impl Site {
+    #[inline]
+    pub fn target(&self, graph: Graph) -> TargetId {
+        graph.target_id(self.piece.object, self.relocation.symbol)
     }
 
     /// The function or variable that holds the relocation.
-    fn user<'a>(&self, link: &Link<'a>) -> Option<&'a Symbol<'a>> {
-        let Source::Input(_, own) = link.pieces[self.piece].source else { return None };
-        link.inputs[self.object].object.symbols.iter().find(|symbol| match symbol.place {
-            SymbolPlace::Section { section, offset } if section == own && !symbol.name.is_empty() => {
+    fn user<'a>(&self, graph: Graph<'a>) -> Option<&'a Symbol<'a>> {
+        graph.inputs.objects[self.piece.object].object.symbols.iter().find(|symbol| match symbol.place {
+            SymbolPlace::Section { section, offset } if section == self.piece.section && !symbol.name.is_empty() => {
                 self.relocation.offset.checked_sub(offset).is_some_and(|inside| inside < symbol.size)
             }
             _ => false,
         })
     }
 
-    fn describe(&self, link: &Link) -> String {
-        let file = &link.inputs[self.object].object.name;
-        match self.user(link) {
+    fn describe(&self, graph: Graph) -> String {
+        let (file, offset) = (graph.inputs.file_name(self.piece.object), self.relocation.offset);
+        match self.user(graph) {
             Some(user) if user.position != Position::NONE => format!("`{}`", user.name.as_bstr()),
             Some(user) => format!("`{}` in {file}", user.name.as_bstr()),
-            None => format!("`{}`+{:#x} in {file}", section_name(link, self.piece), { self.relocation.offset }),
+            None => format!("`{}`+{offset:#x} in {file}", graph.inputs.section(self.piece).name.as_bstr()),
         }
     }
 
     /// An error that the reference cannot be linked because of `reason`.
-    pub fn error(&self, link: &Link, kind: ErrorKind, reason: impl Display) -> Diagnostic {
-        let target = &link.targets[self.target(link)];
-        let (user, name) = (self.describe(link), name(link, target));
+    #[cold]
+    pub fn error(&self, graph: Graph, kind: ErrorKind, reason: impl Display) -> Diagnostic {
+        let (user, name) = (self.describe(graph), name(graph, self.target(graph)));
         let mut error = Diagnostic::new(kind, format!("{user} cannot refer to `{name}`: {reason}"))
-            .at(self.user(link).map_or(Position::NONE, |user| user.position))
+            .at(self.user(graph).map_or(Position::NONE, |user| user.position))
             .note(format!("the relocation is {}", relocation_name(self.relocation.kind)));
-        if let Some(file) = defining_file(link, target) {
+        if let Some(file) = defining_file(graph, self.target(graph)) {
             error = error.note(format!("`{name}` is defined in {file}"));
         }
         error
     }
 }
 
-pub fn unsupported(file: &str, feature: impl Display) -> Diagnostic {
-    Diagnostic::new(ErrorKind::Unsupported, format!("{file}: {feature} is not supported"))
-}
-
-pub fn damaged(file: &str, reason: &str) -> Diagnostic {
-    Diagnostic::new(ErrorKind::Syntax, format!("{file} is damaged: {reason}"))
-}
-
-pub fn duplicate(link: &Link, first: &Target, second: &Target) -> Diagnostic {
-    let mut error = Diagnostic::new(ErrorKind::Link, format!("`{}` is defined twice", name(link, first)));
-    for (target, which) in [(first, "first"), (second, "again")] {
-        let Some(origin) = target.origin else { continue };
-        error = match link.symbol(origin).position {
-            Position::NONE => error.note(format!("defined {which} in {}", link.inputs[origin.0].object.name)),
-            position => error.label(position, format!("defined {which} here")),
-        };
-    }
-    error.help("rename one of them, or make it local to its file")
-}
-
 /// `uses` holds one use of each undefined symbol, and at least one.
-pub fn undefined(link: &Link, mut uses: Vec<Site>) -> Diagnostic {
-    uses.sort_by_key(|site| (site.piece, site.relocation.offset));
+pub fn undefined(graph: Graph, uses: &[Site]) -> Diagnostic {
     let describe = |site: &Site| {
-        format!("undefined symbol `{}`, used by {}", name(link, &link.targets[site.target(link)]), site.describe(link))
+        let name = name(graph, site.target(graph));
+        let readable = demangle(name).map(|readable| format!(" ({readable})")).unwrap_or_default();
+        format!("undefined symbol `{name}`{readable}, used by {}", site.describe(graph))
     };
     let (first, others) = (&uses[0], &uses[1..]);
-    let position = link.symbol((first.object, first.relocation.symbol)).position;
+    let position = graph.inputs.symbol((first.piece.object, first.relocation.symbol)).position;
     let mut error = Diagnostic::new(ErrorKind::Link, describe(first)).at(position);
     for site in others.iter().take(MAX_LISTED) {
         error = error.note(format!("also {}", describe(site)));
@@ -95,9 +78,9 @@ pub fn undefined(link: &Link, mut uses: Vec<Site>) -> Diagnostic {
     if others.len() > MAX_LISTED {
         error = error.note(format!("and {} more", others.len() - MAX_LISTED));
     }
-    if start_up::static_libc(link).is_some() {
-        error.help("define it, or give the archive that does; a static glibc needs cc's libgcc.a and libgcc_eh.a")
-    } else if link.targets[first.target(link)].visibility == elf::STV_DEFAULT {
+    if static_libc(graph).is_some() {
+        error.help("define it, or give the archive that does")
+    } else if graph.target(first.target(graph)).scope == Scope::Interposable {
         error.help("define and export it, or name the library that does with `-l`")
     } else {
         error.help("it is declared hidden or protected, so no shared library can supply it")
@@ -105,25 +88,22 @@ pub fn undefined(link: &Link, mut uses: Vec<Site>) -> Diagnostic {
 }
 
 /// A section's symbol has no name of its own.
-pub fn name<'a>(link: &Link<'a>, target: &Target<'a>) -> &'a BStr {
-    match target.definition {
-        Definition::Piece { piece, .. } if target.name.is_empty() => section_name(link, piece),
-        _ => target.name.as_bstr(),
+fn name<'a>(graph: Graph<'a>, id: TargetId) -> &'a BStr {
+    let name = match id {
+        TargetId::Global(name) => graph.inputs.symbols.name(name),
+        TargetId::Local(object, symbol) => &graph.inputs.symbol((object, symbol)).name,
+    };
+    match graph.target(id).definition {
+        Definition::Piece { piece, .. } if name.is_empty() => graph.inputs.section(piece).name.as_bstr(),
+        _ => name.as_bstr(),
     }
 }
 
-pub fn section_name<'a>(link: &Link<'a>, piece: PieceId) -> &'a BStr {
-    match link.pieces[piece].source {
-        Source::Input(object, section) => link.inputs[object].object.sections[section].name.as_bstr(),
-        Source::Linker | Source::Table => link.pieces[piece].output_name.as_bstr(),
-    }
-}
-
-fn defining_file<'a>(link: &Link<'a>, target: &Target) -> Option<&'a str> {
-    match &target.definition {
-        Definition::Import(import) => Some(&link.libraries[import.library].name),
-        Definition::Piece { .. } | Definition::Absolute(_) => Some(&link.inputs[target.origin?.0].object.name),
-        Definition::Undefined | Definition::Marker(_) => None,
+fn defining_file<'a>(graph: Graph<'a>, id: TargetId) -> Option<&'a str> {
+    let target = graph.target(id);
+    match graph.targets.import(&target) {
+        Some(import) => Some(&graph.inputs.symbols.all_libraries()[import.library].name),
+        None => graph.origin(id).filter(|_| target.is_defined_here()).map(|(object, _)| graph.inputs.file_name(object)),
     }
 }
 

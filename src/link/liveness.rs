@@ -1,219 +1,293 @@
-//! Finds the pieces that the program can reach, and settles each name that they leave undefined: the linker defines
-//! it, a library does, or it is an error. That decides which libraries are needed, and so whether the output is static.
+//! Finds the pieces that the program can reach, and what they use from outside. That decides which libraries are
+//! needed, and so whether the output is static.
 
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
+
+use bstr::ByteSlice;
 use object::elf;
 
-use super::errors::{self, Site, unsupported};
+use super::graph::Graph;
+use super::inputs::{Input, ObjectId, PerPiece, PieceId};
 use super::markers::Marker;
-use super::model::{Definition, Import, Link, Piece, PieceId, Source, State, TargetId, Usage};
-use super::{dynamic, thread_locals};
-use crate::base::{Diagnostic, ErrorKind, Position, Result};
+use super::options::{Loader, Output};
+use super::sections::Treatment;
+use super::targets::{Definition, Target, TargetId};
+use super::unwind::Frames;
+use crate::base::{Budget, Diagnostic, ErrorKind, IndexVec, Result, parallel};
+use crate::obj::{Relocation, SectionId, SymbolId, SymbolPlace};
+use crate::symbols::{NameId, Presence, Scope};
 
-pub fn mark(link: &mut Link) -> Result<()> {
-    let mut walk = Walk { link, pending: Vec::new(), missing: Vec::new() };
-    walk.keep_roots()?;
-    walk.follow_relocations();
-    if walk.link.is_dynamic() {
-        walk.keep_exports()?;
-        walk.follow_relocations();
-    }
-    if !walk.missing.is_empty() {
-        return Err(errors::undefined(walk.link, walk.missing));
-    }
-    need_what_libraries_need(link);
-    forget_unneeded_imports(link);
-    Ok(())
+/// How many pieces a thread visits before it shares out those that it has found.
+const PIECES_PER_TURN: Budget<usize> = Budget::new(4096, 1..=1 << 30);
+
+pub struct Live {
+    pieces: PerPiece<AtomicBool>,
+    /// The [`Usage`] of each name that no section defines.
+    usage: IndexVec<NameId, AtomicU8>,
+    /// For each library, whether the output asks the loader for it.
+    pub needed: Vec<bool>,
+    /// The dynamic loader loads the output.
+    pub is_dynamic: bool,
+    /// It may be loaded at any address.
+    pub is_movable: bool,
+    /// Some of its data may be beyond the reach of a 32-bit displacement.
+    pub is_vast: bool,
+    pub entry: Option<NameId>,
 }
 
-struct Walk<'l, 'a> {
-    link: &'l mut Link<'a>,
-    /// Live pieces whose relocations are still to be followed.
-    pending: Vec<PieceId>,
-    /// The first use of each name that must be defined and is not.
-    missing: Vec<Site<'a>>,
+/// The strongest reference from a live piece.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Usage {
+    Unused,
+    Weak,
+    Strong,
 }
 
-impl<'a> Walk<'_, 'a> {
-    fn keep_roots(&mut self) -> Result<()> {
-        for id in self.link.pieces.indices() {
-            if is_root(&self.link.pieces[id]) {
-                self.keep(id);
-            }
-        }
-        if !self.link.is_shared() {
-            let entry = self.link.globals.get(&b"_start"[..]).copied();
-            let is_loaded = |&entry: &TargetId| match self.link.targets[entry].definition {
-                Definition::Piece { piece, .. } => self.link.pieces[piece].is_loaded(),
-                _ => false,
-            };
-            let no_entry = || Diagnostic::new(ErrorKind::Link, "nothing defines the entry point, `_start`");
-            let entry = entry.filter(is_loaded).ok_or_else(no_entry)?;
-            self.link.entry = Some(entry);
-            self.keep_definition(entry);
-        }
-        Ok(())
+impl Live {
+    #[inline]
+    pub fn contains(&self, piece: PieceId) -> bool {
+        self.pieces[piece].load(Relaxed)
     }
 
-    /// A shared library exports all that it may. An executable exports what its libraries use, or would otherwise take
-    /// from themselves, as with `malloc`.
-    fn keep_exports(&mut self) -> Result<()> {
-        let libraries = self.link.libraries;
-        let exports_all = self.link.is_shared() || self.link.options.export_dynamic;
-        for id in self.link.targets.indices() {
-            let target = &self.link.targets[id];
-            if target.is_global() && (exports_all || libraries.iter().any(|it| it.defines(target.name))) {
-                self.export(id)?;
-            }
-        }
-        for name in libraries.iter().flat_map(|library| library.references()) {
-            if let Some(&id) = self.link.globals.get(name) {
-                self.export(id)?;
-            }
-        }
-        Ok(())
+    pub fn usage(&self, name: NameId) -> Usage {
+        [Usage::Unused, Usage::Weak, Usage::Strong][usize::from(self.usage[name].load(Relaxed))]
     }
 
-    fn export(&mut self, id: TargetId) -> Result<()> {
-        let target = &self.link.targets[id];
-        let is_defined = match target.definition {
-            Definition::Piece { piece, .. } => self.link.pieces[piece].is_loaded(),
-            Definition::Absolute(_) => true,
-            _ => false,
+    pub fn keeps_common(&self, name: NameId) -> bool {
+        self.usage(name) != Usage::Unused
+    }
+}
+
+/// What lives with a section although none of its relocations refers to it.
+#[derive(Clone, Copy)]
+enum Companion<'a> {
+    Section(SectionId),
+    Relocations(&'a [Relocation]),
+}
+
+struct Walk<'a> {
+    graph: Graph<'a>,
+    live: &'a Live,
+    /// In order of section.
+    companions: IndexVec<ObjectId, Vec<(SectionId, Companion<'a>)>>,
+}
+
+pub fn mark<'a>(graph: Graph<'a>, frames: &Frames<'a>) -> Result<Live> {
+    let (inputs, options) = (graph.inputs, graph.inputs.options);
+    let mut live = Live {
+        pieces: PerPiece(
+            inputs.each(|_, input| input.object.sections.iter().map(|_| AtomicBool::new(false)).collect()),
+        ),
+        usage: inputs.symbols.ids().map(|_| AtomicU8::new(0)).collect(),
+        needed: Vec::new(),
+        is_dynamic: false,
+        is_movable: false,
+        is_vast: false,
+        entry: entry(graph)?,
+    };
+    let companions =
+        |object, input: &Input| if options.keeps_unused { Vec::new() } else { companions(object, input, frames) };
+    let walk = Walk { graph, live: &live, companions: inputs.each(companions) };
+    walk.follow(walk.roots());
+    let has_own_loader = || static_libc(graph).is_some() || live.entry.is_some_and(|it| starts_in_runtime(graph, it));
+    let is_dynamic = options.is_shared()
+        || used_libraries(graph, &live).contains(&true)
+        || options.loader == Loader::Always
+            && options.output == Output::PositionIndependentExecutable
+            && !has_own_loader();
+    if is_dynamic {
+        let mut pending = Vec::new();
+        for (id, target) in graph.targets.globals.entries().filter(|(_, it)| it.scope >= Scope::Exported) {
+            if target.is_defined_here() {
+                walk.use_target(TargetId::Global(id), || Usage::Strong, &mut pending);
+            }
+        }
+        walk.follow(pending);
+    }
+    live.needed = used_libraries(graph, &live);
+    need_what_libraries_need(graph, &mut live.needed);
+    live.is_dynamic = is_dynamic;
+    live.is_movable =
+        options.output != Output::FixedAddressExecutable && (is_dynamic || options.output != Output::Executable);
+    live.is_vast = is_vast(graph, &live);
+    Ok(live)
+}
+
+fn entry(graph: Graph) -> Result<Option<NameId>> {
+    let Some(name) = graph.inputs.options.entry() else { return Ok(None) };
+    let is_loaded = |(_, target): &(_, Target)| target.is_defined_here() && target.is_loaded;
+    let missing = || Diagnostic::new(ErrorKind::Link, format!("nothing defines the entry point, `{}`", name.as_bstr()));
+    Ok(Some(graph.global(name).filter(is_loaded).ok_or_else(missing)?.0))
+}
+
+/// Whether the entry point was compiled in this link, as the runtime's is.
+pub fn starts_in_runtime(graph: Graph, entry: NameId) -> bool {
+    graph.origin(TargetId::Global(entry)).is_some_and(|(object, _)| graph.inputs.is_generated(object))
+}
+
+/// The object with libc's start-up function, if an executable has that in itself.
+pub fn static_libc(graph: Graph) -> Option<ObjectId> {
+    match graph.global(b"__libc_start_main")?.1.definition {
+        Definition::Piece { piece, .. } if !graph.inputs.options.is_shared() => Some(piece.object),
+        _ => None,
+    }
+}
+
+fn companions<'a>(object: ObjectId, input: &Input, frames: &Frames<'a>) -> Vec<(SectionId, Companion<'a>)> {
+    let described = input.object.sections.entries().filter_map(|(id, it)| Some((it.link?, Companion::Section(id))));
+    let unwound = frames.needs(object).map(|(section, relocations)| (section, Companion::Relocations(relocations)));
+    let mut companions: Vec<_> = described.chain(unwound).collect();
+    companions.sort_by_key(|&(section, _)| section);
+    companions
+}
+
+impl Walk<'_> {
+    /// Keeps the roots, and gives those whose relocations are to be followed.
+    fn roots(&self) -> Vec<PieceId> {
+        let (graph, options) = (self.graph, self.graph.inputs.options);
+        let of_object = |object: ObjectId, input: &Input| {
+            let mut pending = Vec::new();
+            for (section, piece) in graph.sections.pieces.0[object].entries() {
+                let id = PieceId { object, section };
+                match piece.treatment {
+                    Treatment::Discarded => {}
+                    _ if options.keeps_unused => self.live.pieces[id].store(true, Relaxed),
+                    Treatment::Frames => self.live.pieces[id].store(true, Relaxed),
+                    Treatment::Root => self.keep(id, &mut pending),
+                    Treatment::Merged if !piece.shape.is_loaded() => self.keep(id, &mut pending),
+                    Treatment::Plain | Treatment::Merged | Treatment::Ordered => {}
+                }
+            }
+            if options.keeps_unused {
+                for symbol in input.names.entries().filter_map(|(symbol, name)| name.map(|_| symbol)) {
+                    if !matches!(input.object.symbols[symbol].place, SymbolPlace::Section { .. }) {
+                        self.use_symbol(object, symbol, &mut Vec::new());
+                    }
+                }
+            }
+            pending
         };
-        if !is_defined || !target.is_global() {
-            return Ok(());
+        let mut pending = graph.inputs.each(of_object).concat();
+        let assigned = options.rules.assignments.iter().map(|assignment| &assignment.name);
+        let named = options.rules.required.iter().chain(assigned).chain(&options.initializer).chain(&options.finalizer);
+        for name in named.filter_map(|name| graph.inputs.symbols.find(name)).chain(self.live.entry) {
+            self.use_target(TargetId::Global(name), || Usage::Strong, &mut pending);
         }
-        // In IL an `@` is only part of a name. In an ELF object it comes from `.symver`.
-        if let Some(origin) = target.origin
-            && target.name.contains(&b'@')
-            && self.link.symbol(origin).position == Position::NONE
-        {
-            let feature = format!("defining a version of a symbol, as in `{}`,", errors::name(self.link, target));
-            return Err(unsupported(&self.link.inputs[origin.0].object.name, feature));
-        }
-        self.link.targets[id].is_exported = true;
-        self.keep_definition(id);
-        Ok(())
+        pending
     }
 
-    fn keep(&mut self, id: PieceId) {
-        let piece = &mut self.link.pieces[id];
-        if piece.state == State::Unused {
-            piece.state = State::Live;
+    #[inline]
+    fn keep(&self, id: PieceId, pending: &mut Vec<PieceId>) {
+        if !self.live.contains(id) {
+            let piece = &self.graph.sections.pieces[id];
             // Debug information mentions everything and must keep nothing.
-            if piece.is_loaded() {
-                self.pending.push(id);
+            if piece.treatment != Treatment::Discarded
+                && !self.live.pieces[id].swap(true, Relaxed)
+                && piece.shape.is_loaded()
+            {
+                pending.push(id);
             }
         }
     }
 
-    fn keep_definition(&mut self, id: TargetId) {
-        if let Definition::Piece { piece, .. } = self.link.targets[id].definition {
-            self.keep(piece);
+    fn follow(&self, mut pending: Vec<PieceId>) {
+        let threads = self.graph.inputs.threads;
+        let take_turn = |share: &[PieceId]| {
+            let mut pending = share.to_vec();
+            for _ in 0..if threads == 1 { usize::MAX } else { PIECES_PER_TURN.get().max(share.len()) } {
+                let Some(piece) = pending.pop() else { break };
+                self.visit(piece, &mut pending);
+            }
+            pending
+        };
+        while !pending.is_empty() {
+            pending = parallel::each(threads, pending.chunks(pending.len().div_ceil(4 * threads)), take_turn).concat();
         }
     }
 
-    fn follow_relocations(&mut self) {
-        while let Some(id) = self.pending.pop() {
-            for companion in self.link.companions.remove(&id).unwrap_or_default() {
-                self.keep(companion);
-            }
-            let Source::Input(object, _) = self.link.pieces[id].source else { continue };
-            for relocation in thread_locals::surviving_relocations(self.link, id) {
-                let site = Site { piece: id, object, relocation };
-                let is_weak = self.link.symbol((object, relocation.symbol)).binding == elf::STB_WEAK;
-                self.use_target(site, if is_weak { Usage::Weak } else { Usage::Strong });
-            }
-        }
-    }
-
-    fn use_target(&mut self, site: Site<'a>, usage: Usage) {
-        let id = site.target(self.link);
-        let target = &mut self.link.targets[id];
-        if target.usage >= usage {
-            return;
-        }
-        if std::mem::replace(&mut target.usage, usage) == Usage::Unused {
-            match target.definition {
-                Definition::Undefined if target.binding != elf::STB_LOCAL => self.define(id),
-                _ => self.keep_definition(id),
-            }
-        }
-        if usage == Usage::Strong {
-            let target = &self.link.targets[id];
-            let is_left_to_loader = self.link.is_shared() && target.is_global();
-            match &target.definition {
-                Definition::Import(import) => self.link.needed[import.library] = true,
-                Definition::Undefined if !is_left_to_loader => self.missing.push(site),
-                _ => {}
+    fn visit(&self, piece @ PieceId { object, section }: PieceId, pending: &mut Vec<PieceId>) {
+        let follow = |relocations, pending: &mut _| {
+            self.graph
+                .surviving(relocations)
+                .for_each(|relocation| self.use_symbol(object, relocation.symbol, pending));
+        };
+        follow(&self.graph.inputs.section(piece).relocations, pending);
+        let companions = &self.companions[object][self.companions[object].partition_point(|it| it.0 < section)..];
+        for &(_, companion) in companions.iter().take_while(|it| it.0 == section) {
+            match companion {
+                Companion::Section(section) => self.keep(PieceId { object, section }, pending),
+                Companion::Relocations(relocations) => follow(relocations, pending),
             }
         }
     }
 
-    /// Looks outside the objects for a definition.
-    fn define(&mut self, id: TargetId) {
-        let name = self.link.targets[id].name;
-        let mut marker = Marker::named(name);
-        if let Some((bound, section)) = Marker::bound(name)
-            && let Some(pieces) = self.link.enumerable.get(section)
+    #[inline]
+    fn use_symbol(&self, object: ObjectId, symbol: SymbolId, pending: &mut Vec<PieceId>) {
+        let is_weak = || self.graph.inputs.symbol((object, symbol)).binding == elf::STB_WEAK;
+        let usage = || if is_weak() { Usage::Weak } else { Usage::Strong };
+        self.use_target(self.graph.target_id(object, symbol), usage, pending);
+    }
+
+    #[inline]
+    fn use_target(&self, id: TargetId, usage: impl Fn() -> Usage, pending: &mut Vec<PieceId>) {
+        let target = self.graph.target(id);
+        let name = match (target.definition, id) {
+            (Definition::Piece { piece, .. }, _) => return self.keep(piece, pending),
+            (Definition::Common { name, .. }, _) | (_, TargetId::Global(name)) => name,
+            (_, TargetId::Local(..)) => return,
+        };
+        let (known, usage) = (&self.live.usage[name], usage() as u8);
+        if known.load(Relaxed) < usage
+            && known.fetch_max(usage, Relaxed) == Usage::Unused as u8
+            && let Some(Marker::Start(section) | Marker::Stop(section)) = self.graph.targets.marker(&target)
         {
-            marker = Some(bound);
-            for piece in pieces.clone() {
-                self.keep(piece);
-            }
-        }
-        let target = &mut self.link.targets[id];
-        if let Some(marker) = marker {
-            (target.definition, target.visibility) = (Definition::Marker(marker), elf::STV_HIDDEN);
-        } else if target.visibility == elf::STV_DEFAULT {
-            let mut libraries = self.link.libraries.iter().enumerate();
-            if let Some(import) = libraries.find_map(|(library, it)| Some(Import { library, export: it.find(name)? })) {
-                target.kind = if import.export.kind == elf::STT_GNU_IFUNC { elf::STT_FUNC } else { import.export.kind };
-                target.size = import.export.size;
-                target.definition = Definition::Import(Box::new(import));
-            }
+            let is_free = |&&piece: &&PieceId| self.graph.sections.pieces[piece].treatment != Treatment::Ordered;
+            self.graph.sections.enumerated(section).iter().filter(is_free).for_each(|&piece| self.keep(piece, pending));
         }
     }
 }
 
-fn is_root(piece: &Piece) -> bool {
-    !piece.is_loaded()
-        || piece.flags.contains(elf::SHF_GNU_RETAIN)
-        || matches!(piece.kind, elf::SHT_NOTE | elf::SHT_PREINIT_ARRAY | elf::SHT_INIT_ARRAY | elf::SHT_FINI_ARRAY)
-        || matches!(piece.output_name, b".init" | b".fini")
+/// A weak reference does not bring a library in.
+fn used_libraries(graph: Graph, live: &Live) -> Vec<bool> {
+    let symbols = graph.inputs.symbols;
+    let mut needed: Vec<_> =
+        (0..symbols.all_libraries().len()).map(|it| symbols.presence(it) == Presence::Always).collect();
+    for &name in graph.targets.outside_sections.iter().filter(|&&name| live.usage(name) == Usage::Strong) {
+        graph.targets.import(&graph.targets.globals[name]).into_iter().for_each(|import| needed[import.library] = true);
+    }
+    needed
 }
 
 /// A library may use another without recording that, and count on the program to bring it.
-fn need_what_libraries_need(link: &mut Link) {
-    let mut pending: Vec<_> = link.needed_libraries().map(|(_, library)| library).collect();
-    while let Some(user) = pending.pop() {
-        for (index, library) in link.libraries.iter().enumerate() {
+fn need_what_libraries_need(graph: Graph, needed: &mut [bool]) {
+    let (symbols, libraries) = (graph.inputs.symbols, graph.inputs.symbols.all_libraries());
+    let mut pending: Vec<_> = (0..needed.len()).filter(|&index| needed[index]).collect();
+    while let Some(user) = pending.pop().map(|index| &libraries[index]) {
+        for (index, library) in libraries.iter().enumerate() {
             let is_supplied = |name| {
-                link.global(name).is_some_and(|target| target.is_exported)
-                    || link.needed_libraries().any(|(_, needed)| needed.defines(name))
+                graph.global(name).is_some_and(|(_, it)| it.is_defined_here() && it.scope >= Scope::Exported)
+                    || libraries.iter().zip(&*needed).any(|(it, &is_needed)| is_needed && it.defines(name))
             };
-            if !link.needed[index]
+            if !needed[index]
+                && symbols.presence(index) == Presence::IfUsed
                 && !user.depends_on(library)
-                && user.needs().any(|name| library.defines(name) && !is_supplied(name))
+                && user.needs().any(|(name, _)| library.defines(name) && !is_supplied(name))
             {
-                link.needed[index] = true;
-                pending.push(library);
+                needed[index] = true;
+                pending.push(index);
             }
         }
     }
 }
 
-/// A weak reference does not bring a library in, and finds no `_DYNAMIC` in a static program.
-fn forget_unneeded_imports(link: &mut Link) {
-    let has_dynamic_section = link.has_dynamic_section();
-    for target in link.targets.iter_mut() {
-        let is_absent = match &target.definition {
-            Definition::Import(import) => !link.needed[import.library],
-            Definition::Marker(marker) => *marker == Marker::Start(dynamic::SECTION) && !has_dynamic_section,
-            _ => false,
-        };
-        if is_absent {
-            target.definition = Definition::Undefined;
-        }
-    }
+fn is_vast(graph: Graph, live: &Live) -> bool {
+    let size = |object: ObjectId, _: &Input| {
+        let pieces = graph.sections.pieces.0[object].entries();
+        let kept =
+            pieces.filter(|&(section, piece)| piece.shape.is_loaded() && live.contains(PieceId { object, section }));
+        kept.map(|(_, piece)| piece.shape.size.saturating_add(piece.shape.align())).fold(0, u64::saturating_add)
+    };
+    let commons = graph.targets.outside_sections.iter().map(|&name| graph.inputs.symbols.common(name).0);
+    // The other half is left for what the linker makes.
+    graph.inputs.each(size).into_iter().chain(commons).fold(0, u64::saturating_add) >= 1 << 30
 }

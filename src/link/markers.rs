@@ -1,14 +1,20 @@
 //! The symbols that the linker defines when no object does. Each marks a place in the image.
 
-use super::sections::{FINI_ARRAY, INIT_ARRAY, PREINIT_ARRAY};
-use super::tables::{GOT, STATIC_RELOCATIONS};
-use super::{dynamic, unwind};
+use super::made::{DYNAMIC, EH_FRAME_INDEX, FINI_ARRAY, GOT, INIT_ARRAY, PREINIT_ARRAY, STATIC_RELOCATIONS};
+
+/// An executable exports these to a library that has them, as a collector does that scans the program for roots.
+pub const SEEN_BY_LIBRARIES: [&[u8]; 7] =
+    [b"__data_start", b"data_start", b"_edata", b"edata", b"__bss_start", b"_end", b"end"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Marker<'a> {
     /// The ELF header, which is the image's first byte.
     Header,
     CodeEnd,
+    /// The bounds of the pages that are read-only once they are relocated.
+    RelroStart,
+    RelroEnd,
+    DataStart,
     /// The end of what the file holds, and so the start of the zeros.
     DataEnd,
     End,
@@ -25,12 +31,15 @@ impl<'a> Marker<'a> {
             // `__dso_handle` need only be an address that no other module has.
             b"__ehdr_start" | b"__executable_start" | b"__dso_handle" => Marker::Header,
             b"__etext" | b"_etext" | b"etext" => Marker::CodeEnd,
+            b"__relro_start" => Marker::RelroStart,
+            b"__relro_end" => Marker::RelroEnd,
+            b"__data_start" | b"data_start" => Marker::DataStart,
             b"_edata" | b"edata" | b"__bss_start" => Marker::DataEnd,
             b"_end" | b"end" => Marker::End,
             b"_TLS_MODULE_BASE_" => Marker::ThreadBlock,
             b"_GLOBAL_OFFSET_TABLE_" => Marker::Start(GOT),
-            b"_DYNAMIC" => Marker::Start(dynamic::SECTION),
-            b"__GNU_EH_FRAME_HDR" => Marker::Start(unwind::INDEX),
+            b"_DYNAMIC" => Marker::Start(DYNAMIC),
+            b"__GNU_EH_FRAME_HDR" => Marker::Start(EH_FRAME_INDEX),
             b"__preinit_array_start" => Marker::Start(PREINIT_ARRAY),
             b"__preinit_array_end" => Marker::Stop(PREINIT_ARRAY),
             b"__init_array_start" => Marker::Start(INIT_ARRAY),

@@ -11,9 +11,8 @@ pub fn is_script(text: &[u8]) -> bool {
         || matches!((tokens.next(), tokens.next()), (Some(b"GROUP" | b"INPUT" | b"OUTPUT_FORMAT"), Some(b"(")))
 }
 
-/// The files and `-l` options that a script lists. `GROUP` and `AS_NEEDED` say nothing more here, because all archives
-/// are searched together and every shared library is linked only if it is used.
-pub fn inputs<'a>(name: &str, text: &'a [u8]) -> Result<Vec<&'a [u8]>> {
+/// The files and `-l` options that a script lists, each with whether it is in `AS_NEEDED`.
+pub fn inputs<'a>(name: &str, text: &'a [u8]) -> Result<Vec<(&'a [u8], bool)>> {
     let unbalanced =
         || Diagnostic::new(ErrorKind::Syntax, format!("{name}: unbalanced parentheses in a linker script"));
     let mut inputs = Vec::new();
@@ -34,7 +33,7 @@ pub fn inputs<'a>(name: &str, text: &'a [u8]) -> Result<Vec<&'a [u8]>> {
                 b")" => depth -= 1,
                 b"AS_NEEDED" => {}
                 _ if command.starts_with(b"OUTPUT_") => {}
-                input => inputs.push(input),
+                input => inputs.push((input, depth > 1)),
             }
         }
     }
@@ -74,7 +73,7 @@ mod tests {
     fn lists_the_files_of_nested_groups() {
         let text = b"/* a (comment) */ OUTPUT_FORMAT(elf64-x86-64)\r\nGROUP(a.so, \"b c.a\" AS_NEEDED ( -ld ));";
         assert!(is_script(text));
-        assert_eq!(inputs("x", text).unwrap(), [&b"a.so"[..], b"b c.a", b"-ld"]);
+        assert_eq!(inputs("x", text).unwrap(), [(&b"a.so"[..], false), (b"b c.a", false), (b"-ld", true)]);
     }
 
     #[test]

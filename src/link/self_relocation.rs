@@ -3,14 +3,17 @@
 
 use object::elf;
 
-use super::image::Image;
-use super::model::{Definition, Link, Piece, PieceId, Target, TargetId};
-use super::tables::Tables;
+use super::liveness::starts_in_runtime;
+use super::made::{Made, Role, Shape};
+use super::program::Program;
+use super::tables::{Tables, distance};
 use crate::base::Result;
+
+pub const NAME: &[u8] = b"_relocate_self";
 
 /// It leaves `rsp` and `rdx` as the kernel set them.
 #[rustfmt::skip]
-const CODE: [u8; 63] = [
+pub const CODE: [u8; 63] = [
     0x49, 0x89, 0xd5,             //       mov  %rdx, %r13
     0x4c, 0x8d, 0x25, 0, 0, 0, 0, //       lea  address_zero(%rip), %r12
     0x48, 0x8d, 0x1d, 0, 0, 0, 0, //       lea  table(%rip), %rbx
@@ -32,39 +35,23 @@ const CODE: [u8; 63] = [
 /// Where the instructions with a displacement end, in their order above.
 const DISPLACEMENT_ENDS: [usize; 4] = [10, 17, 24, CODE.len()];
 
-pub struct Stub {
-    piece: PieceId,
-    symbol: TargetId,
-    table: PieceId,
-    start: TargetId,
+pub fn is_needed(program: Program, tables: &Tables) -> bool {
+    let is_ours = |entry| !program.options().trusts_start_up || starts_in_runtime(program.graph, entry);
+    !program.live.is_dynamic
+        && (program.live.is_movable || !program.has_own_start_up())
+        && tables.relocation_count() != 0
+        && program.live.entry.is_some_and(is_ours)
 }
 
-/// Whether the program brings a static libc's start-up code, which resolves IFUNCs and writes to RELRO itself.
-pub fn has_own_start_up(link: &Link) -> bool {
-    link.global(b"__rela_iplt_start").is_some_and(|target| matches!(target.definition, Definition::Marker(_)))
+pub fn pieces<'a>(is_needed: bool) -> Vec<Made<'a>> {
+    let shape = Shape::new(elf::SHT_PROGBITS, elf::SHF_ALLOC | elf::SHF_EXECINSTR, 16, CODE.len() as u64);
+    Vec::from_iter(is_needed.then(|| Made { bytes: &CODE, ..Made::joining(Role::Stub, b".text", shape) }))
 }
 
-impl Stub {
-    pub fn add(link: &mut Link, tables: &Tables) -> Option<Self> {
-        if link.is_dynamic() || has_own_start_up(link) && !link.is_movable() {
-            return None;
-        }
-        let (table, start, size) = (tables.relocation_table?, link.entry?, CODE.len() as u64);
-        let piece = link.pieces.push(Piece::zeros(b".text", elf::SHT_PROGBITS, elf::SHF_EXECINSTR, 16, size));
-        let target = Target::new(b"_relocate_self", elf::STT_FUNC, size, Definition::Piece { piece, offset: 0 });
-        Some(Self { piece, symbol: link.targets.push(Target { visibility: elf::STV_HIDDEN, ..target }), table, start })
+/// Fills in the displacements of the stub at `address`.
+pub fn write(code: &mut [u8], address: u64, table: std::ops::Range<u64>, start: u64) -> Result<()> {
+    for (end, to) in DISPLACEMENT_ENDS.into_iter().zip([0, table.start, table.end, start]) {
+        code[end - 4..end].copy_from_slice(&distance(address + end as u64, to)?);
     }
-
-    /// Returns the new entry point.
-    pub fn write(&self, image: &mut Image) -> Result<TargetId> {
-        let (link, layout) = (image.link, image.layout);
-        let table = layout.address(self.table);
-        let addresses = [0, table, table + link.pieces[self.table].size, image.address(&link.targets[self.start])];
-        let mut code = CODE;
-        for (end, address) in DISPLACEMENT_ENDS.into_iter().zip(addresses) {
-            code[end - 4..end].copy_from_slice(&Image::distance(layout.address(self.piece) + end as u64, address)?);
-        }
-        image.contents(self.piece).copy_from_slice(&code);
-        Ok(self.symbol)
-    }
+    Ok(())
 }

@@ -5,42 +5,33 @@
 //! rewritten to the cheapest that will do. A static program has no `__tls_get_addr`, and depends on this.
 
 use object::elf;
-use smallvec::SmallVec;
 
-use super::model::{Address, Definition, Link, PieceId};
-use super::plan::{Field, Origin, Plan, Reference, Slot, Value};
+use super::program::Address;
+use super::reference::{Code, Field, Origin, Plan, Reference, Slot, Value};
+use super::targets::Definition;
 use crate::base::{Diagnostic, ErrorKind, Result};
-use crate::obj::Relocation;
 
 /// `mov %fs:0, %rax`
 const LOAD_THREAD_POINTER: &[u8] = &[0x64, 0x48, 0x8b, 0x04, 0x25, 0, 0, 0, 0];
 
-/// A piece's relocations, less those of the calls to `__tls_get_addr` that are rewritten away.
-pub fn surviving_relocations<'a>(link: &Link<'a>, piece: PieceId) -> impl Iterator<Item = &'a Relocation> + use<'a> {
-    let rewrites = !link.is_shared();
-    let mut after_argument = false;
-    link.pieces[piece].relocations.iter().filter(move |relocation| {
-        let is_argument = rewrites && relocation.starts_thread_local_search();
-        !std::mem::replace(&mut after_argument, is_argument)
-    })
-}
-
 /// Also the end of the road for a kind of relocation that the linker does not know.
 pub fn plan(reference: &Reference) -> Result<Plan> {
-    let Reference { link, piece, target, address, .. } = *reference;
-    let is_shared = link.is_shared();
+    let Reference { program, shape, target, address, .. } = *reference;
+    let is_shared = program.is_shared();
     let is_known = !is_shared && address != Address::Dynamic;
     // Once a local-dynamic sequence is rewritten, what was the block's address is the thread pointer.
-    let in_block = if is_shared || !piece.is_code() { Value::BlockOffset } else { Value::ThreadOffset };
+    let in_block = if is_shared || !shape.is_code() { Value::BlockOffset } else { Value::ThreadOffset };
     let write = |field, value| Some(reference.write(field, value, Origin::Zero));
-    let plan = match reference.site.relocation.kind {
+    let plan = match reference.relocation.kind {
         elf::R_X86_64_TPOFF32 | elf::R_X86_64_TPOFF64 if is_shared => {
             return Err(
                 reference.not_position_independent("only an executable knows its offset from the thread pointer")
             );
         }
         elf::R_X86_64_TPOFF32 | elf::R_X86_64_TPOFF64 | elf::R_X86_64_DTPOFF32 | elf::R_X86_64_DTPOFF64
-            if address == Address::Dynamic && !target.is_exported =>
+            if address == Address::Dynamic
+                && !target.is_defined_here()
+                && (is_shared || target.definition != Definition::Undefined) =>
         {
             let error = reference.error("it is in a shared library, and this access model needs it in the same module");
             return Err(error.help("compile with `-ftls-model=initial-exec`"));
@@ -66,7 +57,7 @@ pub fn plan(reference: &Reference) -> Result<Plan> {
         _ => return Err(unsupported(reference, "this kind of relocation is not supported")),
     };
     let is_unknown = matches!(target.definition, Definition::Undefined);
-    if piece.is_loaded() && !is_unknown && !link.is_thread_local(target) {
+    if shape.is_loaded() && !is_unknown && !target.is_thread_local {
         let error = reference.error("the reference is thread-local, and the symbol is not");
         return Err(error.help("declare it the same way everywhere"));
     }
@@ -77,21 +68,21 @@ pub fn plan(reference: &Reference) -> Result<Plan> {
 }
 
 fn unsupported(reference: &Reference, reason: &str) -> Diagnostic {
-    reference.site.error(reference.link, ErrorKind::Unsupported, reason)
+    reference.fail(ErrorKind::Unsupported, reason)
 }
 
 /// Replaces the code at `start`, and ends it with a field that gives the offset from the thread pointer: as an
 /// immediate if it is known, and otherwise as the displacement of a GOT entry.
 fn rewrite(reference: &Reference, start: u64, code: &[&[u8]]) -> Plan {
-    let code: SmallVec<_> = code.iter().copied().flatten().copied().collect();
+    let code = Code::join(code);
     let plan = if reference.address == Address::Dynamic {
         reference.through(Slot::ThreadOffset)
     } else {
         // The addend allowed for a displacement counting from the end of its field.
-        let addend = reference.site.relocation.addend.wrapping_add(4);
+        let addend = reference.relocation.addend.wrapping_add(4);
         Plan { addend, ..reference.write(Field::Signed(4), Value::ThreadOffset, Origin::Zero) }
     };
-    Plan { offset: start + code.len() as u64, rewrite: Some((start, code)), ..plan }
+    Plan { offset: start + code.bytes().len() as u64, rewrite: code, ..plan }
 }
 
 /// Replaces the code at `start` with some that refers to nothing.

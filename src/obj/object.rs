@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use ::object::elf::{RelocationType, SectionFlags, SectionType, SymbolBind, SymbolType, SymbolVisibility};
+use smallvec::SmallVec;
 
 use crate::base::{IndexVec, Position, define_index};
 
@@ -99,5 +100,5 @@ pub enum SymbolPlace {
 #[derive(Clone, Debug)]
 pub struct Group {
     pub signature: SymbolId,
-    pub sections: Vec<SectionId>,
+    pub sections: SmallVec<[SectionId; 4]>,
 }

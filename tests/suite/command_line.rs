@@ -51,7 +51,7 @@ fn flags_that_contradict_or_overwrite_an_input_are_a_wrong_call() {
     for command in ["build", "link", "qbe"] {
         sandbox.elfsmith(&[command, "hello.ssa", "-o", "./hello.ssa"]).exits(2).complains("would overwrite an input");
     }
-    for flag in ["-static", "-coverage", "-fno-plt"] {
+    for flag in ["-pthread", "-coverage", "-fno-plt"] {
         sandbox.elfsmith(&["build", "hello.ssa", flag]).exits(2).complains(flag);
     }
     sandbox.build_and_run(&["hello.ssa"]).prints(HELLO);

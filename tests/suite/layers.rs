@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use crate::support::project_path;
 
-const LAYERS: [&str; 21] = [
+const LAYERS: [&str; 22] = [
     "base", "kernel", "ir", "obj", "asm", "analysis", "read", "opt", "interp", "regalloc", "x64", "dwarf", "emit",
-    "elf", "link", "scan", "reach", "driver", "api", "cli", "fuzzing",
+    "elf", "symbols", "link", "scan", "reach", "driver", "api", "cli", "fuzzing",
 ];
 
 fn files_under(path: &Path) -> Vec<PathBuf> {
@@ -59,7 +59,7 @@ fn a_module_imports_only_from_earlier_ones() {
     for file in files_under(&root).iter().filter(|file| file.extension().is_some_and(|it| it == "rs")) {
         let path = file.strip_prefix(&root).unwrap().with_extension("");
         let module = path.iter().next().unwrap().to_str().unwrap();
-        if ["lib", "main", "heap"].contains(&module) || path.iter().any(|part| part == "tests") {
+        if ["bin", "lib", "main", "heap"].contains(&module) || path.iter().any(|part| part == "tests") {
             continue;
         }
         let own = rank(module).unwrap_or_else(|| panic!("{module} has no place among the layers"));

@@ -125,7 +125,7 @@ impl Arguments {
 /// Whether a name means anything, so that a slip of the hand cannot pass `--deny`.
 fn is_known(name: &BString, answers: &[Answer]) -> bool {
     let in_libc = || {
-        let files = LibrarySearch::new(&[]).library("c").unwrap_or_default();
+        let files = LibrarySearch::new(&Default::default()).library("c", false).unwrap_or_default();
         files
             .iter()
             .any(|file| SharedLibrary::read(&file.name, file.contents.as_ref()).is_ok_and(|libc| libc.defines(name)))

@@ -136,7 +136,7 @@ impl<'p> Templates<'p> {
             let signature = known.unwrap_or_else(|| object.symbols.push(own()));
             match object.groups.iter_mut().find(|group| group.signature == signature) {
                 Some(group) => group.sections.push(section),
-                None => object.groups.push(Group { signature, sections: vec![section] }),
+                None => object.groups.push(Group { signature, sections: [section][..].into() }),
             }
         }
     }

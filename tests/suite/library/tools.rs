@@ -25,7 +25,8 @@ fn the_options_say_all_that_the_flags_of_build_do() {
         &["-S", "--dump-after=read,generate", "--dump-function=main", "--dump-dot"],
         &["--shared", "--soname=liba.so.1", "--rpath=/a", "--rpath=/b"],
         &["--no-pie", "--export-dynamic", "--dynamic-linker=/lib/other.so"],
-        &["--pie", "-L/", "-lm"],
+        &["--pie", "-L/", "--no-as-needed", "-lm", "--as-needed", "-ldl"],
+        &["-c", "--static", "--static-pie", "--version-script=/dev/null"],
         &["--rtl-libc=named"],
         &["--confine"],
     ];

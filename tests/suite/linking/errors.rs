@@ -89,13 +89,11 @@ fn an_unsupported_feature_is_named_with_its_file() {
         (&[], ".section .odd,\"a\",@0x6fff1234\n.byte 0\n", "the section type 0x6fff1234"),
         (&[], ".section .kept,\"aR\"\n.reloc ., R_X86_64_COPY, main\n.quad 0\n", "kind of relocation"),
         (&["-m32"], ".text\nret\n", "32-bit ELF"),
-        (&["-Wa,--compress-debug-sections"], ".section .debug_str\n.zero 999\n", "compressed debug information"),
+        (&["-Wa,--compress-debug-sections=zlib-gnu"], ".section .debug_str\n.zero 999\n", "the old form of compressed"),
     ] {
         cc(&sandbox, "odd.o", flags, source);
         refused(&sandbox, &["main.o", "odd.o"]).complains("odd.o").complains(feature).complains("not supported");
     }
-    sandbox.run("ar", &["rcT", "thin.a", "main.o"]).succeeds();
-    refused(&sandbox, &["thin.a"]).complains("thin.a: a thin archive");
     sandbox.write("script", "/* */ SECTIONS { }");
     refused(&sandbox, &["main.o", "script"]).complains("script: the linker script command `SECTIONS`");
     for placement in ["-pie", "-no-pie"] {
@@ -123,7 +121,7 @@ fn a_static_libc_does_not_mix_with_shared_libraries() {
     let [libc, libgcc, unwinder] = ["libc.a", "libgcc.a", "libgcc_eh.a"].map(|name| cc_file(&sandbox, name));
     refused(&sandbox, &["main.o", "lib.so", &libc, &libgcc, &unwinder]).complains("lib.so").complains("static libc");
     cc(&sandbox, "main.o", &[], MAIN);
-    refused(&sandbox, &["main.o", &libc]).complains("undefined symbol").complains("libgcc");
+    refused(&sandbox, &["-static", "main.o", "./lib.so"]).complains("lib.so is a shared library");
 }
 
 /// One byte of a small object is changed at a time.

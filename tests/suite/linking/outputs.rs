@@ -49,8 +49,7 @@ fn constructors_run_in_the_order_of_the_inputs() {
         sandbox.build_and_run(&[&["a.o", "b.ssa", "c.o"], flags].concat()).succeeds().prints("abc");
     }
     sandbox.write("first.ssa", "");
-    assert_eq!(sandbox.elfsmith(&["build", "a.o", "first.ssa", "b.ssa", "c.o"]).succeeds().stderr, "");
-    sandbox.elfsmith(&["build", "first.ssa", "a.o", "b.ssa"]).succeeds().complains("its counterpart in a.o");
+    sandbox.build_and_run(&["first.ssa", "c.o", "b.ssa", "a.o"]).succeeds().prints("cba");
 }
 
 #[test]
@@ -220,12 +219,13 @@ fn another_librarys_function_is_not_taken_for_libcs() {
 }
 
 #[test]
-fn a_weak_definition_that_overtakes_an_objects_is_warned_of() {
+fn the_first_weak_definition_prevails_whatever_its_format() {
     let sandbox = Sandbox::new();
     cc(&sandbox, "b.o", &[], "__attribute__((weak)) int main(void) { return 1; }");
     sandbox.write("a.ssa", "").write("c.ssa", "export weak function w $main() {\n@start\nret 2\n}\n");
     sandbox.build_and_run(&["b.o", "a.ssa", "c.ssa"]).exits(1);
-    sandbox.elfsmith(&["build", "a.ssa", "b.o", "c.ssa"]).succeeds().complains("its counterpart in b.o");
+    sandbox.build_and_run(&["a.ssa", "b.o", "c.ssa"]).exits(1);
+    sandbox.build_and_run(&["c.ssa", "b.o"]).exits(2);
 }
 
 #[test]

@@ -1,0 +1,74 @@
+//! The names that an archive's member may define, if it cannot be read.
+//!
+//! Such a member is an error once it is needed. Were it passed over, a later definition, such as libc's, would take its
+//! place in silence. So the guess errs on the side of too many names.
+
+use bstr::ByteSlice;
+
+/// `None` if there is no telling.
+pub fn possible_names(bytes: &[u8]) -> Option<Vec<Vec<u8>>> {
+    let names: Vec<&[u8]> = match bytes {
+        // Nothing marks where bitcode's names end.
+        [b'B', b'C', 0xc0, 0xde, ..] | [0xde, 0xc0, 0x17, 0x0b, ..] => return None,
+        [0x7f, b'E', b'L', b'F', ..] => {
+            bytes.split(|&byte| !is_in_name(byte)).filter(|word| !word.is_empty()).collect()
+        }
+        _ => {
+            return Some(
+                bytes
+                    .split(|byte| b"\r\n".contains(byte))
+                    .filter_map(in_llvm)
+                    .chain(in_il(bytes))
+                    .map(Vec::from)
+                    .collect(),
+            );
+        }
+    };
+    Some(names.into_iter().map(Vec::from).collect())
+}
+
+fn is_in_name(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"_.$-".contains(&byte) || !byte.is_ascii()
+}
+
+/// The name that `text` starts with, in quotes or not.
+fn name(text: &[u8]) -> &[u8] {
+    match text.strip_prefix(b"\"") {
+        Some(quoted) => &quoted[..quoted.find_byteset("\"\n").unwrap_or(quoted.len())],
+        None => &text[..text.iter().take_while(|&&byte| is_in_name(byte)).count()],
+    }
+}
+
+/// What a line of LLVM IR defines.
+fn in_llvm(line: &[u8]) -> Option<&[u8]> {
+    let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii_start();
+    let (before, after) = line.split_once_str("@")?;
+    let words = if before.is_empty() { after.split_once_str("=")?.1 } else { before.strip_prefix(b"define ")? };
+    let is_ours = !matches!(
+        words.trim_ascii_start().split_str(" ").next(),
+        Some(b"external" | b"extern_weak" | b"private" | b"internal")
+    );
+    is_ours.then(|| name(after))
+}
+
+/// Each name that follows `function`, `data` or `alias` in IL.
+fn in_il(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut start = 0;
+    text.find_iter("$").filter_map(move |sigil| {
+        let before = &text[std::mem::replace(&mut start, sigil)..sigil];
+        let mut words = before.split(|&byte| !is_in_name(byte) && !b"%:".contains(&byte));
+        words.any(|word| matches!(word, b"function" | b"data" | b"alias")).then(|| name(&text[sigil + 1..]))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn definitions_are_told_from_uses() {
+        let text = b"define i32 @a() {\r@\"b c\" = global i8 0\n@no = external global i8\ndeclare void @nor()\n\
+            export\nfunction w $d() { call $neither(l %data, l $either) ?? data $e = {";
+        assert_eq!(possible_names(text).unwrap(), [&b"a"[..], b"b c", b"d", b"e"]);
+    }
+}
