@@ -3,11 +3,12 @@
 
 use iced_x86::{Decoder, DecoderOptions, Instruction, Mnemonic, OpKind, Register};
 
-use super::fault::unsupported;
+use super::fault::{invalid, unsupported};
+use super::memory::Memory;
 use crate::asm::{Argument, Instance};
 use crate::base::Result;
 use crate::ir::assembly::Role;
-use crate::ir::{Function, Inst, Value};
+use crate::ir::{Cell, Function, Inst, Type, Value};
 use crate::obj::Assembled;
 
 /// `cpuid` leaf 1's edx on the oldest x86-64: FPU, CX8, CMOV, MMX, FXSR, SSE and SSE2.
@@ -22,19 +23,27 @@ pub enum Output {
     Input(Value),
 }
 
-/// Runs a template, given the bits of its integer inputs, and gives its outputs.
-pub fn run(function: &Function, value: Value, get: impl Fn(Value) -> u64) -> Result<Vec<Output>> {
+/// Runs a template, given the bits of the function's values, and gives its outputs.
+pub fn run(function: &Function, value: Value, values: &[u64], memory: &mut Memory) -> Result<Vec<Output>> {
     let Inst::Assembly { args, .. } = function[value] else { unreachable!("it is a template") };
     let (instance, args) = (Instance::sample(function, value)?, &function[args]);
     let operands = || instance.assembly.with_arguments(args).zip(&instance.arguments);
     let mut registers = [0; 16];
     for ((_, arg), argument) in operands() {
         if let (Some(arg), &Argument::Register(number @ ..16)) = (arg, argument) {
-            registers[usize::from(number)] = get(arg);
+            registers[usize::from(number)] = values[arg.index()];
         }
     }
     let assembled = instance.assemble()?;
     for instruction in Decoder::new(64, &assembled.object.sections[Assembled::CODE].data, DecoderOptions::NONE) {
+        let reads_flags = || instance.assembly.operands.iter().any(|it| it.role.is_output() && it.ty != Type::I64);
+        if instruction.mnemonic() == Mnemonic::Cmpxchg16b
+            && instruction.memory_index() == Register::None
+            && !reads_flags()
+        {
+            compare_exchange(&instruction, &mut registers, memory)?;
+            continue;
+        }
         execute(&instruction, &mut registers).ok_or_else(|| {
             let name = format!("{:?}", instruction.mnemonic()).to_ascii_lowercase();
             unsupported(format_args!("the machine instruction `{name}`"))
@@ -50,6 +59,20 @@ pub fn run(function: &Function, value: Value, get: impl Fn(Value) -> u64) -> Res
             }
         };
     Ok(outputs.map(output).collect())
+}
+
+/// The atomic access of 16 bytes, whose verdict must be read from its result and not from the flags.
+fn compare_exchange(instruction: &Instruction, registers: &mut [u64; 16], memory: &mut Memory) -> Result<()> {
+    let base = registers[instruction.memory_base().number() % 16];
+    let address = base.wrapping_add(instruction.memory_displacement64());
+    if !address.is_multiple_of(16) {
+        return Err(invalid("an atomic access of 16 bytes must be aligned to 16"));
+    }
+    let [rax, rcx, rdx, rbx, ..] = *registers;
+    let old = [memory.load(Cell::I64, address)?, memory.load(Cell::I64, address + 8)?];
+    let new = if old == [rax, rdx] { [rbx, rcx] } else { old };
+    [registers[0], registers[2]] = old;
+    memory.write(address, new.map(u64::to_le_bytes).as_flattened())
 }
 
 fn execute(instruction: &Instruction, registers: &mut [u64; 16]) -> Option<()> {

@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use super::convention::{self, Cursor, VaList};
 use super::fault::{Signal, Step, Stop, invalid};
+use super::floats::FloatEnvironment;
 use super::machine::{Frame, Machine};
 use super::memory::Memory;
 use super::prepared::Prepared;
@@ -35,9 +36,10 @@ impl<'a> Machine<'a> {
             let mut counter = (frame.block, frame.next);
             let (stamps, serial) = (&self.stamps[frame.first_stamp..][..code.needs.len()], frame.serial);
             let is_furnished = |block: Block| stamps.get(block.index()).is_none_or(|stamp| stamp.serial == serial);
+            let (memory, floats) = (&mut self.memory, &mut self.library.floats);
             let outcome = match self.early_traps.is_empty() {
-                true => run_plain::<false>(code.function, &mut counter, values, &mut self.memory, is_furnished),
-                false => run_plain::<true>(code.function, &mut counter, values, &mut self.memory, is_furnished),
+                true => run_plain::<false>(code.function, &mut counter, values, memory, floats, is_furnished),
+                false => run_plain::<true>(code.function, &mut counter, values, memory, floats, is_furnished),
             };
             (frame.block, frame.next) = counter;
             outcome.map_err(|stop| self.name_missing_symbol(stop))?;
@@ -152,7 +154,10 @@ impl<'a> Machine<'a> {
                 bits
             }
             Inst::Assembly { .. } => {
-                for (output, index) in super::assembly::run(function, value, get)?.into_iter().zip(0..) {
+                let values = &self.values[first_value..];
+                for (output, index) in
+                    super::assembly::run(function, value, values, &mut self.memory)?.into_iter().zip(0..)
+                {
                     let values = &mut self.values[first_value..];
                     let bits = match output {
                         super::assembly::Output::Integer(bits) => bits,
@@ -194,6 +199,7 @@ fn run_plain<const TRAP_IS_DUE: bool>(
     (block, next): &mut Counter,
     values: &mut [u64],
     memory: &mut Memory,
+    floats: &mut FloatEnvironment,
     is_furnished: impl Fn(Block) -> bool,
 ) -> Step {
     let mut passed: SmallVec<[u64; 16]> = SmallVec::new();
@@ -207,6 +213,11 @@ fn run_plain<const TRAP_IS_DUE: bool>(
             }
             values[value.index()] = match function[value] {
                 ref inst if inst.is_x87() => return Ok(()),
+                inst if floats.is_observed
+                    && let Some(bits) = floats.evaluate(function, inst, values) =>
+                {
+                    bits
+                }
                 Inst::Unary { op, ty, arg } => evaluate::unary(op, ty, get(arg)),
                 Inst::Binary { op, ty, lhs, rhs, .. } => {
                     evaluate::binary(op, ty, get(lhs), get(rhs)).ok_or_else(|| division_fault(get(rhs)))?

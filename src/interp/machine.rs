@@ -101,7 +101,7 @@ pub struct Machine<'a> {
 impl<'a> Machine<'a> {
     pub fn new(module: &'a Module, kernel: Kernel, scheduler: Scheduler) -> Result<Self> {
         let mut memory = Memory::new(module.symbols.len());
-        let library = Library::new(&mut memory)?;
+        let library = Library::new(module, &mut memory)?;
         Ok(Self {
             module,
             image: Image::load(module, &mut memory, &library)?,
@@ -159,6 +159,10 @@ impl<'a> Machine<'a> {
         };
         self.registers.integers[0] = match supplied {
             Supplied::Routine(routine) => run(routine, self)?,
+            Supplied::SoftFloat(routine) => {
+                routine.run(&mut self.registers, &mut self.library.floats);
+                self.registers.integers[0]
+            }
             Supplied::SetJump => self.set_jump(arguments)?,
             Supplied::LongJump => self.long_jump(arguments)?,
             Supplied::Control(control) => return self.control(control, arguments),

@@ -10,6 +10,7 @@ mod control;
 mod convention;
 mod execute;
 mod fault;
+mod floats;
 mod image;
 mod jump;
 mod kernel;

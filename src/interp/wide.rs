@@ -1,5 +1,7 @@
 //! Values of more than 64 bits. A frame holds a handle for each, so copies, selects and edges treat all values alike.
 
+use super::fault::unsupported;
+use super::floats;
 use super::machine::Machine;
 use super::memory::Memory;
 use crate::base::{Budget, Result};
@@ -96,6 +98,9 @@ impl Machine<'_> {
             }
             Inst::Store { cell, value, address, offset, .. } => {
                 memory.store_wide(cell.ty(), get(address).wrapping_add_signed(offset.into()), get(value)).map(|()| 0)
+            }
+            _ if self.library.floats.is_observed && floats::is_unmodelled(inst) => {
+                Err(unsupported("arithmetic on vectors or 80-bit floats in a program that uses `<fenv.h>`"))
             }
             Inst::Vector { op, lanes, args } => {
                 let mut operands = [Wide::ZERO; 3];

@@ -137,7 +137,7 @@ impl Signature {
     /// Whether there are registers for results of these types: at most three integers and two floats.
     pub fn can_give(types: impl IntoIterator<Item = Type>) -> bool {
         let mut left = [3, 2];
-        types.into_iter().for_each(|ty| left[usize::from(ty.is_float())] -= 1);
+        types.into_iter().for_each(|ty| left[usize::from(!ty.is_integer())] -= 1);
         left.iter().all(|&count| count >= 0)
     }
 

@@ -1,6 +1,7 @@
 //! The library calls that the interpreter supplies where the program defines none of that name: what small programs
 //! use of libc, and the runtime's heap, so that its blocks are checked one by one.
 
+mod floats;
 mod format;
 mod heap;
 mod stdio;
@@ -9,10 +10,11 @@ mod strings;
 use super::control::Control;
 use super::convention::Registers;
 use super::fault::{Cleanup, Signal, Step, Stop, invalid, unsupported};
+use super::floats::FloatEnvironment;
 use super::kernel::Kernel;
 use super::memory::{Kind, Memory};
 use crate::base::{Position, Result};
-use crate::ir::Cell;
+use crate::ir::{Cell, Module};
 
 /// Takes the integer argument registers, and gives the integer result.
 pub type Routine = fn(&mut Context<'_>, [u64; 6]) -> Step<u64>;
@@ -34,6 +36,7 @@ pub enum Supplied {
     SetJump,
     LongJump,
     Control(Control),
+    SoftFloat(floats::SoftFloat),
 }
 
 const STREAMS: [&str; 3] = ["stdin", "stdout", "stderr"];
@@ -44,16 +47,18 @@ pub struct Library {
     pub exit_handlers: Vec<u64>,
     /// The addresses of the variables in [`STREAMS`]. Each holds its own address, which stands for the stream.
     streams: [u64; 3],
+    pub floats: FloatEnvironment,
 }
 
 impl Library {
-    pub fn new(memory: &mut Memory) -> Result<Self> {
+    pub fn new(module: &Module, memory: &mut Memory) -> Result<Self> {
         let mut streams = [0; 3];
         for stream in &mut streams {
             *stream = memory.define(Kind::Data, 8, 8, Position::NONE)?;
             memory.store(Cell::I64, *stream, *stream)?;
         }
-        Ok(Self { exit_handlers: Vec::new(), streams })
+        let is_observed = module.symbols.iter().any(|symbol| floats::environment_routine(&symbol.name).is_some());
+        Ok(Self { exit_handlers: Vec::new(), streams, floats: FloatEnvironment::new(is_observed) })
     }
 
     pub fn variable(&self, name: &[u8]) -> Option<u64> {
@@ -67,11 +72,12 @@ pub fn supplies(name: &[u8]) -> bool {
 }
 
 pub fn routine(name: &[u8]) -> Option<Supplied> {
-    let families = [heap::routine, stdio::routine, strings::routine, process_routine];
+    let families = [heap::routine, stdio::routine, strings::routine, floats::environment_routine, process_routine];
     match name {
         b"setjmp" | b"_setjmp" | b"sigsetjmp" | b"__sigsetjmp" => Some(Supplied::SetJump),
         b"longjmp" | b"_longjmp" | b"siglongjmp" | b"__longjmp_chk" => Some(Supplied::LongJump),
         _ if let Some(control) = Control::named(name) => Some(Supplied::Control(control)),
+        _ if let Some(routine) = floats::SoftFloat::named(name) => Some(Supplied::SoftFloat(routine)),
         _ => families.iter().find_map(|family| family(name)).map(Supplied::Routine),
     }
 }

@@ -164,7 +164,7 @@ pub fn section(name: &[u8]) -> Result<Option<Section>> {
 /// Takes the suffixes that name types, such as `.i32`, `.p0` and `.v4f32`, off an intrinsic's name.
 fn without_types(mut name: &[u8]) -> &[u8] {
     while let Some(dot) = memchr::memrchr(b'.', name)
-        && matches!(name[dot + 1..], [b'i' | b'f' | b'p' | b'v', b'0'..=b'9', ..])
+        && matches!(name[dot + 1..], [b'i' | b'f' | b'p' | b'v', b'0'..=b'9', ..] | [b'b', b'f', b'1', b'6'])
     {
         name = &name[..dot];
     }

@@ -67,7 +67,7 @@ pub enum Form {
     Members(Span),
     /// One operand for all the lanes.
     Splat(Span),
-    /// An array of `i8`, in [`Body::bytes`].
+    /// An array of `i8` or a string of metadata, in [`Body::bytes`].
     Bytes(Span),
     /// An index into [`Body::expressions`].
     Expression(u32),
@@ -211,6 +211,23 @@ pub struct Outcomes {
     pub equal: bool,
     pub greater: bool,
     pub unordered: bool,
+}
+
+impl Outcomes {
+    pub fn named(name: &[u8]) -> Option<Self> {
+        let [less, equal, greater] = match name {
+            b"false" | b"uno" => [false; 3],
+            b"true" | b"ord" => [true; 3],
+            b"oeq" | b"ueq" => [false, true, false],
+            b"one" | b"une" => [true, false, true],
+            b"olt" | b"ult" => [true, false, false],
+            b"ole" | b"ule" => [true, true, false],
+            b"ogt" | b"ugt" => [false, false, true],
+            b"oge" | b"uge" => [false, true, true],
+            _ => return None,
+        };
+        Some(Self { less, equal, greater, unordered: matches!(name[0], b'u' | b't') })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

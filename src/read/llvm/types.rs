@@ -20,14 +20,16 @@ pub enum Scalar {
     Float,
     Double,
     /// It can lie in memory, but cannot be a value.
-    Exotic(Exotic),
+    X87,
+    /// Its parts are those of an integer of its width.
+    Soft(Soft),
 }
 
+/// The floats that are computed in software.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Exotic {
+pub enum Soft {
     Half,
     Brain,
-    Extended,
     Quad,
 }
 
@@ -79,11 +81,11 @@ impl Scalar {
     pub fn bits(self) -> u32 {
         match self {
             Self::Int(bits) => bits,
-            Self::Exotic(Exotic::Half | Exotic::Brain) => 16,
+            Self::Soft(Soft::Half | Soft::Brain) => 16,
             Self::Float => 32,
             Self::Double => 64,
-            Self::Exotic(Exotic::Extended) => 80,
-            Self::Exotic(Exotic::Quad) => 128,
+            Self::X87 => 80,
+            Self::Soft(Soft::Quad) => 128,
         }
     }
 
@@ -97,20 +99,28 @@ impl Scalar {
 
     pub fn part_type(self) -> Type {
         match self {
-            Self::Int(..=32) => Type::I32,
-            Self::Int(_) | Self::Exotic(_) => Type::I64,
+            Self::Int(..=32) | Self::Soft(Soft::Half | Soft::Brain) => Type::I32,
+            Self::Int(_) | Self::X87 | Self::Soft(Soft::Quad) => Type::I64,
             Self::Float => Type::F32,
             Self::Double => Type::F64,
+        }
+    }
+
+    /// The type and number of the values that it crosses a call as. Every float takes one vector register.
+    pub fn registers(self) -> (Type, usize) {
+        match self {
+            Self::Soft(Soft::Half | Soft::Brain) => (Type::F32, 1),
+            Self::Soft(Soft::Quad) => (Type::V128, 1),
+            _ => (self.part_type(), self.parts()),
         }
     }
 
     /// Refuses what cannot be a value.
     pub fn check(self) -> Result<()> {
         let help = match self {
-            Self::Exotic(Exotic::Extended) => {
+            Self::X87 => {
                 "use `double` for `long double` (clang has `-mlong-double-64`), or link that code as an object"
             }
-            Self::Exotic(_) => "use `float` or `double`, or link that code as an object",
             _ => return Ok(()),
         };
         Err(unsupported(format_args!("a value of type `{self}`"), help))
@@ -312,10 +322,10 @@ impl fmt::Display for Scalar {
             Self::Int(bits) => return write!(formatter, "i{bits}"),
             Self::Float => "float",
             Self::Double => "double",
-            Self::Exotic(Exotic::Half) => "half",
-            Self::Exotic(Exotic::Brain) => "bfloat",
-            Self::Exotic(Exotic::Extended) => "x86_fp80",
-            Self::Exotic(Exotic::Quad) => "fp128",
+            Self::Soft(Soft::Half) => "half",
+            Self::Soft(Soft::Brain) => "bfloat",
+            Self::X87 => "x86_fp80",
+            Self::Soft(Soft::Quad) => "fp128",
         })
     }
 }

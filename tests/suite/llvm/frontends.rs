@@ -22,6 +22,54 @@ fn c_agrees_with_the_system_compiler_across_calls() {
     }
 }
 
+/// The program prints the same under clang's own backend, at each of elfsmith's levels, and in the interpreter.
+fn agrees_with_clang(name: &str, flags: &[&str]) {
+    let (sandbox, source) = (Sandbox::new(), program(&format!("frontends/{name}")));
+    for (clang_level, form, input) in [("-O0", "-S", "a.ll"), ("-O2", "-c", "a.bc")] {
+        for extra in ["-DNATIVE", "-DINTERPRETED"] {
+            sandbox
+                .run("clang-19", &[flags, &[clang_level, extra, "-emit-llvm", form, &source, "-o", input]].concat())
+                .succeeds();
+            sandbox.run("clang-19", &[input, "-lm", "-o", "expected"]).succeeds();
+            let expected = sandbox.run("./expected", &[]).succeeds().stdout;
+            let check = |printed: String| {
+                printed
+                    .lines()
+                    .zip(expected.lines())
+                    .for_each(|(ours, theirs)| assert_eq!(ours, theirs, "{input} {extra}"));
+                assert!(printed == expected && !expected.is_empty());
+            };
+            match extra {
+                "-DNATIVE" => LEVELS.into_iter().for_each(|level| {
+                    check(sandbox.build_and_run(&[input, "-lm", "--verify", level]).succeeds().stdout);
+                }),
+                _ => check(sandbox.elfsmith(&["run", input]).succeeds().stdout),
+            }
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs clang-19"]
+fn constrained_floats_follow_the_mode_and_raise_their_exceptions() {
+    agrees_with_clang("strict.c", &["-ffp-model=strict", "-fno-math-errno"]);
+}
+
+#[test]
+#[ignore = "needs clang-19"]
+fn floats_of_16_and_128_bits_agree_with_llvm() {
+    agrees_with_clang(
+        "soft.c",
+        &["-ffp-contract=off", "-fno-math-errno", "-Xclang", "-ffloat16-excess-precision=none"],
+    );
+}
+
+#[test]
+#[ignore = "needs clang-19"]
+fn atomics_of_16_bytes_agree_with_llvm() {
+    agrees_with_clang("atomics.c", &["-mcx16"]);
+}
+
 #[test]
 #[ignore = "needs clang-19 and g++"]
 fn exceptions_cross_the_frames_of_other_compilers() {

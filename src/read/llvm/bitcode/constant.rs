@@ -12,7 +12,7 @@ use crate::base::{Diagnostic, ErrorKind, Result};
 use crate::ir::{SymbolId, limits};
 use crate::read::llvm::errors::{invalid, placed};
 use crate::read::llvm::syntax::{Form, Instruction, Op, Operand, Span};
-use crate::read::llvm::types::{Exotic, Scalar, Ty};
+use crate::read::llvm::types::{Scalar, Soft, Ty};
 
 /// Constants can share their parts, and later steps visit a part at each use. A constant may have this many parts, and
 /// `WEIGHT_PER_BYTE` more for each byte of its type.
@@ -199,10 +199,10 @@ impl Decoder<'_> {
                 Ok(self.body.add_limbs(if is_small { &limbs[..1] } else { &limbs }))
             }
             // The exponent and the significand's top 48 bits come first.
-            (code::FLOAT, Ty::Scalar(Scalar::Exotic(Exotic::Extended))) => {
+            (code::FLOAT, Ty::Scalar(Scalar::X87)) => {
                 Ok(self.body.add_limbs(&[record.field(0) << 16 | record.field(1) & 0xffff, record.field(0) >> 48]))
             }
-            (code::FLOAT, Ty::Scalar(Scalar::Exotic(Exotic::Quad))) => {
+            (code::FLOAT, Ty::Scalar(Scalar::Soft(Soft::Quad))) => {
                 Ok(self.body.add_limbs(&[record.field(0), record.field(1)]))
             }
             (code::STRING | code::C_STRING, Ty::Composite(_)) if element == Some(Ty::Scalar(Scalar::Int(8))) => {

@@ -7,7 +7,7 @@ use super::{damaged, unknown};
 use crate::base::{Diagnostic, Result};
 use crate::read::llvm::attributes::address_space;
 use crate::read::llvm::errors::{LINK_AN_OBJECT, unsupported};
-use crate::read::llvm::types::{Composite, Exotic, Scalar, Ty, Types};
+use crate::read::llvm::types::{Composite, Scalar, Soft, Ty, Types};
 
 enum Entry {
     Plain(Ty),
@@ -47,7 +47,7 @@ impl TypeTable {
 
     fn entry(&self, record: &Record, types: &mut Types) -> Result<Entry> {
         let mut fields = Fields(&record.fields);
-        let exotic = |exotic| Ty::Scalar(Scalar::Exotic(exotic));
+        let soft = |soft| Ty::Scalar(Scalar::Soft(soft));
         let foreign = |name| Err(unsupported(format_args!("the type `{name}`"), LINK_AN_OBJECT));
         Ok(Entry::Plain(match record.code {
             ty::VOID => Ty::Void,
@@ -57,10 +57,10 @@ impl TypeTable {
             ty::POINTER => address_space(fields.take()?).map(|()| Ty::POINTER)?,
             ty::FLOAT => Ty::Scalar(Scalar::Float),
             ty::DOUBLE => Ty::Scalar(Scalar::Double),
-            ty::HALF => exotic(Exotic::Half),
-            ty::BFLOAT => exotic(Exotic::Brain),
-            ty::X86_FP80 => exotic(Exotic::Extended),
-            ty::FP128 => exotic(Exotic::Quad),
+            ty::HALF => soft(Soft::Half),
+            ty::BFLOAT => soft(Soft::Brain),
+            ty::X86_FP80 => Ty::Scalar(Scalar::X87),
+            ty::FP128 => soft(Soft::Quad),
             ty::ARRAY => {
                 types.intern(Composite::Array { count: fields.take()?, element: self.get(fields.take()?)? })?
             }

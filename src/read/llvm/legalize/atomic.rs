@@ -1,14 +1,14 @@
 //! Atomic accesses. On x86-64 every load acquires and every store releases, so only `seq_cst` stores and fences cost.
 //!
-//! One that is wider than a register, or aligned to less than its size, calls libatomic, as LLVM's and gcc's code does.
-//! They all then take the same lock.
+//! One of 16 bytes is done by `cmpxchg16b`. One that is wider, or aligned to less than its size, calls libatomic, as LLVM's
+//! and gcc's code does. They all then take the same lock.
 
 use super::arithmetic::{Limbs, Number};
 use super::memory::exact_cell;
 use super::vector::Class;
 use super::{Datum, Legalizer};
 use crate::base::Result;
-use crate::ir::{AtomicOp, BinaryOp, Cell, Condition, Extension, FenceKind, Inst, Ordering, Type, UnaryOp, Value};
+use crate::ir::{AtomicOp, BinaryOp, Cell, Condition, Effect, Extension, FenceKind, Inst, Ordering, Type, UnaryOp, Value};
 use crate::read::llvm::errors::unsupported;
 use crate::read::llvm::syntax::{Access, Instruction, Modification, Op, Operand};
 use crate::read::llvm::types::{Scalar, Ty};
@@ -23,6 +23,8 @@ struct Place {
     ty: Scalar,
     /// The integer cell of its size, if one instruction can access it.
     cell: Option<Cell>,
+    /// `cmpxchg16b` can access it.
+    is_pair: bool,
 }
 
 impl Legalizer<'_> {
@@ -61,7 +63,8 @@ impl Legalizer<'_> {
         };
         let cell = exact_cell(Ty::Scalar(Scalar::Int(scalar.bits())));
         let cell = cell.filter(|cell| align.is_none_or(|align| align >= cell.bytes()));
-        Ok(Place { address: self.pointer(address)?, ty: scalar, cell })
+        let is_pair = scalar.bits() == 128 && align.is_none_or(|align| align >= 16);
+        Ok(Place { address: self.pointer(address)?, ty: scalar, cell, is_pair })
     }
 
     fn number_for(&mut self, place: Place, operand: &Operand) -> Result<Number> {
@@ -92,6 +95,10 @@ impl Legalizer<'_> {
     }
 
     fn load_atomic(&mut self, place: Place) -> Result<Number> {
+        if place.is_pair {
+            let zero = self.out.number(place.ty, 0);
+            return Ok(self.try_exchange(place, &zero, &zero)?.0);
+        }
         let Some(cell) = place.cell else {
             let (_, buffer) = self.call_atomic(b"__atomic_load", place, &[None])?;
             return self.load_buffer(place, buffer);
@@ -101,6 +108,9 @@ impl Legalizer<'_> {
     }
 
     fn store_atomic(&mut self, place: Place, access: Access, value: &Number) -> Result<()> {
+        if place.is_pair {
+            return self.modify_in_loop(Modification::Exchange, place, value).map(drop);
+        }
         let Place { address, cell: Some(cell), .. } = place else {
             return self.call_atomic(b"__atomic_store", place, &[Some(value)]).map(drop);
         };
@@ -123,7 +133,15 @@ impl Legalizer<'_> {
 
     /// Gives the old contents, and whether they were as expected.
     fn try_exchange(&mut self, place: Place, expected: &Number, new: &Number) -> Result<(Number, Value)> {
-        let Place { address, cell: Some(cell), ty } = place else {
+        if place.is_pair {
+            let constraints = "={ax},={dx},0,1,{bx},{cx},r,~{memory},~{flags}";
+            let args = [&expected.limbs[..], &new.limbs, &[place.address]].concat();
+            let halves = self.out.machine("lock cmpxchg16b ($6)", constraints, Effect::Acts, &[Type::I64; 2], &args)?;
+            let old = Number { ty: place.ty, limbs: halves[..].into() };
+            let succeeded = self.out.compare(Condition::Equal, &old.as_integer(), &expected.as_integer());
+            return Ok((old, succeeded));
+        }
+        let Place { address, cell: Some(cell), ty, .. } = place else {
             let (result, buffer) =
                 self.call_atomic(b"__atomic_compare_exchange", place, &[Some(expected), Some(new)])?;
             return Ok((self.load_buffer(place, buffer)?, self.out.extend(result, 1, Extension::Zero)));
@@ -171,9 +189,14 @@ impl Legalizer<'_> {
                 self.out.integer_with(BinaryOp::Xor, &both, -1)
             }
             Modification::Keep(condition) => self.out.keep(condition, &old, operand),
-            Modification::Float(op) => Number::single(place.ty, self.out.binary(op, old.low(), operand.low())),
-            Modification::FloatKeep(condition) => {
-                Number::single(place.ty, self.out.keep_number(condition, old.low(), operand.low()))
+            Modification::Float(_) | Modification::FloatKeep(_) => {
+                let operands = [&old, operand].map(|number| self.operand_for(&number.clone().into()));
+                let new = match modification {
+                    Modification::Float(op) => self.operation(Op::Float(op), &operands),
+                    Modification::FloatKeep(Condition::FloatLess) => self.intrinsic(b"minnum", &operands, operands[0].ty),
+                    _ => self.intrinsic(b"maxnum", &operands, operands[0].ty),
+                };
+                Number { ty: place.ty, limbs: new?.parts }
             }
         };
         let (found, succeeded) = self.try_exchange(place, &old, &new)?;

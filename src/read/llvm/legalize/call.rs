@@ -5,7 +5,7 @@
 
 use smallvec::SmallVec;
 
-use super::arithmetic::Limbs;
+use super::arithmetic::{Limbs, Number};
 use super::vector::total_bits;
 use super::{Datum, Legalizer, Parcel};
 use crate::base::{Diagnostic, Result};
@@ -67,13 +67,13 @@ impl Plan {
     }
 
     fn add_scalar(&mut self, ty: Type) {
-        *if ty.is_float() { &mut self.floats_taken } else { &mut self.integers_taken } += 1;
+        *if ty.is_integer() { &mut self.integers_taken } else { &mut self.floats_taken } += 1;
         self.signature.params.push(AbiType::Scalar(ty));
     }
 
     /// Whether the next parameter would be split between a register and the stack, which the psABI forbids.
     fn would_split(&self, carrier: Scalar) -> bool {
-        carrier.parts() == 2 && self.integers_taken + 2 > INTEGER_REGISTERS
+        carrier.registers() == (Type::I64, 2) && self.integers_taken + 2 > INTEGER_REGISTERS
     }
 }
 
@@ -94,12 +94,13 @@ impl<'a> Legalizer<'a> {
         if interface.result != Ty::Void {
             for leaf in self.types.leaves(interface.result)? {
                 let carrier = plan.carrier(leaf.ty);
-                plan.result_parts.extend(std::iter::repeat_n(carrier.part_type(), carrier.parts()));
+                let (ty, count) = carrier.registers();
+                plan.result_parts.extend(std::iter::repeat_n(ty, count));
             }
         }
         plan.has_hidden_result = !Signature::can_give(plan.result_parts.iter().copied());
         if plan.has_hidden_result {
-            let (floats, integers): (Vec<Type>, _) = plan.result_parts.iter().partition(|ty| ty.is_float());
+            let (floats, integers): (Vec<Type>, _) = plan.result_parts.iter().partition(|ty| !ty.is_integer());
             let is_odd = floats.len() <= MOST_FLOAT_RESULTS && Signature::can_give(integers);
             plan.odd_type = is_odd.then_some(interface.result);
             plan.add_scalar(Type::I64);
@@ -127,7 +128,7 @@ impl<'a> Legalizer<'a> {
                 (Scalar::BOOL, _) => parts[0] = self.out.extend(parts[0], 1, Extension::Zero),
                 _ => {}
             }
-            packed.push((carrier, parts));
+            packed.push((carrier, self.out.in_registers(&Number { ty: carrier, limbs: parts })));
         }
         Ok(packed)
     }
@@ -142,7 +143,8 @@ impl<'a> Legalizer<'a> {
         let mut parts = Limbs::new();
         for leaf in self.types.leaves(ty)? {
             let carrier = plan.carrier(leaf.ty);
-            let packed = Datum { ty: Ty::Scalar(carrier), parts: receive(self, plan, carrier) };
+            let values = receive(self, plan, carrier);
+            let packed = self.out.out_of_registers(carrier, &values).into();
             parts.extend_from_slice(&self.repack(&packed, leaf.ty)?.parts);
         }
         Ok(Datum { ty, parts })
@@ -164,8 +166,9 @@ impl<'a> Legalizer<'a> {
                         let pair = add_param(this, Type::I64);
                         return [0, 8].map(|offset| this.out.load(Cell::I64, Ordering::Plain, pair, offset))[..].into();
                     }
-                    (0..carrier.parts()).for_each(|_| plan.add_scalar(carrier.part_type()));
-                    (0..carrier.parts()).map(|_| add_param(this, carrier.part_type())).collect()
+                    let (ty, count) = carrier.registers();
+                    (0..count).for_each(|_| plan.add_scalar(ty));
+                    (0..count).map(|_| add_param(this, ty)).collect()
                 })?
             };
             if matches!(passing, Passing::Copied { .. } | Passing::Result) {
@@ -275,8 +278,8 @@ impl<'a> Legalizer<'a> {
         match (interface.result, room) {
             (ty, Some(room)) => self.load(ty, Access::Plain, room),
             (Ty::Void, _) => Ok(Datum::nothing()),
-            (ty @ Ty::Scalar(_), _) => Ok(Datum { ty, parts: results }),
-            (ty, _) => self.unpack(&mut plan, ty, |_, _, carrier| results.drain(..carrier.parts()).collect()),
+            (Ty::Scalar(scalar), _) => Ok(self.out.out_of_registers(scalar, &results).into()),
+            (ty, _) => self.unpack(&mut plan, ty, |_, _, carrier| results.drain(..carrier.registers().1).collect()),
         }
     }
 
@@ -325,7 +328,7 @@ impl<'a> Legalizer<'a> {
                 plan.signature.params.push(self.aggregate(Parcel::Pair));
                 args.push(pair);
             } else {
-                parts.iter().for_each(|_| plan.add_scalar(carrier.part_type()));
+                parts.iter().for_each(|_| plan.add_scalar(carrier.registers().0));
                 args.extend_from_slice(&parts);
             }
         }

@@ -1,6 +1,7 @@
 //! Sends each instruction that is not a phi or a terminator to its legalization.
 
 use super::arithmetic::{Limbs, Number};
+use super::soft::soft_lanes;
 use super::vector::{Class, total_bits};
 use super::{Datum, Legalizer, literal};
 use crate::base::Result;
@@ -10,9 +11,35 @@ use crate::read::llvm::syntax::{Access, Cast, Instruction, Op, Operand};
 use crate::read::llvm::types::{Member, Ty};
 
 impl Legalizer<'_> {
+    #[inline]
     pub(super) fn instruction(&mut self, instruction: &Instruction) -> Result<Datum> {
         let operands = &self.body[instruction.operands];
         match instruction.op {
+            Op::Alloca(ty) => self.alloca(ty, instruction.align.map(Into::into), &operands[0]),
+            Op::Load(_, Access::Atomic | Access::Sequential)
+            | Op::Store(Access::Atomic | Access::Sequential)
+            | Op::CompareExchange(_)
+            | Op::Modify(_) => self.atomic(instruction),
+            Op::Load(ty, access) => self.pointer(&operands[0]).and_then(|address| self.load(ty, access, address)),
+            Op::Store(access) => {
+                let (datum, address) = (self.datum(&operands[0])?, self.pointer(&operands[1])?);
+                self.store(&datum, access, address).map(|()| Datum::nothing())
+            }
+            op => self.operation(op, operands),
+        }
+    }
+
+    /// What needs nothing of an instruction but its operands.
+    pub(super) fn operation(&mut self, op: Op, operands: &[Operand]) -> Result<Datum> {
+        match op {
+            Op::Float(_) | Op::FloatCompare(_) | Op::Negate if soft_lanes(operands[0].ty).is_some() => {
+                self.soft_operation(op, operands)
+            }
+            Op::Cast(Cast::FloatResize | Cast::FloatToInteger(_) | Cast::IntegerToFloat(_), to)
+                if soft_lanes(operands[0].ty).or(soft_lanes(to)).is_some() =>
+            {
+                self.soft_operation(op, operands).and_then(|datum| self.require(to, datum.ty).map(|()| datum))
+            }
             Op::Integer(op, no_wrap) => {
                 self.lanewise(operands, Class::Integers, |out, [a, b]| out.integer_promising(op, no_wrap, a, b))
             }
@@ -30,16 +57,9 @@ impl Legalizer<'_> {
             Op::Freeze => self.datum(&operands[0]),
             Op::Select => self.select(operands),
             Op::ElementPointer(ty) => self.element_pointer(ty, operands),
-            Op::Alloca(ty) => self.alloca(ty, instruction.align.map(Into::into), &operands[0]),
-            Op::Load(_, Access::Atomic | Access::Sequential)
-            | Op::Store(Access::Atomic | Access::Sequential)
-            | Op::CompareExchange(_)
-            | Op::Modify(_) => self.atomic(instruction),
-            Op::Load(ty, access) => self.pointer(&operands[0]).and_then(|address| self.load(ty, access, address)),
-            Op::Store(access) => {
-                let (datum, address) = (self.datum(&operands[0])?, self.pointer(&operands[1])?);
-                self.store(&datum, access, address).map(|()| Datum::nothing())
-            }
+            Op::Alloca(_) | Op::Load(..) | Op::Store(_) | Op::CompareExchange(_) | Op::Modify(_) => {
+ unreachable!("an access has an alignment")
+}
             Op::Fence(access) => Ok(self.fence(access)),
             Op::ExtractValue => {
                 let whole = self.datum(&operands[0])?;

@@ -2,6 +2,8 @@
 
 use super::arithmetic::{Builder, Limbs, Number};
 use super::memory::Transfer;
+use super::library::is_unary_math;
+use super::soft::soft_lanes;
 use super::vector::Class::{self, Floats, Integers};
 use super::{Datum, Legalizer, literal};
 use crate::base::{Diagnostic, Result};
@@ -97,6 +99,14 @@ impl Legalizer<'_> {
                 let state = self.out.machine(template, constraints, crate::ir::Effect::Acts, &[Type::I64], &[index])?;
                 Ok(Number::single(Scalar::Int(64), state[0]).into())
             }
+            b"get.rounding" | b"flt.rounds" => self.get_rounding(),
+            b"set.rounding" => self.set_rounding(first(args)?),
+            _ if let Some(name) = name.strip_prefix(b"experimental.constrained.") => {
+                self.constrained(name, args, result)
+            }
+            _ if let Some(soft) = args.first().and_then(|arg| soft_lanes(arg.ty)) => {
+                self.soft_intrinsic(soft, name, args, result)
+            }
             _ if let Some(operation) = name.strip_prefix(b"vector.reduce.") => self.reduce(operation, args),
             _ => self.integer_intrinsic(name, args, result),
         }
@@ -145,15 +155,13 @@ impl Legalizer<'_> {
             }
             b"is.fpclass" => {
                 let classes = literal(&exactly::<2>(args)?[1])? as u64;
-                self.lanewise(args, Floats, |out, [a]| Number::bool(out.is_in_class(a.low(), classes)))
+                self.lanewise(args, Floats, |out, [a]| Number::bool(out.is_in_class(a, classes)))
             }
             b"fptosi.sat" | b"fptoui.sat" => {
                 let (to, _) = self.lanes(result, Integers)?;
                 self.lanewise(args, Floats, |out, [a]| out.saturated_from(a.low(), signedness(&name[4..]), to))
             }
-            b"floor" | b"ceil" | b"trunc" | b"round" | b"roundeven" | b"rint" | b"nearbyint" | b"sin" | b"cos"
-            | b"tan" | b"asin" | b"acos" | b"atan" | b"sinh" | b"cosh" | b"tanh" | b"exp" | b"exp2" | b"exp10"
-            | b"log" | b"log2" | b"log10" => self.call_math::<1>(name, args, None),
+            _ if is_unary_math(name) => self.call_math::<1>(name, args, None),
             b"pow" | b"atan2" => self.call_math::<2>(name, args, None),
             b"fma" => self.call_math::<3>(name, args, None),
             b"lround" | b"llround" | b"lrint" | b"llrint" => {

@@ -1,15 +1,72 @@
 //! Calls to the C library, for what LLVM's own backend would also leave to it.
 
-use super::arithmetic::{Limbs, Number};
+use smallvec::smallvec;
+
+use super::arithmetic::{Builder, Limbs, Number};
 use super::vector::Class;
 use super::{Datum, Legalizer};
 use crate::base::Result;
 use crate::ir::{
-    AbiType, Attribute, Attributes, Binding, Cell, Extension, Inst, Ordering, Signature, SymbolId, Type, Value,
+    AbiType, Attribute, Attributes, Binding, Cell, Extension, Inst, Lane, Lanes, Ordering, Signature, SymbolId, Type,
+    Value, Values, VectorOp,
 };
 use crate::read::llvm::errors::{LINK_AN_OBJECT, shown, unsupported};
 use crate::read::llvm::syntax::Operand;
-use crate::read::llvm::types::{Scalar, Ty};
+use crate::read::llvm::types::{Scalar, Soft, Ty};
+
+const HALVES: Lanes = Lanes::new(Lane::I64, Type::V128);
+
+/// Whether libm has a function of one float, which an intrinsic of the same name stands for.
+pub fn is_unary_math(name: &[u8]) -> bool {
+    matches!(name, b"floor" | b"ceil" | b"trunc" | b"round" | b"roundeven" | b"rint" | b"nearbyint")
+        || matches!(name, b"sin" | b"cos" | b"tan" | b"asin" | b"acos" | b"atan" | b"sinh" | b"cosh" | b"tanh")
+        || matches!(name, b"exp" | b"exp2" | b"exp10" | b"log" | b"log2" | b"log10")
+}
+
+impl Builder {
+    fn call_builtin(&mut self, callee: Value, args: &[Value], results: &[Type]) -> Values {
+        let params = args.iter().map(|&arg| AbiType::Scalar(self.type_of(arg))).collect();
+        let (ty, results) = (results.first().copied(), results.iter().map(|&ty| AbiType::Scalar(ty)).collect());
+        let signature =
+            Signature { params, results, attributes: Attributes::from_iter([Attribute::Builtin, Attribute::NoUnwind]), ..Signature::default() };
+        let (args, signature) = (self.function.add_list(args), self.function.add_signature(signature));
+        let call = self.emit(Inst::Call { ty, callee, args, signature });
+        self.function.append_results(self.block, call)
+    }
+
+    /// Calls a function whose few arguments all fit in registers.
+    pub fn call_with_numbers(&mut self, callee: Value, numbers: &[Number], result: Scalar) -> Number {
+        let args: Limbs = numbers.iter().flat_map(|number| self.in_registers(number)).collect();
+        let (ty, count) = result.registers();
+        let results = self.call_builtin(callee, &args, &[ty; 2][..count]);
+        self.out_of_registers(result, &results)
+    }
+
+    /// The values that a number crosses a call as. See [`Scalar::registers`].
+    pub fn in_registers(&mut self, number: &Number) -> Limbs {
+        match (number.ty, &number.limbs[..]) {
+            (Scalar::Soft(_), &[bits]) => smallvec![self.reinterpret(bits, Type::F32)],
+            (Scalar::Soft(_), &[low, high]) => {
+                let (vector, one) =
+                    (self.emit(Inst::vector(VectorOp::Splat, HALVES, &[low])), self.constant(Type::I32, 1));
+                smallvec![self.emit(Inst::vector(VectorOp::Insert, HALVES, &[vector, high, one]))]
+            }
+            _ => number.limbs.clone(),
+        }
+    }
+
+    pub fn out_of_registers(&mut self, ty: Scalar, values: &[Value]) -> Number {
+        let extract = |index| {
+            let index = self.constant(Type::I32, index);
+            self.emit(Inst::vector(VectorOp::Extract, HALVES, &[values[0], index]))
+        };
+        match ty {
+            Scalar::Soft(Soft::Quad) => Number { ty, limbs: (0..2).map(extract).collect() },
+            Scalar::Soft(_) => Number::single(ty, self.reinterpret(values[0], Type::I32)),
+            _ => Number { ty, limbs: values.into() },
+        }
+    }
+}
 
 impl Legalizer<'_> {
     /// The address of a function that the module need not declare.
@@ -28,12 +85,18 @@ impl Legalizer<'_> {
     }
 
     pub(super) fn call_library(&mut self, name: &[u8], args: &[Value], result: Type) -> Value {
-        let params = args.iter().map(|&arg| AbiType::Scalar(self.out.type_of(arg))).collect();
-        let (results, attributes) =
-            ([AbiType::Scalar(result)][..].into(), Attributes::from_iter([Attribute::Builtin, Attribute::NoUnwind]));
-        let signature = Signature { params, results, attributes, ..Signature::default() };
         let callee = self.library_function(name);
-        self.emit_call(callee, args, signature)
+        self.out.call_builtin(callee, args, &[result])[0]
+    }
+
+    /// The address of the function that does an operation. It must not be the one that is being read.
+    pub(super) fn routine(&mut self, name: &[u8]) -> Result<Value> {
+        let own = &self.globals.list[self.symbol].symbol;
+        if own.name == name && own.binding != Binding::Local {
+            let construct = format!("defining `@{}` by an operation that calls it", shown(name));
+            return Err(unsupported(construct, LINK_AN_OBJECT));
+        }
+        Ok(self.library_function(name))
     }
 
     /// Calls the function for doubles that has this name, or its twin for floats.
@@ -44,12 +107,8 @@ impl Legalizer<'_> {
             (_, Type::F32) => [name, b"f"].concat(),
             _ => name.to_vec(),
         };
-        let own = &self.globals.list[self.symbol].symbol;
-        if own.name == name && own.binding != Binding::Local {
-            let construct = format!("defining `@{}` by an operation that calls it", shown(&name));
-            return Err(unsupported(construct, LINK_AN_OBJECT));
-        }
-        Ok(self.call_library(&name, args, result))
+        let callee = self.routine(&name)?;
+        Ok(self.out.call_builtin(callee, args, &[result])[0])
     }
 
     /// Applies a function of `N` floats to each lane. It gives a float too, or else a `long` that is cut to `integer`.

@@ -7,7 +7,7 @@ use crate::base::Result;
 use crate::ir::{BinaryOp, Block, Cell, Condition, Extension, Inst, Ordering, Type, Value, limits};
 use crate::read::llvm::errors::invalid;
 use crate::read::llvm::syntax::{Access, Form, Operand};
-use crate::read::llvm::types::{Scalar, Ty};
+use crate::read::llvm::types::{Scalar, Soft, Ty};
 
 /// Copies and fills of up to this many bytes are written out. Longer ones call the C library.
 const MOST_INLINE_BYTES: u64 = 128;
@@ -28,7 +28,7 @@ pub enum Transfer {
 pub fn exact_cell(ty: Ty) -> Option<Cell> {
     match ty {
         Ty::Scalar(Scalar::Int(8)) => Some(Cell::I8),
-        Ty::Scalar(Scalar::Int(16)) => Some(Cell::I16),
+        Ty::Scalar(Scalar::Int(16) | Scalar::Soft(Soft::Half | Soft::Brain)) => Some(Cell::I16),
         Ty::Scalar(scalar @ (Scalar::Int(32 | 64) | Scalar::Float | Scalar::Double)) => Some(scalar.part_type().cell()),
         _ => None,
     }
@@ -132,10 +132,9 @@ impl Legalizer<'_> {
         }
         for leaf in self.types.leaves(ty)? {
             let stored = stored_form(leaf.ty);
-            let (scalar, _) = self.lanes(stored, Class::Numbers)?;
             let (mut limbs, mut offset) = (Limbs::new(), leaf.offset as u32);
             for (ty, bits) in self.types.parts(stored)? {
-                limbs.push(match scalar.is_int() {
+                limbs.push(match ty.is_integer() {
                     true => self.load_bytes(ty, bits.div_ceil(8), ordering, address, offset),
                     false => self.out.load(ty.cell(), ordering, address, offset as i32),
                 });

@@ -18,6 +18,8 @@ mod memory;
 mod records;
 mod tail;
 mod traits;
+mod soft;
+mod strict;
 mod vector;
 
 use arithmetic::{Builder, Limbs, Number};
@@ -175,6 +177,13 @@ impl Legalizer<'_> {
         let start = parts.len() as u32;
         parts.extend_from_slice(&datum.parts);
         bindings[local] = Some(Binding { ty: datum.ty, start, end: parts.len() as u32, block: self.source });
+    }
+
+    /// Makes a local of a value, for what takes operands.
+    fn operand_for(&mut self, datum: &Datum) -> Operand {
+        let local = self.scratch.bindings.push(None);
+        self.bind(local, datum);
+        Operand { ty: datum.ty, form: Form::Local(local), position: self.out.position }
     }
 
     /// The parts of a local value.

@@ -114,10 +114,15 @@ impl Parser<'_, '_> {
     fn argument(&mut self) -> Result<()> {
         let position = self.tokens.position();
         let (operand, passing) = if self.tokens.eat_word("metadata") {
+            let mut form = Form::Zero;
+            if self.tokens.next.kind == Kind::Metadata && self.tokens.peek().kind == Kind::Text {
+                self.tokens.advance();
+                form = Form::Bytes(self.quoted()?);
+            }
             while !self.tokens.is_at(b',') && !self.tokens.is_at(b')') {
                 self.tokens.skip_balanced()?;
             }
-            (Operand { ty: Ty::Unsized, form: Form::Zero, position }, Passing::Direct)
+            (Operand { ty: Ty::Unsized, form, position }, Passing::Direct)
         } else {
             let (ty, passing) = (self.ty()?, self.passing()?);
             (self.operand(ty)?, passing)

@@ -8,7 +8,7 @@ use crate::base::Result;
 use crate::ir::SymbolId;
 use crate::read::llvm::errors::{invalid, shown};
 use crate::read::llvm::syntax::{Form, Operand, Span};
-use crate::read::llvm::types::{Composite, Exotic, Scalar, Ty};
+use crate::read::llvm::types::{Composite, Scalar, Soft, Ty};
 
 /// Whether a word starts a constant, where an attribute could stand too.
 pub fn starts_constant(word: &[u8]) -> bool {
@@ -163,9 +163,7 @@ impl Parser<'_, '_> {
             }
             Ty::Scalar(Scalar::Double) => double(text).map(|bits| Form::Bits(bits as i64)),
             Ty::Scalar(Scalar::Float) => double(text).map(|bits| Form::Bits(single(bits).into())),
-            Ty::Scalar(Scalar::Exotic(exotic)) => {
-                exotic_float(text, exotic).map(|limbs| self.work.body.add_limbs(&limbs))
-            }
+            Ty::Scalar(scalar) => other_float(text, scalar).map(|limbs| self.work.body.add_limbs(&limbs)),
             _ => None,
         };
         let form = form.ok_or_else(|| self.tokens.expected(&format!("a value of type `{}`", self.work.types.show(ty))));
@@ -218,12 +216,14 @@ fn single(double: u64) -> u32 {
     }
 }
 
-fn exotic_float(text: &[u8], exotic: Exotic) -> Option<Vec<u64>> {
-    match (exotic, text.strip_prefix(b"0x")?) {
-        (Exotic::Half, [b'H', digits @ ..]) | (Exotic::Brain, [b'R', digits @ ..]) => limbs_of(digits, 16, 1),
-        (Exotic::Extended, [b'K', digits @ ..]) => limbs_of(digits, 16, 2),
+fn other_float(text: &[u8], scalar: Scalar) -> Option<Vec<u64>> {
+    match (scalar, text.strip_prefix(b"0x")?) {
+        (Scalar::Soft(Soft::Half), [b'H', digits @ ..]) | (Scalar::Soft(Soft::Brain), [b'R', digits @ ..]) => {
+            limbs_of(digits, 16, 1)
+        }
+        (Scalar::X87, [b'K', digits @ ..]) => limbs_of(digits, 16, 2),
         // The low half is written first.
-        (Exotic::Quad, [b'L', digits @ ..]) => Some(limbs_of(digits, 16, 2)?.into_iter().rev().collect()),
+        (Scalar::Soft(Soft::Quad), [b'L', digits @ ..]) => Some(limbs_of(digits, 16, 2)?.into_iter().rev().collect()),
         _ => None,
     }
 }

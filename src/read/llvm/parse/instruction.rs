@@ -289,20 +289,10 @@ impl Parser<'_, '_> {
 
     fn float_condition(&mut self) -> Result<Outcomes> {
         self.flags()?;
-        let word = self.tokens.word();
-        let [less, equal, greater] = match word {
-            b"false" | b"uno" => [false; 3],
-            b"true" | b"ord" => [true; 3],
-            b"oeq" | b"ueq" => [false, true, false],
-            b"one" | b"une" => [true, false, true],
-            b"olt" | b"ult" => [true, false, false],
-            b"ole" | b"ule" => [true, true, false],
-            b"ogt" | b"ugt" => [false, false, true],
-            b"oge" | b"uge" => [false, true, true],
-            _ => return Err(self.tokens.expected("a comparison of floats")),
-        };
+        let outcomes =
+            Outcomes::named(self.tokens.word()).ok_or_else(|| self.tokens.expected("a comparison of floats"))?;
         self.tokens.advance();
-        Ok(Outcomes { less, equal, greater, unordered: matches!(word[0], b'u' | b't') })
+        Ok(outcomes)
     }
 
     fn branch(&mut self) -> Result<Op> {

@@ -7,7 +7,7 @@ use super::{NamedType, Parser};
 use crate::base::Result;
 use crate::read::llvm::attributes;
 use crate::read::llvm::errors::{LINK_AN_OBJECT, invalid, shown, unsupported};
-use crate::read::llvm::types::{Composite, Exotic, Scalar, Ty};
+use crate::read::llvm::types::{Composite, Scalar, Soft, Ty};
 
 /// The type that a word names. An integer's width is not checked yet.
 #[inline]
@@ -19,10 +19,10 @@ fn simple_type(word: &[u8]) -> Option<Ty> {
         b"label" | b"metadata" | b"token" => return Some(Ty::Unsized),
         b"float" => Scalar::Float,
         b"double" => Scalar::Double,
-        b"half" => Scalar::Exotic(Exotic::Half),
-        b"bfloat" => Scalar::Exotic(Exotic::Brain),
-        b"x86_fp80" => Scalar::Exotic(Exotic::Extended),
-        b"fp128" => Scalar::Exotic(Exotic::Quad),
+        b"half" => Scalar::Soft(Soft::Half),
+        b"bfloat" => Scalar::Soft(Soft::Brain),
+        b"x86_fp80" => Scalar::X87,
+        b"fp128" => Scalar::Soft(Soft::Quad),
         _ => return None,
     }))
 }

@@ -26,16 +26,20 @@ impl Builder {
             Extension::Zero => self.constant(Type::I32, 0),
         };
         let magnitude = self.negate_if(is_negative, &number);
-        // The leading 64 bits round as the whole would, if the last of them says whether any further bit is set.
+        // The leading 63 bits round as the whole would, if the last of them says whether any further bit is set.
         let zeros = self.count_zeros(UnaryOp::LeadingZeros, &magnitude);
         let normal = self.shift(ShiftLeft, &magnitude, zeros);
         let further = self.any_of(&normal.limbs[..normal.limbs.len() - 1]);
         let is_inexact = self.test_with(Condition::NotEqual, further, 0);
         let is_inexact = self.reinterpret(is_inexact, Type::I64);
-        let leading = self.binary(Or, normal.top(), is_inexact);
-        let rounded = self.unary(UnaryOp::Unsigned64ToFloat, to, leading);
+        let (leading, last) = (self.binary_with(ShiftRight, normal.top(), 1), self.binary_with(And, normal.top(), 1));
+        let is_inexact = self.binary(Or, is_inexact, last);
+        let leading = self.binary(Or, leading, is_inexact);
+        // The sign comes before the rounding, which may be towards an infinity.
+        let leading = self.negate_if(is_negative, &Number::single(Scalar::Int(64), leading)).low();
+        let rounded = self.unary(UnaryOp::Signed64ToFloat, to, leading);
 
-        let [unshifted, most] = [EXPONENT_BIAS + u64::from(number.bits()) - 64, 2 * EXPONENT_BIAS]
+        let [unshifted, most] = [EXPONENT_BIAS + u64::from(number.bits()) - 63, 2 * EXPONENT_BIAS]
             .map(|exponent| self.constant(Type::I32, exponent));
         let exponent = self.binary(Sub, unshifted, zeros);
         let exponent = self.at_most(exponent, most);
@@ -43,9 +47,7 @@ impl Builder {
         let scale = self.binary_with(ShiftLeft, exponent, FRACTION_BITS);
         let (rounded, scale) = (self.resize_float(rounded, Type::F64), self.reinterpret(scale, Type::F64));
         let scaled = self.binary(Mul, rounded, scale);
-        let positive = self.resize_float(scaled, to);
-        let negative = self.unary(UnaryOp::Negate, to, positive);
-        self.pick(is_negative, negative, positive)
+        self.resize_float(scaled, to)
     }
 
     /// The result is arbitrary if the float is out of range.

@@ -1,9 +1,10 @@
 //! Tests of floats, and the operations on them that the IR lacks.
 
-use super::Builder;
+use super::{Builder, Number};
 use crate::ir::BinaryOp::*;
 use crate::ir::{Condition, Type, UnaryOp, Value};
 use crate::read::llvm::syntax::Outcomes;
+use crate::read::llvm::types::{Scalar, Soft};
 
 fn integer_like(float: Type) -> Type {
     if float == Type::F32 { Type::I32 } else { Type::I64 }
@@ -71,15 +72,20 @@ impl Builder {
 
     /// Gives 1 if a float is in one of the classes, and else 0. From the least bit they are: signalling and quiet NaNs;
     /// negative infinity, normals, subnormals and zero; and the positive ones in reverse.
-    pub fn is_in_class(&mut self, value: Value, classes: u64) -> Value {
-        let ty = self.type_of(value);
-        let (sign, least_normal) = (1 << (ty.bits() - 1), if ty == Type::F32 { 1 << 23 } else { 1u64 << 52 });
+    pub fn is_in_class(&mut self, float: &Number, classes: u64) -> Value {
+        let fraction_bits = match float.ty {
+            Scalar::Soft(Soft::Brain) => 7,
+            Scalar::Soft(Soft::Half) => 10,
+            Scalar::Float => 23,
+            Scalar::Double => 52,
+            _ => 112,
+        };
+        let (sign, least_normal) = (1 << (float.bits() - 1), 1u128 << fraction_bits);
         let infinity = sign - least_normal;
         let quiet = infinity + least_normal / 2;
         // As unsigned integers, the classes of each sign are neighbouring ranges.
         let starts = [0, 1, least_normal, infinity, infinity + 1, quiet, sign];
-        let bits = self.reinterpret(value, integer_like(ty));
-        let mut ranges: Vec<(u64, u64)> = Vec::new();
+        let mut ranges: Vec<(u128, u128)> = Vec::new();
         for (base, order) in [(0, [6, 7, 8, 9, 0, 1]), (sign, [5, 4, 3, 2, 0, 1])] {
             for index in (0..order.len()).filter(|&index| classes >> order[index] & 1 == 1) {
                 let (first, last) = (base + starts[index], base + (starts[index + 1] - 1));
@@ -89,9 +95,12 @@ impl Builder {
                 }
             }
         }
+        let mut bits = float.as_integer();
+        bits.limbs[0] = self.reinterpret(bits.low(), bits.ty.part_type());
         ranges.into_iter().fold(self.constant(Type::I32, 0), |any, (first, last)| {
-            let distance = self.binary_with(Sub, bits, first);
-            let is_within = self.test_with(Condition::UnsignedLessEqual, distance, last - first);
+            let [first, length] = [first, last - first].map(|number| self.bits_of(bits.ty, number));
+            let distance = self.integer(Sub, &bits, &first);
+            let is_within = self.compare(Condition::UnsignedLessEqual, &distance, &length);
             self.binary(Or, any, is_within)
         })
     }

@@ -47,6 +47,11 @@ impl Number {
         self.limbs[0]
     }
 
+    /// The same parts, as an integer of the same width.
+    pub fn as_integer(&self) -> Self {
+        Self { ty: Scalar::Int(self.bits()), limbs: self.limbs.clone() }
+    }
+
     pub fn top(&self) -> Value {
         self.limbs[self.limbs.len() - 1]
     }
