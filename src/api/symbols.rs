@@ -4,7 +4,7 @@ use super::error::{Error, misuse, plain};
 use super::module_builder::check_name;
 use super::{Linkage, ModuleBuilder};
 use crate::base::{self, Position};
-use crate::ir::{Binding, Definition, Section, SymbolId, Visibility};
+use crate::ir::{Binding, Definition, Section, Stub, SymbolId, Visibility};
 
 /// # Names
 impl ModuleBuilder {
@@ -19,6 +19,19 @@ impl ModuleBuilder {
         self.check_definition(name, is_thread_local, [].into_iter()).map_err(plain)?;
         let id = self.intern(name, is_thread_local, Position::NONE);
         self.define(id, linkage, Position::NONE, Definition::Alias { target, offset });
+        Ok(())
+    }
+
+    /// Defines an `ifunc`: a name for the function whose address `resolver` gives when the program is loaded. The module
+    /// must already have the resolver.
+    pub fn define_ifunc(&mut self, name: &str, linkage: Linkage, resolver: &str) -> Result<(), Error> {
+        let resolver = self.definition(resolver, "an `ifunc` names it").map_err(plain)?;
+        if self.module.symbols[resolver].function().is_none() {
+            return Err(plain(misuse(format!("the resolver of `{name}` must be a function"))));
+        }
+        self.check_definition(name, false, [].into_iter()).map_err(plain)?;
+        let id = self.intern(name, false, Position::NONE);
+        self.define(id, linkage, Position::NONE, Definition::Stub(Stub::Indirect { resolver }));
         Ok(())
     }
 

@@ -225,6 +225,7 @@ impl Printer<'_> {
         self.binding(id);
         let kind: &[u8] = match self.plan.symbol_kind(id, &self.module.symbols[id]) {
             elf::STT_FUNC => b"function",
+            elf::STT_GNU_IFUNC => b"gnu_indirect_function",
             elf::STT_TLS => b"tls_object",
             _ => b"object",
         };

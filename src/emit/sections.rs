@@ -10,7 +10,7 @@ use object::elf::{self, SectionFlags};
 use rustc_hash::FxHashMap;
 
 use crate::base::{Diagnostic, ErrorKind, IndexVec, Result};
-use crate::ir::{Binding, Cell, Data, DataItem, Definition, Module, Symbol, SymbolId};
+use crate::ir::{Binding, Cell, Data, DataItem, Definition, Module, Stub, Symbol, SymbolId};
 use crate::obj::{Section, SectionId};
 
 pub const CONSTANTS: &[u8] = b".rodata";
@@ -97,6 +97,7 @@ impl<'a> Plan<'a> {
     pub fn symbol_kind(&self, id: SymbolId, symbol: &Symbol) -> elf::SymbolType {
         let in_thread_section = self.homes[id].is_some_and(|home| self.sections[home].flags.contains(elf::SHF_TLS));
         match symbol.definition {
+            Definition::Stub(Stub::Indirect { .. }) => elf::STT_GNU_IFUNC,
             Definition::Function(_) | Definition::Stub(_) => elf::STT_FUNC,
             _ if symbol.is_thread_local || in_thread_section => elf::STT_TLS,
             Definition::Data(_) => elf::STT_OBJECT,

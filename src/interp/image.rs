@@ -1,7 +1,7 @@
 //! Gives each symbol an address and each data definition its contents, as a linker and a loader would.
 
 use bstr::{BString, ByteSlice};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::fault::invalid;
 use super::libc::{self, Supplied};
@@ -14,6 +14,8 @@ pub struct Image {
     pub addresses: IndexVec<SymbolId, u64>,
     /// What the interpreter supplies for a symbol that the program does not define.
     pub routines: IndexVec<SymbolId, Option<Supplied>>,
+    /// For the address of an `ifunc`, that of the function which its resolver chose.
+    pub resolved: FxHashMap<u64, u64>,
 }
 
 impl Image {
@@ -50,7 +52,8 @@ impl Image {
             }
             addresses[id] = u64::wrapping_add_signed(addresses[target], distance);
         }
-        let (image, read_only) = (Self { addresses, routines }, read_only_sections(module));
+        let (image, read_only) =
+            (Self { addresses, routines, resolved: FxHashMap::default() }, read_only_sections(module));
         for (id, symbol) in module.symbols.entries() {
             if let Definition::Data(data) = &symbol.definition {
                 image.fill(memory, image.addresses[id], data).map_err(|error| error.at(symbol.position))?;
@@ -60,6 +63,11 @@ impl Image {
             }
         }
         Ok(image)
+    }
+
+    /// Where a call of an address leads.
+    pub fn resolve(&self, address: u64) -> u64 {
+        self.resolved.get(&address).copied().unwrap_or(address)
     }
 
     fn fill(&self, memory: &mut Memory, mut address: u64, data: &Data) -> Result<()> {

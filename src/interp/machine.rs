@@ -130,6 +130,7 @@ impl<'a> Machine<'a> {
 
     /// Calls `target` with the arguments in the registers. A supplied routine has returned when this does.
     pub fn call(&mut self, target: u64) -> Step {
+        let target = self.image.resolve(target);
         let kind = self.memory.kind_at(target);
         let callee =
             if let Some(Kind::Function(symbol)) = kind { self.module.symbols[symbol].function() } else { None };

@@ -33,7 +33,7 @@ pub use self::machine::Scheduler;
 use self::machine::{Frame, Machine};
 use self::memory::Kind;
 use crate::base::{Diagnostic, ErrorKind, Position, Result, Sources};
-use crate::ir::{Binding, Cell, Module};
+use crate::ir::{Binding, Cell, Definition, Module, Stub};
 
 /// How many frames a long call stack shows from each end.
 const SHOWN_FRAMES: usize = 12;
@@ -81,6 +81,12 @@ impl Machine<'_> {
         let main = self.global("main").ok_or_else(|| {
             Diagnostic::new(ErrorKind::Link, "the program has no `$main`").help("define `export function w $main()`")
         })?;
+        for (id, symbol) in self.module.symbols.entries() {
+            if let Definition::Stub(Stub::Indirect { resolver }) = symbol.definition {
+                let chosen = self.run_to_return(self.image.addresses[resolver], &[])?;
+                self.image.resolved.insert(self.image.addresses[id], self.image.resolve(chosen));
+            }
+        }
         let count = invocation.arguments.len() as u64;
         let vector = self.string_vectors(&[&invocation.arguments, &invocation.environment])?;
         let arguments = [count, vector, vector + 8 * (count + 1)];

@@ -148,6 +148,9 @@ pub enum Stub {
     SignalReturn,
     /// Gives the address of the calling thread's copy of `variable`, which it asks `__tls_get_addr` for.
     ThreadAddress { variable: SymbolId, look_up: SymbolId },
+    /// An `ifunc`. Before the program starts, the loader calls this, which goes on to `resolver`, and the symbol then
+    /// stands for the function whose address that gives.
+    Indirect { resolver: SymbolId },
 }
 
 #[derive(Clone, Debug, Default)]

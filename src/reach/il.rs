@@ -39,7 +39,9 @@ pub(super) fn contents(symbol: &Symbol) -> Contents {
             }
         }
         Definition::Alias { target, offset } => contents.links.push(link(target, offset, How::Hold(None))),
-        Definition::Stub(Stub::Entry { start }) => contents.links.push(link(start, 0, How::Call(None))),
+        Definition::Stub(Stub::Entry { start } | Stub::Indirect { resolver: start }) => {
+            contents.links.push(link(start, 0, How::Call(None)))
+        }
         Definition::Stub(Stub::SyscallThunk { .. }) => contents.numbers.is_open = true,
         Definition::Stub(Stub::Capture | Stub::Land | Stub::Switch) => {}
         Definition::Stub(Stub::Clone) => contents.numbers.constants.push(Sysno::clone as u32),

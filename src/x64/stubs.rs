@@ -29,6 +29,7 @@ pub fn write(assembler: &mut Assembler, stub: Stub) {
             assembler.bare(&opcodes::UD2);
         }
         Stub::SyscallThunk { syscall, errno_location } => kernel::write_thunk(assembler, syscall, errno_location),
+        Stub::Indirect { resolver } => assembler.transfer(&opcodes::JMP, resolver),
         Stub::Clone => {
             let child = assembler.new_label();
             assembler.load(Size::Qword, R10, RCX);

@@ -22,7 +22,7 @@ pub fn visit(definition: &Definition, mut visit: impl FnMut(SymbolId)) {
         Definition::Assembly(ref own) => own.symbols.iter().copied().for_each(visit),
         Definition::Alias { target, .. }
         | Definition::Label { owner: target }
-        | Definition::Stub(Stub::Entry { start: target }) => visit(target),
+        | Definition::Stub(Stub::Entry { start: target } | Stub::Indirect { resolver: target }) => visit(target),
         Definition::Stub(
             Stub::SyscallThunk { syscall: a, errno_location: b } | Stub::ThreadAddress { variable: a, look_up: b },
         ) => {
@@ -51,7 +51,7 @@ pub fn renumber(
         Definition::Assembly(own) => own.symbols.iter_mut().for_each(|symbol| *symbol = symbols(*symbol)),
         Definition::Alias { target, .. }
         | Definition::Label { owner: target }
-        | Definition::Stub(Stub::Entry { start: target }) => {
+        | Definition::Stub(Stub::Entry { start: target } | Stub::Indirect { resolver: target }) => {
             *target = symbols(*target);
         }
         Definition::Stub(

@@ -24,7 +24,8 @@ mod view;
 use self::names::{Names, Quoted};
 pub use self::view::View;
 use super::{
-    Aggregate, AggregateId, Binding, DebugFile, Definition, FieldType, Module, Shape, Symbol, SymbolId, Visibility,
+    Aggregate, AggregateId, Binding, DebugFile, Definition, FieldType, Module, Shape, Stub, Symbol, SymbolId,
+    Visibility,
 };
 
 pub fn module(module: &Module) -> Vec<u8> {
@@ -122,6 +123,10 @@ impl<'a> Printer<'a> {
             }
             Definition::Assembly(own) => assembly::print(&mut self.out, own, self.names),
             Definition::Label { .. } => put!(&mut self.out, "# A template defines {name}.\n"),
+            &Definition::Stub(Stub::Indirect { resolver }) => {
+                self.linkage(symbol);
+                put!(&mut self.out, "ifunc {name} = {}\n", self.names.symbol(resolver));
+            }
             Definition::Stub(_) => put!(&mut self.out, "# The backend writes {name}.\n"),
         }
     }

@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 use rustc_hash::FxHashMap;
 
 use crate::base::IndexVec;
-use crate::ir::{AbiType, AggregateId, Binding, Definition, Extension, Module, Symbol, SymbolId};
+use crate::ir::{AbiType, AggregateId, Binding, Definition, Extension, Module, Stub, Symbol, SymbolId};
 
 pub struct Names<'a> {
     symbols: IndexVec<SymbolId, Cow<'a, [u8]>>,
@@ -17,7 +17,10 @@ pub struct Names<'a> {
 impl<'a> Names<'a> {
     pub fn new(module: &'a Module) -> Self {
         // Only its name finds a stub again.
-        let is_fixed = |it: &Symbol| it.binding != Binding::Local || matches!(it.definition, Definition::Stub(_));
+        let is_fixed = |it: &Symbol| match it.definition {
+            Definition::Stub(stub) if !matches!(stub, Stub::Indirect { .. }) => true,
+            _ => it.binding != Binding::Local,
+        };
         let symbols = module.symbols.iter().map(|symbol| (Cow::Borrowed(&symbol.name[..]), is_fixed(symbol)));
         // A type's name cannot be quoted.
         let aggregates = module.aggregates.iter().map(|aggregate| {

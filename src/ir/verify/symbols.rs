@@ -61,8 +61,13 @@ pub fn check(module: &Module, symbol: &Symbol) -> Verdict {
         Definition::Data(ref contents) => data(module, contents),
         Definition::Alias { target, .. } => {
             let target = module.symbols.get(target.index()).ok_or("an address names no symbol")?;
-            let is_place =
-                matches!(target.definition, Definition::Function(_) | Definition::Data(_) | Definition::Label { .. });
+            let is_place = matches!(
+                target.definition,
+                Definition::Function(_)
+                    | Definition::Data(_)
+                    | Definition::Label { .. }
+                    | Definition::Stub(Stub::Indirect { .. })
+            );
             require(is_place, "an alias names neither a function nor data")?;
             let agrees = symbol.is_thread_local == target.is_thread_local;
             require(agrees, "an alias and its target disagree on being thread-local")
@@ -71,7 +76,8 @@ pub fn check(module: &Module, symbol: &Symbol) -> Verdict {
             require(own.symbols.len() == own.assembly.names.len(), "a template has not one symbol for each name")?;
             require(own.symbols.iter().all(|id| id.index() < module.symbols.len()), "an address names no symbol")
         }
-        Definition::Label { owner: start } | Definition::Stub(Stub::Entry { start }) => reference(module, start),
+        Definition::Label { owner: start }
+        | Definition::Stub(Stub::Entry { start } | Stub::Indirect { resolver: start }) => reference(module, start),
         Definition::Stub(
             Stub::SyscallThunk { syscall: a, errno_location: b } | Stub::ThreadAddress { variable: a, look_up: b },
         ) => reference(module, a).and(reference(module, b)),

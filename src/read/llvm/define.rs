@@ -11,7 +11,7 @@ use super::syntax::{Body, Entity, Form, Globals, Variable};
 use super::types::Types;
 use crate::base::{Result, parallel};
 use crate::ir::debug::with_source_line;
-use crate::ir::{Definition, Module, Section, SymbolId};
+use crate::ir::{Definition, Module, Section, Stub, SymbolId};
 
 /// One thread's reader of text or of bitcode.
 pub trait FrontEnd {
@@ -110,6 +110,12 @@ impl Definer {
                 defined.section = section.map(|section| with_flags(section, flags)).or_else(usual);
                 defined.group = group;
             }
+            (Entity::Indirect(resolver), None) => match data::evaluate(context, &resolver)? {
+                data::Sum { plus: Some(resolver), minus: None, offset: 0 } => {
+                    defined.definition = Definition::Stub(Stub::Indirect { resolver });
+                }
+                _ => return Err(invalid("an `ifunc` must name its resolver").at(resolver.position)),
+            },
             (Entity::Alias(aliasee), None) => match data::evaluate(context, &aliasee)? {
                 data::Sum { plus: Some(target), minus: None, offset } => {
                     defined.definition = Definition::Alias { target, offset };

@@ -442,6 +442,8 @@ pub enum Entity {
     },
     Variable(Variable),
     Alias(Operand),
+    /// An `ifunc`, with its resolver.
+    Indirect(Operand),
 }
 
 pub struct Variable {

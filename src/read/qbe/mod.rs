@@ -30,7 +30,7 @@ use self::cursor::Cursor;
 use self::symbols::{Linkage, Symbols};
 use self::types::{Results, Types};
 use crate::base::{Budget, Diagnostic, ErrorKind, Position, Result, SourceFile, parallel};
-use crate::ir::{DataItem, DebugFile, Definition, LineMark, Module, SymbolId};
+use crate::ir::{DataItem, DebugFile, Definition, LineMark, Module, Stub, SymbolId};
 
 /// Less text than this does not pay for a thread.
 const BYTES_A_THREAD: Budget<usize> = Budget::new(64 << 10, 1..=1 << 30);
@@ -164,6 +164,12 @@ impl<'a> Outline<'a> {
             cursor.expect(b'=')?;
             let target = self.symbols.refer(cursor)?;
             self.symbols.all[id].definition = Definition::Alias { target, offset: data::offset(cursor)? };
+        } else if cursor.eat_word("ifunc") {
+            refuse(linkage.is_thread_local, "only data can be thread-local")?;
+            let id = self.symbols.introduce(cursor, linkage)?;
+            cursor.expect(b'=')?;
+            self.symbols.all[id].definition =
+                Definition::Stub(Stub::Indirect { resolver: self.symbols.refer(cursor)? });
         } else if cursor.eat_word("declare") {
             refuse(linkage.section.is_some(), "a declaration cannot have a `section`")?;
             refuse(linkage.group.is_some(), "a declaration cannot have a `comdat`")?;

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::cursor::Cursor;
 use super::invalid;
 use crate::base::{Diagnostic, IndexVec, Position, Result};
-use crate::ir::{Binding, DataItem, Definition, Section, Symbol, SymbolId, Visibility};
+use crate::ir::{Binding, DataItem, Definition, Section, Stub, Symbol, SymbolId, Visibility};
 
 /// The words before a definition.
 #[derive(Default)]
@@ -182,7 +182,9 @@ impl<'a> Symbols<'a> {
         self.by_name.values_mut().for_each(|id| *id = renumbered[*id]);
         for symbol in self.all.iter_mut() {
             match &mut symbol.definition {
-                Definition::Alias { target, .. } => *target = renumbered[*target],
+                Definition::Alias { target, .. } | Definition::Stub(Stub::Indirect { resolver: target }) => {
+                    *target = renumbered[*target]
+                }
                 Definition::Assembly(own) => own.symbols.iter_mut().for_each(|symbol| *symbol = renumbered[*symbol]),
                 Definition::Data(data) => {
                     for item in &mut data.items {

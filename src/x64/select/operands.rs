@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::Selector;
 use crate::ir::{
-    BinaryOp, Binding, Cell, Definition, Extension, Inst, Ordering, Slot, SlotId, SymbolId, Type, UnaryOp, Value,
+    BinaryOp, Binding, Cell, Definition, Extension, Inst, Ordering, Slot, SlotId, Stub, SymbolId, Type, UnaryOp, Value,
 };
 use crate::regalloc::VReg;
 use crate::x64::assembler::{Alu, Size};
@@ -127,6 +127,9 @@ impl Selector<'_> {
         } else {
             symbol
         };
+        if let Definition::Stub(Stub::Indirect { .. }) = place.definition {
+            return false;
+        }
         let is_presumed_near =
             self.settings.direct_imports && symbol.binding == Binding::Global && !symbol.is_thread_local;
         !place.is_large() && (symbol.is_defined() || is_presumed_near) && !symbol.is_interposable(self.settings.shared)

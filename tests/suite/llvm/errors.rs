@@ -72,7 +72,7 @@ fn faults_at_the_top_level() {
     let cases: &[(&str, &[&str])] = &[
         (r#"target triple = "aarch64-unknown-linux-gnu""#, &["`aarch64-unknown-linux-gnu`", "x86_64"]),
         (r#"target triple = "x86_64-pc-windows-msvc""#, &["the target"]),
-        ("@f = ifunc void (), ptr @g", &["`ifunc`"]),
+        ("@f = ifunc void (), ptr null", &["an `ifunc` must name its resolver"]),
         ("define float @fmodf(float %x) { %y = frem float %x, %x ret float %y }", &["defining `@fmodf` by"]),
         ("int main() {}", &["expected a definition or a declaration, found `int`"]),
         ("define void @f() { ret void", &["this brace is never closed"]),

@@ -14,7 +14,7 @@ use crate::base::Result;
 use crate::ir::{Section, SymbolId, limits};
 use crate::read::llvm::attributes::{Argument, Traits, address_space};
 use crate::read::llvm::declare::{self, Declaration, Linkage, Storage};
-use crate::read::llvm::errors::{LINK_AN_OBJECT, placed, unsupported};
+use crate::read::llvm::errors::placed;
 use crate::read::llvm::syntax::{Entity, Globals, Interface, Span, Variable};
 use crate::read::llvm::types::Ty;
 
@@ -49,6 +49,7 @@ mod function {
     pub const ADDRESS_SPACE: usize = 18;
 }
 
+/// An `ifunc` starts alike.
 mod alias {
     pub const ADDRESS_SPACE: usize = 3;
     pub const TARGET: usize = 4;
@@ -114,7 +115,7 @@ fn storage(record: &Record) -> Result<Storage> {
         module::ALIAS => {
             (true, alias::VISIBILITY, record.field(alias::THREAD_LOCAL), record.field(alias::ADDRESS_SPACE))
         }
-        _ => return Err(unsupported("an `ifunc`", LINK_AN_OBJECT)),
+        _ => (true, alias::VISIBILITY, 0, record.field(alias::ADDRESS_SPACE)),
     };
     address_space(space)?;
     let linkage = match record.field(LINKAGE) {
@@ -159,7 +160,10 @@ impl Decoder<'_> {
         match outline.globals[symbol].body {
             Some(body) => self.function_definition(symbol, &record, body),
             None if record.code == module::VARIABLE => self.variable(symbol, &record).map(Entity::Variable),
-            None => self.constant_of(record.field(alias::TARGET), Ty::POINTER).map(Entity::Alias),
+            None => {
+                let entity = if record.code == module::ALIAS { Entity::Alias } else { Entity::Indirect };
+                self.constant_of(record.field(alias::TARGET), Ty::POINTER).map(entity)
+            }
         }
     }
 

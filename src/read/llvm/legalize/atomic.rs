@@ -8,7 +8,9 @@ use super::memory::exact_cell;
 use super::vector::Class;
 use super::{Datum, Legalizer};
 use crate::base::Result;
-use crate::ir::{AtomicOp, BinaryOp, Cell, Condition, Effect, Extension, FenceKind, Inst, Ordering, Type, UnaryOp, Value};
+use crate::ir::{
+    AtomicOp, BinaryOp, Cell, Condition, Effect, Extension, FenceKind, Inst, Ordering, Type, UnaryOp, Value,
+};
 use crate::read::llvm::errors::unsupported;
 use crate::read::llvm::syntax::{Access, Instruction, Modification, Op, Operand};
 use crate::read::llvm::types::{Scalar, Ty};
@@ -193,7 +195,9 @@ impl Legalizer<'_> {
                 let operands = [&old, operand].map(|number| self.operand_for(&number.clone().into()));
                 let new = match modification {
                     Modification::Float(op) => self.operation(Op::Float(op), &operands),
-                    Modification::FloatKeep(Condition::FloatLess) => self.intrinsic(b"minnum", &operands, operands[0].ty),
+                    Modification::FloatKeep(Condition::FloatLess) => {
+                        self.intrinsic(b"minnum", &operands, operands[0].ty)
+                    }
                     _ => self.intrinsic(b"maxnum", &operands, operands[0].ty),
                 };
                 Number { ty: place.ty, limbs: new?.parts }

@@ -58,8 +58,8 @@ impl Legalizer<'_> {
             Op::Select => self.select(operands),
             Op::ElementPointer(ty) => self.element_pointer(ty, operands),
             Op::Alloca(_) | Op::Load(..) | Op::Store(_) | Op::CompareExchange(_) | Op::Modify(_) => {
- unreachable!("an access has an alignment")
-}
+                unreachable!("an access has an alignment")
+            }
             Op::Fence(access) => Ok(self.fence(access)),
             Op::ExtractValue => {
                 let whole = self.datum(&operands[0])?;

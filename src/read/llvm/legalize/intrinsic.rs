@@ -1,8 +1,8 @@
 //! The table of intrinsics.
 
 use super::arithmetic::{Builder, Limbs, Number};
-use super::memory::Transfer;
 use super::library::is_unary_math;
+use super::memory::Transfer;
 use super::soft::soft_lanes;
 use super::vector::Class::{self, Floats, Integers};
 use super::{Datum, Legalizer, literal};

@@ -27,8 +27,12 @@ impl Builder {
     fn call_builtin(&mut self, callee: Value, args: &[Value], results: &[Type]) -> Values {
         let params = args.iter().map(|&arg| AbiType::Scalar(self.type_of(arg))).collect();
         let (ty, results) = (results.first().copied(), results.iter().map(|&ty| AbiType::Scalar(ty)).collect());
-        let signature =
-            Signature { params, results, attributes: Attributes::from_iter([Attribute::Builtin, Attribute::NoUnwind]), ..Signature::default() };
+        let signature = Signature {
+            params,
+            results,
+            attributes: Attributes::from_iter([Attribute::Builtin, Attribute::NoUnwind]),
+            ..Signature::default()
+        };
         let (args, signature) = (self.function.add_list(args), self.function.add_signature(signature));
         let call = self.emit(Inst::Call { ty, callee, args, signature });
         self.function.append_results(self.block, call)

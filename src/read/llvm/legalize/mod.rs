@@ -16,10 +16,10 @@ mod intrinsic;
 mod library;
 mod memory;
 mod records;
-mod tail;
-mod traits;
 mod soft;
 mod strict;
+mod tail;
+mod traits;
 mod vector;
 
 use arithmetic::{Builder, Limbs, Number};

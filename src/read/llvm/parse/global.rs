@@ -11,7 +11,7 @@ use crate::base::{Result, SourceFile};
 use crate::ir::{Section, SymbolId};
 use crate::read::llvm::attributes::Traits;
 use crate::read::llvm::declare::{self, Declaration, Linkage, Storage};
-use crate::read::llvm::errors::{LINK_AN_OBJECT, invalid, shown, unsupported};
+use crate::read::llvm::errors::{invalid, shown};
 use crate::read::llvm::syntax::{Entity, Globals, Operand, Span, Variable};
 use crate::read::llvm::types::Ty;
 
@@ -130,10 +130,10 @@ impl<'a> Parser<'a, '_> {
     fn variable_storage(&mut self) -> Result<Storage> {
         let storage = self.prefix()?.storage;
         match self.tokens.word() {
-            b"ifunc" => Err(unsupported("an `ifunc`", LINK_AN_OBJECT).at(self.tokens.position())),
+            b"ifunc" => Ok(Storage { is_thread_local: false, ..storage }.defined_if(true)),
             b"alias" => Ok(storage.defined_if(true)),
             b"global" | b"constant" => Ok(storage),
-            _ => Err(self.tokens.expected("`global`, `constant` or `alias`")),
+            _ => Err(self.tokens.expected("`global`, `constant`, `alias` or `ifunc`")),
         }
     }
 
@@ -148,7 +148,7 @@ impl<'a> Parser<'a, '_> {
         let is_common = self.variable_storage()?.linkage == Linkage::Common;
         let keyword = self.tokens.take().text;
         let ty = self.ty()?;
-        let initializer = if keyword == b"alias" { self.aliasee()? } else { self.constant_operand(ty)? };
+        let initializer = if let b"alias" | b"ifunc" = keyword { self.aliasee()? } else { self.constant_operand(ty)? };
         let (is_constant, traits) = (keyword == b"constant", Traits::default());
         let mut variable = Variable {
             initializer,
@@ -180,7 +180,11 @@ impl<'a> Parser<'a, '_> {
             }
         }
         self.tokens.expect_end()?;
-        Ok(if keyword == b"alias" { Entity::Alias(initializer) } else { Entity::Variable(variable) })
+        Ok(match keyword {
+            b"alias" => Entity::Alias(initializer),
+            b"ifunc" => Entity::Indirect(initializer),
+            _ => Entity::Variable(variable),
+        })
     }
 
     fn aliasee(&mut self) -> Result<Operand> {
