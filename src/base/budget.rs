@@ -18,7 +18,7 @@ pub struct Budget<T> {
 }
 
 /// Which value every budget has, in the whole process: `usual`, `tiny`, `huge`, or a seed that picks for each budget.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Budgets(u32);
 
 const NAMES: [&str; 3] = ["usual", "tiny", "huge"];
@@ -49,6 +49,10 @@ fn pick(choice: u32, line: u32) -> usize {
 }
 
 impl Budgets {
+    pub fn current() -> Self {
+        Self(CHOICE.load(Ordering::Relaxed))
+    }
+
     /// To be called before any build starts.
     pub fn apply(self) {
         CHOICE.store(self.0, Ordering::Relaxed);

@@ -12,7 +12,9 @@ use super::{Outcome, Status, console};
 use crate::api;
 use crate::base::Sources;
 use crate::driver::inspect::dump_points;
-use crate::driver::{self, DefaultLibraries, Inputs, Options, Product, Report, SyscallMode, Teardown, Threads};
+use crate::driver::{
+    self, DefaultLibraries, Inputs, Options, Product, Report, Separation, SyscallMode, Teardown, Threads,
+};
 use crate::ir::print::View;
 use crate::opt::Level;
 
@@ -122,6 +124,7 @@ impl CompileArguments {
             },
             confine: false,
             default_libraries: DefaultLibraries::Shared,
+            separation: Separation::None,
             debug_info: self.debug_info,
             keeps_debug_info: false,
             like_qbe: false,

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use super::separate::{SeparateCompiler, Separation};
 use super::{
     DefaultLibraries, Files, Goal, Inputs, Program, Request, SyscallMode, Threads, confine, inspect, load, named,
 };
@@ -35,6 +36,7 @@ pub struct Options {
     /// The executable installs a seccomp filter of what it can reach.
     pub confine: bool,
     pub default_libraries: DefaultLibraries,
+    pub separation: Separation,
     pub debug_info: bool,
     /// Without `debug_info`, still write what the inputs describe, as a linker would.
     pub keeps_debug_info: bool,
@@ -107,6 +109,7 @@ fn run_phases<T>(
         threads: options.threads,
         default_libraries: options.default_libraries,
         debug_info: options.debug_info || options.keeps_debug_info,
+        separate_compiler: SeparateCompiler::new(options, options.may_be_shared()),
     };
     let Report { warnings, dumps, phase_times: times, pass_times, map } = report;
 

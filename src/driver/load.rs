@@ -9,6 +9,7 @@ use super::plan::{self, Facts, Host};
 use super::reached::{Reached, Units};
 use super::resolver::{Progress, Resolver};
 use super::runtime::{self, Runtime, SyscallMode, Variant};
+use super::separate::SeparateCompiler;
 use super::supply::{DefaultLibraries, Supplier};
 use super::unit::{Reading, Unit};
 use super::{Threads, shadowing, syscalls};
@@ -46,6 +47,7 @@ pub struct Request<'a> {
     pub threads: Threads,
     /// Keep scopes, variables and types. Lines are kept in any case.
     pub debug_info: bool,
+    pub separate_compiler: Option<SeparateCompiler>,
 }
 
 pub struct Program<'a> {
@@ -85,7 +87,8 @@ pub fn load<'a>(
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<Program<'a>> {
     static NO_RULES: LazyLock<Rules> = LazyLock::new(Rules::default);
-    let Request { inputs, goal, syscall_mode, default_libraries: libraries, threads, debug_info } = request;
+    let Request { inputs, goal, syscall_mode, default_libraries: libraries, threads, debug_info, separate_compiler } =
+        request;
     let is_root = |symbol: &Symbol| match goal {
         Goal::Link(_) | Goal::Interpret { .. } => false,
         Goal::Relocatable => symbol.binding != Binding::Local,
@@ -102,6 +105,7 @@ pub fn load<'a>(
         reached: Reached::default(),
         search: LibrarySearch::new(&inputs.paths),
         reading: Reading { threads, debug_info },
+        separate_compiler,
         files,
         sources,
         warnings,

@@ -6,6 +6,7 @@
 mod adapters;
 pub mod audit;
 mod build;
+mod cache;
 mod confine;
 mod input;
 pub mod inspect;
@@ -15,6 +16,7 @@ mod plan;
 mod reached;
 mod resolver;
 mod runtime;
+mod separate;
 mod shadowing;
 mod spare;
 mod supply;
@@ -24,9 +26,11 @@ mod unit;
 mod unreadable;
 
 pub use build::{Options, Product, READ_PHASE, Report, Teardown, build, build_with};
+pub use cache::Cache;
 pub use input::{Files, Input, Inputs, Mode, read_file};
 pub use load::{Goal, Program, Request, load};
 pub use runtime::{SyscallMode, THUNK};
+pub use separate::Separation;
 pub use supply::DefaultLibraries;
 pub use threads::Threads;
 pub use unit::read_text;

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::input::{Files, Input, Mode, Opener, Step};
 use super::reached::{Reached, Units};
+use super::separate::SeparateCompiler;
 use super::unit::{self, Reading, Unit};
 use crate::base::{Contents, Diagnostic, Result, Sources, parallel};
 use crate::elf::{self, SharedLibrary};
@@ -18,6 +19,7 @@ pub struct Resolver<'a, 'b> {
     pub reached: Reached,
     pub search: LibrarySearch,
     pub reading: Reading,
+    pub separate_compiler: Option<SeparateCompiler>,
     pub files: &'a Files,
     pub sources: &'b mut Sources,
     pub warnings: &'b mut Vec<Diagnostic>,
@@ -50,7 +52,8 @@ impl<'a> Resolver<'a, '_> {
         if is_library && !opener.opened.iter().any(|file| file.is_required) {
             opener.take_whole_archives();
         }
-        let Opener { steps, opened, .. } = opener;
+        let Opener { steps, mut opened, .. } = opener;
+        self.separate_compiler.iter().for_each(|compiler| compiler.compile(&mut opened, self.files));
         let required: Vec<bool> = opened.iter().map(|file| file.is_required).collect();
         let (units, candidates): (Vec<_>, Vec<_>) =
             unit::read_all(opened, self.reading, self.files)?.into_iter().unzip();

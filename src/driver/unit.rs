@@ -79,12 +79,18 @@ fn read(
     let (mut interface, mut guessed) = (Interface::default(), Vec::new());
     let kind = if matches!(form, Form::Object(_)) { FileKind::Object } else { FileKind::Module };
     let (body, bytes) = match form {
-        Form::Module(module) => (Ok(Unit::Module(module)), &[][..]),
+        Form::Module(module) => {
+            return Ok((Unit::Module(module), Candidate { name, kind, interface, is_unexported }, guessed));
+        }
         Form::Text(ref file) => (read_text(file, threads, debug_info).map(Unit::Module), file.text()),
         Form::Object(bytes) => (read_object(&name, bytes, is_required, &mut interface), bytes),
     };
+    let possible_names = || match &form {
+        Form::Text(file) if file.is_bitcode() => read::llvm::defined_names(file),
+        _ => Some(unreadable::possible_names(bytes)),
+    };
     let body = match body {
-        Err(error) if is_member => match unreadable::possible_names(bytes) {
+        Err(error) if is_member => match possible_names() {
             Some(names) => {
                 (interface, guessed) = (Interface::default(), names);
                 Unit::Unreadable(error)

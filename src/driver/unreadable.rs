@@ -5,26 +5,12 @@
 
 use bstr::ByteSlice;
 
-/// `None` if there is no telling.
-pub fn possible_names(bytes: &[u8]) -> Option<Vec<Vec<u8>>> {
-    let names: Vec<&[u8]> = match bytes {
-        // Nothing marks where bitcode's names end.
-        [b'B', b'C', 0xc0, 0xde, ..] | [0xde, 0xc0, 0x17, 0x0b, ..] => return None,
-        [0x7f, b'E', b'L', b'F', ..] => {
-            bytes.split(|&byte| !is_in_name(byte)).filter(|word| !word.is_empty()).collect()
-        }
-        _ => {
-            return Some(
-                bytes
-                    .split(|byte| b"\r\n".contains(byte))
-                    .filter_map(in_llvm)
-                    .chain(in_il(bytes))
-                    .map(Vec::from)
-                    .collect(),
-            );
-        }
-    };
-    Some(names.into_iter().map(Vec::from).collect())
+/// For an object or text.
+pub fn possible_names(bytes: &[u8]) -> Vec<Vec<u8>> {
+    if bytes.starts_with(b"\x7fELF") {
+        return bytes.split(|&byte| !is_in_name(byte)).filter(|word| !word.is_empty()).map(Vec::from).collect();
+    }
+    bytes.split(|byte| b"\r\n".contains(byte)).filter_map(in_llvm).chain(in_il(bytes)).map(Vec::from).collect()
 }
 
 fn is_in_name(byte: u8) -> bool {
@@ -51,13 +37,13 @@ fn in_llvm(line: &[u8]) -> Option<&[u8]> {
     is_ours.then(|| name(after))
 }
 
-/// Each name that follows `function`, `data` or `alias` in IL.
+/// Each name that follows `function`, `data`, `alias` or `ifunc` in IL.
 fn in_il(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     let mut start = 0;
     text.find_iter("$").filter_map(move |sigil| {
         let before = &text[std::mem::replace(&mut start, sigil)..sigil];
         let mut words = before.split(|&byte| !is_in_name(byte) && !b"%:".contains(&byte));
-        words.any(|word| matches!(word, b"function" | b"data" | b"alias")).then(|| name(&text[sigil + 1..]))
+        words.any(|word| matches!(word, b"function" | b"data" | b"alias" | b"ifunc")).then(|| name(&text[sigil + 1..]))
     })
 }
 
@@ -69,6 +55,6 @@ mod tests {
     fn definitions_are_told_from_uses() {
         let text = b"define i32 @a() {\r@\"b c\" = global i8 0\n@no = external global i8\ndeclare void @nor()\n\
             export\nfunction w $d() { call $neither(l %data, l $either) ?? data $e = {";
-        assert_eq!(possible_names(text).unwrap(), [&b"a"[..], b"b c", b"d", b"e"]);
+        assert_eq!(possible_names(text), [&b"a"[..], b"b c", b"d", b"e"]);
     }
 }

@@ -14,7 +14,7 @@ use self::flags::Settings;
 use super::compile::{self, CompileArguments};
 use super::{Outcome, Status, console, output, response_file};
 use crate::base::Sources;
-use crate::driver::{DefaultLibraries, Input, Inputs, Options, Product, Report};
+use crate::driver::{Cache, DefaultLibraries, Input, Inputs, Options, Product, Report, Separation};
 use crate::link::{Output, Strip};
 
 /// Meson, CMake and autoconf look for "GNU". libtool would take " 0." for a GNU ld that has no version scripts.
@@ -36,6 +36,9 @@ pub struct Arguments {
 struct OwnFlags {
     #[command(flatten)]
     compile: CompileArguments,
+
+    #[arg(long)]
+    whole_program: bool,
 }
 
 /// Whether the command is `ld` when it is run under this name.
@@ -74,12 +77,12 @@ impl Arguments {
         settings.complete();
 
         let Settings { inputs, paths, link, output, map, own_flags, has_fatal_warnings, .. } = settings;
-        let compile = OwnFlags::try_parse_from(own_flags)
-            .map_err(|error| anyhow!("{}", error.render().to_string().trim_start_matches("error: ")))?
-            .compile;
+        let OwnFlags { compile, whole_program } = OwnFlags::try_parse_from(own_flags)
+            .map_err(|error| anyhow!("{}", error.render().to_string().trim_start_matches("error: ")))?;
         let keeps_debug_info = link.strip == Strip::Nothing;
         let options = Options {
             default_libraries: DefaultLibraries::None,
+            separation: if whole_program { Separation::None } else { separation()? },
             keeps_debug_info,
             has_fatal_warnings,
             ..compile.options(Product::Linked(link))
@@ -92,6 +95,23 @@ impl Arguments {
         }
         Ok(Status::SUCCESS)
     }
+}
+
+/// The environment says where compiled dependencies are kept, and how many MiB of them.
+fn separation() -> anyhow::Result<Separation> {
+    const SIZE: &str = "ELFSMITH_CACHE_MIB";
+    const USUAL_MIB: u64 = 2048;
+    let mib = match env::var_os(SIZE) {
+        Some(text) => text.to_str().and_then(|it| it.parse().ok()).ok_or_else(|| anyhow!("{SIZE} must be a number"))?,
+        None => USUAL_MIB,
+    };
+    let folder = |name| env::var_os(name).filter(|folder| !folder.is_empty()).map(PathBuf::from);
+    let usual =
+        || folder("XDG_CACHE_HOME").or_else(|| Some(folder("HOME")?.join(".cache"))).map(|it| it.join("elfsmith"));
+    Ok(match folder("ELFSMITH_CACHE").or_else(usual).filter(|_| mib > 0) {
+        Some(folder) => Separation::Cached(Cache::new(folder, mib.saturating_mul(1 << 20)).into()),
+        None => Separation::Uncached,
+    })
 }
 
 impl Settings {

@@ -19,6 +19,8 @@ mod parse;
 mod syntax;
 mod types;
 
+pub use bitcode::defined_names;
+
 use crate::base::{Result, SourceFile};
 use crate::ir::Module;
 

@@ -2,6 +2,7 @@
 
 mod compilers;
 mod errors;
+mod lto;
 mod outputs;
 
 use crate::support::Sandbox;

@@ -104,7 +104,7 @@ fn declaration<'a>(
     Ok(Declaration { name, position: record.position, storage: storage(record)?, traits, passings })
 }
 
-fn storage(record: &Record) -> Result<Storage> {
+pub fn storage(record: &Record) -> Result<Storage> {
     let is_set = |index| record.field(index) != 0;
     let (is_defined, visibility, model, space) = match record.code {
         module::VARIABLE => {

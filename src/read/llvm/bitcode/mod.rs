@@ -25,16 +25,17 @@ use constant::{AddressedLabels, Built, Constants, Value};
 use nodes::Nodes;
 use outline::Outline;
 use rustc_hash::FxHashMap;
-use stream::{Block, Extent};
+use stream::{Block, Extent, Record};
 use types::TypeTable;
 
+use super::declare::Linkage;
 use super::define::{self, FrontEnd, Syntax};
 use super::errors::syntax;
 use super::metadata::Metadata;
 use super::syntax::{Body, Globals, Operand, Span};
 use super::types::Types;
 use crate::base::{Diagnostic, Position, Result, SourceFile};
-use crate::ir::{Module, SymbolId};
+use crate::ir::{Binding, Module, SymbolId};
 
 pub fn read(file: &SourceFile, threads: usize, debug_info: bool) -> Result<Module> {
     let outline = Outline::new(file)?;
@@ -42,6 +43,20 @@ pub fn read(file: &SourceFile, threads: usize, debug_info: bool) -> Result<Modul
     let (tables, mut globals) = Tables::read(&outline, &mut types)?;
     globals.reads_debug_info = debug_info;
     define::module(&globals, || Decoder::new(&tables, &globals, types.clone()), threads)
+}
+
+/// The names that bitcode defines for other files, even if it cannot be compiled. `None` if there is no telling.
+pub fn defined_names(file: &SourceFile) -> Option<Vec<Vec<u8>>> {
+    let outline = Outline::new(file).ok().filter(|outline| outline.assembly.is_none())?;
+    let (mut names, mut record) = (Vec::new(), Record::default());
+    for global in outline.globals.iter() {
+        outline.module.record_at(global.offset, &mut record).ok()?;
+        if let Linkage::Own(Binding::Global | Binding::Weak) | Linkage::Common = global::storage(&record).ok()?.linkage
+        {
+            names.push(global.name.to_vec());
+        }
+    }
+    Some(names)
 }
 
 #[cold]
