@@ -191,6 +191,11 @@ impl<'a> Instance<'a> {
         let mut text = Vec::new();
         for statement in statements(&rendered) {
             let (word, cursor) = statement.split();
+            if word == ".intel_syntax" {
+                // LLVM needs no `%` before a register either way, and rustc relies on that.
+                text.extend_from_slice(b"\t.intel_syntax noprefix\n");
+                continue;
+            }
             let is_definition = statement.label().is_some() || cursor.peek() == Some(b'=');
             let describes = is_definition || DESCRIPTIONS.contains(&word.as_str());
             let rename = |name: &[u8]| match self.symbol(name) {

@@ -199,3 +199,42 @@ fn a_mistake_is_blamed_on_its_statement() {
         assemble(endless.as_bytes(), Options::default()).map(drop).unwrap_err();
     }
 }
+
+#[test]
+fn damaged_text_is_assembled_or_refused_but_never_a_panic() {
+    let lines: Vec<&str> = include_str!("../../tests/assembler.s").lines().collect();
+    let words: Vec<&str> = lines.iter().flat_map(|line| line.split_inclusive([' ', ',', ';', '(', ')', '$'])).collect();
+    let edges = [
+        "-1",
+        "0",
+        "0x7fffffffffffffff",
+        "1<<63",
+        "\"",
+        "'",
+        "\\",
+        "\u{e9}",
+        ".",
+        "{",
+        "@",
+        ":",
+        ".cfi_startproc;",
+        ".bss;",
+    ];
+    let (mut random, mut accepted) = (fastrand::Rng::with_seed(2), 0);
+    for _ in 0..20_000 {
+        let statements: Vec<_> = random.choice(&lines).unwrap().split_inclusive(';').collect();
+        let start = random.usize(..=statements.len());
+        let stretch = statements[start..].iter().take(3).flat_map(|it| it.split_inclusive([' ', ',', '(', ')', '$']));
+        let damaged = stretch.map(|word| match random.u8(..16) {
+            0 => "",
+            1 => random.choice(&words).unwrap(),
+            2 => random.choice(edges).unwrap(),
+            _ => word,
+        });
+        let text = String::from_iter(damaged);
+        let text = if random.u8(..4) == 0 { format!(".intel_syntax; {text}") } else { text };
+        let outcome = std::panic::catch_unwind(|| assemble(text.as_bytes(), Options::default()).is_ok());
+        accepted += usize::from(outcome.unwrap_or_else(|_| panic!("{text}")));
+    }
+    assert!((2000..18_000).contains(&accepted), "{accepted}");
+}

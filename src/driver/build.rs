@@ -138,12 +138,11 @@ fn run_phases<T>(
     let settings = options.for_backend(&program, threads);
     inspect::machine_code(&program.module, options, &settings.backend, dumps)?;
     let Program { module, objects, object_files, symbols, .. } = program;
-    let in_source = |error| module.with_source_line(error);
     if let Product::Assembly = options.product {
-        let text = timed(times, "generate", || emit::assembly(&module, sources, &settings)).map_err(in_source)?;
+        let text = timed(times, "generate", || emit::assembly(&module, sources, &settings))?;
         return Ok(timed(times, "write", || deliver(&text)));
     }
-    let generated = timed(times, "generate", || emit::object(&module, sources, &settings)).map_err(in_source)?;
+    let generated = timed(times, "generate", || emit::object(&module, sources, &settings))?;
     let mut symbols = symbols;
     let delivered = if let Product::Linked(settings) = &options.product {
         let mut inputs: Vec<_> = object_files.into_iter().zip(&objects).collect();
@@ -159,8 +158,7 @@ fn run_phases<T>(
                 return Ok(timed(times, "write", || deliver(&bytes)));
             }
             Ok(timed(times, "write", || deliver(image)))
-        })
-        .map_err(in_source)?
+        })?
     } else {
         let bytes = timed(times, "link", || elf::write_object(&generated));
         timed(times, "write", || deliver(&bytes))

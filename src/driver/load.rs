@@ -136,9 +136,7 @@ pub fn load<'a>(
         program.module.strip_debug_info();
     }
     if matches!(goal, Goal::Link(_) | Goal::Relocatable) {
-        let first = warnings.len();
-        check_runtime(&mut program, facts, warnings).map_err(|error| program.module.with_source_line(error))?;
-        warnings[first..].iter_mut().for_each(|warning| *warning = program.module.with_source_line(warning.clone()));
+        check_runtime(&mut program, facts, warnings)?;
     }
     Ok(program)
 }

@@ -99,14 +99,13 @@ impl FloatEnvironment {
     }
 }
 
-/// Whether an instruction on wide values would have to follow the mode and set flags.
+/// Whether an instruction on vectors would have to follow the mode and set flags.
 pub fn is_unmodelled(inst: Inst) -> bool {
     use VectorOp::*;
     match inst {
         Inst::Vector { op: Add | Sub | Mul | Div | Sqrt | MulAdd, lanes, .. } => lanes.lane.ty().is_float(),
         Inst::Vector { op, .. } => matches!(op, Nearest | FloatTruncate | WordsToSingles),
-        Inst::Unary { op, .. } => !matches!(op, UnaryOp::Copy | UnaryOp::Negate | UnaryOp::Abs | UnaryOp::Bitcast),
-        inst => matches!(inst, Inst::Binary { .. }),
+        _ => false,
     }
 }
 

@@ -100,7 +100,7 @@ impl Machine<'_> {
                 memory.store_wide(cell.ty(), get(address).wrapping_add_signed(offset.into()), get(value)).map(|()| 0)
             }
             _ if self.library.floats.is_observed && floats::is_unmodelled(inst) => {
-                Err(unsupported("arithmetic on vectors or 80-bit floats in a program that uses `<fenv.h>`"))
+                Err(unsupported("arithmetic on vectors of floats in a program that uses `<fenv.h>`"))
             }
             Inst::Vector { op, lanes, args } => {
                 let mut operands = [Wide::ZERO; 3];
@@ -118,9 +118,12 @@ impl Machine<'_> {
                     let [low, high, ..] = memory.wides.get(function.type_of(operand), get(operand)).0;
                     u128::from(high) << 64 | u128::from(low)
                 };
+                let floats = &mut self.library.floats;
                 let result = match inst {
-                    Inst::Unary { op, ty, arg } => x87::unary(op, ty, bits(arg)),
-                    Inst::Binary { op, lhs, rhs, .. } => x87::binary(op, bits(lhs), bits(rhs)),
+                    Inst::Unary { op, ty, arg } => floats.note(x87::unary(op, ty, bits(arg), floats.round)),
+                    Inst::Binary { op, lhs, rhs, .. } => {
+                        floats.note(x87::binary(op, bits(lhs), bits(rhs), floats.round))
+                    }
                     Inst::Compare { condition, lhs, rhs, .. } => x87::compare(condition, bits(lhs), bits(rhs)).into(),
                     _ => unreachable!("it is one of those"),
                 };

@@ -1,11 +1,11 @@
-//! What the x87 computes with its 80-bit floats, when it rounds to the nearest and at full precision.
+//! What the x87 computes with its 80-bit floats, at their full precision.
 //!
 //! A value is its 64-bit significand, and above that its exponent and its sign.
 
 use std::cmp::Ordering;
 
 use rustc_apfloat::ieee::{Double, Single, X87DoubleExtended as Extended};
-use rustc_apfloat::{Float, FloatConvert, Round, Status};
+use rustc_apfloat::{Float, FloatConvert, Round, Status, StatusAnd};
 
 use super::{BinaryOp, Condition, Type, UnaryOp};
 
@@ -47,77 +47,92 @@ pub fn show(bits: u128) -> Option<String> {
     .filter(|text| parse(text) == Some(bits))
 }
 
-/// An operation that takes or gives an `F80`. `ty` is the result's.
-pub fn unary(op: UnaryOp, ty: Type, arg: u128) -> u128 {
+/// An operation that takes or gives an `F80`, and the exceptions that it raises. `ty` is the result's.
+pub fn unary(op: UnaryOp, ty: Type, arg: u128, round: Round) -> StatusAnd<u128> {
     use UnaryOp::*;
     let number = decode(arg).unwrap_or(Extended::from_bits(DEFAULT_NAN));
     match op {
-        Copy => arg,
-        Negate => arg ^ SIGN,
-        Abs => arg & !SIGN,
-        Sqrt => square_root(number),
-        FloatExtend => convert::<_, Extended>(Single::from_bits(arg)),
-        DoubleExtend => convert::<_, Extended>(Double::from_bits(arg)),
-        F80Truncate if ty == Type::F32 => convert::<_, Single>(number),
-        F80Truncate => convert::<_, Double>(number),
-        Signed32ToFloat => Extended::from_i128((arg as i32).into()).value.to_bits(),
-        Signed64ToFloat => Extended::from_i128((arg as i64).into()).value.to_bits(),
-        Unsigned32ToFloat | Unsigned64ToFloat => Extended::from_u128(arg).value.to_bits(),
-        F80ToSigned => to_signed(number, ty.bits()).into(),
+        Copy => Status::OK.and(arg),
+        Negate => Status::OK.and(arg ^ SIGN),
+        Abs => Status::OK.and(arg & !SIGN),
+        Sqrt => square_root(number, round),
+        FloatExtend => convert::<_, Extended>(Single::from_bits(arg), round),
+        DoubleExtend => convert::<_, Extended>(Double::from_bits(arg), round),
+        F80Truncate if ty == Type::F32 => convert::<_, Single>(number, round),
+        F80Truncate => convert::<_, Double>(number, round),
+        Signed32ToFloat => Extended::from_i128((arg as i32).into()).map(Float::to_bits),
+        Signed64ToFloat => Extended::from_i128((arg as i64).into()).map(Float::to_bits),
+        Unsigned32ToFloat | Unsigned64ToFloat => Extended::from_u128(arg).map(Float::to_bits),
+        F80ToSigned => to_signed(number, ty.bits()),
         // The processor has only the signed conversion, so the upper half of the range is moved down to meet it.
         F80ToUnsigned => match Extended::from_bits(power_of_two(63)) {
-            half if ty == Type::I64 && number >= half => (to_signed((number - half).value, 64) ^ 1 << 63).into(),
-            _ => (to_signed(number, 64) & ty.mask()).into(),
+            half if ty == Type::I64 && number >= half => to_signed((number - half).value, 64).map(|low| low ^ 1 << 63),
+            _ => to_signed(number, 64).map(|bits| bits & u128::from(ty.mask())),
         },
         _ => unreachable!("{op:?} has no 80-bit form"),
     }
 }
 
-fn convert<From: FloatConvert<To>, To: Float>(number: From) -> u128 {
-    number.convert(&mut false).value.to_bits()
+/// Past the greatest number is an overflow even where rounding gives that number. `halved` is half of the result.
+fn with_overflow<F: Float>(mut result: StatusAnd<F>, halved: impl FnOnce() -> F) -> StatusAnd<u128> {
+    if result.value.is_largest() && result.status.contains(Status::INEXACT) && halved().ilogb() >= F::MAX_EXP {
+        result.status |= Status::OVERFLOW;
+    }
+    result.map(Float::to_bits)
+}
+
+fn convert<From: FloatConvert<To>, To: Float>(number: From, round: Round) -> StatusAnd<u128> {
+    with_overflow(number.convert_r(round, &mut false), || number.scalbn(-1).convert_r(round, &mut false).value)
 }
 
 /// Anything out of range becomes the least integer.
-fn to_signed(number: Extended, bits: u32) -> u64 {
+fn to_signed(number: Extended, bits: u32) -> StatusAnd<u128> {
     let integer = number.to_i128_r(bits as usize, Round::TowardZero, &mut false);
-    if integer.status.contains(Status::INVALID_OP) {
-        1 << (bits - 1)
-    } else {
-        integer.value as u64 & u64::MAX >> (64 - bits)
-    }
+    integer.map(
+        |value| if integer.status.contains(Status::INVALID_OP) { 1 << (bits - 1) } else { value as u128 % (1 << bits) },
+    )
 }
 
-fn square_root(number: Extended) -> u128 {
+/// A NaN operand comes back quiet.
+fn propagated(nan: u128, is_signalling: bool) -> StatusAnd<u128> {
+    if is_signalling { Status::INVALID_OP } else { Status::OK }.and(nan | QUIET)
+}
+
+fn square_root(number: Extended, round: Round) -> StatusAnd<u128> {
     match number.to_bits() {
-        bits if number.is_nan() => bits | QUIET,
-        bits if number.is_zero() || number.is_pos_infinity() => bits,
-        _ if number.is_negative() => DEFAULT_NAN,
+        bits if number.is_nan() => propagated(bits, number.is_signaling()),
+        bits if number.is_zero() || number.is_pos_infinity() => Status::OK.and(bits),
+        _ if number.is_negative() => Status::INVALID_OP.and(DEFAULT_NAN),
         _ => {
             let exponent = number.ilogb();
             let significand = u128::from(number.scalbn(-exponent).to_bits() as u64);
             let square = significand << (63 + exponent.rem_euclid(2));
-            let root = square.isqrt();
-            let rounded = Extended::from_u128(root + u128::from(square - root * root > root)).value;
-            rounded.scalbn(exponent.div_euclid(2) - 63).to_bits()
+            let (root, rest) = (square.isqrt(), square - square.isqrt().pow(2));
+            // Two more bits say whether the true root is past the half, and whether it is past the whole.
+            let finer = Extended::from_u128_r(root << 2 | u128::from(rest > root) << 1 | u128::from(rest > 0), round);
+            finer.map(|root| root.scalbn(exponent.div_euclid(2) - 65).to_bits())
         }
     }
 }
 
-pub fn binary(op: BinaryOp, lhs: u128, rhs: u128) -> u128 {
-    let Some((a, b)) = decode(lhs).zip(decode(rhs)) else { return DEFAULT_NAN };
+pub fn binary(op: BinaryOp, lhs: u128, rhs: u128, round: Round) -> StatusAnd<u128> {
+    let Some((a, b)) = decode(lhs).zip(decode(rhs)) else { return Status::INVALID_OP.and(DEFAULT_NAN) };
     // Of two NaNs the one with the greater significand wins, and then the positive one.
     let nans = [(a, lhs), (b, rhs)].into_iter().filter(|(number, _)| number.is_nan()).map(|(_, bits)| bits);
     if let Some(nan) = nans.max_by_key(|&bits| (bits as u64, bits & SIGN == 0)) {
-        return nan | QUIET;
+        return propagated(nan, a.is_signaling() || b.is_signaling());
     }
-    let result = match op {
-        BinaryOp::Add => a + b,
-        BinaryOp::Sub => a - b,
-        BinaryOp::Mul => a * b,
-        BinaryOp::Div => a / b,
+    let scaled = |power| match op {
+        BinaryOp::Add => a.scalbn(power).add_r(b.scalbn(power), round),
+        BinaryOp::Sub => a.scalbn(power).sub_r(b.scalbn(power), round),
+        BinaryOp::Mul => a.scalbn(power).mul_r(b, round),
+        BinaryOp::Div => a.scalbn(power).div_r(b, round),
         _ => unreachable!("{op:?} takes no floats"),
     };
-    if result.value.is_nan() { DEFAULT_NAN } else { result.value.to_bits() }
+    match scaled(0) {
+        result if result.value.is_nan() => result.map(|_| DEFAULT_NAN),
+        result => with_overflow(result, || scaled(-1).value),
+    }
 }
 
 pub fn compare(condition: Condition, lhs: u128, rhs: u128) -> bool {

@@ -119,7 +119,7 @@ impl Hoister<'_> {
         insts.retain(|&mut value| {
             let inst = self.function[value];
             let mut is_invariant = hoisted.len() < MOST_HOISTED.get();
-            inst.for_each_own_operand(|operand| is_invariant &= !self.is_inside(id, operand));
+            self.function.for_each_operand(value, |operand| is_invariant &= !self.is_inside(id, operand));
             let moves = is_invariant && self.can_move(id, value, body, is_certain);
             if moves {
                 self.places[value] = self.loops[id].parent;

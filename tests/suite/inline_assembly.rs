@@ -36,6 +36,15 @@ fn c_agrees_with_the_system_compiler() {
 }
 
 #[test]
+#[ignore = "needs a rustc that writes the IR of LLVM 22, as 1.95 does"]
+fn rust_has_intel_syntax_labels_and_naked_functions() {
+    let (sandbox, source) = (Sandbox::new(), project_path("tests/llvm/frontends/assembly.rs"));
+    let flags = ["--edition=2024", "-O", "-Cpanic=abort", "--crate-type=lib", "--emit=llvm-bc", &source];
+    sandbox.run("rustc", &flags).succeeds();
+    each_product(&sandbox, &["assembly.bc"], |run| _ = run.succeeds());
+}
+
+#[test]
 fn a_name_means_the_symbol_of_its_own_file() {
     let file = |name: &str, value: u8| {
         format!(

@@ -1,4 +1,5 @@
-//! 80-bit floats. Random programs hold the processor and the interpreter's soft floats to one another, bit for bit.
+//! 80-bit floats. Random programs hold the processor and the interpreter's soft floats to one another, bit for bit and
+//! in every rounding mode.
 
 use std::fmt::Write as _;
 
@@ -137,8 +138,15 @@ fn the_processor_does_as_the_interpreter_does() {
     let text = format!("{PRELUDE}data $cell = align 16 {{ t t_0.3 }}\n");
     let mut generator = Generator { random: Rng::with_seed(80), text, count: 0, kept: Vec::new() };
     (0..FUNCTIONS).for_each(|index| generator.function(index));
-    let calls: String =
-        (0..FUNCTIONS).map(|index| format!("\tcall $f{index}(t {})\n", constant(&mut generator.random))).collect();
+    let calls: String = (0..FUNCTIONS)
+        .map(|index| {
+            format!(
+                "\tcall $fesetround(w {})\n\tcall $f{index}(t {})\n",
+                index % 4 * 0x400,
+                constant(&mut generator.random)
+            )
+        })
+        .collect();
     let sandbox = Sandbox::new();
     sandbox.write("a.ssa", format!("{}export function w $main() {{\n@start\n{calls}\tret 0\n}}\n", generator.text));
     let expected = sandbox.elfsmith(&["run", "a.ssa"]).succeeds().stdout;
@@ -149,11 +157,11 @@ fn the_processor_does_as_the_interpreter_does() {
         assert_eq!((difference, run.stdout.len()), (None, expected.len()), "{}", run.command);
     };
     for level in LEVELS {
-        agrees(sandbox.build_and_run(&["a.ssa", "--verify", level]));
+        agrees(sandbox.build_and_run(&["a.ssa", "--verify", "-lm", level]));
     }
     sandbox.elfsmith(&["link", "a.ssa", "-o", "printed.ssa"]).succeeds();
     sandbox.elfsmith(&["build", "-S", "printed.ssa", "-o", "a.s"]).succeeds();
-    sandbox.run("cc", &["a.s"]).succeeds();
+    sandbox.run("cc", &["a.s", "-lm"]).succeeds();
     agrees(sandbox.run("./a.out", &[]));
 }
 

@@ -76,6 +76,7 @@ fn sites(function: &Function, cfg: &Cfg) -> FxHashMap<Value, Site> {
                     stretch += u32::from(!is_safe);
                 }
                 Inst::Unary { .. } | Inst::Binary { .. } | Inst::Compare { .. } | Inst::Select { .. } => {}
+                Inst::Assembly { effect: Effect::Pure, .. } => {}
                 Inst::Vector { op, .. } if op.effect() == Effect::Pure => {}
                 Inst::Overflow { .. } | Inst::Result { .. } | Inst::Load { ordering: Ordering::Plain, .. } => {}
                 _ => stretch += 1,

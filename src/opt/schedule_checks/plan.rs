@@ -80,6 +80,7 @@ fn shows(function: &Function, inst: Inst) -> bool {
         (Effect::MayTrap, Inst::Binary { ty, rhs, .. }) => {
             function.as_constant(rhs).is_none_or(|divisor| divisor == 0 || divisor == ty.mask())
         }
+        (Effect::MayTrap, Inst::Assembly { .. }) => true,
         (effect, _) => effect == Effect::Acts,
     }
 }

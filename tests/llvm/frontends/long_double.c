@@ -14,7 +14,7 @@ static volatile long double values[] = {0.1L, -2.5L, 0, -0.0L, 1e4000L, LDBL_TRU
 
 APART static struct boxed halve(int before, struct boxed box) { return (struct boxed){box.value / 2 + before}; }
 APART static struct pair bump(struct pair pair) { return (struct pair){pair.tag + 1, pair.value + 1}; }
-APART static long double complex turn(long double complex z) { return CMPLXL(-cimagl(z), creall(z)); }
+APART static long double complex turn(long double complex z) { return __builtin_complex(-cimagl(z), creall(z)); }
 
 APART static long double sum(int count, ...) {
     va_list list;
@@ -51,7 +51,7 @@ APART static void one(long double x) {
 int main(void) {
     for (unsigned index = 0; index < sizeof values / sizeof *values; index++) one(values[index]);
     SHOW(halve(1, (struct boxed){values[0]}).value), SHOW(bump((struct pair){1, values[1]}).value);
-    long double complex z = turn(CMPLXL(values[0], values[1]));
+    long double complex z = turn(__builtin_complex(+values[0], +values[1]));
     SHOW(creall(z)), SHOW(cimagl(z * z)), SHOW(sum(2, values[0], 2.0, values[1], 3.0));
     // A result that is not used must still leave the x87's stack.
     for (int round = 0; round < 20; round++) ((long double (*volatile)(long double))expl)(round);

@@ -18,6 +18,8 @@ pub const EXPRESSIONS: &[(usize, Expression)] = &[
     (5, Generator::load_anywhere),
     (8, Generator::idiom),
     (2, Generator::repetition),
+    (1, Generator::template),
+    (1, Generator::extended),
 ];
 
 const INTEGER_CONDITIONS: [&str; 10] = ["eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge"];

@@ -28,6 +28,7 @@ mod functions;
 mod idioms;
 mod listing;
 mod loops;
+mod machine;
 mod memory;
 mod pointers;
 mod random;
