@@ -2,6 +2,8 @@
 
 use std::ops::Deref;
 
+use bstr::BString;
+
 use super::Position;
 
 pub type Result<T> = std::result::Result<T, Diagnostic>;
@@ -48,6 +50,8 @@ pub struct Details {
     pub labels: Vec<Label>,
     pub notes: Vec<String>,
     pub help: Option<String>,
+    /// The symbol whose absence is the fault, for a caller that knows where else to look.
+    pub undefined_name: Option<BString>,
     /// Further errors of the same run. They have none of their own.
     pub others: Vec<Diagnostic>,
 }
@@ -61,6 +65,7 @@ impl Diagnostic {
             labels: Vec::new(),
             notes: Vec::new(),
             help: None,
+            undefined_name: None,
             others: Vec::new(),
         }))
     }
@@ -111,6 +116,11 @@ impl Diagnostic {
 
     pub fn map_positions(mut self, map: impl Fn(Position) -> Position) -> Self {
         self.0.labels.iter_mut().for_each(|label| label.position = map(label.position));
+        self
+    }
+
+    pub fn for_undefined(mut self, name: &[u8]) -> Self {
+        self.0.undefined_name = Some(name.into());
         self
     }
 

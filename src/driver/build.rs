@@ -4,7 +4,8 @@ use std::time::{Duration, Instant};
 
 use super::separate::{SeparateCompiler, Separation};
 use super::{
-    DefaultLibraries, Files, Goal, Inputs, Program, Request, SyscallMode, Threads, confine, inspect, load, named,
+    DefaultLibraries, Files, Goal, Inputs, Program, Request, SyscallMode, Threads, advice, confine, inspect, load,
+    named,
 };
 use crate::base::{Artifact, Diagnostic, Result, Sources, contain_any_panic};
 use crate::opt::{self, Exposure, Level};
@@ -137,7 +138,7 @@ fn run_phases<T>(
     }
     let settings = options.for_backend(&program, threads);
     inspect::machine_code(&program.module, options, &settings.backend, dumps)?;
-    let Program { module, objects, object_files, symbols, .. } = program;
+    let Program { module, objects, object_files, symbols, local_names, .. } = program;
     if let Product::Assembly = options.product {
         let text = timed(times, "generate", || emit::assembly(&module, sources, &settings))?;
         return Ok(timed(times, "write", || deliver(&text)));
@@ -158,7 +159,8 @@ fn run_phases<T>(
                 return Ok(timed(times, "write", || deliver(&bytes)));
             }
             Ok(timed(times, "write", || deliver(image)))
-        })?
+        })
+        .map_err(|error| advice::add_to(error, &symbols, &local_names))?
     } else {
         let bytes = timed(times, "link", || elf::write_object(&generated));
         timed(times, "write", || deliver(&bytes))

@@ -63,6 +63,8 @@ pub struct Program<'a> {
     pub syscall_thunk: Option<SymbolId>,
     /// Under [`Goal::Inspect`], every name in the inputs, even in what was left out.
     pub input_names: Vec<BString>,
+    /// If some name is undefined, those that the modules keep local, even in what was left out.
+    pub local_names: Vec<BString>,
 }
 
 impl Program<'_> {
@@ -137,6 +139,9 @@ pub fn load<'a>(
     }
     if matches!(goal, Goal::Link(_) | Goal::Relocatable) {
         check_runtime(&mut program, facts, warnings)?;
+    }
+    if facts.has_own_entry && plan::plan(facts).variant == Variant::Raw && matches!(goal, Goal::Link(_)) {
+        shadowing::check_start_up(&program)?;
     }
     Ok(program)
 }
@@ -218,6 +223,12 @@ fn finish<'a>(resolver: Resolver<'a, '_>, goal: Goal) -> Result<Program<'a>> {
             .extend(resolver.objects().flat_map(|it| it.symbols.iter()).map(|symbol| BString::from(&*symbol.name)));
         input_names.extend(resolver.modules().flat_map(|it| it.symbols.iter()).map(|symbol| symbol.name.clone()));
     }
+    let mut local_names = Vec::new();
+    if resolver.is_linked && resolver.table.undefined().any(|id| resolver.table.import(id).is_none()) {
+        let locals = resolver.modules().flat_map(|it| it.symbols.iter()).filter(|it| it.binding == Binding::Local);
+        let is_users = |symbol: &&Symbol| !resolver.sources.file(symbol.position).is_some_and(runtime::is_part);
+        local_names.extend(locals.filter(is_users).map(|symbol| symbol.name.clone()));
+    }
     let Resolver { table: symbols, units, reached, sources, is_linked, .. } = resolver;
     let mut units: Vec<_> = units.into_iter().map(Some).collect();
     let (mut modules, mut objects, mut object_files) = (Vec::new(), Vec::new(), Vec::new());
@@ -252,7 +263,7 @@ fn finish<'a>(resolver: Resolver<'a, '_>, goal: Goal) -> Result<Program<'a>> {
             names[id].into_iter().for_each(|name| tell_compiler(symbol, name, &symbols, syscall_thunk == Some(id)));
         }
     }
-    Ok(Program { module, objects, object_files, symbols, runtime_symbols, syscall_thunk, input_names })
+    Ok(Program { module, objects, object_files, symbols, runtime_symbols, syscall_thunk, input_names, local_names })
 }
 
 /// Writes the symbol table's answers into a definition that prevails, for the optimizer and the backend. What only this

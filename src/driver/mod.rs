@@ -4,6 +4,8 @@
 //! compile and link it.
 
 mod adapters;
+mod advice;
+#[cfg(feature = "audit")]
 pub mod audit;
 mod build;
 mod cache;

@@ -133,6 +133,10 @@ impl Runtime {
         Self { variant, exports: parts.flat_map(|part| part.exports().map(move |name| (name, part))).collect() }
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &'static [u8]> {
+        self.exports.iter().map(|&(name, _)| name)
+    }
+
     pub fn defines(&self, name: &[u8]) -> bool {
         self.part(name).is_some() || self.stub(name).is_some()
     }

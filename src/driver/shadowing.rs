@@ -47,3 +47,18 @@ fn hides(own: &Symbol, user: impl std::fmt::Display) -> Diagnostic {
         .label(own.position, "defined here")
         .help(WAY_ROUND)
 }
+
+/// For a program without libc: with a `_start` of its own, nothing would tell the runtime of its arguments.
+pub fn check_start_up(program: &Program) -> Result<()> {
+    let find = |wanted: &[&[u8]]| {
+        let mut names = program.runtime_symbols.iter().map(|&id| &program.module.symbols[id].name);
+        names.find(|name| wanted.contains(&name.as_slice()))
+    };
+    match find(&[b"rtl_argument_count", b"rtl_argument", b"rtl_getenv"]) {
+        Some(name) if find(&[super::runtime::SET_ARGUMENTS]).is_none() => {
+            let message = format!("`{name}` needs the runtime's start-up, but the program has its own `_start`");
+            Err(Diagnostic::new(ErrorKind::Link, message).help("start in `main`"))
+        }
+        _ => Ok(()),
+    }
+}

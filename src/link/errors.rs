@@ -81,7 +81,9 @@ pub fn undefined(graph: Graph, uses: &[Site]) -> Diagnostic {
     if static_libc(graph).is_some() {
         error.help("define it, or give the archive that does")
     } else if graph.target(first.target(graph)).scope == Scope::Interposable {
-        error.help("define and export it, or name the library that does with `-l`")
+        error
+            .help("define and export it, or name the library that does with `-l`")
+            .for_undefined(name(graph, first.target(graph)))
     } else {
         error.help("it is declared hidden or protected, so no shared library can supply it")
     }

@@ -237,3 +237,29 @@ fn the_helpers_that_c_compilers_call_need_no_flag() {
     sandbox.run("nm", &["wide.o"]).mentions("U __divti3");
     sandbox.build_and_run(&["wide.o"]).exits(21);
 }
+
+#[test]
+fn an_undefined_name_comes_with_advice() {
+    let sandbox = Sandbox::new();
+    let function = |linkage, name, body: &str| format!("{linkage} function ${name}() {{\n@start\n{body}\nret\n}}\n");
+    sandbox.write("other.ssa", function("", "secret", "") + &function("export", "shared", ""));
+    for (name, advice) in [
+        ("sin", "add `-lm`"),
+        ("secret", "write `export`"),
+        ("helpr", "did you mean `helper`?"),
+        ("shard", "did you mean `shared`?"),
+        ("prinntf", "did you mean `printf`?"),
+        ("rtl_prnt", "did you mean `rtl_print`?"),
+    ] {
+        sandbox.write("a.ssa", function("", "helper", "") + &function("export", "main", &format!("call ${name}()")));
+        sandbox.elfsmith(&["build", "a.ssa", "other.ssa"]).exits(1).complains(advice);
+    }
+}
+
+#[test]
+fn a_start_of_ones_own_cannot_ask_for_what_start_up_finds() {
+    let start = "export function $_start() {\n@start\n%n =w call $rtl_argument_count()\ncall $rtl_exit(w %n)\nhlt\n}\n";
+    let sandbox = Sandbox::new();
+    sandbox.write("a.ssa", start).elfsmith(&["build", "a.ssa"]).exits(1).complains("`rtl_argument_count` needs");
+    sandbox.write("a.ssa", start.replace("call $rtl_argument_count()", "copy 7")).build_and_run(&["a.ssa"]).exits(7);
+}
