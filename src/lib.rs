@@ -30,11 +30,14 @@
 //! The library never prints, exits or writes a file, and leaves no thread behind. Bad input and a misused builder give
 //! an [`Error`]. So does a bug in elfsmith, as [`ErrorKind::Internal`], once the process's panic hook has seen it.
 #![warn(missing_docs)]
+// Much of what the layers offer is for the commands alone.
+#![cfg_attr(not(feature = "cli"), allow(unused))]
 
 mod analysis;
 mod api;
 mod asm;
 mod base;
+#[cfg(feature = "cli")]
 mod cli;
 mod driver;
 mod dwarf;
@@ -46,9 +49,11 @@ mod kernel;
 mod link;
 mod obj;
 mod opt;
+#[cfg(feature = "audit")]
 mod reach;
 mod read;
 mod regalloc;
+#[cfg(feature = "audit")]
 mod scan;
 mod symbols;
 mod x64;
@@ -58,6 +63,7 @@ mod x64;
 pub mod fuzzing;
 
 pub use api::*;
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::main as command_line;
 

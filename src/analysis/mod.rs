@@ -6,6 +6,7 @@
 mod alias;
 mod assignments;
 mod cfg;
+mod constants;
 mod debug_values;
 mod dominators;
 mod loops;
@@ -16,6 +17,7 @@ mod tests;
 pub use alias::{Aliases, Location, Writes};
 pub use assignments::{Assignment, Key, Reaching, propagate};
 pub use cfg::{Cfg, Predecessor};
+pub use constants::{Traced, Tracer, constants_through_calls};
 pub use debug_values::drop_lost_values;
 pub use dominators::Dominators;
 pub use loops::{LoopId, Loops};

@@ -3,6 +3,7 @@
 //! Its types are its own and not the IR's, so that the IR can change. The builders check each call, and give the rest
 //! of the compiler only what a reader could have given it.
 
+#[cfg(feature = "audit")]
 mod audit;
 mod compile;
 mod data;
@@ -18,6 +19,7 @@ mod run;
 mod symbols;
 mod types;
 
+#[cfg(feature = "audit")]
 pub use audit::{KernelEntry, Reach, reach, scan};
 pub use compile::{Output, compile};
 pub use data::Data;

@@ -149,7 +149,7 @@ impl Assembler {
         while let Some((precedence, operator)) = cursor.attempt(|cursor| {
             let &(_, precedence, operator) = OPERATORS.iter().find(|(spelling, ..)| cursor.eat(spelling))?;
             // AT&T's `8+(%rax)` comes from an offset before a memory operand.
-            let is_last = self.starts_registers(*cursor) || self.register(&mut { *cursor }).is_some();
+            let is_last = self.is_at_registers(*cursor);
             (precedence >= least && !is_last).then_some((precedence, operator))
         }) {
             left = left.with(operator, self.binary(cursor, precedence + 1, depth + 1)?);

@@ -11,13 +11,17 @@ mod bind;
 mod cursor;
 mod directive;
 mod expression;
+#[cfg(feature = "assembler")]
 mod form;
 mod instance;
+#[cfg(feature = "assembler")]
 mod instruction;
 mod layout;
 mod macros;
+#[cfg(feature = "assembler")]
 mod mnemonic;
 mod naked;
+#[cfg(feature = "assembler")]
 mod operand;
 mod registers;
 mod section;
@@ -137,6 +141,18 @@ impl Assembler {
         };
         let unwind = self.frames.enclosing.iter().filter_map(place).collect();
         Ok(Assembled { object: self.object()?, symbols: IndexVec::new(), unwind })
+    }
+}
+
+/// Labels and directives still work.
+#[cfg(not(feature = "assembler"))]
+impl Assembler {
+    fn instruction(&mut self, _: Cursor) -> Outcome<()> {
+        Err("machine instructions need elfsmith's Cargo feature `assembler`".into())
+    }
+
+    fn is_at_registers(&self, _: Cursor) -> bool {
+        false
     }
 }
 

@@ -98,6 +98,10 @@ impl Assembler {
     }
 
     /// Whether what follows is the `(%rax` or `(,` of an AT&T address, or the `[` of an Intel one.
+    pub(super) fn is_at_registers(&self, cursor: Cursor) -> bool {
+        self.starts_registers(cursor) || self.register(&mut { cursor }).is_some()
+    }
+
     pub(super) fn starts_registers(&self, mut cursor: Cursor) -> bool {
         match self.syntax {
             Syntax::Att => cursor.eat("(") && matches!(cursor.peek(), Some(b'%' | b',')),

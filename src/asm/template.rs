@@ -3,9 +3,7 @@
 use std::fmt::Write;
 
 use bstr::ByteSlice;
-use iced_x86::Register;
 
-use super::operand::register_name;
 use super::{Fault, Outcome};
 use crate::ir::assembly::{Assembly, CONDITIONS, Registers, Role, Syntax};
 use crate::ir::{SymbolId, Type};
@@ -60,12 +58,17 @@ impl Rendered {
     }
 }
 
-fn general(number: u8, bytes: u32) -> Register {
-    match bytes {
-        1 => Register::AL + u32::from(if number < 4 { number } else { number + 4 }),
-        2 => Register::AX + u32::from(number),
-        4 => Register::EAX + u32::from(number),
-        _ => Register::RAX + u32::from(number),
+/// The name of a general register's low `bytes`.
+fn general(number: u8, bytes: u32) -> String {
+    match (["ax", "cx", "dx", "bx", "sp", "bp", "si", "di"].get(usize::from(number)), bytes) {
+        (Some(word), 1) => format!("{}l", word.trim_end_matches('x')),
+        (Some(word), 2) => word.to_string(),
+        (Some(word), 4) => format!("e{word}"),
+        (Some(word), _) => format!("r{word}"),
+        (None, 1) => format!("r{number}b"),
+        (None, 2) => format!("r{number}w"),
+        (None, 4) => format!("r{number}d"),
+        (None, _) => format!("r{number}"),
     }
 }
 
@@ -144,15 +147,15 @@ impl Renderer<'_> {
             (Argument::Register(number), _) => {
                 let register = match (number.checked_sub(Registers::FIRST_VECTOR), modifier) {
                     (None, "" | "V" | "P" | "p") => general(number, operand.ty.bits() / 8),
-                    (None, "h") if number < 4 => Register::AH + u32::from(number),
+                    (None, "h") if number < 4 => general(number, 2).replace('x', "h"),
                     (None, _) => general(number, 1 << ["b", "w", "k", "q"].iter().position(|it| *it == modifier)?),
-                    (Some(number), "g") => Register::ZMM0 + u32::from(number),
-                    (Some(number), "t") => Register::YMM0 + u32::from(number),
-                    (Some(number), "" | "V") if operand.ty.bits() == 256 => Register::YMM0 + u32::from(number),
-                    (Some(number), _) if is_size || modifier == "V" => Register::XMM0 + u32::from(number),
+                    (Some(number), "g") => format!("zmm{number}"),
+                    (Some(number), "t") => format!("ymm{number}"),
+                    (Some(number), "" | "V") if operand.ty.bits() == 256 => format!("ymm{number}"),
+                    (Some(number), _) if is_size || modifier == "V" => format!("xmm{number}"),
                     _ => return None,
                 };
-                format!("{}{}", if modifier == "V" { "" } else { lead("%", "") }, register_name(register))
+                format!("{}{register}", if modifier == "V" { "" } else { lead("%", "") })
             }
             (Argument::X87(level, _), "") => format!("{}st({level})", lead("%", "")),
             (Argument::Immediate(number), "c" | "P" | "p" | "a") => number.to_string(),
@@ -178,7 +181,7 @@ impl Renderer<'_> {
     }
 
     fn address(&self, Address { symbol, base, offset }: Address, syntax: Syntax) -> String {
-        let base = base.map_or("rip".into(), |number| register_name(general(number, 8)));
+        let base = base.map_or("rip".into(), |number| general(number, 8));
         match (syntax, symbol.map(|symbol| self.displaced(symbol, offset))) {
             (Syntax::Att, Some(symbol)) => format!("{symbol}(%{base})"),
             (Syntax::Att, None) if offset == 0 => format!("(%{base})"),
@@ -221,7 +224,7 @@ impl Renderer<'_> {
             line(format_args!(".att_syntax"));
         }
         let register = |index: usize, bytes| match self.arguments[index] {
-            Argument::Register(number) => register_name(general(number, bytes)),
+            Argument::Register(number) => general(number, bytes),
             _ => unreachable!("a flag and a label's number have a register"),
         };
         let labels = (0..operands.len()).filter(|&index| operands[index].role == Role::Label);

@@ -13,9 +13,12 @@ use object::{LittleEndian as LE, Object, ObjectSection};
 use super::{Input, Product};
 use crate::base::{Contents, Diagnostic, ErrorKind, Result};
 use crate::link::Output;
-use crate::reach::Node;
-use crate::reach::linked::{self, Binary};
-use crate::reach::seccomp::{self, Profile};
+#[cfg(feature = "audit")]
+use crate::reach::{
+    Node,
+    linked::{self, Binary},
+    seccomp::{self, Profile},
+};
 
 /// The installer is alone in the first. The second holds the distance from itself to the program's own entry point, the
 /// number of the filter's instructions, and then those.
@@ -34,6 +37,12 @@ pub fn installer(product: &Product) -> Result<Input> {
     })
 }
 
+#[cfg(not(feature = "audit"))]
+pub fn install(_: &mut [u8]) -> Result<()> {
+    Err(refusal("elfsmith was built without its Cargo feature `audit`"))
+}
+
+#[cfg(feature = "audit")]
 pub fn install(executable: &mut [u8]) -> Result<()> {
     let fault = || Diagnostic::new(ErrorKind::Internal, "the seccomp filter has no place in the output");
     let file = ElfFile64::<LE>::parse(&*executable).map_err(|_| fault())?;
@@ -55,6 +64,7 @@ pub fn install(executable: &mut [u8]) -> Result<()> {
     Ok(())
 }
 
+#[cfg(feature = "audit")]
 fn profile(executable: &[u8]) -> Result<Profile> {
     let binary = Binary { name: "the program".into(), path: "".into(), contents: Contents::Read(executable.into()) };
     let (graph, _) = linked::explore(vec![binary], &[], &[], &[])?;

@@ -15,7 +15,7 @@ use crate::ir::{
 };
 use crate::kernel::{self, Wrapper};
 use crate::obj::SymbolPlace;
-use crate::{reach, read};
+use crate::{analysis, read};
 
 /// A local symbol by which an object tells a later link of its mode.
 const MARK: &[u8] = b"__rtl_named";
@@ -58,7 +58,7 @@ fn replace_syscalls(module: &mut Module, mut is_libcs: impl FnMut(&[u8]) -> bool
     let constant = |id: SymbolId, number| module.symbols[id].function()?.as_constant(number);
     let variable =
         sites.iter().map(|&(id, _, number)| (id, number)).filter(|&(id, number)| constant(id, number).is_none());
-    let seen: BTreeSet<_> = reach::constants_through_calls(module, variable).into_iter().map(u64::from).collect();
+    let seen: BTreeSet<_> = analysis::constants_through_calls(module, variable).into_iter().map(u64::from).collect();
     let sites: Vec<_> = sites.iter().map(|&(id, value, number)| (id, value, constant(id, number))).collect();
 
     let numbers: BTreeSet<_> = sites.iter().filter_map(|site| site.2).chain(seen.iter().copied()).collect();

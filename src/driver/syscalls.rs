@@ -3,10 +3,10 @@
 //! It looks at the IR as it was read, so that every level says the same.
 
 use super::{Program, confine};
+use crate::analysis::Tracer;
 use crate::base::{Diagnostic, ErrorKind, Position, Result};
 use crate::ir::{Inst, Route, Value};
 use crate::kernel::{self, Return, Sysno, hazard};
-use crate::reach::Body;
 
 const ARCH_SET_FS: u32 = 0x1002;
 
@@ -29,7 +29,7 @@ pub fn check(program: &Program, warnings: &mut Vec<Diagnostic>) -> Result<Option
         if !function.blocks.iter().any(|block| block.insts.iter().any(is_syscall)) {
             continue;
         }
-        let mut body = Body::new(function);
+        let mut body = Tracer::new(function);
         for value in body.syscalls() {
             let Inst::Syscall { route, args } = function[value] else { continue };
             let position = function.origin(function.position_of(value));

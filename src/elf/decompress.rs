@@ -19,15 +19,23 @@ pub(super) fn decompress(stored: &[u8]) -> Parsed<(Vec<u8>, u64)> {
     }
     let mut bytes = Vec::new();
     match header.ch_type.get(LE) {
+        #[cfg(feature = "compression")]
         elf::ELFCOMPRESS_ZLIB => {
             let expanded = miniz_oxide::inflate::decompress_to_vec_zlib_with_limit(stream, size as usize);
             bytes = expanded.map_err(|_| broken())?;
         }
+        #[cfg(feature = "compression")]
         elf::ELFCOMPRESS_ZSTD => {
             while (bytes.len() as u64) < size {
                 let frame = ruzstd::decoding::StreamingDecoder::new(&mut stream).map_err(|_| broken())?;
                 frame.take(size - bytes.len() as u64).read_to_end(&mut bytes).map_err(|_| broken())?;
             }
+        }
+        _ if cfg!(not(feature = "compression")) => {
+            return Err(Fault::unsupported(
+                "a compressed section",
+                "turn on the Cargo feature `compression` of elfsmith",
+            ));
         }
         _ => return Err(Fault::unsupported("this kind of compressed section", "compile with `-gz=zlib`")),
     }

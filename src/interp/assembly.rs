@@ -1,6 +1,7 @@
 //! Machine instructions. Those that only move registers, order memory or ask what the processor is are modelled, since
 //! programs that use no others still have them. Any other is named in an error.
 
+#[cfg(feature = "assembler")]
 use iced_x86::{Decoder, DecoderOptions, Instruction, Mnemonic, OpKind, Register};
 
 use super::fault::{invalid, unsupported};
@@ -35,6 +36,8 @@ pub fn run(function: &Function, value: Value, values: &[u64], memory: &mut Memor
         }
     }
     let assembled = instance.assemble()?;
+    // Without the assembler, a template that has got this far holds no instruction.
+    #[cfg(feature = "assembler")]
     for instruction in Decoder::new(64, &assembled.object.sections[Assembled::CODE].data, DecoderOptions::NONE) {
         let reads_flags = || instance.assembly.operands.iter().any(|it| it.role.is_output() && it.ty != Type::I64);
         if instruction.mnemonic() == Mnemonic::Cmpxchg16b
@@ -62,6 +65,7 @@ pub fn run(function: &Function, value: Value, values: &[u64], memory: &mut Memor
 }
 
 /// The atomic access of 16 bytes, whose verdict must be read from its result and not from the flags.
+#[cfg(feature = "assembler")]
 fn compare_exchange(instruction: &Instruction, registers: &mut [u64; 16], memory: &mut Memory) -> Result<()> {
     let base = registers[instruction.memory_base().number() % 16];
     let address = base.wrapping_add(instruction.memory_displacement64());
@@ -75,6 +79,7 @@ fn compare_exchange(instruction: &Instruction, registers: &mut [u64; 16], memory
     memory.write(address, new.map(u64::to_le_bytes).as_flattened())
 }
 
+#[cfg(feature = "assembler")]
 fn execute(instruction: &Instruction, registers: &mut [u64; 16]) -> Option<()> {
     // A whole register or its lower half, and the bits that it has.
     let register = |index: u32| {

@@ -22,4 +22,3 @@ pub mod unlinked;
 
 pub use dot::dot;
 pub use graph::{EdgeKind, Graph, Node, NodeId, NodeKind, is_syscall};
-pub use il::{Body, constants_through_calls};
