@@ -56,6 +56,11 @@ impl Cache {
         Some(contents)
     }
 
+    /// Only the commands make a cache: the library writes no file.
+    #[cfg(not(feature = "cli"))]
+    pub fn put(&self, _: Key, _: &[u8]) {}
+
+    #[cfg(feature = "cli")]
     pub fn put(&self, key: Key, contents: &[u8]) {
         let write = || -> io::Result<()> {
             fs::create_dir_all(&self.folder)?;
