@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
-use super::errors::{invalid, unsupported};
+use super::errors::invalid;
 use crate::base::{Diagnostic, Result};
 use crate::ir::{Type, limits};
 
@@ -19,7 +19,6 @@ pub enum Scalar {
     Int(u32),
     Float,
     Double,
-    /// It can lie in memory, but cannot be a value.
     X87,
     /// Its parts are those of an integer of its width.
     Soft(Soft),
@@ -94,15 +93,16 @@ impl Scalar {
     }
 
     pub fn parts(self) -> usize {
-        self.bits().div_ceil(64) as usize
+        if self == Self::X87 { 1 } else { self.bits().div_ceil(64) as usize }
     }
 
     pub fn part_type(self) -> Type {
         match self {
             Self::Int(..=32) | Self::Soft(Soft::Half | Soft::Brain) => Type::I32,
-            Self::Int(_) | Self::X87 | Self::Soft(Soft::Quad) => Type::I64,
+            Self::Int(_) | Self::Soft(Soft::Quad) => Type::I64,
             Self::Float => Type::F32,
             Self::Double => Type::F64,
+            Self::X87 => Type::F80,
         }
     }
 
@@ -113,17 +113,6 @@ impl Scalar {
             Self::Soft(Soft::Quad) => (Type::V128, 1),
             _ => (self.part_type(), self.parts()),
         }
-    }
-
-    /// Refuses what cannot be a value.
-    pub fn check(self) -> Result<()> {
-        let help = match self {
-            Self::X87 => {
-                "use `double` for `long double` (clang has `-mlong-double-64`), or link that code as an object"
-            }
-            _ => return Ok(()),
-        };
-        Err(unsupported(format_args!("a value of type `{self}`"), help))
     }
 }
 
@@ -248,12 +237,9 @@ impl Types {
         }
     }
 
-    /// Refuses what cannot be a value. A composite's scalars are left to [`Self::leaves`].
+    /// Refuses what cannot be a value.
     #[inline]
     pub fn check(&self, ty: Ty) -> Result<()> {
-        if let Some((scalar, _)) = ty.lanes() {
-            scalar.check()?;
-        }
         if !matches!(ty, Ty::Scalar(_)) {
             limits::VALUE_PARTS.check(self.layout(ty)?.parts.into())?;
         }
@@ -286,8 +272,9 @@ impl Types {
         let mut parts = SmallVec::new();
         for (scalar, count) in self.leaves(ty)?.iter().filter_map(|leaf| leaf.ty.lanes()) {
             for _ in 0..count {
-                let starts = (0..scalar.bits()).step_by(64);
-                parts.extend(starts.map(|start| (scalar.part_type(), (scalar.bits() - start).min(64))));
+                let step = scalar.part_type().bits().max(64);
+                let starts = (0..scalar.bits()).step_by(step as usize);
+                parts.extend(starts.map(|start| (scalar.part_type(), (scalar.bits() - start).min(step))));
             }
         }
         Ok(parts)

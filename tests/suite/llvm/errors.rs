@@ -25,7 +25,7 @@ fn in_function(code: &str) -> String {
 fn unsupported_instructions() {
     let object = "give the object to elfsmith";
     let cases: &[(&str, &[&str])] = &[
-        ("%x = load x86_fp80, ptr %p", &["`x86_fp80` is not supported", "-mlong-double-64"]),
+        ("%x = fptosi x86_fp80 0xK00000000000000000000 to i256", &["`x86_fp80` and `i256`"]),
         ("%x = sitofp i256 1 to fp128", &["between `fp128` and `i256`", "go through `i128`"]),
         ("%x = load atomic i24, ptr %p seq_cst, align 4", &["an atomic access to `i24`", "a lock"]),
         ("%x = load i32, ptr addrspace(256) null", &["address space 256", object]),

@@ -70,7 +70,7 @@ fn scalar(record: &Record, ty: Ty) -> Option<Form> {
         (code::UNDEF | code::POISON, _) => Form::Undefined,
         (code::INTEGER, Ty::BOOL) => Form::Bits(signed(record.field(0)) & 1),
         (code::INTEGER, Ty::Scalar(Scalar::Int(_))) => Form::Bits(signed(record.field(0))),
-        (code::FLOAT, Ty::Scalar(scalar)) if !scalar.is_int() && scalar.parts() == 1 => {
+        (code::FLOAT, Ty::Scalar(scalar)) if !scalar.is_int() && scalar.bits() <= 64 => {
             Form::Bits(record.field(0) as i64)
         }
         _ => return None,

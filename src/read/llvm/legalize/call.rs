@@ -342,7 +342,7 @@ impl<'a> Legalizer<'a> {
     }
 
     pub(super) fn va_arg(&mut self, ty: Ty, list: &Operand) -> Result<Datum> {
-        let Ty::Scalar(scalar @ (Scalar::Int(..=64) | Scalar::Float | Scalar::Double)) = ty else {
+        let Ty::Scalar(scalar @ (Scalar::Int(..=64) | Scalar::Float | Scalar::Double | Scalar::X87)) = ty else {
             return Err(unsupported(format_args!("`va_arg` of `{}`", self.types.show(ty)), WAY_ROUND));
         };
         let list = self.pointer(list)?;

@@ -136,7 +136,7 @@ impl Writer<'_> {
 pub fn evaluate(context: Context, operand: &Operand) -> Result<Sum> {
     let number = |offset| Sum { offset, ..Sum::default() };
     let (op, operands) = match operand.form {
-        _ if !matches!(operand.ty, Ty::Scalar(scalar) if scalar.parts() == 1) => return Err(beyond_linker()),
+        _ if !matches!(operand.ty, Ty::Scalar(scalar) if scalar.bits() <= 64) => return Err(beyond_linker()),
         Form::Symbol(symbol) if context.globals.list[symbol].intrinsic.is_some() => {
             return Err(invalid("an intrinsic has no address"));
         }

@@ -98,6 +98,9 @@ impl Legalizer<'_> {
             Cast::Bits => Class::Numbers,
         };
         let (lane, _) = self.lanes(to, gives)?;
+        if cast != Cast::Bits {
+            super::check_x87_conversion(operands[0].ty, to)?;
+        }
         let result = match cast {
             Cast::Resize(how) => self.lanewise(operands, Class::Integers, |out, [a]| out.resize(a, lane.bits(), how)),
             Cast::FloatResize => self.lanewise(operands, Class::Floats, |out, [a]| {

@@ -159,6 +159,7 @@ impl Legalizer<'_> {
             }
             b"fptosi.sat" | b"fptoui.sat" => {
                 let (to, _) = self.lanes(result, Integers)?;
+                super::check_x87_conversion(first(args)?.ty, result)?;
                 self.lanewise(args, Floats, |out, [a]| out.saturated_from(a.low(), signedness(&name[4..]), to))
             }
             _ if is_unary_math(name) => self.call_math::<1>(name, args, None),

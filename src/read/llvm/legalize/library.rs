@@ -103,12 +103,14 @@ impl Legalizer<'_> {
         Ok(self.library_function(name))
     }
 
-    /// Calls the function for doubles that has this name, or its twin for floats.
+    /// Calls the function for doubles that has this name, or its twin for another float.
     fn call_for_float(&mut self, name: &[u8], args: &[Value], result: Type) -> Result<Value> {
         let name = match (name, self.out.type_of(args[0])) {
             (b"powi", Type::F32) => b"__powisf2".to_vec(),
+            (b"powi", Type::F80) => b"__powixf2".to_vec(),
             (b"powi", _) => b"__powidf2".to_vec(),
             (_, Type::F32) => [name, b"f"].concat(),
+            (_, Type::F80) => [name, b"l"].concat(),
             _ => name.to_vec(),
         };
         let callee = self.routine(&name)?;
@@ -161,7 +163,7 @@ impl Legalizer<'_> {
             b"frexp" => (first.ty.with_lanes_of(Scalar::Int(32)), Cell::I32),
             _ => (first.ty, ty.cell()),
         };
-        let (room, mut parts) = (self.out.function.add_slot(8, 8), Limbs::new());
+        let (room, mut parts) = (self.out.function.add_slot(cell.room(), cell.room()), Limbs::new());
         for lane in &mut first.parts {
             *lane = self.call_for_float(name, &[*lane, room], ty)?;
             parts.push(self.out.load(cell, Ordering::Plain, room, 0));

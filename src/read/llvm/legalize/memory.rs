@@ -29,7 +29,9 @@ pub fn exact_cell(ty: Ty) -> Option<Cell> {
     match ty {
         Ty::Scalar(Scalar::Int(8)) => Some(Cell::I8),
         Ty::Scalar(Scalar::Int(16) | Scalar::Soft(Soft::Half | Soft::Brain)) => Some(Cell::I16),
-        Ty::Scalar(scalar @ (Scalar::Int(32 | 64) | Scalar::Float | Scalar::Double)) => Some(scalar.part_type().cell()),
+        Ty::Scalar(scalar @ (Scalar::Int(32 | 64) | Scalar::Float | Scalar::Double | Scalar::X87)) => {
+            Some(scalar.part_type().cell())
+        }
         _ => None,
     }
 }
@@ -169,12 +171,13 @@ impl Legalizer<'_> {
             let mut start = leaf.offset as u32;
             for (limb, (ty, bits)) in limbs.into_iter().zip(self.types.parts(stored)?) {
                 let limb = if bits % 8 == 0 { limb } else { self.out.extend(limb, bits, Extension::Zero) };
-                for (cell, offset) in cells(bits.div_ceil(8)) {
-                    let (cell, piece) = match ty.is_float() {
-                        true => (ty.cell(), limb),
-                        false => (cell, self.out.binary_with(BinaryOp::ShiftRight, limb, 8 * u64::from(offset))),
-                    };
-                    self.out.store(cell, ordering, piece, address, (start + offset) as i32);
+                if ty.is_integer() {
+                    for (cell, offset) in cells(bits.div_ceil(8)) {
+                        let piece = self.out.binary_with(BinaryOp::ShiftRight, limb, 8 * u64::from(offset));
+                        self.out.store(cell, ordering, piece, address, (start + offset) as i32);
+                    }
+                } else {
+                    self.out.store(ty.cell(), ordering, limb, address, start as i32);
                 }
                 start += bits.div_ceil(8);
             }

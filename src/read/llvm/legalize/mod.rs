@@ -311,3 +311,14 @@ fn literal(operand: &Operand) -> Result<i64> {
         _ => Err(invalid("this must be a constant integer").at(operand.position)),
     }
 }
+
+fn check_x87_conversion(from: Ty, to: Ty) -> Result<()> {
+    match [from, to].map(|ty| ty.lanes().map(|(lane, _)| lane)) {
+        [Some(Scalar::X87), Some(other @ Scalar::Int(129..))]
+        | [Some(other @ Scalar::Int(129..)), Some(Scalar::X87)] => Err(super::errors::unsupported(
+            format_args!("a conversion between `x86_fp80` and `{other}`"),
+            "go through `i128`",
+        )),
+        _ => Ok(()),
+    }
+}

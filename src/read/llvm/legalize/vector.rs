@@ -30,7 +30,7 @@ impl Legalizer<'_> {
     pub(super) fn lanes(&self, ty: Ty, class: Class) -> Result<(Scalar, u32)> {
         match ty.lanes() {
             Some((scalar, count)) if class == Class::Numbers || scalar.is_int() == (class == Class::Integers) => {
-                scalar.check().map(|()| (scalar, count))
+                Ok((scalar, count))
             }
             _ => {
                 let wanted = match class {
@@ -140,6 +140,15 @@ impl Legalizer<'_> {
         let ((from, _), (scalar, _)) = (self.lanes(datum.ty, Class::Numbers)?, self.lanes(to, Class::Numbers)?);
         if datum.ty == to {
             return Ok(datum.clone());
+        } else if from == Scalar::X87 {
+            let parts = datum.parts.iter().flat_map(|&part| self.out.x87_bits(part).limbs).collect();
+            return self.repack(&Datum { ty: datum.ty.with_lanes_of(Scalar::Int(80)), parts }, to);
+        } else if scalar == Scalar::X87 {
+            let bits = self.repack(datum, to.with_lanes_of(Scalar::Int(80)))?;
+            return Ok(Datum {
+                ty: to,
+                parts: bits.parts.chunks(2).map(|limbs| self.out.x87_from_bits(limbs)).collect(),
+            });
         }
         let (sources, targets) = (self.types.parts(datum.ty)?, self.types.parts(to)?);
         let out = &mut self.out;

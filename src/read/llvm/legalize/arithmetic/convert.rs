@@ -20,6 +20,8 @@ impl Builder {
                 (_, true) => UnaryOp::Unsigned64ToFloat,
             };
             return self.unary(op, to, value);
+        } else if to == Type::F80 {
+            return self.x87_from_pair(&number, extension);
         }
         let is_negative = match extension {
             Extension::Sign => self.test_with(Condition::SignedLess, number.top(), 0),
@@ -57,10 +59,14 @@ impl Builder {
             let op = match (self.type_of(value), is_unsigned) {
                 (Type::F32, false) => UnaryOp::F32ToSigned,
                 (Type::F32, true) => UnaryOp::F32ToUnsigned,
+                (Type::F80, false) => UnaryOp::F80ToSigned,
+                (Type::F80, true) => UnaryOp::F80ToUnsigned,
                 (_, false) => UnaryOp::F64ToSigned,
                 (_, true) => UnaryOp::F64ToUnsigned,
             };
             return Number::single(to, self.unary(op, to.part_type(), value));
+        } else if self.type_of(value) == Type::F80 {
+            return self.x87_to_pair(value, to);
         }
         let double = self.resize_float(value, Type::F64);
         let bits = self.reinterpret(double, Type::I64);
@@ -89,17 +95,23 @@ impl Builder {
     pub fn saturated_from(&mut self, value: Value, extension: Extension, to: Scalar) -> Number {
         let (exact, zero) = (self.integer_from(value, extension, to), self.number(to, 0));
         let power = u64::from(to.bits() - u32::from(extension == Extension::Sign));
-        let limit = (EXPONENT_BIAS + power).min(2 * EXPONENT_BIAS + 1) << FRACTION_BITS;
+        let (wide, limit) = if self.type_of(value) == Type::F80 {
+            (value, self.x87_constant(crate::ir::x87::power_of_two(power as u32)))
+        } else {
+            let limit = (EXPONENT_BIAS + power).min(2 * EXPONENT_BIAS + 1) << FRACTION_BITS;
+            (self.resize_float(value, Type::F64), self.constant(Type::F64, limit))
+        };
+        let ty = self.type_of(wide);
         let (floor, least, greatest) = match extension {
-            Extension::Zero => (0, zero.clone(), self.number(to, -1)),
+            Extension::Zero => (self.constant(ty, 0), zero.clone(), self.number(to, -1)),
             Extension::Sign => {
-                (limit | 1 << 63, self.signed_limit(to, |limb| limb), self.signed_limit(to, |limb| !limb))
+                let floor = self.unary(UnaryOp::Negate, ty, limit);
+                (floor, self.signed_limit(to, |limb| limb), self.signed_limit(to, |limb| !limb))
             }
         };
-        let double = self.resize_float(value, Type::F64);
         let cases = [
-            (self.test_with(Condition::FloatLessEqual, double, floor), least),
-            (self.test_with(Condition::FloatGreaterEqual, double, limit), greatest),
+            (self.test(Condition::FloatLessEqual, wide, floor), least),
+            (self.test(Condition::FloatGreaterEqual, wide, limit), greatest),
             (self.test(Condition::Unordered, value, value), zero),
         ];
         cases.into_iter().fold(exact, |otherwise, (holds, result)| self.choose(holds, &result, &otherwise))

@@ -47,9 +47,15 @@ impl Builder {
     /// As [`Self::keep_number`], and -0 is less than +0.
     pub fn keep_signed_number(&mut self, condition: Condition, a: Value, b: Value) -> Value {
         let ty = self.type_of(a);
-        let [a_bits, b_bits] = [a, b].map(|value| self.reinterpret(value, integer_like(ty)));
-        let tie = self.binary(if condition == Condition::FloatLess { Or } else { And }, a_bits, b_bits);
-        let (tie, kept) = (self.reinterpret(tie, ty), self.keep_number(condition, a, b));
+        let tie = if ty == Type::F80 {
+            let is_negative = self.x87_sign(if condition == Condition::FloatLess { a } else { b });
+            self.pick(is_negative, a, b)
+        } else {
+            let [a_bits, b_bits] = [a, b].map(|value| self.reinterpret(value, integer_like(ty)));
+            let bits = self.binary(if condition == Condition::FloatLess { Or } else { And }, a_bits, b_bits);
+            self.reinterpret(bits, ty)
+        };
+        let kept = self.keep_number(condition, a, b);
         let is_tie = self.test(Condition::Equal, a, b);
         self.pick(is_tie, tie, kept)
     }
@@ -63,6 +69,9 @@ impl Builder {
 
     pub fn copy_sign(&mut self, magnitude: Value, sign: Value) -> Value {
         let ty = self.type_of(magnitude);
+        if ty == Type::F80 {
+            return self.x87_copy_sign(magnitude, sign);
+        }
         let [magnitude, sign] = [magnitude, sign].map(|value| self.reinterpret(value, integer_like(ty)));
         let magnitude = self.binary_with(And, magnitude, ty.mask() >> 1);
         let sign = self.binary_with(And, sign, !(ty.mask() >> 1));
@@ -78,6 +87,7 @@ impl Builder {
             Scalar::Soft(Soft::Half) => 10,
             Scalar::Float => 23,
             Scalar::Double => 52,
+            Scalar::X87 => return self.x87_is_in_class(float.low(), classes),
             _ => 112,
         };
         let (sign, least_normal) = (1 << (float.bits() - 1), 1u128 << fraction_bits);
@@ -107,7 +117,9 @@ impl Builder {
 
     pub fn resize_float(&mut self, value: Value, to: Type) -> Value {
         match (self.type_of(value), to) {
-            (Type::F32, Type::F64) => self.unary(UnaryOp::FloatExtend, to, value),
+            (Type::F32, Type::F64 | Type::F80) => self.unary(UnaryOp::FloatExtend, to, value),
+            (Type::F64, Type::F80) => self.unary(UnaryOp::DoubleExtend, to, value),
+            (Type::F80, Type::F32 | Type::F64) => self.unary(UnaryOp::F80Truncate, to, value),
             (Type::F64, Type::F32) => self.unary(UnaryOp::FloatTruncate, to, value),
             _ => value,
         }

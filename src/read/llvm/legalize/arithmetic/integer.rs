@@ -15,6 +15,9 @@ impl Builder {
     /// A constant with the given limbs.
     #[inline]
     pub fn number_of(&mut self, ty: Scalar, limb: impl Fn(usize) -> u64) -> Number {
+        if ty == Scalar::X87 {
+            return Number::single(ty, self.x87_constant(u128::from(limb(1)) << 64 | u128::from(limb(0))));
+        }
         let mask = |index: usize| u64::MAX >> (64 * (index as u32 + 1)).saturating_sub(ty.bits());
         let limbs = (0..ty.parts()).map(|index| self.constant(ty.part_type(), limb(index) & mask(index)));
         Number { ty, limbs: limbs.collect() }

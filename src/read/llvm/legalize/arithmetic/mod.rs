@@ -10,6 +10,7 @@ mod convert;
 mod divide;
 mod float;
 mod integer;
+mod x87;
 
 use smallvec::{SmallVec, smallvec};
 
