@@ -126,7 +126,7 @@ impl Reach {
             return Err(Error::of_misuse("only the answer for a finished program makes a filter"));
         }
         let profile = seccomp::Profile::new(self.graph.numbers.iter().copied());
-        let filter = || if self.is_whole { profile.with_execve() } else { profile }.bpf();
+        let filter = || if self.is_whole { profile.launched() } else { profile }.bpf();
         seccomp::unbounded(&self.graph).map_or_else(filter, Err).map_err(plain)
     }
 }

@@ -23,8 +23,20 @@ const RESTARTED: [u32; 5] = [
     Sysno::futex_wait as u32,
 ];
 
+/// What runc, and Go's runtime under it, call between installing the filter and `execve`, under `no_new_privs`.
+const RUNC_CALLS: [Sysno; 15] = {
+    use Sysno::*;
+    [
+        close, close_range, epoll_ctl, epoll_pwait, fcntl, fstatfs, futex, getdents64, getpid, nanosleep, openat, openat2,
+        rt_sigreturn, sched_yield, write,
+    ]
+};
+
 /// The syscalls that a program may make. Any other kills it.
-pub struct Profile(BTreeSet<u32>);
+pub struct Profile {
+    numbers: BTreeSet<u32>,
+    is_launched: bool,
+}
 
 /// The number of a syscall that is spelled as reports spell it, or in digits.
 pub fn number(name: &str) -> Option<u32> {
@@ -45,30 +57,34 @@ impl Profile {
         if RESTARTED.iter().any(|number| numbers.contains(number)) {
             numbers.insert(Sysno::restart_syscall as u32);
         }
-        Self(numbers)
+        Self { numbers, is_launched: false }
     }
 
     /// For a filter that is installed by the process that then starts the program.
-    pub fn with_execve(mut self) -> Self {
-        self.0.insert(Sysno::execve as u32);
-        self
+    pub fn launched(mut self) -> Self {
+        self.numbers.insert(Sysno::execve as u32);
+        Self { is_launched: true, ..self }
     }
 
     /// The `linux.seccomp` object of an OCI configuration, which Docker and Podman also take as a file.
     pub fn oci(&self) -> Result<String> {
-        let profile = json!({
-            "defaultAction": "SCMP_ACT_KILL_PROCESS",
-            "architectures": ["SCMP_ARCH_X86_64"],
-            "syscalls": [{ "names": self.names()?, "action": "SCMP_ACT_ALLOW" }],
-        });
+        let mut rules = vec![json!({ "names": self.names()?, "action": "SCMP_ACT_ALLOW" })];
+        let others = RUNC_CALLS.iter().filter(|&&call| self.is_launched && !self.numbers.contains(&(call as u32)));
+        let others: Vec<_> = others.map(Sysno::name).collect();
+        if !others.is_empty() {
+            let comment = "runc makes these before it starts the program, which never does";
+            rules.push(json!({ "names": others, "action": "SCMP_ACT_LOG", "comment": comment }));
+        }
+        let profile =
+            json!({ "defaultAction": "SCMP_ACT_KILL_PROCESS", "architectures": ["SCMP_ARCH_X86_64"], "syscalls": rules });
         Ok(format!("{profile:#}\n"))
     }
 
-    /// A drop-in file for a service. systemd itself allows `execve`, and a few calls that only tell the time or exit.
+    /// A drop-in file for a service. systemd itself also allows a few calls, such as those that tell the time.
     pub fn systemd(&self) -> Result<String> {
         let mut text = String::from("[Service]\nSystemCallArchitectures=native\n");
         // With no names at all, the setting would turn the filter off.
-        let names = if self.0.is_empty() { vec!["exit"] } else { self.names()? };
+        let names = if self.numbers.is_empty() { vec!["exit"] } else { self.names()? };
         names.chunks(8).for_each(|names| text += &format!("SystemCallFilter={}\n", names.join(" ")));
         Ok(text)
     }
@@ -84,7 +100,7 @@ impl Profile {
         let mut program = vec![load(offset_of!(seccomp_data, arch)), test(BPF_JEQ, 1, 0, AUDIT_ARCH_X86_64), kill];
         program.push(load(offset_of!(seccomp_data, nr)));
         // Only the listed numbers pass, and none of them is x32's. The kernel caches the answer for each that does.
-        let numbers: Vec<_> = self.0.iter().copied().collect();
+        let numbers: Vec<_> = self.numbers.iter().copied().collect();
         for run in numbers.chunk_by(|&one, &next| one + 1 == next) {
             match *run {
                 [first, .., last] => program.extend([test(BPF_JGE, 0, 2, first), test(BPF_JGT, 1, 0, last), allow]),
@@ -113,7 +129,7 @@ impl Profile {
                 Diagnostic::new(ErrorKind::Unsupported, message).help("use `--seccomp bpf`")
             })
         };
-        let mut names = self.0.iter().map(name).collect::<Result<Vec<_>>>()?;
+        let mut names = self.numbers.iter().map(name).collect::<Result<Vec<_>>>()?;
         names.sort_unstable();
         Ok(names)
     }

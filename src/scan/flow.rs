@@ -6,7 +6,7 @@ use iced_x86::{DecoderOptions, Instruction};
 use rustc_hash::FxHashSet;
 
 use super::listing::{Listing, Reference, mark};
-use super::machine::{Flow, Machine, Place, Use};
+use super::machine::{Entry, Flow, Machine, Place, Use, Write};
 
 /// How many calls deep the proof may go that a function never returns.
 const DEEPEST_PROOF: u32 = 8;
@@ -102,7 +102,7 @@ impl Listing<'_> {
     /// The instructions that control can come from, each with whether it comes by a jump.
     pub(super) fn predecessors(&mut self, position: usize) -> Vec<(usize, bool)> {
         let mut found: Vec<_> = self.falls_into(position).map(|from| (from, false)).collect();
-        found.retain(|&(from, _)| !self.never_returns(from, DEEPEST_PROOF));
+        found.retain(|&(from, _)| !self.never_returns(from, DEEPEST_PROOF) && !self.plainly_exits(from));
         found.extend(self.jumps_to(position).take(self.budget).map(|from| (from, true)));
         found
     }
@@ -134,6 +134,19 @@ impl Listing<'_> {
     fn target(&self, position: usize, usage: Use) -> Option<usize> {
         let reference = self.references_in(position..position + 1).iter().find(|it| it.usage == usage)?;
         self.position(reference.target)
+    }
+
+    /// Whether an instruction is a `syscall` that can only follow the load of a number that never returns.
+    fn plainly_exits(&mut self, position: usize) -> bool {
+        if self.machine != Machine::X86_64 || self.encoding(position) != [0x0F, 0x05] {
+            return false;
+        }
+        let is_joined = self.has(position, mark::ENTERED) || self.jumps_to(position).next().is_some();
+        let [load] = self.falls_into(position).collect::<Vec<_>>()[..] else { return false };
+        let number = self.decoder.write(load, self.machine.number_register());
+        !is_joined
+            && !self.is_relocated(load, self.length(load))
+            && matches!(number, Write::Constant(number) if self.machine.never_returns(Entry::Syscall, number))
     }
 
     /// Whether an instruction calls a function that has no path to a return.

@@ -70,13 +70,13 @@ fn each_format_has_the_same_calls() {
     sandbox.write("a.ssa", program("syscall 110;syscall 35, 0, 0"));
     let oci = sandbox.elfsmith(&["reach", "a.ssa", "--seccomp", "oci"]).succeeds();
     let names = ["execve", "exit_group", "getppid", "nanosleep", "restart_syscall"];
-    let expected = json!({
-        "defaultAction": "SCMP_ACT_KILL_PROCESS",
-        "architectures": ["SCMP_ARCH_X86_64"],
-        "syscalls": [{ "names": names, "action": "SCMP_ACT_ALLOW" }],
-    });
-    assert_eq!((serde_json::from_str::<Value>(&oci.stdout).unwrap(), &*oci.stderr), (expected, ""));
-    let unit = format!("[Service]\nSystemCallArchitectures=native\nSystemCallFilter={}\n", names[1..].join(" "));
+    let profile: Value = serde_json::from_str(&oci.stdout).unwrap();
+    assert_eq!((&profile["defaultAction"], &*oci.stderr), (&json!("SCMP_ACT_KILL_PROCESS"), ""));
+    assert_eq!(profile["syscalls"][0], json!({ "names": names, "action": "SCMP_ACT_ALLOW" }));
+    assert_eq!(profile["syscalls"][1]["action"], "SCMP_ACT_LOG");
+    let part = sandbox.elfsmith(&["reach", "a.ssa", "--seccomp", "oci", "--from", "main"]).succeeds().stdout;
+    assert!(part.contains("getppid") && !part.contains("execve") && !part.contains("SCMP_ACT_LOG"), "{part}");
+    let unit = format!("[Service]\nSystemCallArchitectures=native\nSystemCallFilter={}\n", names.join(" "));
     sandbox.elfsmith(&["reach", "a.ssa", "--seccomp", "systemd"]).succeeds().prints(&unit);
     sandbox.elfsmith(&["reach", "a.ssa", "--seccomp", "oci", "--deny", "getppid"]).exits(1).prints("");
 }

@@ -146,9 +146,10 @@ fn profile(graph: &Graph, format: Format, allowed: &[u32], is_whole: bool, sourc
         console::warnings(&[gaps.into_iter().fold(warning, Diagnostic::note).help(report::GIVE_FILES)], sources);
     }
     let profile = Profile::new(graph.numbers.iter().chain(allowed).copied());
+    let profile = if is_whole { profile.launched() } else { profile };
     match format {
+        Format::Oci => profile.oci().map(Vec::from),
         Format::Systemd => profile.systemd().map(Vec::from),
-        Format::Oci => if is_whole { profile.with_execve() } else { profile }.oci().map(Vec::from),
-        Format::Bpf => if is_whole { profile.with_execve() } else { profile }.bpf(),
+        Format::Bpf => profile.bpf(),
     }
 }

@@ -72,7 +72,7 @@ fn a_static_program_has_the_same_count_without_section_headers() {
 #[test]
 fn lists_address_symbol_and_syscall() {
     let sandbox = assembled(
-        &format!("mov $0x50f, %ecx; call ask; {EXIT} hlt; ask: mov %ecx, %eax; syscall; ret"),
+        &format!("mov $0x50f, %ecx; call ask; {EXIT} ask: mov %ecx, %eax; syscall; ret"),
         &["-Ttext=0x401000"],
     );
     sandbox.run("./a.out", &[]).succeeds();
@@ -80,7 +80,7 @@ fn lists_address_symbol_and_syscall() {
     a.out: 3 kernel entries (upper bound 3)
       0x401001    _start+0x1                        syscall   (bytes only)
       0x401011    _start+0x11                       syscall   exit
-      0x401016    ask+0x2                           syscall   syscall_1295
+      0x401015    ask+0x2                           syscall   syscall_1295
     ");
     let site = |address, symbol, syscall: Value, seen| {
         json!({
@@ -88,7 +88,7 @@ fn lists_address_symbol_and_syscall() {
             "syscall": syscall, "syscalls": [seen], "open": false, "decoded": true,
         })
     };
-    let sites = [site(0x401011, "_start", "exit".into(), "exit"), site(0x401016, "ask", Value::Null, "syscall_1295")];
+    let sites = [site(0x401011, "_start", "exit".into(), "exit"), site(0x401015, "ask", Value::Null, "syscall_1295")];
     assert_eq!(report(&sandbox, &["a.out"]), json!({ "file": "a.out", "count": 2, "upper_bound": 3, "sites": sites }));
 }
 
