@@ -1,4 +1,5 @@
-//! What `--rtl-libc` costs: the time of a syscall through the thunk, and the thunk's size as call sites multiply.
+//! What `--rtl-libc` costs: the time of a syscall through the thunk, the thunk's size as call sites multiply, and the
+//! clock in each mode beside C's.
 
 use std::fs;
 use std::path::PathBuf;
@@ -35,6 +36,30 @@ pub fn run(bench: &Bench) -> Result<()> {
         sizes.push(size);
     }
     ensure!(sizes.iter().all(|&size| size == sizes[0]), "the thunk grows with its call sites");
+    clocks(bench)
+}
+
+fn clocks(bench: &Bench) -> Result<()> {
+    let (source, in_c) = ([bench.path("clock.ssa")], bench.path("clock.c"));
+    let again = format!("%left =w copy {CALLS}\n@again\n%now =l call $rtl_clock(w 1)\n%left =w sub %left, 1");
+    fs::write(
+        &source[0],
+        format!("export function w $main() {{\n@start\n{again}\njnz %left, @again, @done\n@done\nret 0\n}}"),
+    )?;
+    let again = format!("for (int i = 0; i < {CALLS}; i++) clock_gettime(CLOCK_MONOTONIC, &now);");
+    fs::write(&in_c, format!("#include <time.h>\nint main(void) {{ struct timespec now; {again} }}"))?;
+    let modes = [("raw", &[][..]), ("--rtl-libc", &["--rtl-libc"]), ("--rtl-libc=named", &["--rtl-libc=named"])];
+    let programs = ["clock-c", "clock-raw", "clock-thunk", "clock-named"].map(|name| bench.path(name));
+    Job::new("cc").arg("-O2").arg(&in_c).arg("-o").arg(&programs[0]).run()?;
+    for ((_, flags), program) in modes.iter().zip(&programs[1..]) {
+        bench.build(&source, flags, program).run()?;
+    }
+    let costs = measure::least(bench.rounds, &programs.map(Job::new))?;
+    println!("\n{:24}{:>8}{:>12}", "the clock", "ns", "times C's");
+    for (title, cost) in ["C"].into_iter().chain(modes.map(|mode| mode.0)).zip(&costs) {
+        let seconds = cost.cpu.as_secs_f64();
+        println!("  {title:22}{:8.1}{:11.2}x", seconds * 1e9 / f64::from(CALLS), seconds / costs[0].cpu.as_secs_f64());
+    }
     Ok(())
 }
 

@@ -84,10 +84,6 @@ pub struct Arguments {
     #[arg(long)]
     export_dynamic: bool,
 
-    /// Have a static executable install a seccomp filter of the syscalls that it can reach
-    #[arg(long)]
-    confine: bool,
-
     /// Leave out the symbol table and debug information
     #[arg(short)]
     strip: bool,
@@ -122,11 +118,7 @@ impl Arguments {
             inputs.make_static();
         }
         let default_libraries = if is_static { DefaultLibraries::Static } else { DefaultLibraries::Shared };
-        Ok((
-            inputs,
-            Options { pic: self.pic, confine: self.confine, default_libraries, ..self.compile.options(product) },
-            path,
-        ))
+        Ok((inputs, Options { pic: self.pic, default_libraries, ..self.compile.options(product) }, path))
     }
 
     pub fn into_options(self) -> Result<api::Options, api::Error> {
@@ -146,7 +138,6 @@ impl Arguments {
             dynamic_linker,
             rpath,
             export_dynamic,
-            confine,
             strip,
             compile,
         } = self;
@@ -171,7 +162,6 @@ impl Arguments {
             dynamic_linker,
             run_paths: rpath,
             export_dynamic,
-            confine,
             strip,
             ..compile.into_options()
         })

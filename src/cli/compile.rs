@@ -41,6 +41,10 @@ pub struct CompileArguments {
     #[arg(long, value_name = "HOW", num_args = 0..=1, require_equals = true, default_missing_value = "thunk")]
     rtl_libc: Option<ThroughLibc>,
 
+    /// Have a static executable install a seccomp filter of the syscalls that it can reach
+    #[arg(long)]
+    confine: bool,
+
     /// Write DWARF debug information
     #[arg(short = 'g')]
     debug_info: bool,
@@ -89,8 +93,19 @@ fn levels() -> impl TypedValueParser<Value = Level> {
 
 impl CompileArguments {
     pub fn into_options(self) -> api::Options {
-        let Self { level, rtl_libc, debug_info, threads, checks, dump_after, dump_function, dump_dot, time, verify } =
-            self;
+        let Self {
+            level,
+            rtl_libc,
+            confine,
+            debug_info,
+            threads,
+            checks,
+            dump_after,
+            dump_function,
+            dump_dot,
+            time,
+            verify,
+        } = self;
         let level = match level {
             Level::O0 => api::Level::O0,
             Level::O1 => api::Level::O1,
@@ -100,6 +115,7 @@ impl CompileArguments {
         api::Options {
             level,
             rtl_libc: rtl_libc.is_some(),
+            confine,
             rtl_libc_named: matches!(rtl_libc, Some(ThroughLibc::Named)),
             debug_info,
             threads,
@@ -122,7 +138,7 @@ impl CompileArguments {
                 Some(ThroughLibc::Thunk) => SyscallMode::Libc,
                 Some(ThroughLibc::Named) => SyscallMode::Named,
             },
-            confine: false,
+            confine: self.confine,
             default_libraries: DefaultLibraries::Shared,
             separation: Separation::None,
             debug_info: self.debug_info,

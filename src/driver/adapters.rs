@@ -8,7 +8,7 @@ use crate::kernel::{Guard, Outcome, Wrapper};
 /// Takes a number and six arguments, and picks the adapter for the number.
 pub const DISPATCHER: &str = "__rtl_syscall_by_number";
 /// Only glibc has it.
-const GLIBC_MARK: &str = "gnu_get_libc_version";
+pub const GLIBC_MARK: &str = "gnu_get_libc_version";
 const CANCELLATION: &str = "pthread_setcancelstate";
 
 /// From the second page to the end of the lower half of 48 bits.

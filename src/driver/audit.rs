@@ -136,9 +136,12 @@ fn unbuilt(
         ..Request::default()
     };
     let program = super::load(request, &files, sources, warnings);
-    let Program { module, objects, symbols, input_names, .. } = &program?;
+    let Program { module, objects, object_files, symbols, input_names, .. } = &program?;
     let libraries = symbols.all_libraries();
-    let graph = unlinked::explore(Subject { module, objects, libraries, sources, syscall_thunk: super::THUNK }, from)?;
+    let graph = unlinked::explore(
+        Subject { module, objects, object_files, symbols, sources, syscall_thunk: super::THUNK },
+        from,
+    )?;
     let is_named =
         |name: &&BString| input_names.contains(name) || libraries.iter().any(|library| library.defines(name));
     Ok(Answer { graph, known: asked.iter().filter(is_named).cloned().collect() })

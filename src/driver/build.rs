@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+#[cfg(feature = "audit")]
+use super::own_entries::OwnEntries;
 use super::separate::{SeparateCompiler, Separation};
 use super::{
     DefaultLibraries, Files, Goal, Inputs, Program, Request, SyscallMode, Threads, advice, confine, inspect, load,
@@ -115,9 +117,7 @@ fn run_phases<T>(
     let Report { warnings, dumps, phase_times: times, pass_times, map } = report;
 
     let mut program = timed(times, READ_PHASE, || load(request, files, sources, warnings))?;
-    if options.has_fatal_warnings && !warnings.is_empty() {
-        return Err(warnings.remove(0).note("`--fatal-warnings` makes this an error"));
-    }
+    options.check_warnings(warnings)?;
     sources.page_out();
     inspect::after_reading(&program.module, options, dumps, warnings)?;
     if options.debug_info {
@@ -130,7 +130,7 @@ fn run_phases<T>(
     dumps.extend(seen.dumps);
     pass_times.extend(seen.times);
 
-    if options.syscall_mode == SyscallMode::Named || named::is_asked_by_object(&program) {
+    if program.syscall_mode == SyscallMode::Named {
         named::lower(&mut program, matches!(options.product, Product::Linked(_)), sources)?;
     }
     if options.may_be_shared() {
@@ -138,6 +138,9 @@ fn run_phases<T>(
     }
     let settings = options.for_backend(&program, threads);
     inspect::machine_code(&program.module, options, &settings.backend, dumps)?;
+    #[cfg(feature = "audit")]
+    let own_entries =
+        (program.syscall_mode != SyscallMode::Raw).then(|| OwnEntries::in_module(&program.module, sources));
     let Program { module, objects, object_files, symbols, local_names, .. } = program;
     if let Product::Assembly = options.product {
         let text = timed(times, "generate", || emit::assembly(&module, sources, &settings))?;
@@ -153,6 +156,9 @@ fn run_phases<T>(
         link::link(&inputs, &symbols, settings, threads, |image| {
             times.push(("link", start.elapsed()));
             map.iter_mut().for_each(|map| image.write_map(map).expect("a vector takes any amount"));
+            #[cfg(feature = "audit")]
+            warnings.extend(own_entries.and_then(|entries| entries.with_objects(image, &symbols).warning()));
+            options.check_warnings(warnings)?;
             if options.confine {
                 let mut bytes = image.to_bytes()?;
                 timed(times, "confine", || confine::install(&mut bytes))?;
@@ -181,6 +187,13 @@ fn timed<T>(times: &mut Vec<(&'static str, Duration)>, phase: &'static str, work
 impl Options {
     fn goal(&self) -> Goal<'_> {
         if let Product::Linked(options) = &self.product { Goal::Link(options) } else { Goal::Relocatable }
+    }
+
+    fn check_warnings(&self, warnings: &mut Vec<Diagnostic>) -> Result<()> {
+        if self.has_fatal_warnings && !warnings.is_empty() {
+            return Err(warnings.remove(0).note("`--fatal-warnings` makes this an error"));
+        }
+        Ok(())
     }
 
     fn may_be_shared(&self) -> bool {

@@ -48,7 +48,7 @@ pub fn install(executable: &mut [u8]) -> Result<()> {
     let file = ElfFile64::<LE>::parse(&*executable).map_err(|_| fault())?;
     if linked::interpreter(executable).is_some() {
         return Err(refusal("it is dynamic, and its loader and libraries may be other ones when it runs")
-            .help("link libc's archive with `-l:libc.a`, or make a profile with `elfsmith reach --seccomp`"));
+            .help("link it with `-static`, or make a profile with `elfsmith reach --seccomp`"));
     }
     let filter = profile(executable)?.bpf()?;
 

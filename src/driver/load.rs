@@ -61,6 +61,8 @@ pub struct Program<'a> {
     /// What the runtime defines.
     pub runtime_symbols: Vec<SymbolId>,
     pub syscall_thunk: Option<SymbolId>,
+    /// An object may have asked for more than the request did.
+    pub syscall_mode: SyscallMode,
     /// Under [`Goal::Inspect`], every name in the inputs, even in what was left out.
     pub input_names: Vec<BString>,
     /// If some name is undefined, those that the modules keep local, even in what was left out.
@@ -119,7 +121,7 @@ pub fn load<'a>(
 
     let is_interpreted = if let Goal::Interpret { supplies } = goal { supplies } else { |_: &[u8]| false };
     let mut supplier = Supplier { resolver: &mut resolver, libraries, is_interpreted };
-    let (mut facts, lacking) = supplier.facts(Facts { syscall_mode: syscall_mode.for_loading(), ..given })?;
+    let (mut facts, lacking) = supplier.facts(Facts { syscall_mode, ..given })?;
     if !matches!(goal, Goal::Merge) {
         let outline = plan::plan(facts);
         if outline.needs_libc && libraries != DefaultLibraries::None {
@@ -133,7 +135,7 @@ pub fn load<'a>(
     }
     resolver.table.check_version_script()?;
     check_libraries(&mut resolver, goal)?;
-    let mut program = finish(resolver, goal)?;
+    let mut program = finish(resolver, goal, facts.syscall_mode)?;
     if !debug_info {
         program.module.strip_debug_info();
     }
@@ -215,7 +217,7 @@ fn check_libraries(Resolver { table, progress, warnings, .. }: &mut Resolver, go
     Ok(())
 }
 
-fn finish<'a>(resolver: Resolver<'a, '_>, goal: Goal) -> Result<Program<'a>> {
+fn finish<'a>(resolver: Resolver<'a, '_>, goal: Goal, syscall_mode: SyscallMode) -> Result<Program<'a>> {
     let mut input_names = Vec::new();
     if let Goal::Inspect { .. } = goal {
         input_names.extend(resolver.table.ids().map(|id| BString::from(resolver.table.name(id))));
@@ -263,7 +265,17 @@ fn finish<'a>(resolver: Resolver<'a, '_>, goal: Goal) -> Result<Program<'a>> {
             names[id].into_iter().for_each(|name| tell_compiler(symbol, name, &symbols, syscall_thunk == Some(id)));
         }
     }
-    Ok(Program { module, objects, object_files, symbols, runtime_symbols, syscall_thunk, input_names, local_names })
+    Ok(Program {
+        module,
+        objects,
+        object_files,
+        symbols,
+        runtime_symbols,
+        syscall_thunk,
+        syscall_mode,
+        input_names,
+        local_names,
+    })
 }
 
 /// Writes the symbol table's answers into a definition that prevails, for the optimizer and the backend. What only this
@@ -284,9 +296,9 @@ fn tell_compiler(symbol: &mut Symbol, name: NameId, table: &SymbolTable, is_thun
 
 fn check_runtime(program: &mut Program, facts: Facts, warnings: &mut Vec<Diagnostic>) -> Result<()> {
     let (variant, is_linked) = (plan::plan(facts).variant, facts.host != Host::Relocatable);
-    if facts.syscall_mode == SyscallMode::Libc || matches!(variant, Variant::Libc | Variant::Guest) {
+    if facts.syscall_mode != SyscallMode::Raw || matches!(variant, Variant::Libc | Variant::Guest) {
         let first_thunk_call = syscalls::check(program, warnings)?;
-        if facts.syscall_mode == SyscallMode::Libc {
+        if facts.syscall_mode != SyscallMode::Raw {
             shadowing::check_thunk(program, first_thunk_call)?;
         }
         // An object keeps even an unused thunk, which tells a later link of its mode.

@@ -14,6 +14,8 @@ mod input;
 pub mod inspect;
 mod load;
 mod named;
+#[cfg(feature = "audit")]
+mod own_entries;
 mod plan;
 mod reached;
 mod resolver;
@@ -21,6 +23,7 @@ mod runtime;
 mod separate;
 mod shadowing;
 mod spare;
+mod static_libc;
 mod supply;
 mod syscalls;
 mod threads;

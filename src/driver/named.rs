@@ -5,36 +5,52 @@
 
 use std::collections::BTreeSet;
 
-use object::elf::STB_LOCAL;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
-use super::{Program, adapters};
+use super::{Program, adapters, static_libc};
 use crate::base::{IndexVec, Position, Result, Sources};
 use crate::ir::{
     AbiType, Binding, Data, Definition, Function, Inst, Module, Route, Signature, Symbol, SymbolId, Type, Value, merge,
 };
 use crate::kernel::{self, Wrapper};
-use crate::obj::SymbolPlace;
+use crate::obj::Object;
 use crate::{analysis, read};
 
 /// A local symbol by which an object tells a later link of its mode.
 const MARK: &[u8] = b"__rtl_named";
 
 /// The runtime that a link supplies for an object must go by name if the object's own copy did.
-pub fn is_asked_by_object(program: &Program) -> bool {
-    let mut symbols = program.objects.iter().flat_map(|object| object.symbols.iter());
-    program.syscall_thunk.is_some() && symbols.any(|symbol| *symbol.name == *MARK)
+pub fn is_marked(object: &Object) -> bool {
+    object.symbols.iter().any(|symbol| *symbol.name == *MARK)
+}
+
+/// The names that lowering may come to need for some definitions, however they are optimized.
+pub fn possible_imports<'a>(symbols: impl Iterator<Item = &'a Symbol>) -> BTreeSet<&'static [u8]> {
+    let mut numbers = BTreeSet::new();
+    for function in symbols.filter_map(Symbol::function) {
+        numbers.extend(syscalls_of(function).map(|(_, number)| function.as_constant(number).map(kernel::syscall)));
+    }
+    let possible =
+        kernel::WRAPPERS.iter().filter(|it| numbers.contains(&None) || numbers.contains(&Some(Some(it.call))));
+    possible.flat_map(adapters::imports).chain([adapters::GLIBC_MARK]).map(str::as_bytes).collect()
+}
+
+/// Each that goes by the mode, with its number.
+fn syscalls_of(function: &Function) -> impl Iterator<Item = (Value, Value)> {
+    function.blocks.iter().flat_map(|block| &block.insts).filter_map(|&value| match function[value] {
+        Inst::Syscall { route: Route::ByMode, args } => Some((value, function[args][0])),
+        _ => None,
+    })
 }
 
 pub fn lower(program: &mut Program, is_linked: bool, sources: &mut Sources) -> Result<()> {
     // A program may have a `read` or a `link` that means something else.
-    let in_il = program.module.symbols.iter().filter(|it| it.is_defined() && it.binding != Binding::Local);
-    let in_objects = program.objects.iter().flat_map(|object| object.symbols.iter());
-    let in_objects = in_objects.filter(|it| it.place != SymbolPlace::Undefined && it.binding != STB_LOCAL);
-    let own: FxHashSet<_> = in_il.map(|it| it.name.to_vec()).chain(in_objects.map(|it| it.name.to_vec())).collect();
-    let is_in_libc =
-        |name: &[u8]| program.symbols.libraries().any(|library| library.is_standard() && library.defines(name));
-    replace_syscalls(&mut program.module, |name| !own.contains(name) && (!is_linked || is_in_libc(name)), sources)?;
+    let symbols = &program.symbols;
+    let is_libcs = |name: &[u8]| match symbols.definer(name) {
+        Some(file) => static_libc::has(symbols, file),
+        None => !is_linked || symbols.libraries().any(|library| library.is_standard() && library.defines(name)),
+    };
+    replace_syscalls(&mut program.module, is_libcs, sources)?;
     if !is_linked {
         let definition = Definition::Data(Data { align: 1, ..Data::default() });
         program.module.symbols.push(Symbol {
@@ -46,14 +62,10 @@ pub fn lower(program: &mut Program, is_linked: bool, sources: &mut Sources) -> R
     Ok(())
 }
 
-fn replace_syscalls(module: &mut Module, mut is_libcs: impl FnMut(&[u8]) -> bool, sources: &mut Sources) -> Result<()> {
+fn replace_syscalls(module: &mut Module, is_libcs: impl Fn(&[u8]) -> bool, sources: &mut Sources) -> Result<()> {
     let mut sites = Vec::new();
     for (id, function) in module.functions() {
-        for &value in function.blocks.iter().flat_map(|block| &block.insts) {
-            if let Inst::Syscall { route: Route::ByMode, args } = function[value] {
-                sites.push((id, value, function[args][0]));
-            }
-        }
+        sites.extend(syscalls_of(function).map(|(value, number)| (id, value, number)));
     }
     let constant = |id: SymbolId, number| module.symbols[id].function()?.as_constant(number);
     let variable =

@@ -44,6 +44,8 @@ pub struct Plan {
     pub variant: Variant,
     /// The inputs lack the libc that the variant runs on.
     pub needs_libc: bool,
+    /// libc's archive must give the functions that the named mode calls.
+    pub takes_wrappers: bool,
     /// What the runtime supplies although an archive has it too.
     pub overrides: Vec<&'static [u8]>,
     pub roots: Vec<&'static [u8]>,
@@ -81,7 +83,15 @@ pub fn plan(facts: Facts) -> Plan {
         (facts.host == Host::SharedLibrary, (runtime::LIBRARY_HANDLE, runtime::LIBRARY_HANDLE)),
     ];
     let needs_libc = matches!(variant, Variant::Libc | Variant::Guest) && !facts.has_libc;
-    Plan { variant, needs_libc, overrides: chosen(overrides), roots: chosen(roots), followers: chosen(followers) }
+    let takes_wrappers = facts.syscall_mode == SyscallMode::Named && facts.has_static_libc;
+    Plan {
+        variant,
+        needs_libc,
+        takes_wrappers,
+        overrides: chosen(overrides),
+        roots: chosen(roots),
+        followers: chosen(followers),
+    }
 }
 
 fn chosen<T>(rows: impl IntoIterator<Item = (bool, T)>) -> Vec<T> {

@@ -36,13 +36,6 @@ pub enum SyscallMode {
     Named,
 }
 
-impl SyscallMode {
-    /// The named mode loads what the thunk does, and differs only after the optimizer.
-    pub fn for_loading(self) -> Self {
-        if self == Self::Named { Self::Libc } else { self }
-    }
-}
-
 /// What the runtime runs on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Variant {

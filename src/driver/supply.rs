@@ -7,6 +7,7 @@ use super::input::{Input, Mode};
 use super::plan::{Facts, Plan};
 use super::resolver::Resolver;
 use super::runtime::{self, Runtime, SyscallMode, Variant};
+use super::{named, static_libc};
 use crate::base::Result;
 use crate::ir::{Function, Inst, Query, Symbol};
 use crate::link;
@@ -41,10 +42,10 @@ impl<'a> Supplier<'_, 'a, '_> {
         // An object that was built with `--rtl-libc` must not gain kernel entries because the link was not told so again.
         let has_thunk = table.find(runtime::THUNK).is_some_and(|thunk| table.is_pinned(thunk));
         let facts = Facts {
-            syscall_mode: if has_thunk && given.syscall_mode == SyscallMode::Raw {
-                SyscallMode::Libc
-            } else {
-                given.syscall_mode
+            syscall_mode: match given.syscall_mode {
+                _ if has_thunk && self.resolver.objects().any(named::is_marked) => SyscallMode::Named,
+                SyscallMode::Raw if has_thunk => SyscallMode::Libc,
+                mode => mode,
             },
             imports: table.used_libraries().next().is_some(),
             lacks_names: lacking.is_some(),
@@ -145,6 +146,9 @@ impl<'a> Supplier<'_, 'a, '_> {
             self.resolver.need(name)?;
             self.supply(runtime, &plan.roots[index + 1..])?;
         }
+        if plan.takes_wrappers {
+            self.take_wrappers(runtime)?;
+        }
         let mut seeks_libgcc =
             matches!(plan.variant, Variant::Libc | Variant::Guest) && self.libraries != DefaultLibraries::None;
         let mut followers = plan.followers.clone();
@@ -159,6 +163,18 @@ impl<'a> Supplier<'_, 'a, '_> {
                 return Ok(());
             }
         }
+    }
+
+    /// Which functions the named mode calls is known only after the optimizer, when no member can join any more. So all
+    /// that it may call join now, and the linker drops the rest.
+    fn take_wrappers(&mut self, runtime: &Runtime) -> Result<()> {
+        self.supply(runtime, &[])?;
+        for name in named::possible_imports(self.resolver.reached.symbols(&self.resolver.units)) {
+            if static_libc::gives(&self.resolver.table, name) {
+                self.resolver.need(name)?;
+            }
+        }
+        Ok(())
     }
 
     fn add_part(&mut self, runtime: &Runtime, name: &[u8], overrides: bool) -> Result<()> {

@@ -11,8 +11,19 @@ use super::inputs::PieceId;
 use super::output_sections::Source;
 use super::sections::Treatment;
 use super::targets::{Definition, TargetId};
+use crate::obj::{Object, SectionId};
+use crate::symbols::FileId;
 
 impl Image<'_> {
+    /// Each object, with the sections of it that are in the output.
+    pub fn kept_sections(&self) -> impl Iterator<Item = (FileId, &Object<'_>, impl Iterator<Item = SectionId>)> {
+        let program = self.addresses.program;
+        program.graph.inputs.objects.entries().map(move |(object, input)| {
+            let is_kept = move |&section: &SectionId| program.live.contains(PieceId { object, section });
+            (input.file, input.object, input.object.sections.indices().filter(is_kept))
+        })
+    }
+
     pub fn write_map(&self, out: &mut impl Write) -> io::Result<()> {
         let (addresses, graph) = (&self.addresses, self.addresses.program.graph);
         let mut symbols: FxHashMap<PieceId, Vec<(u64, u64, &[u8])>> = FxHashMap::default();

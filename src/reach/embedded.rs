@@ -4,9 +4,26 @@ use super::kernel_entries;
 use super::layout::is_code;
 use crate::asm::Instance;
 use crate::base::Result;
-use crate::ir::{Data, DataItem};
+use crate::ir::{self, Data, DataItem, Definition, Inst, Section};
 use crate::obj::{Symbol, SymbolPlace};
 use crate::scan::{self, Machine, Origins, Region, Starts};
+
+/// Whether a definition holds machine code that enters the kernel.
+pub fn has_embedded_entry(symbol: &ir::Symbol) -> bool {
+    let enters = |numbers: Origins| numbers.is_open || !numbers.constants.is_empty();
+    match &symbol.definition {
+        Definition::Data(data) => {
+            symbol.section.as_ref().is_some_and(Section::is_executable) && enters(numbers_in_data(data))
+        }
+        Definition::Assembly(own) => enters(numbers_in_template(Ok(Instance::of_module(own)))),
+        Definition::Function(function) => {
+            let insts = function.blocks.iter().flat_map(|block| &block.insts);
+            let mut templates = insts.filter(|&&value| matches!(function[value], Inst::Assembly { .. }));
+            templates.any(|&value| enters(numbers_in_template(Instance::sample(function, value))))
+        }
+        _ => false,
+    }
+}
 
 /// One that cannot be assembled may do anything.
 pub(super) fn numbers_in_template(instance: Result<Instance>) -> Origins {

@@ -21,4 +21,5 @@ pub mod seccomp;
 pub mod unlinked;
 
 pub use dot::dot;
+pub use embedded::has_embedded_entry;
 pub use graph::{EdgeKind, Graph, Node, NodeId, NodeKind, is_syscall};

@@ -1,4 +1,4 @@
-//! Resolves references to the items that a linker would bind them to.
+//! Finds the items that a reference leads to. Which definition of a global name prevails, the symbol table says.
 
 use object::elf::{self, STB_LOCAL, STB_WEAK};
 use rustc_hash::FxHashMap;
@@ -8,9 +8,10 @@ use super::explore;
 use super::layout::{Layout, is_code};
 use super::unlinked::{Item, Piece, Subject, Target};
 use crate::elf::SharedLibrary;
-use crate::ir::{Binding, Definition};
+use crate::ir::{self, Binding, Definition};
 use crate::link;
-use crate::obj::SymbolPlace;
+use crate::obj::{self, SymbolPlace};
+use crate::symbols::{self, FileId, Scope};
 
 /// Sections whose contents run before or after `main`. Each may have a priority after its name.
 const RUN_UNASKED: [&[u8]; 7] =
@@ -36,47 +37,60 @@ type Destinations<'a> = SmallVec<[Destination<'a>; 2]>;
 pub(super) struct Names<'a> {
     subject: Subject<'a>,
     layouts: &'a [Layout<'a>],
-    /// The definition that is not weak, or else all the weak ones: the order of a link would choose among those.
-    globals: FxHashMap<&'a [u8], SmallVec<[Defined<'a>; 1]>>,
-}
-
-#[derive(Clone, Copy)]
-struct Defined<'a> {
-    name: &'a [u8],
-    target: Target,
-    binding: Binding,
+    /// The module's definitions that are not local. Each has prevailed over the others of its name.
+    in_module: FxHashMap<&'a [u8], ir::SymbolId>,
+    /// The index of each object.
+    objects: FxHashMap<FileId, usize>,
 }
 
 impl<'a> Names<'a> {
     pub fn new(subject: Subject<'a>, layouts: &'a [Layout<'a>]) -> Self {
-        let mut globals: FxHashMap<_, SmallVec<[Defined; 1]>> = FxHashMap::default();
-        for defined in definitions(subject).filter(|defined| defined.binding != Binding::Local) {
-            globals.entry(defined.name).or_default().push(defined);
+        let globals =
+            subject.module.symbols.entries().filter(|(_, it)| it.is_defined() && it.binding != Binding::Local);
+        let in_module = globals.map(|(id, symbol)| (symbol.name.as_slice(), id)).collect();
+        Self { subject, layouts, in_module, objects: subject.object_files.iter().copied().zip(0..).collect() }
+    }
+
+    /// The program's own definition of a global name.
+    fn global(&self, name: &[u8]) -> Option<Target> {
+        let table = self.subject.symbols;
+        let symbols::Definition::Symbol { file, symbol, .. } = table.definition(table.find(name)?) else { return None };
+        match self.objects.get(&file) {
+            Some(&object) => Some(Target::Symbol { object, symbol: obj::SymbolId::new(symbol) }),
+            None => self.in_module.get(name).copied().map(Target::Il),
         }
-        for rivals in globals.values_mut().filter(|rivals| rivals.iter().any(|it| it.binding == Binding::Global)) {
-            rivals.retain(|defined| defined.binding == Binding::Global);
-        }
-        Self { subject, layouts, globals }
     }
 
     /// The global of a name, or else every local one.
     pub fn defined(&self, name: &[u8]) -> Vec<Destination<'a>> {
-        let locals = || definitions(self.subject).filter(|defined| defined.name == name).collect();
-        let found = self.globals.get(name).map_or_else(locals, Clone::clone);
-        found.into_iter().flat_map(|defined| self.at(defined.target, 0)).collect()
+        if let Some(global) = self.global(name) {
+            return self.at(global, 0).into_vec();
+        }
+        let in_il = self.subject.module.symbols.entries().filter(|(_, it)| it.name == name && it.is_defined());
+        let in_objects = self.subject.objects.iter().enumerate().flat_map(|(object, file)| {
+            let symbols = file.symbols.entries().filter(|(_, symbol)| *symbol.name == *name);
+            symbols.map(move |(symbol, _)| Target::Symbol { object, symbol })
+        });
+        in_il.map(|(id, _)| Target::Il(id)).chain(in_objects).flat_map(|local| self.at(local, 0)).collect()
     }
 
     pub fn library_of(&self, name: &[u8]) -> Option<&'a SharedLibrary<'a>> {
-        self.subject.libraries.iter().find(|library| library.defines(name))
+        let table = self.subject.symbols;
+        match table.find(name) {
+            Some(id) => table.import(id).map(|import| &table.all_libraries()[import.library]),
+            None => table.all_libraries().iter().find(|library| library.defines(name)),
+        }
     }
 
     /// The program's definitions that a library may call by name.
     pub fn exported_to(&self, library: &SharedLibrary<'a>) -> Vec<Destination<'a>> {
         let is_libc = library.defines(b"__libc_start_main");
         let replaces = |name: &&[u8]| (!is_libc || ALLOCATOR.contains(name)) && library.defines(name);
-        let mut names: Vec<_> = library.references().chain(self.globals.keys().copied().filter(replaces)).collect();
+        let table = self.subject.symbols;
+        let own = table.ids().filter(|&id| table.scope(id) >= Scope::Exported).map(|id| table.name(id));
+        let mut names: Vec<_> = library.references().chain(own.filter(replaces)).collect();
         names.sort_unstable();
-        names.iter().filter(|name| self.globals.contains_key(*name)).flat_map(|name| self.defined(name)).collect()
+        names.into_iter().filter_map(|name| self.global(name)).flat_map(|global| self.at(global, 0)).collect()
     }
 
     pub fn run_unasked(&self) -> Vec<Destination<'a>> {
@@ -114,8 +128,8 @@ impl<'a> Names<'a> {
             self.at(target, offset)
         } else if name == self.subject.syscall_thunk {
             destination(Item::SyscallThunk)
-        } else if let Some(rivals) = self.globals.get(name) {
-            rivals.iter().flat_map(|defined| self.at(defined.target, offset)).collect()
+        } else if let Some(global) = self.global(name) {
+            self.at(global, offset)
         } else if let Some(section) = name.strip_prefix(b"__start_").or(name.strip_prefix(b"__stop_")) {
             self.in_sections(|name| name == section).into()
         } else if link::provides(name) || (binding == Binding::Weak && self.library_of(name).is_none()) {
@@ -183,20 +197,4 @@ fn binding(binding: elf::SymbolBind) -> Binding {
         STB_WEAK => Binding::Weak,
         _ => Binding::Global,
     }
-}
-
-fn definitions(subject: Subject<'_>) -> impl Iterator<Item = Defined<'_>> {
-    let in_il = subject.module.symbols.entries().filter(|(_, symbol)| symbol.is_defined());
-    let in_il =
-        in_il.map(|(id, symbol)| Defined { name: &symbol.name, target: Target::Il(id), binding: symbol.binding });
-    let in_objects = subject.objects.iter().enumerate().flat_map(|(object, file)| {
-        let symbols = file.symbols.entries().filter(|(_, symbol)| symbol.place != SymbolPlace::Undefined);
-        symbols.map(move |(id, symbol)| {
-            // A common symbol gives way to a real definition.
-            let is_common = matches!(symbol.place, SymbolPlace::Common { .. });
-            let binding = if is_common { Binding::Weak } else { binding(symbol.binding) };
-            Defined { name: &symbol.name, target: Target::Symbol { object, symbol: id }, binding }
-        })
-    });
-    in_il.chain(in_objects)
 }

@@ -27,8 +27,21 @@ const RESTARTED: [u32; 5] = [
 const RUNC_CALLS: [Sysno; 15] = {
     use Sysno::*;
     [
-        close, close_range, epoll_ctl, epoll_pwait, fcntl, fstatfs, futex, getdents64, getpid, nanosleep, openat, openat2,
-        rt_sigreturn, sched_yield, write,
+        close,
+        close_range,
+        epoll_ctl,
+        epoll_pwait,
+        fcntl,
+        fstatfs,
+        futex,
+        getdents64,
+        getpid,
+        nanosleep,
+        openat,
+        openat2,
+        rt_sigreturn,
+        sched_yield,
+        write,
     ]
 };
 
@@ -75,8 +88,7 @@ impl Profile {
             let comment = "runc makes these before it starts the program, which never does";
             rules.push(json!({ "names": others, "action": "SCMP_ACT_LOG", "comment": comment }));
         }
-        let profile =
-            json!({ "defaultAction": "SCMP_ACT_KILL_PROCESS", "architectures": ["SCMP_ARCH_X86_64"], "syscalls": rules });
+        let profile = json!({ "defaultAction": "SCMP_ACT_KILL_PROCESS", "architectures": ["SCMP_ARCH_X86_64"], "syscalls": rules });
         Ok(format!("{profile:#}\n"))
     }
 

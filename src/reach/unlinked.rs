@@ -10,19 +10,20 @@ use super::layout::{Layout, is_code};
 use super::machine_code::MachineCode;
 use super::names::Names;
 use crate::base::{Diagnostic, ErrorKind, Result, Sources};
-use crate::elf::SharedLibrary;
 use crate::ir::{self, Definition, Module};
 use crate::obj::{self, Object, SectionId};
 use crate::scan::x86::{ARGUMENT_REGISTERS, RAX};
 use crate::scan::{Origins, Place};
+use crate::symbols::{FileId, SymbolTable};
 
 /// A loaded program.
 #[derive(Clone, Copy)]
 pub struct Subject<'a> {
     pub module: &'a Module,
     pub objects: &'a [Object<'a>],
-    /// In the order that they are searched.
-    pub libraries: &'a [SharedLibrary<'a>],
+    /// What the symbol table calls each of those.
+    pub object_files: &'a [FileId],
+    pub symbols: &'a SymbolTable<'a>,
     pub sources: &'a Sources,
     /// The name of the function that objects built with `--rtl-libc` call in place of the instruction.
     pub syscall_thunk: &'a [u8],
@@ -186,7 +187,7 @@ impl<'a> Unlinked<'a> {
         while let Some(library) = pending.pop() {
             if self.entered_libraries.insert(library.soname()) {
                 found.extend(self.names.exported_to(library));
-                pending.extend(self.subject.libraries.iter().filter(|other| library.depends_on(other)));
+                pending.extend(self.subject.symbols.all_libraries().iter().filter(|other| library.depends_on(other)));
                 pending.extend(library.references().filter_map(|name| self.names.library_of(name)));
             }
         }

@@ -136,17 +136,23 @@ impl Listing<'_> {
         self.position(reference.target)
     }
 
-    /// Whether an instruction is a `syscall` that can only follow the load of a number that never returns.
-    fn plainly_exits(&mut self, position: usize) -> bool {
+    /// Whether an instruction is a `syscall` that control reaches only straight from the load of a number that never returns.
+    fn plainly_exits(&mut self, mut position: usize) -> bool {
         if self.machine != Machine::X86_64 || self.encoding(position) != [0x0F, 0x05] {
             return false;
         }
-        let is_joined = self.has(position, mark::ENTERED) || self.jumps_to(position).next().is_some();
-        let [load] = self.falls_into(position).collect::<Vec<_>>()[..] else { return false };
-        let number = self.decoder.write(load, self.machine.number_register());
-        !is_joined
-            && !self.is_relocated(load, self.length(load))
-            && matches!(number, Write::Constant(number) if self.machine.never_returns(Entry::Syscall, number))
+        for _ in 0..4 {
+            let is_joined = self.has(position, mark::ENTERED) || self.jumps_to(position).next().is_some();
+            let (&[from], false) = (&self.falls_into(position).collect::<Vec<_>>()[..], is_joined) else { break };
+            match self.decoder.write(from, self.machine.number_register()) {
+                Write::Nothing => position = from,
+                Write::Constant(number) if !self.is_relocated(from, self.length(from)) => {
+                    return self.machine.never_returns(Entry::Syscall, number);
+                }
+                _ => break,
+            }
+        }
+        false
     }
 
     /// Whether an instruction calls a function that has no path to a return.

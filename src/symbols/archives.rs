@@ -77,6 +77,12 @@ impl SymbolTable<'_> {
         self.find(name).is_some_and(|id| self.entries[id].last_offer.is_some())
     }
 
+    /// The first member of any archive that defines a name.
+    pub fn first_member_with(&self, name: &[u8]) -> Option<FileId> {
+        let offers = std::iter::successors(self.entries[self.find(name)?].last_offer, |&it| self.offers[it].previous);
+        offers.last().map(|offer| self.offers[offer].member)
+    }
+
     pub(super) fn search_if_order_is_free(&mut self) -> Result<()> {
         if self.rules.order == Order::Anywhere { self.search_earlier_archives() } else { Ok(()) }
     }

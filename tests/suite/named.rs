@@ -113,17 +113,7 @@ fn each_listed_call_is_tried_failing_and_succeeding() {
 #[test]
 fn glibcs_functions_do_as_their_syscalls() {
     assert_as_raw(&spied(&built("syscall", &[NAMED]), &[]), "thunk ");
-    assert_as_raw(
-        &built("syscall", &[NAMED, "-O0", "-l:libc.a", "-l:libgcc_eh.a", "-l:libgcc.a", &libgcc_folder()])
-            .run("./a.out", &[])
-            .succeeds(),
-        "",
-    );
-}
-
-fn libgcc_folder() -> String {
-    let path = Sandbox::new().run("cc", &["-print-libgcc-file-name"]).succeeds().stdout;
-    format!("-L{}", path.rsplit_once('/').unwrap().0)
+    assert_as_raw(&built("syscall", &[NAMED, "-O0", "-static"]).run("./a.out", &[]).succeeds(), "");
 }
 
 #[test]
@@ -214,4 +204,38 @@ fn fakeroot_fakes_a_chown() {
     let script = "FAKEROOTDONTTRYCHOWN=1 ./a.out && stat -c %u:%g file";
     sandbox.run("fakeroot", &["sh", "-c", script]).succeeds().prints("1234:5678\n");
     assert_ne!(sandbox.run("stat", &["-c", "%u:%g", "file"]).succeeds().stdout, "1234:5678\n");
+}
+
+#[test]
+fn a_static_libc_is_called_by_name_too() {
+    let sandbox = Sandbox::new();
+    let ask = "function $ask(l %n) {;@start;syscall %n;ret;}";
+    sandbox.write(
+        "a.ssa",
+        format!("export function w $main() {{;@start;call $ask(l 110);syscall 186;ret 0;}};{ask}").replace(';', "\n"),
+    );
+    sandbox.build_and_run(&[NAMED, "-static", "a.ssa"]).succeeds();
+    sandbox.run("nm", &["a.out"]).succeeds().mentions(" getppid\n").mentions(" gettid\n");
+}
+
+#[test]
+fn a_link_names_the_code_that_enters_the_kernel_itself() {
+    let sandbox = Sandbox::new();
+    let function = |name: &str| format!(".section .text.{name}; .globl {name}; {name}: mov $39, %eax; syscall; ret\n");
+    sandbox.write("own.s", function("used") + &function("dropped")).run("as", &["own.s", "-o", "own.o"]).succeeds();
+    sandbox
+        .write("raw.ssa", "export function $asked() {\n@start\nsyscall_raw 39\nret\n}")
+        .elfsmith(&["build", "-c", "--rtl-libc", "raw.ssa"])
+        .succeeds();
+    let main =
+        |more| format!("export function w $main() {{\n@start\ncall $asked()\nsyscall_raw 39\n{more}\nret 0\n}}\n");
+    sandbox
+        .write("quiet.ssa", main(""))
+        .write("a.ssa", main("call $used()\ncall $bytes()") + "section \".text\" data $bytes = { b 15 5 195 }");
+    for mode in ["--rtl-libc", NAMED] {
+        let built = sandbox.elfsmith(&["build", mode, "a.ssa", "own.o", "raw.o"]).succeeds();
+        let warning = built.complains("in own.o: used\n").complains("in a.ssa: bytes\n").stderr;
+        assert!(!warning.contains("raw.o") && !warning.contains("main"), "{warning}");
+        assert_eq!(sandbox.elfsmith(&["build", mode, "-static", "quiet.ssa", "own.o", "raw.o"]).succeeds().stderr, "");
+    }
 }

@@ -261,3 +261,26 @@ fn a_program_with_a_static_libc_can_be_confined() {
         check_all("runtime_thread", &["--confine", mode, MUSL, "-l:libc.a"]);
     }
 }
+
+#[test]
+fn the_linker_confines_a_c_program() {
+    let sandbox = Sandbox::new();
+    let text = "#include <stdio.h>\n#include <sys/mman.h>\nint main(int count) { long *page = mmap(0, 8, 7, 34, -1, 0);
+        *page = 0xc3050f0000006eb8; if (count > 1) ((void (*)(void))page)(); return puts(\"held\") < 0; }";
+    fs::create_dir(sandbox.path("bin"))
+        .and_then(|()| std::os::unix::fs::symlink(crate::support::ELFSMITH, sandbox.path("bin/ld")))
+        .unwrap();
+    sandbox.write("a.c", text).run("cc", &["-Bbin", "-static", "-Wl,--confine", "a.c"]).succeeds();
+    sandbox.run("./a.out", &[]).succeeds().prints("held\n");
+    sandbox.run("./a.out", &["stray"]).dies_of(SIGSYS);
+}
+
+#[test]
+fn a_member_that_cannot_be_read_fails_an_audit() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("a.ssa", program("call $helper()"))
+        .write("b.ssa", "export function $helper() {\n@start\nnonsense\nret\n}");
+    sandbox.run("ar", &["rc", "lib.a", "b.ssa"]).succeeds();
+    sandbox.elfsmith(&["reach", "a.ssa", "lib.a", "--deny", "getpid"]).exits(1).prints("").complains("lib.a(b.ssa)");
+}
