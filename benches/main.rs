@@ -2,6 +2,7 @@
 //! ratios within that one run. docs/benchmarks.md says how to read them.
 
 mod boundary;
+mod cargo;
 mod chart;
 mod checks;
 mod compare;
@@ -46,8 +47,16 @@ struct Arguments {
 enum Benchmark {
     /// Programs in QBE IL, beside qbe, as and cc
     Il(Programs),
-    /// Programs in LLVM IR, beside llc -O0
+    /// Programs in LLVM IR, as text or bitcode, beside llc -O0
     Llvm(Programs),
+    /// A project's cargo build, clean and after an edit, with and without elfsmith-ld
+    Cargo {
+        /// The folder of its Cargo.toml
+        project: PathBuf,
+        /// The file to edit, from that folder
+        #[arg(default_value = "src/main.rs")]
+        source: PathBuf,
+    },
     /// One-file C programs through cproc, beside qbe and gcc -O2
     C {
         /// Instead of those in benches/programs
@@ -102,6 +111,7 @@ impl Bench {
         match benchmark {
             Benchmark::Il(programs) => peers::il(self, &programs),
             Benchmark::Llvm(programs) => peers::llvm(self, &programs),
+            Benchmark::Cargo { project, source } => cargo::run(self, &project, &source),
             Benchmark::C { files } => peers::c(self, files),
             Benchmark::Hello => peers::hello(self),
             Benchmark::Growth { shapes } => growth::run(self, &shapes),

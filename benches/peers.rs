@@ -35,11 +35,11 @@ impl Program {
 }
 
 pub fn il(bench: &Bench, programs: &Programs) -> Result<()> {
-    beside(bench, &gather(programs, "ssa")?, qbe)
+    beside(bench, &gather(programs, &["ssa"])?, qbe)
 }
 
 pub fn llvm(bench: &Bench, programs: &Programs) -> Result<()> {
-    beside(bench, &gather(programs, "ll")?, llc)
+    beside(bench, &gather(programs, &["ll", "bc"])?, llc)
 }
 
 pub fn hello(bench: &Bench) -> Result<()> {
@@ -51,7 +51,7 @@ pub fn hello(bench: &Bench) -> Result<()> {
 pub fn c(bench: &Bench, mut files: Vec<PathBuf>) -> Result<()> {
     let cproc = find_on_path("cproc").context("this benchmark needs cproc on PATH")?;
     if files.is_empty() {
-        files = files_below(&Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/programs"), "c")?;
+        files = files_below(&Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/programs"), &["c"])?;
     }
     let mut programs = Vec::new();
     for (index, file) in files.into_iter().enumerate() {
@@ -126,17 +126,17 @@ fn peer(bench: &Bench, program: &Program, name: &str, compile: impl Fn(Job, &Pat
     Contender { name: format!("{name}+cc"), build, outputs: vec![output] }
 }
 
-fn gather(programs: &Programs, extension: &str) -> Result<Vec<Program>> {
+fn gather(programs: &Programs, extensions: &[&str]) -> Result<Vec<Program>> {
     let program = |path: &PathBuf| {
-        let units = files_below(path, extension).with_context(|| path.display().to_string())?;
-        ensure!(!units.is_empty(), "{} holds no .{extension} file", path.display());
+        let units = files_below(path, extensions).with_context(|| path.display().to_string())?;
+        ensure!(!units.is_empty(), "{} holds no .{} file", path.display(), extensions.join(" or ."));
         let arguments = [path.join("input")].into_iter().filter(|input| input.is_file()).collect();
         let flags = path.join("cflags");
         let flags = if flags.is_file() { fs::read_to_string(flags)? } else { String::new() };
         Ok(Program {
             title: title(path),
             units,
-            c_files: files_below(path, "c")?,
+            c_files: files_below(path, &["c"])?,
             c_flags: flags.split_whitespace().map(String::from).collect(),
             goal: if programs.no_run { Goal::Compile } else { Goal::Run { arguments } },
         })
@@ -144,13 +144,18 @@ fn gather(programs: &Programs, extension: &str) -> Result<Vec<Program>> {
     programs.paths.iter().map(program).collect()
 }
 
-fn files_below(path: &Path, extension: &str) -> Result<Vec<PathBuf>> {
+fn files_below(path: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>> {
     if !path.metadata()?.is_dir() {
-        return Ok(path.extension().filter(|&found| found == extension).map(|_| path.into()).into_iter().collect());
+        return Ok(path
+            .extension()
+            .filter(|&found| extensions.iter().any(|&it| found == it))
+            .map(|_| path.into())
+            .into_iter()
+            .collect());
     }
     let mut files = Vec::new();
     for entry in path.read_dir()? {
-        files.extend(files_below(&entry?.path(), extension)?);
+        files.extend(files_below(&entry?.path(), extensions)?);
     }
     files.sort();
     Ok(files)

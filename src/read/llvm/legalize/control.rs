@@ -52,6 +52,9 @@ impl<'a> Legalizer<'a> {
         for (index, instruction) in all[..all.len() - 1].iter().enumerate().skip(start) {
             self.out.position = instruction.position;
             self.take_records(&mut records, span.start + index as u32);
+            if self.plain_instruction(instruction).is_some() {
+                continue;
+            }
             let datum = if let Op::Call(call) = instruction.op {
                 let (call, operands) = (&self.body.calls[call as usize], &self.body[instruction.operands]);
                 let exit = match self.scratch.returns_to[block] {

@@ -15,6 +15,7 @@ mod instruction;
 mod intrinsic;
 mod library;
 mod memory;
+mod plain;
 mod records;
 mod soft;
 mod strict;
@@ -175,7 +176,7 @@ impl Legalizer<'_> {
     fn bind(&mut self, local: Local, datum: &Datum) {
         let Scratch { bindings, parts, .. } = &mut *self.scratch;
         let start = parts.len() as u32;
-        parts.extend_from_slice(&datum.parts);
+        datum.parts.iter().for_each(|&part| parts.push(part));
         bindings[local] = Some(Binding { ty: datum.ty, start, end: parts.len() as u32, block: self.source });
     }
 
@@ -210,6 +211,9 @@ impl Legalizer<'_> {
 
     #[inline]
     fn datum(&mut self, operand: &Operand) -> Result<Datum> {
+        if let Some(part) = self.single(operand) {
+            return Ok(Datum { ty: operand.ty, parts: Limbs::from_buf_and_len([part; 4], 1) });
+        }
         match operand.form {
             Form::Local(local) => Ok(Datum { ty: operand.ty, parts: Limbs::from_slice(self.bound(local, operand)?) }),
             _ => self.constant(operand).map_err(|error| placed(error, operand.position)),
@@ -271,8 +275,9 @@ impl Legalizer<'_> {
     #[inline]
     fn part(&mut self, operand: &Operand, ty: Ty) -> Result<Value> {
         self.require(ty, operand.ty).map_err(|error| error.at(operand.position))?;
-        match operand.form {
-            Form::Local(local) => Ok(self.bound(local, operand)?[0]),
+        match (self.single(operand), operand.form) {
+            (Some(part), _) => Ok(part),
+            (_, Form::Local(local)) => Ok(self.bound(local, operand)?[0]),
             _ => Ok(self.datum(operand)?.parts[0]),
         }
     }

@@ -12,7 +12,7 @@ mod float;
 mod integer;
 mod x87;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 pub use builder::Builder;
 
@@ -30,7 +30,7 @@ pub struct Number {
 impl Number {
     #[inline]
     pub fn single(ty: Scalar, value: Value) -> Self {
-        Self { ty, limbs: smallvec![value] }
+        Self { ty, limbs: Limbs::from_buf_and_len([value; 4], 1) }
     }
 
     #[inline]
