@@ -57,7 +57,11 @@ impl Library {
             *stream = memory.define(Kind::Data, 8, 8, Position::NONE)?;
             memory.store(Cell::I64, *stream, *stream)?;
         }
-        let is_observed = module.symbols.iter().any(|symbol| floats::environment_routine(&symbol.name).is_some());
+        let is_observed = module
+            .symbols
+            .iter()
+            .filter(|symbol| !symbol.is_defined())
+            .any(|symbol| floats::environment_routine(&symbol.name).is_some());
         Ok(Self { exit_handlers: Vec::new(), streams, floats: FloatEnvironment::new(is_observed) })
     }
 
