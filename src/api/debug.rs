@@ -196,7 +196,10 @@ impl ModuleBuilder {
         let variable = self.own_entry(variable).map_err(plain)?;
         let is_variable = self.module.debug_entries[variable].tag == gimli::DW_TAG_variable;
         match self.by_name.get(name).map(|&id| &mut self.module.symbols[id].definition) {
-            Some(Definition::Data(data)) if is_variable => Ok(data.debug_variables.push(variable)),
+            Some(Definition::Data(data)) if is_variable => {
+                data.debug_variables.push(variable);
+                Ok(())
+            }
             _ => Err(plain(misuse(format!("`{name}` must be data that is defined, and its entry a variable")))),
         }
     }

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::base::{Diagnostic, ErrorKind, Position, Severity, Sources, Style};
+use crate::ir::debug::SOURCE_LINE_NOTE;
 
 /// Why a module could not be read, built or compiled.
 ///
@@ -110,7 +111,10 @@ pub(super) fn describe(
             None => shown.label(label.position, &label.text),
         };
     }
-    shown = diagnostic.notes.iter().fold(shown, Diagnostic::note);
+    // The place in a built module is the frontend's line already.
+    let is_built = diagnostic.labels.first().is_some_and(|label| built(label.position).is_some());
+    let notes = diagnostic.notes.iter().filter(|note| !(is_built && note.starts_with(SOURCE_LINE_NOTE)));
+    shown = notes.fold(shown, Diagnostic::note);
     shown = diagnostic.help.iter().fold(shown, Diagnostic::help);
     let in_text = |position| {
         let place = sources.place(position)?;

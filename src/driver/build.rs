@@ -142,11 +142,12 @@ fn run_phases<T>(
     let own_entries =
         (program.syscall_mode != SyscallMode::Raw).then(|| OwnEntries::in_module(&program.module, sources));
     let Program { module, objects, object_files, symbols, local_names, .. } = program;
+    let in_source = |error| module.with_source_line(error);
     if let Product::Assembly = options.product {
-        let text = timed(times, "generate", || emit::assembly(&module, sources, &settings))?;
+        let text = timed(times, "generate", || emit::assembly(&module, sources, &settings)).map_err(in_source)?;
         return Ok(timed(times, "write", || deliver(&text)));
     }
-    let generated = timed(times, "generate", || emit::object(&module, sources, &settings))?;
+    let generated = timed(times, "generate", || emit::object(&module, sources, &settings)).map_err(in_source)?;
     let mut symbols = symbols;
     let delivered = if let Product::Linked(settings) = &options.product {
         let mut inputs: Vec<_> = object_files.into_iter().zip(&objects).collect();
@@ -166,7 +167,7 @@ fn run_phases<T>(
             }
             Ok(timed(times, "write", || deliver(image)))
         })
-        .map_err(|error| advice::add_to(error, &symbols, &local_names))?
+        .map_err(|error| in_source(advice::add_to(error, &symbols, &local_names)))?
     } else {
         let bytes = timed(times, "link", || elf::write_object(&generated));
         timed(times, "write", || deliver(&bytes))

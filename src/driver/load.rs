@@ -140,7 +140,9 @@ pub fn load<'a>(
         program.module.strip_debug_info();
     }
     if matches!(goal, Goal::Link(_) | Goal::Relocatable) {
-        check_runtime(&mut program, facts, warnings)?;
+        let first = warnings.len();
+        check_runtime(&mut program, facts, warnings).map_err(|error| program.module.with_source_line(error))?;
+        warnings[first..].iter_mut().for_each(|warning| *warning = program.module.with_source_line(warning.clone()));
     }
     if facts.has_own_entry && plan::plan(facts).variant == Variant::Raw && matches!(goal, Goal::Link(_)) {
         shadowing::check_start_up(&program)?;

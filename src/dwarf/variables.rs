@@ -109,7 +109,10 @@ impl Writer<'_, '_> {
                 let room = if number < FIRST_VECTOR { 8 } else { VECTOR_BYTES };
                 return (size <= room).then(|| out.op_reg(Register(number.into())));
             }
-            Storage::Frame(place) if is_plain => return Some(out.op_fbreg(place.into())),
+            Storage::Frame(place) if is_plain => {
+                out.op_fbreg(place.into());
+                return Some(());
+            }
             _ if expression.loads == 0 && size > 8 => return None,
             Storage::Register(FIRST_VECTOR..) => return None,
             Storage::Register(number) => out.op_breg(Register(number.into()), offset),

@@ -257,6 +257,9 @@ fn errors_give_the_frontends_line() {
     let note = "this was compiled from source/greet.lang:12:3";
     build("a.ssa", &PROGRAM.replace("$putchar(w 10)", "$putchar(w 10"), &[]).complains(note);
     build("a.ssa", &PROGRAM.replace("w 10", "w %missing"), &[]).complains(note);
+    for flags in [&[][..], &["-g", "-O2"]] {
+        build("a.ssa", &PROGRAM.replace("$putchar(w 10)", "$missing()"), flags).complains(note);
+    }
     let llvm = "define i32 @main() !dbg !1 {\n  %x = add i32 1, 2\n  ret i64 %x, !dbg !2\n}\n\
         !0 = !DIFile(filename: \"greet.lang\", directory: \"source\")\n\
         !1 = distinct !DISubprogram(name: \"main\", file: !0, line: 10)\n\

@@ -25,6 +25,8 @@ use bstr::BString;
 use super::{DebugFile, Definition, LineMark, Module};
 use crate::base::Diagnostic;
 
+pub const SOURCE_LINE_NOTE: &str = "this was compiled from";
+
 /// Adds to an error the line that `marks` give its place, if they give one.
 #[cold]
 pub fn with_source_line(
@@ -36,7 +38,7 @@ pub fn with_source_line(
         let mark = error.labels.first().and_then(|label| LineMark::find(marks, label.position));
         let Some(&LineMark { file: Some(file), line: line @ 1.., column, .. }) = mark else { return error };
         let column = if column == 0 { String::new() } else { format!(":{column}") };
-        error.note(format!("this was compiled from {}:{line}{column}", name(file)))
+        error.note(format!("{SOURCE_LINE_NOTE} {}:{line}{column}", name(file)))
     })
 }
 

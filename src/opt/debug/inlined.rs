@@ -41,15 +41,18 @@ impl Inlined {
     ) {
         let Some(callee) = &callee.debug else { return };
         let Some(mut debug) = caller.debug.take() else { return };
+        let mut copied_homes = Vec::new();
         for &home in &callee.homes {
             let is_copied = self.scopes.contains_key(&callee.fragments[home].scope);
             let copy = is_copied.then(|| self.fragment(&mut debug, callee, home)).flatten();
-            debug.homes.extend(copy);
+            copied_homes.extend(copy);
         }
         for Fragment { expression, .. } in debug.fragments.iter_mut().skip(self.first_fragment) {
             let copy = bases(caller, expression.base).and_then(|base| expression.on(base));
             *expression = copy.unwrap_or(Expression::new(Base::Lost));
         }
+        let DebugInfo { homes, fragments, .. } = &mut *debug;
+        homes.extend(copied_homes.into_iter().filter(|&home| fragments[home].expression.base != Base::Lost));
         caller.debug = Some(debug);
     }
 
