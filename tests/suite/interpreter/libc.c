@@ -42,7 +42,7 @@ int main(int count, char **arguments) {
     for (struct dirent *entry; (entry = readdir(folder));)
         if (entry->d_name[0] != '.') printf("\n%s %d\n", entry->d_name, access("folder/numbers", R_OK));
     closedir(folder);
-    printf("%d %d\n", remove("folder/numbers"), remove("folder"));
+    printf("%d\n", remove("folder/numbers") == 0 && remove("folder") == 0);
 
     printf("%d ", fopen("absent", "r") == NULL);
     printf("%s\n", strerror(errno));
