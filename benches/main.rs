@@ -8,6 +8,7 @@ mod checks;
 mod compare;
 mod growth;
 mod inspect;
+mod linking;
 mod measure;
 mod peers;
 mod summary;
@@ -75,6 +76,8 @@ enum Benchmark {
     Checks,
     /// scan and reach on the system's libc, beside objdump
     Inspect,
+    /// LLVM's static libraries into one executable, beside lld and mold
+    Link,
 }
 
 #[derive(clap::Args)]
@@ -117,6 +120,7 @@ impl Bench {
             Benchmark::Growth { shapes } => growth::run(self, &shapes),
             Benchmark::Thunk => boundary::run(self),
             Benchmark::Checks => checks::run(self),
+            Benchmark::Link => linking::run(self),
             Benchmark::Inspect => inspect::run(self),
         }
     }

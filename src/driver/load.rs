@@ -200,8 +200,12 @@ fn check_libraries(Resolver { table, progress, warnings, .. }: &mut Resolver, go
         let is_exported = |name: &[u8]| {
             link::provides(name) || table.find(name).is_some_and(|it| is_own(it) && table.scope(it) >= Scope::Exported)
         };
-        let is_supplied =
-            |need: (&[u8], _)| table.all_libraries().iter().any(|it| it.supplies(need)) || is_exported(need.0);
+        // A library that was passed over is taken up again only for a name that the program does not have.
+        let is_supplied = |need: (&[u8], _)| {
+            let counts = |index| !table.is_passed_over(index) || table.definer(need.0).is_none();
+            let mut libraries = table.all_libraries().iter().enumerate();
+            libraries.any(|(index, it)| it.supplies(need) && counts(index)) || is_exported(need.0)
+        };
         let Some((name, _)) = library.needs().find(|&need| !is_supplied(need)) else { continue };
         let error = Diagnostic::new(
             ErrorKind::Link,

@@ -9,7 +9,7 @@ use super::resolver::Resolver;
 use super::runtime::{self, Runtime, SyscallMode, Variant};
 use super::{named, static_libc};
 use crate::base::Result;
-use crate::ir::{Function, Inst, Query, Symbol};
+use crate::ir::{Definition, Function, Inst, Query, Stub, Symbol};
 use crate::link;
 use crate::obj::Relocation;
 use crate::symbols::NameId;
@@ -66,8 +66,7 @@ impl<'a> Supplier<'_, 'a, '_> {
             has_static_libc,
             has_static_glibc: table.is_in_archive(runtime::RELOCATE_STATIC_PIE),
             uses_thread_pointer: matters && self.uses_thread_pointer(),
-            has_ifunc: matters
-                && self.resolver.objects().any(|it| it.symbols.iter().any(|it| it.kind == STT_GNU_IFUNC)),
+            has_ifunc: matters && self.has_ifunc(),
             ..facts
         }
     }
@@ -76,6 +75,12 @@ impl<'a> Supplier<'_, 'a, '_> {
         let sections = self.resolver.objects().flat_map(|object| object.sections.iter());
         name == b"__tls_get_addr"
             && sections.flat_map(|it| &*it.relocations).any(Relocation::starts_thread_local_search)
+    }
+
+    fn has_ifunc(&self) -> bool {
+        let is_ifunc = |symbol: &Symbol| matches!(symbol.definition, Definition::Stub(Stub::Indirect { .. }));
+        self.resolver.reached.symbols(&self.resolver.units).any(is_ifunc)
+            || self.resolver.objects().any(|object| object.symbols.iter().any(|symbol| symbol.kind == STT_GNU_IFUNC))
     }
 
     /// A stack protector reads its canary from there.

@@ -92,7 +92,7 @@ fn read(
     let body = match body {
         Err(error) if is_member => match possible_names() {
             Some(names) => {
-                (interface, guessed) = (Interface::default(), names);
+                (interface, guessed) = (Interface { is_guess: true, ..Interface::default() }, names);
                 Unit::Unreadable(error)
             }
             None => return Err(error),

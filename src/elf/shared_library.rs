@@ -40,6 +40,7 @@ pub struct Export<'a> {
     pub size: u64,
     /// The library's own references go to its own copy, whoever else defines the name.
     pub is_protected: bool,
+    is_weak: bool,
     section: SectionIndex,
 }
 
@@ -87,9 +88,12 @@ impl<'a> SharedLibrary<'a> {
         self.find(name).is_some()
     }
 
-    /// Whether it has a variable that can stand for a common symbol of this name and size.
+    /// Whether it has a variable that can stand for a common symbol of this name and size. As in GNU ld, one that is weak
+    /// or only zeros, and so may have been common itself, cannot.
     pub fn defines_variable(&self, name: &[u8], size: u64) -> bool {
-        self.find(name).is_some_and(|export| export.kind == elf::STT_OBJECT && export.size >= size)
+        let is_stored =
+            |it: &Export| self.sections.section(it.section).is_ok_and(|it| it.sh_type(LE) != elf::SHT_NOBITS);
+        self.find(name).is_some_and(|it| it.kind == elf::STT_OBJECT && it.size >= size && !it.is_weak && is_stored(&it))
     }
 
     /// Whether it is glibc's or musl's `libc` or `libm`.
@@ -125,6 +129,7 @@ impl<'a> SharedLibrary<'a> {
             address: symbol.st_value(LE),
             size: symbol.st_size(LE),
             is_protected: symbol.st_visibility() == elf::STV_PROTECTED,
+            is_weak: symbol.is_weak(),
             section: SectionIndex(symbol.st_shndx(LE).0.into()),
         })
     }

@@ -138,8 +138,9 @@ impl<'a> DynamicSymbols<'a> {
 
     /// Those of the version script, and those that an executable's symbols state.
     fn defined_versions(&self, program: Program<'a>) -> Result<IndexSet<&'a [u8], FxBuildHasher>> {
-        let nodes = program.options().rules.version_script.nodes.iter();
-        let mut versions: IndexSet<_, _> = nodes.filter_map(|node| Some(node.name.as_ref()?.as_slice())).collect();
+        let rules = &program.options().rules;
+        let named = rules.default_version.iter().chain(rules.version_script.nodes.iter().flat_map(|node| &node.name));
+        let mut versions: IndexSet<_, _> = named.map(|name| name.as_slice()).collect();
         for symbol in self.symbols.iter().filter(|symbol| symbol.library.is_none()) {
             if let (Some(version), Source::Name(id)) = (symbol.name.version, symbol.source)
                 && versions.insert(version)

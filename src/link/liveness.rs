@@ -14,7 +14,7 @@ use super::sections::Treatment;
 use super::targets::{Definition, Target, TargetId};
 use super::unwind::Frames;
 use crate::base::{Budget, Diagnostic, ErrorKind, IndexVec, Result, parallel};
-use crate::obj::{Relocation, SectionId, SymbolId, SymbolPlace};
+use crate::obj::{Relocation, SectionId, Strength, SymbolId};
 use crate::symbols::{NameId, Presence, Scope};
 
 /// How many pieces a thread visits before it shares out those that it has found.
@@ -158,20 +158,24 @@ impl Walk<'_> {
                     Treatment::Plain | Treatment::Merged | Treatment::Ordered => {}
                 }
             }
-            if options.keeps_unused {
-                for symbol in input.names.entries().filter_map(|(symbol, name)| name.map(|_| symbol)) {
-                    if !matches!(input.object.symbols[symbol].place, SymbolPlace::Section { .. }) {
-                        self.use_symbol(object, symbol, &mut Vec::new());
-                    }
-                }
+            if options.keeps_unused && graph.inputs.is_generated(object) {
+                input.object.symbols.indices().for_each(|symbol| self.use_symbol(object, symbol, &mut pending));
             }
             pending
         };
         let mut pending = graph.inputs.each(of_object).concat();
+        // If everything stays, the symbol table knows what the objects use.
+        let symbols = graph.inputs.symbols;
+        for &name in
+            graph.targets.outside_sections.iter().filter(|&&name| options.keeps_unused && symbols.is_pinned(name))
+        {
+            let usage = if symbols.strength(name) == Strength::WeakUse { Usage::Weak } else { Usage::Strong };
+            self.use_target(TargetId::Global(name), || usage, &mut pending);
+        }
         let assigned = options.rules.assignments.iter().map(|assignment| &assignment.name);
         let named = options.rules.required.iter().chain(assigned).chain(&options.initializer).chain(&options.finalizer);
         for name in named.filter_map(|name| graph.inputs.symbols.find(name)).chain(self.live.entry) {
-            self.use_target(TargetId::Global(name), || Usage::Strong, &mut pending);
+            self.use_target(TargetId::Global(name), || Usage::Weak, &mut pending);
         }
         pending
     }

@@ -94,7 +94,14 @@ impl Scanner {
         }
         match plan.value {
             Value::Callee => self.need(reference, Entry::Plt),
-            Value::ImportedAddress if target.kind == elf::STT_FUNC => self.need(reference, Entry::CanonicalPlt),
+            Value::ImportedAddress if target.kind == elf::STT_FUNC => {
+                let import = program.graph.targets.import(&target);
+                if program.live.is_movable && import.is_some_and(|import| import.export.is_protected) {
+                    let error = reference.error("it is protected, so its library would not agree on its address");
+                    return Err(error.help("compile with `-fPIC`"));
+                }
+                self.need(reference, Entry::CanonicalPlt);
+            }
             Value::ImportedAddress => {
                 check_copy(reference)?;
                 self.need(reference, Entry::Copy);

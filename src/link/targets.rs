@@ -142,7 +142,10 @@ impl<'a> Targets<'a> {
         }
         let bound = || Marker::bound(name).filter(|(_, section)| !sections.enumerated(section).is_empty());
         let is_shared = inputs.options.is_shared();
-        if let Some(marker) = Marker::named(name).or_else(|| Some(bound()?.0)) {
+        // A library may have a function or a variable that is simply called `end`.
+        let is_taken =
+            || !name.starts_with(b"_") && symbols.import(id).is_some_and(|it| it.export.kind != elf::STT_NOTYPE);
+        if let Some(marker) = Marker::named(name).or_else(|| Some(bound()?.0)).filter(|_| !is_taken()) {
             let is_seen = if is_shared { symbols.is_mentioned(id) } else { symbols.is_known_to_library(id) };
             let is_public = SEEN_BY_LIBRARIES.contains(&name) || !is_shared && bound().is_some();
             self.markers.push(marker);

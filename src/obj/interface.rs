@@ -15,6 +15,8 @@ pub struct Interface<'a> {
     pub versions: Vec<(u32, &'a [u8])>,
     /// By symbol, for messages. An ELF object has none.
     pub positions: Vec<Position>,
+    /// The file cannot be read, and these are the names that it may define. If it joins, that is the error.
+    pub is_guess: bool,
 }
 
 #[derive(Clone, Copy)]

@@ -98,7 +98,10 @@ impl<'a> SymbolTable<'a> {
     pub fn exported_name(&self, id: NameId) -> ExportedName<'a> {
         let stated = self.stated_name(id);
         match stated.version {
-            None if let Verdict::Global(version) = self.verdict(id) => ExportedName { version, ..stated },
+            None if let Verdict::Global(version) = self.verdict(id) => ExportedName {
+                version: version.or(self.rules.default_version.as_ref().map(|it| it.as_slice())),
+                ..stated
+            },
             _ => stated,
         }
     }

@@ -57,9 +57,14 @@ impl<'a> SymbolTable<'a> {
                 && !self.is_supplied_before(id, u32::MAX)
         };
         let replaces = |(&id, &(size, _)): (&NameId, &(u64, u64))| {
-            self.entries[id].strength == Strength::Common && library.defines_variable(self.name(id), size)
+            self.entries[id].strength == Strength::Common && library.defines_variable(self.name(id), size) && gives(&id)
         };
-        self.wanted.iter().any(gives) || self.commons.iter().any(replaces)
+        // A library may use another without recording that, and count on the program to bring it.
+        let users = self.used_libraries().filter(|(_, user)| !user.depends_on(library));
+        let mut needs = users.flat_map(|(_, user)| user.needs()).filter_map(|(name, _)| self.find(name));
+        self.wanted.iter().any(gives)
+            || self.commons.iter().any(replaces)
+            || needs.any(|id| self.entries[id].is_wanted() && gives(&id))
     }
 
     /// Says that the program will load a library. Gives whether that is news.
@@ -71,7 +76,7 @@ impl<'a> SymbolTable<'a> {
         let needs = self.libraries[index].needs().filter(|(_, it)| it.is_none() || self.rules.order == Order::Anywhere);
         for (name, _) in needs.collect::<Vec<_>>() {
             let id = self.intern(name);
-            if !std::mem::replace(&mut self.entries[id].is_needed_by_library, true) {
+            if !std::mem::replace(&mut self.entries[id].is_sought, true) {
                 self.consider_offers(id);
             }
         }
@@ -82,7 +87,10 @@ impl<'a> SymbolTable<'a> {
     /// take from themselves, as with `malloc`. `provided` are the names that the linker could define.
     pub fn find_names_known_to_libraries(&mut self, provided: &[&'static [u8]]) {
         let libraries = std::mem::take(&mut self.libraries);
-        for library in &libraries {
+        for (library, index) in libraries.iter().zip(0..) {
+            if self.is_passed_over(index) {
+                continue;
+            }
             let own = provided.iter().copied().filter(|name| library.defines(name));
             for name in library.references().chain(own) {
                 let id = self.intern(name);
@@ -126,6 +134,12 @@ impl<'a> SymbolTable<'a> {
         accepts: impl Fn(&Standing) -> bool,
     ) -> impl Iterator<Item = (usize, &SharedLibrary<'a>)> {
         self.libraries.iter().enumerate().filter(move |&(index, _)| accepts(&self.standings[index]))
+    }
+
+    /// Whether the output will not load it, so that it must have no effect.
+    pub fn is_passed_over(&self, library: usize) -> bool {
+        let Standing { presence, is_used, .. } = self.standings[library];
+        self.rules.order == Order::Sequential && presence == Presence::IfUsed && !is_used
     }
 
     /// In sequence, a library that gave nothing in its turn is as good as absent.

@@ -69,7 +69,8 @@ struct Entry {
     visibility: SymbolVisibility,
     /// Some file has a use of it that is not weak.
     is_used: bool,
-    is_needed_by_library: bool,
+    /// A library needs it, or `-u` names it. That brings in a member of an archive, but no other library.
+    is_sought: bool,
     /// Something other than IL names it, so its definition must stay a global symbol.
     is_pinned: bool,
     /// A shared library uses or also defines it.
@@ -293,7 +294,7 @@ impl<'a> SymbolTable<'a> {
 
 impl Entry {
     fn is_wanted(&self) -> bool {
-        (self.is_used || self.is_needed_by_library) && self.strength <= Strength::Spare
+        (self.is_used || self.is_sought) && self.strength <= Strength::Spare
     }
 
     fn may_be_imported(&self) -> bool {

@@ -20,7 +20,12 @@ impl<'a> SymbolTable<'a> {
             let id = self.intern(&assignment.name);
             (self.entries[id].is_assigned, self.entries[id].strength) = (true, Strength::Strong);
         }
-        for name in rules.required.iter().chain(rules.assignments.iter().flat_map(|it| &it.base)) {
+        for name in &rules.required {
+            let id = self.intern(name);
+            self.note_use(id, Strength::WeakUse);
+            (self.entries[id].is_sought, self.entries[id].is_pinned) = (true, true);
+        }
+        for name in rules.assignments.iter().flat_map(|it| &it.base) {
             self.require(name);
         }
         self
@@ -116,6 +121,9 @@ impl<'a> SymbolTable<'a> {
         self.joined.push(file);
         let File { candidate, names, lost_groups, input: place } = &mut self.files[file];
         *place = Some(input);
+        if candidate.interface.is_guess {
+            return Ok(());
+        }
         let claim = |mention: &Option<u32>| {
             mention.is_some_and(|it| std::mem::replace(&mut self.entries[names[it as usize]].has_group, true))
         };

@@ -19,6 +19,8 @@ pub struct Rules {
     pub dynamic_list: Patterns,
     pub symbolic: Symbolic,
     pub version_script: VersionScript,
+    /// The version of the exports that have no other.
+    pub default_version: Option<BString>,
     /// Each name that the version script spells out must be defined.
     pub refuses_undefined_versions: bool,
     /// The file names of the archives whose members export nothing. `ALL` stands for every archive.

@@ -45,6 +45,7 @@ pub struct Settings {
     pub map: Option<PathBuf>,
     /// For [`OwnFlags`].
     pub own_flags: Vec<OsString>,
+    pub has_default_version: bool,
     pub shows_version: bool,
     pub has_fatal_warnings: bool,
     pub open_groups: usize,
@@ -249,6 +250,7 @@ impl Settings {
             b"undefined-version" | b"no-undefined-version" => {
                 rules.refuses_undefined_versions = name != b"undefined-version"
             }
+            b"default-symver" => self.has_default_version = true,
             b"Bsymbolic" => rules.symbolic = Symbolic::All,
             b"Bsymbolic-functions" => rules.symbolic = Symbolic::Functions,
             b"Bno-symbolic" => rules.symbolic = Symbolic::None,

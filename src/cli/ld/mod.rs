@@ -121,6 +121,8 @@ impl Settings {
         link.file_name = self.output.file_name().unwrap_or_default().as_encoded_bytes().into();
         if let Output::SharedLibrary { soname } = &mut link.output {
             *soname = self.soname.take();
+            let own_name = || soname.clone().map_or(link.file_name.clone(), Into::into);
+            link.rules.default_version = self.has_default_version.then(own_name);
         }
         let folders = |name| env::var_os(name).into_iter().flat_map(|list| env::split_paths(&list).collect::<Vec<_>>());
         if link.run_paths.is_empty() {

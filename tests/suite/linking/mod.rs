@@ -2,8 +2,10 @@
 
 mod compilers;
 mod errors;
+mod ld;
 mod lto;
 mod outputs;
+mod symbols;
 
 use crate::support::Sandbox;
 
