@@ -60,7 +60,7 @@ fn during(reference: &[Stop], index: usize) -> &[Stop] {
 /// Gives how many of the variables of the innermost frames were there, and how many there are.
 fn follow(stops: &[Stop], reference: &[Stop]) -> (usize, usize) {
     let (mut from, mut available, mut all, mut unknown) = (0, 0, 0, 0);
-    for stop in stops {
+    for (number, stop) in stops.iter().enumerate() {
         let is_right = |index: usize, (scalar, value): (&Scalar, &String)| {
             let mut known = during(reference, index).iter().filter_map(|it| it.values.get(scalar)).peekable();
             value == OPTIMIZED_OUT || known.peek().is_none() || known.any(|known| known == value)
@@ -70,8 +70,8 @@ fn follow(stops: &[Stop], reference: &[Stop]) -> (usize, usize) {
         let mut visits =
             (0..reference.len()).filter(|&index| reference[index].place() == stop.place() && is_due(index));
         let Some(first) = visits.clone().next() else {
-            // Optimized code may stop at a line that has no code at -O0.
-            unknown += 1;
+            // gdb steps to the header of a function that has no frame pointer. Any other such stop should be rare.
+            unknown += usize::from(number > 0 && stops[number - 1].depth >= stop.depth);
             continue;
         };
         let Some(found) = visits.find(|&index| stop.values.iter().all(|entry| is_right(index, entry))) else {
