@@ -45,7 +45,7 @@ mov %eax, %ebx
 .data
 .byte 1, -1, 255, 'x', '\n', 0b101, 017, 0x1F; .short 1 << 8 | 3 + 1, 7 % 4 * 2; .long 1 == 1, 2 < 1, !0, ~0, -(3 - 5), 1 && 2
 .ascii "a;b#c", "\101\x41\t\""; .asciz "x", "y"; .string ""; .float 1.5, -2; .double 0.1; .octa 0x112233445566778899aabbccddeeff00
-.balign 8; .byte 1; .p2align 4, 0xaa; .byte 2; .align 16, , 3; .zero 3; .skip 300, 7; .fill 3, 2, 0x1234; .org 400
+.balign 8; .byte 1; .p2align 4, 0xaa; .byte 2; .align 16, , 3; .zero 3; .skip 300, 7; .fill 3, 2, 0x1234; .org 500
 1: .uleb128 300, 2f - 1b; .sleb128 -200; .space 3f - 2f; 2: .long 0; 3:
 n = 1; .byte n; n = n + 1; .byte n, later; .equ later, 9
 

@@ -75,6 +75,21 @@ const LEFT_OUT: &[&str] = &[
     "fnsaves", "savew", "savel", "frstors", "rstorw", "rstorl", "movsxd %",
 ];
 
+/// Known differences from GNU as, which docs/assembly.md lists.
+fn is_known_to_differ(line: &str) -> bool {
+    let (name, operands) = line.split_once(' ').unwrap_or((line, ""));
+    let (first, second) = operands.trim().split_once(',').unwrap_or((operands.trim(), ""));
+    let is_segment = |it: &str| ["cs", "ds", "es", "fs", "gs", "ss"].contains(&it.trim_start_matches('%'));
+    match name {
+        "mov" | "movq" => is_segment(first) && second.starts_with("%r") || is_segment(second) && first.starts_with('r'),
+        "repz" => first.starts_with("xsha"),
+        "strq" | "sldtq" => true,
+        "movsxd" => first.ends_with('w') || first.len() == 2 && !first.starts_with('r'),
+        "call" => first.starts_with("FWORD") || first.starts_with("DWORD"),
+        _ => false,
+    }
+}
+
 fn disassemble(code: &[u8], options: &str) -> Vec<String> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, code).unwrap();
@@ -83,7 +98,7 @@ fn disassemble(code: &[u8], options: &str) -> Vec<String> {
     let lines =
         output.stdout.lines().filter_map(|line| Some(line.split_once_str(":\t")?.1.to_str_lossy().into_owned()));
     let is_compared = |line: &String| !line.starts_with('j') && !LEFT_OUT.iter().any(|word| line.contains(word));
-    lines.filter(is_compared).collect()
+    lines.filter(is_compared).filter(|line| !is_known_to_differ(line)).collect()
 }
 
 #[test]
