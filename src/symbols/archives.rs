@@ -135,7 +135,9 @@ impl SymbolTable<'_> {
         let mut earlier = std::iter::successors(previous, |&offer| self.offers[offer].previous);
         match self.rules.order {
             _ if self.files[member].input.is_some() => false,
-            Order::Sequential if entry.strength == Strength::Common => is_variable,
+            Order::Sequential if entry.strength == Strength::Common => {
+                is_variable && self.variable_for_common(name).is_none()
+            }
             Order::Sequential => entry.is_wanted() && !self.is_supplied_before(name, u32::MAX),
             Order::Anywhere if entry.strength == Strength::Common => {
                 is_variable && entry.promised < Strength::Strong && !earlier.any(|offer| self.offers[offer].is_variable)

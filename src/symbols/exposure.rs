@@ -34,9 +34,7 @@ impl<'a> SymbolTable<'a> {
     /// The scope of a name, supposing that the output defines it.
     pub fn scope(&self, id: NameId) -> Scope {
         let (entry, rules) = (&self.entries[id], self.rules);
-        let is_unexported = || entry.definer.is_some_and(|(file, _)| self.files[file].candidate.is_unexported);
         if !matches!(entry.visibility, elf::STV_DEFAULT | elf::STV_PROTECTED)
-            || !rules.unexported_archives.is_empty() && is_unexported()
             || !rules.version_script.is_empty() && self.verdict(id) == Verdict::Local
         {
             return Scope::Local;
@@ -78,7 +76,15 @@ impl<'a> SymbolTable<'a> {
 
     fn verdict(&self, id: NameId) -> Verdict<'a> {
         let ExportedName { name, version, .. } = self.stated_name(id);
-        self.rules.version_script.verdict(&Subject::new(name), version)
+        match self.rules.version_script.verdict(&Subject::new(name), version) {
+            // `.symver f, f@V` leaves `f` beside `f@V`, and the version can have only one of them.
+            Verdict::Global(Some(given))
+                if version.is_none() && self.definer(&[name, b"@", given].concat()).is_some() =>
+            {
+                Verdict::Local
+            }
+            verdict => verdict,
+        }
     }
 
     /// Under `--no-undefined-version`, refuses a version script that exports what is not defined.

@@ -108,9 +108,6 @@ impl<'a> SymbolTable<'a> {
             // Assembly defines its labels whether or not they prevail.
             let is_free = entry.definer.is_none_or(|(other, _)| self.files[other].candidate.kind != FileKind::Object);
             if mention.strength == Strength::Strong && is_free {
-                if entry.definer.is_some_and(|(module, _)| self.files[module].candidate.is_unexported) {
-                    entry.visibility = elf::STV_HIDDEN;
-                }
                 entry.definer = Some((file, index));
             }
         }
@@ -132,7 +129,8 @@ impl<'a> SymbolTable<'a> {
         let (is_object, mut commons) = (candidate.kind == FileKind::Object, 0);
         for index in 0..self.files[file].names.len() {
             let File { candidate, names, lost_groups, .. } = &mut self.files[file];
-            let Mention { mut strength, group, visibility, is_thread_local, .. } = candidate.interface.mentions[index];
+            let Mention { mut strength, group, mut visibility, is_thread_local, .. } =
+                candidate.interface.mentions[index];
             match strength {
                 Strength::Signature => continue,
                 Strength::WeakUse | Strength::Use if !self.wraps.is_empty() => {
@@ -148,6 +146,10 @@ impl<'a> SymbolTable<'a> {
                 Strength::Strong if lost_groups.get(group as usize) == Some(&true) => strength = Strength::Use,
                 Strength::Weak if lost_groups.get(group as usize) == Some(&true) => strength = Strength::WeakUse,
                 _ => {}
+            }
+            // As in GNU ld, even a definition that does not prevail hides the name.
+            if candidate.is_unexported && strength > Strength::Use {
+                visibility = elf::STV_HIDDEN;
             }
             let id = names[index];
             let entry = &mut self.entries[id];

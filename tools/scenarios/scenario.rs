@@ -150,10 +150,12 @@ impl Generator {
         if self.one_in(3) {
             words.push(self.archive(home));
         }
+        // If a name has an old version and none, the order of the hash table decides which the loader takes.
+        let last = if self.versioned.is_empty() { self.random.usize(..NAMES) } else { NAMES };
         let version_script = has_versions.then(|| {
             let (first, local) = (self.random.usize(..NAMES), self.random.usize(..NAMES));
             let hidden = if local != first { format!("local: n{local};") } else { String::new() };
-            format!("V1 {{ global: n{first}; {hidden} }};\nV2 {{ global: n[0-{}]; }} V1;\n", self.random.usize(..NAMES))
+            format!("V1 {{ global: n{first}; {hidden} }};\nV2 {{ global: n[0-{last}]; }} V1;\n")
         });
         Link { output, words, version_script }
     }
@@ -258,7 +260,7 @@ impl Generator {
         if home == (Home::Library { has_versions: true }) && is_plain && kind == Kind::Function && self.one_in(2) {
             name += self.pick(&["@V1", "@@V2"]);
             visibility = "";
-            self.versioned.push((name.replace("@@", "@"), kind));
+            self.versioned.extend((!name.contains("@@")).then(|| (name.clone(), kind)));
         }
         // A library's relocations run before the program's, so only its resolvers can serve everyone.
         let is_ifunc =
