@@ -8,6 +8,7 @@
 //! # holds: text that is in the code, after that of the `holds` before
 //! # lacks: text that is nowhere in it
 //! # flags: -march=x86-64-v3
+//! # needs: what the processor must have to run it
 //! ```
 
 use std::fs;
@@ -25,9 +26,22 @@ fn instructions(assembly: &str) -> String {
 
 #[test]
 fn is_what_each_file_says() {
+    check(false);
+}
+
+#[test]
+#[ignore = "needs a processor of x86-64-v3"]
+fn is_so_with_extensions() {
+    check(true);
+}
+
+fn check(with_extensions: bool) {
     insta::glob!("../code", "*.ssa", |path| {
         let text = fs::read_to_string(path).unwrap();
         let header = |key: &'static str| text.lines().filter_map(move |line| line.strip_prefix(key));
+        if header("# needs: ").next().is_some() != with_extensions {
+            return;
+        }
         let flags: Vec<_> = header("# flags: ").chain(["-O2", "--verify"]).collect();
         let (subject, driver) = text.split_at(text.find("\ndata ").or(text.find("\nexport function w $main")).unwrap());
         let sandbox = Sandbox::new();

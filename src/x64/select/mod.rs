@@ -24,6 +24,7 @@ mod x87;
 
 use std::cell::OnceCell;
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::Settings;
@@ -73,6 +74,7 @@ pub struct Workspace {
     profile: Profile,
     survey: Survey,
     vregs: IndexVec<Value, Option<VReg>>,
+    wide_constants: FxHashMap<(Type, Wide), VReg>,
     /// Last to first, once each IR instruction's share has been turned round. So are the labels.
     selected: Vec<Selected>,
     labels: Vec<Target>,
@@ -185,6 +187,7 @@ impl Workspace {
         self.survey.compute(function, self.profile.order());
         self.vregs.reset(None, function.value_count());
         self.plans.reset(Plan::default(), function.blocks.len());
+        self.wide_constants.clear();
         self.selected.clear();
         self.labels.clear();
         self.exits.clear();
@@ -428,11 +431,14 @@ impl Selector<'_> {
     }
 
     fn wide_constant(&mut self, ty: Type, bits: Wide) -> VReg {
-        if bits == Wide::ZERO {
-            return self.constant(ty, Constant::Float(0));
+        if let Some(&known) = self.work.wide_constants.get(&(ty, bits)) {
+            return known;
         }
         self.machine.wides.push(bits);
-        self.constant(ty, Constant::Wide(self.machine.wides.len() as u32 - 1))
+        let index = self.machine.wides.len() as u32 - 1;
+        let vreg = self.constant(ty, if bits == Wide::ZERO { Constant::Float(0) } else { Constant::Wide(index) });
+        self.work.wide_constants.insert((ty, bits), vreg);
+        vreg
     }
 
     fn wide_bits(&self, vreg: VReg) -> Option<Wide> {
