@@ -1,7 +1,7 @@
 //! The extensions of the instruction set that a function may use, under LLVM's names.
 
 use std::fmt;
-use std::ops::{BitOr, BitOrAssign, Sub};
+use std::ops::{BitAnd, BitOr, BitOrAssign, Sub};
 
 /// A set of extensions, which holds whatever its members imply. The empty set is the x86-64 baseline.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -65,7 +65,7 @@ impl Features {
     ]);
     pub const V4: Self = Self(Self::V3.0 | Self::AVX512F.0);
 
-    const fn union(sets: &[Self]) -> Self {
+    pub const fn union(sets: &[Self]) -> Self {
         match sets {
             [] => Self::BASELINE,
             [first, rest @ ..] => Self(first.0 | Self::union(rest).0),
@@ -120,6 +120,14 @@ impl BitOr for Features {
 
     fn bitor(self, other: Self) -> Self {
         Self(self.0 | other.0)
+    }
+}
+
+impl BitAnd for Features {
+    type Output = Self;
+
+    fn bitand(self, other: Self) -> Self {
+        Self(self.0 & other.0)
     }
 }
 

@@ -8,6 +8,7 @@ use super::advice;
 use super::errors::{LINK_AN_OBJECT, shown, unsupported};
 use super::metadata::{Field, Metadata};
 use super::syntax::{Convention, Passing};
+use super::target::Target;
 use super::types::{Ty, Types};
 use crate::base::{Diagnostic, Result};
 use crate::ir::{Attribute, Attributes, Extension, limits};
@@ -116,6 +117,7 @@ pub struct Traits {
     pub buffer_size: Option<u8>,
     pub frame_pointer: FramePointer,
     pub align: Option<u32>,
+    pub target: Target,
     /// For a variable: its section depends on its contents, as `#pragma clang section` asks.
     pub chooses_section: bool,
 }
@@ -130,6 +132,7 @@ impl std::ops::BitOrAssign for Traits {
         self.buffer_size = self.buffer_size.or(other.buffer_size);
         self.frame_pointer = self.frame_pointer.max(other.frame_pointer);
         self.align = self.align.max(other.align);
+        self.target |= other.target;
         self.chooses_section |= other.chooses_section;
     }
 }
@@ -156,7 +159,9 @@ impl Traits {
             (b"frame-pointer", Argument::Text(b"non-leaf-no-reserve")) => self.frame_pointer = FramePointer::Callers,
             (b"align", Argument::Number(bytes)) => self.align = Some(limits::alignment(bytes)?),
             (b"bss-section" | b"data-section" | b"rodata-section" | b"relro-section", _) => self.chooses_section = true,
+            (b"target-cpu", _) => self.target.set_processor(text),
             (b"target-features", _) => {
+                self.target.add_features(text);
                 let is_listed = |known: &&str| text.split_str(",").any(|feature| feature == known.as_bytes());
                 if let Some(feature) = BINDING_FEATURES.into_iter().find(is_listed) {
                     return Err(unsupported(format_args!("the target feature `{feature}`"), LINK_AN_OBJECT));

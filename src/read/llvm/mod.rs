@@ -17,6 +17,7 @@ mod locations;
 mod metadata;
 mod parse;
 mod syntax;
+mod target;
 mod types;
 
 pub use bitcode::defined_names;

@@ -2,6 +2,8 @@
 //! random values, for each kind of lane and each set of extensions that changes the instructions. `VECTOR_SEED` picks
 //! other values and shuffles.
 
+mod llvm;
+
 use std::fmt::Write;
 
 use fastrand::Rng;

@@ -100,6 +100,7 @@ impl Legalizer<'_> {
                     let result =
                         |number: usize| values[operands[..number].iter().filter(|(text, ..)| is_output(text)).count()];
                     let held = Datum { ty: held_as, parts: numbers.into_iter().map(result).collect() };
+                    let held = self.out.unpack(held);
                     self.reshape(&held, ty)?
                 }
             };
@@ -150,6 +151,11 @@ impl Legalizer<'_> {
         let is_number = matches!(ty, Ty::Scalar(_) | Ty::Vector(..));
         let bits = if is_number { total_bits(ty) } else { u32::MAX };
         Ok(match parts[..] {
+            _ if registers.meets(Registers::VECTOR)
+                && self.out.layout_of(ty).is_some_and(|it| it.part_count() == 1) =>
+            {
+                Some(ty)
+            }
             [(Type::I32 | Type::I64, _)] if registers == Registers::NONE && !given.constraint.allows_memory => Some(ty),
             [(part, _)]
                 if is_number && !matches!(part, Type::I32 | Type::I64) && Registers::holding(part).meets(registers) =>
@@ -209,7 +215,7 @@ impl Legalizer<'_> {
                     Ty::Scalar(Scalar::Int(..=16)) => Some('w'),
                     _ => None,
                 };
-                let types = self.types.parts(held_as)?;
+                let types = self.packed_parts(held_as)?;
                 let values = match argument.as_ref().filter(|_| !is_output) {
                     Some(datum) => self.input_parts(datum, held_as, given.constraint)?.into_iter().map(Some).collect(),
                     None => vec![None; types.len()],
@@ -232,7 +238,8 @@ impl Legalizer<'_> {
 
     /// A narrow operand leaves the rest of its register open, but the moves of gcc and LLVM clear it.
     fn input_parts(&mut self, datum: &Datum, held_as: Ty, constraint: Constraint) -> Result<Limbs> {
-        let mut parts = self.reshape(datum, held_as)?.parts;
+        let held = self.reshape(datum, held_as)?;
+        let mut parts = self.out.pack(&held).parts;
         if let Ty::Scalar(Scalar::Int(bits @ ..=64)) = held_as {
             let is_signed = bits > 1
                 && self.out.known(parts[0]).is_some()

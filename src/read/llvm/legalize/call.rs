@@ -1,16 +1,17 @@
 //! Both ends of a call. What the frontend lowered for C's convention travels as LLVM would send it.
 //!
-//! A few types travel otherwise: a vector of more than 8 bytes as an integer, and a result with three or four floats
-//! through a hidden pointer. Those are refused wherever code that elfsmith did not compile could be at the other end.
+//! A few types travel otherwise: masks and other odd vectors, and a result with three or four floats, which goes through a
+//! hidden pointer. Those are refused wherever code that elfsmith did not compile could be at the other end.
 
 use smallvec::SmallVec;
 
 use super::arithmetic::{Limbs, Number};
+use super::packed::{Layout, is_mask};
 use super::vector::total_bits;
 use super::{Datum, Legalizer, Parcel};
 use crate::base::{Diagnostic, Result};
 use crate::ir::{
-    AbiType, AggregateId, Attribute, Attributes, Binding, Block, Cell, Extension, Inst, Ordering, Signature,
+    AbiType, AggregateId, Attribute, Attributes, Binding, Block, Cell, Extension, Features, Inst, Ordering, Signature,
     Terminator, Type, Value, limits,
 };
 use crate::read::llvm::errors::{LINK_AN_OBJECT, invalid, shown, unsupported};
@@ -18,7 +19,6 @@ use crate::read::llvm::syntax::{Access, Call, Convention, Form, Global, Interfac
 use crate::read::llvm::types::{Scalar, Ty};
 
 const INTEGER_REGISTERS: usize = 6;
-const FLOAT_REGISTERS: usize = 8;
 /// LLVM returns a third and a fourth float in other registers.
 const MOST_FLOAT_RESULTS: usize = 4;
 const WAY_ROUND: &str = "pass the value through a pointer";
@@ -40,7 +40,6 @@ pub enum Exit {
 struct Plan {
     signature: Signature,
     integers_taken: usize,
-    floats_taken: usize,
     /// The types of the parts that the result travels as.
     result_parts: SmallVec<[Type; 2]>,
     /// The result is too large for the registers. It goes where a first parameter points.
@@ -49,30 +48,30 @@ struct Plan {
     odd_type: Option<Ty>,
 }
 
-impl Plan {
-    /// The scalar that a scalar or a vector travels as.
-    fn carrier(&mut self, ty: Ty) -> Scalar {
-        match (ty.lanes(), total_bits(ty)) {
-            (Some((scalar, 1)), _) => scalar,
-            (Some((lane, _)), ..=64) if matches!(lane.bits(), 8 | 16 | 32) => {
-                // On the stack, LLVM would widen it to 16 bytes.
-                self.odd_type = self.odd_type.or((self.floats_taken >= FLOAT_REGISTERS).then_some(ty));
-                Scalar::Double
-            }
-            (_, bits) => {
-                self.odd_type = Some(ty);
-                Scalar::Int(bits)
-            }
+/// What a scalar or a vector travels as.
+#[derive(Clone, Copy)]
+enum Carrier {
+    Number(Scalar),
+    Vector(Layout),
+}
+
+impl Carrier {
+    fn registers(self) -> (Type, usize) {
+        match self {
+            Carrier::Number(scalar) => scalar.registers(),
+            Carrier::Vector(layout) => (layout.lanes.ty, layout.part_count()),
         }
     }
+}
 
+impl Plan {
     fn add_scalar(&mut self, ty: Type) {
-        *if ty.is_integer() { &mut self.integers_taken } else { &mut self.floats_taken } += 1;
+        self.integers_taken += usize::from(ty.is_integer());
         self.signature.params.push(AbiType::Scalar(ty));
     }
 
     /// Whether the next parameter would be split between a register and the stack, which the psABI forbids.
-    fn would_split(&self, carrier: Scalar) -> bool {
+    fn would_split(&self, carrier: Carrier) -> bool {
         carrier.registers() == (Type::I64, 2) && self.integers_taken + 2 > INTEGER_REGISTERS
     }
 }
@@ -87,13 +86,29 @@ impl<'a> Legalizer<'a> {
         AbiType::Aggregate(AggregateId::new(self.needs.aggregates.insert_full(parcel).0))
     }
 
+    fn carrier(&self, plan: &mut Plan, ty: Ty) -> Carrier {
+        let (carrier, is_odd) = match (ty.lanes(), self.out.layout_of(ty)) {
+            (Some((scalar, 1)), _) => (Carrier::Number(scalar), false),
+            (_, Some(layout)) => {
+                // LLVM would pass each lane by itself, or use the registers of AVX-512.
+                let is_uneven =
+                    !layout.count.is_power_of_two() && layout.count.next_power_of_two() != layout.lanes.count();
+                let is_wider = layout.part_count() > 1 && self.out.function.features.has(Features::AVX512F);
+                (Carrier::Vector(layout), is_mask(ty) || is_uneven || is_wider)
+            }
+            _ => (Carrier::Number(Scalar::Int(total_bits(ty))), true),
+        };
+        plan.odd_type = plan.odd_type.or(is_odd.then_some(ty));
+        carrier
+    }
+
     /// Starts a plan with the result.
     fn plan(&self, interface: &Interface) -> Result<Plan> {
         let mut plan = Plan::default();
         plan.signature.attributes.set(Attribute::TailConvention, interface.convention == Convention::Tail);
         if interface.result != Ty::Void {
             for leaf in self.types.leaves(interface.result)? {
-                let carrier = plan.carrier(leaf.ty);
+                let carrier = self.carrier(&mut plan, leaf.ty);
                 let (ty, count) = carrier.registers();
                 plan.result_parts.extend(std::iter::repeat_n(ty, count));
             }
@@ -117,35 +132,51 @@ impl<'a> Legalizer<'a> {
     }
 
     /// Each scalar or vector in a value, as what it travels as and with its parts.
-    fn pack(&mut self, plan: &mut Plan, datum: &Datum, passing: Passing) -> Result<SmallVec<[(Scalar, Limbs); 2]>> {
+    fn sent(&mut self, plan: &mut Plan, datum: &Datum, passing: Passing) -> Result<SmallVec<[(Carrier, Limbs); 2]>> {
         let mut packed = SmallVec::new();
         for leaf in self.types.leaves(datum.ty)? {
-            let carrier = plan.carrier(leaf.ty);
-            let own = &datum.parts[leaf.first_part as usize..][..self.types.layout(leaf.ty)?.parts as usize];
-            let mut parts = self.repack(&Datum { ty: leaf.ty, parts: own.into() }, Ty::Scalar(carrier))?.parts;
-            match (carrier, passing) {
+            let carrier = self.carrier(plan, leaf.ty);
+            let own = match datum.ty {
+                Ty::Composite(_) => {
+                    &datum.parts[leaf.first_part as usize..][..self.types.layout(leaf.ty)?.parts as usize]
+                }
+                _ => &datum.parts,
+            };
+            let own = Datum { ty: leaf.ty, parts: own.into() };
+            let Carrier::Number(scalar) = carrier else {
+                packed.push((carrier, self.out.pack(&own).parts));
+                continue;
+            };
+            let mut parts = self.repack(&own, Ty::Scalar(scalar))?.parts;
+            match (scalar, passing) {
                 (Scalar::Int(bits @ ..64), Passing::Extended(how)) => parts[0] = self.out.extend(parts[0], bits, how),
                 (Scalar::BOOL, _) => parts[0] = self.out.extend(parts[0], 1, Extension::Zero),
                 _ => {}
             }
-            packed.push((carrier, self.out.in_registers(&Number { ty: carrier, limbs: parts })));
+            packed.push((carrier, self.out.in_registers(&Number { ty: scalar, limbs: parts })));
         }
         Ok(packed)
     }
 
-    /// The inverse of [`Self::pack`]. `receive` gives the parts of each carrier in turn.
-    fn unpack(
+    /// The inverse of [`Self::sent`]. `receive` gives the parts of each carrier in turn.
+    fn received(
         &mut self,
         plan: &mut Plan,
         ty: Ty,
-        mut receive: impl FnMut(&mut Self, &mut Plan, Scalar) -> Limbs,
+        mut receive: impl FnMut(&mut Self, &mut Plan, Carrier) -> Limbs,
     ) -> Result<Datum> {
         let mut parts = Limbs::new();
         for leaf in self.types.leaves(ty)? {
-            let carrier = plan.carrier(leaf.ty);
+            let carrier = self.carrier(plan, leaf.ty);
             let values = receive(self, plan, carrier);
-            let packed = self.out.out_of_registers(carrier, &values).into();
-            parts.extend_from_slice(&self.repack(&packed, leaf.ty)?.parts);
+            parts.extend(match carrier {
+                Carrier::Vector(_) if leaf.ty == ty => values,
+                Carrier::Vector(_) => self.out.unpack(Datum { ty: leaf.ty, parts: values }).parts,
+                Carrier::Number(scalar) => {
+                    let number = self.out.out_of_registers(scalar, &values).into();
+                    self.repack(&number, leaf.ty)?.parts
+                }
+            });
         }
         Ok(Datum { ty, parts })
     }
@@ -160,7 +191,7 @@ impl<'a> Legalizer<'a> {
                 plan.signature.params.push(self.aggregate(Parcel::Copied { size, align }));
                 Datum::pointer(add_param(self, Type::I64))
             } else {
-                self.unpack(&mut plan, param.ty, |this, plan, carrier| {
+                self.received(&mut plan, param.ty, |this, plan, carrier| {
                     if plan.would_split(carrier) {
                         plan.signature.params.push(this.aggregate(Parcel::Pair));
                         let pair = add_param(this, Type::I64);
@@ -208,12 +239,13 @@ impl<'a> Legalizer<'a> {
     pub(super) fn send_result(&mut self, result: Option<&Operand>) -> Result<Terminator> {
         let interface = self.interface;
         self.require(interface.result, result.map_or(Ty::Void, |operand| operand.ty))?;
-        let parts: Limbs = match (result.map(|operand| self.datum(operand)).transpose()?, self.result_address) {
+        let parts: Limbs = match (result.map(|operand| self.packed_datum(operand)).transpose()?, self.result_address) {
             (Some(datum), Some(address)) => {
+                let datum = self.out.unpack(datum);
                 self.store(&datum, Access::Plain, address).map(|()| [address][..].into())?
             }
             (Some(datum), None) => {
-                let packed = self.pack(&mut Plan::default(), &datum, self.passings(&interface).0)?;
+                let packed = self.sent(&mut Plan::default(), &datum, self.passings(&interface).0)?;
                 packed.into_iter().flat_map(|(_, parts)| parts).collect()
             }
             (None, address) => address.into_iter().collect(),
@@ -231,7 +263,10 @@ impl<'a> Legalizer<'a> {
         } else if let Some(source) = call.assembly {
             return self.assembly(source, arguments, interface.result);
         } else if let Some(name) = intrinsic {
-            let datum = self.intrinsic(name, arguments, interface.result)?;
+            let datum = match self.packed_intrinsic(name, arguments, interface.result)? {
+                Some(datum) => datum,
+                None => self.intrinsic(name, arguments, interface.result)?,
+            };
             return self.require(interface.result, datum.ty).map(|()| datum);
         }
         let mut plan = self.plan(interface)?;
@@ -279,7 +314,7 @@ impl<'a> Legalizer<'a> {
             (ty, Some(room)) => self.load(ty, Access::Plain, room),
             (Ty::Void, _) => Ok(Datum::nothing()),
             (Ty::Scalar(scalar), _) => Ok(self.out.out_of_registers(scalar, &results).into()),
-            (ty, _) => self.unpack(&mut plan, ty, |_, _, carrier| results.drain(..carrier.registers().1).collect()),
+            (ty, _) => self.received(&mut plan, ty, |_, _, carrier| results.drain(..carrier.registers().1).collect()),
         }
     }
 
@@ -318,9 +353,9 @@ impl<'a> Legalizer<'a> {
             args.push(self.part(argument, argument.ty)?);
             return Ok(());
         }
-        let datum = self.datum(argument)?;
+        let datum = self.packed_datum(argument)?;
         self.passed_parts += datum.parts.len();
-        for (carrier, parts) in self.pack(plan, &datum, passing)? {
+        for (carrier, parts) in self.sent(plan, &datum, passing)? {
             if plan.would_split(carrier) {
                 let pair = self.out.function.add_slot(16, 16);
                 self.out.store(Cell::I64, Ordering::Plain, parts[0], pair, 0);

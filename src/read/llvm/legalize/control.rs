@@ -176,7 +176,7 @@ impl<'a> Legalizer<'a> {
             if to == Block::ENTRY {
                 return Err(invalid("a phi in the function's first block, which nothing jumps to"));
             }
-            let parts = self.types.parts(ty)?.into_iter().map(|(ty, bits)| {
+            let parts = self.packed_parts(ty)?.into_iter().map(|(ty, bits)| {
                 let param = self.out.function.add_param(to, ty);
                 self.out.with_width(param, bits)
             });
@@ -212,12 +212,12 @@ impl<'a> Legalizer<'a> {
                 return Err(error.label(self.out.position, "the jump is here"));
             };
             next += count;
-            let datum = self.datum(&body.operands[input.operand as usize])?;
+            let datum = self.packed_datum(&body.operands[input.operand as usize])?;
             if let Ty::Scalar(scalar @ Scalar::Int(..=64)) = datum.ty {
                 args.push(self.out.extend(datum.parts[0], scalar.bits(), Extension::Zero));
                 continue;
             }
-            for (part, (_, bits)) in datum.parts.into_iter().zip(self.types.parts(datum.ty)?) {
+            for (part, (_, bits)) in datum.parts.into_iter().zip(self.packed_parts(datum.ty)?) {
                 args.push(self.out.extend(part, bits, Extension::Zero));
             }
         }

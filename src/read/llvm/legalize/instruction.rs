@@ -14,6 +14,9 @@ impl Legalizer<'_> {
     #[inline]
     pub(super) fn instruction(&mut self, instruction: &Instruction) -> Result<Datum> {
         let operands = &self.body[instruction.operands];
+        if let Some(datum) = self.packed_instruction(instruction.op, operands)? {
+            return Ok(datum);
+        }
         match instruction.op {
             Op::Alloca(ty) => self.alloca(ty, instruction.align.map(Into::into), &operands[0]),
             Op::Load(_, Access::Atomic | Access::Sequential)

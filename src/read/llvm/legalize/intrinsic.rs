@@ -279,7 +279,7 @@ fn combine(out: &mut Builder, name: &[u8], a: &Number, b: &Number) -> Number {
 #[cold]
 fn unknown(name: &[u8]) -> Diagnostic {
     let help = match name.split(|&byte| byte == b'.').next() {
-        Some(b"x86" | b"masked") => "build for plain x86-64 without SIMD intrinsics, or link that code as an object",
+        Some(b"x86") => "build for x86-64-v3 or less, without MMX, or link that code as an object",
         _ => LINK_AN_OBJECT,
     };
     unsupported(format_args!("the intrinsic `llvm.{}`", shown(name)), help)

@@ -46,7 +46,7 @@ fn cells(bytes: u32) -> impl Iterator<Item = (Cell, u32)> {
     })
 }
 
-fn ordering_of(access: Access) -> Ordering {
+pub fn ordering_of(access: Access) -> Ordering {
     if access == Access::Plain { Ordering::Plain } else { Ordering::Volatile }
 }
 

@@ -1,6 +1,7 @@
 //! Syntax to IR. Each of LLVM's values becomes a list of the IR's: its *parts*.
 //!
-//! An integer has a part for each 64 bits, a vector has those of its lanes, and an aggregate those of its members.
+//! An integer has a part for each 64 bits, a vector has those of its lanes unless it is [`packed`], and an aggregate
+//! those of its members.
 //! Blocks are visited so that a definition comes before its uses, and those that control cannot reach are left empty.
 //! Types and dominance are checked on the way, so any text gives valid IR or an error.
 
@@ -15,6 +16,7 @@ mod instruction;
 mod intrinsic;
 mod library;
 mod memory;
+mod packed;
 mod plain;
 mod records;
 mod soft;
@@ -86,6 +88,7 @@ pub struct Scratch {
     bindings: IndexVec<Local, Option<Binding>>,
     parts: Vec<Value>,
     phi_inputs: Vec<control::PhiInput>,
+    mask_sources: packed::MaskSources,
     /// For a block whose `invoke` may unwind, the added one in which the call has returned.
     returns_to: IndexVec<Block, Option<Block>>,
     cfg: Cfg,
@@ -125,8 +128,10 @@ pub fn function(
     let position = globals.list[symbol].symbol.position;
     scratch.bindings.reset(None, body.locals.len());
     scratch.parts.clear();
+    scratch.mask_sources.clear();
     scratch.sightings.clear();
     let mut function = Function::new(Default::default(), position);
+    function.features = interface.traits.target.features();
     function.reserve(body.instructions.len() + body.params.len(), body.blocks.len() - 1);
     let (needs, out, source) = (Needs::default(), Builder::new(function), Block::ENTRY);
     let mut legalizer = Legalizer {
@@ -174,6 +179,14 @@ impl Datum {
 impl Legalizer<'_> {
     #[inline]
     fn bind(&mut self, local: Local, datum: &Datum) {
+        let packed;
+        let datum = match datum.ty {
+            Ty::Vector(..) => {
+                packed = self.out.pack(datum);
+                &packed
+            }
+            _ => datum,
+        };
         let Scratch { bindings, parts, .. } = &mut *self.scratch;
         let start = parts.len() as u32;
         datum.parts.iter().for_each(|&part| parts.push(part));
@@ -209,12 +222,16 @@ impl Legalizer<'_> {
         error.at(operand.position).label(definition.position, "defined here")
     }
 
+    /// A vector has a part for each lane.
     #[inline]
     fn datum(&mut self, operand: &Operand) -> Result<Datum> {
         if let Some(part) = self.single(operand) {
             return Ok(Datum { ty: operand.ty, parts: Limbs::from_buf_and_len([part; 4], 1) });
         }
         match operand.form {
+            Form::Local(_) if let Ty::Vector(..) = operand.ty => {
+                self.packed_datum(operand).map(|datum| self.out.unpack(datum))
+            }
             Form::Local(local) => Ok(Datum { ty: operand.ty, parts: Limbs::from_slice(self.bound(local, operand)?) }),
             _ => self.constant(operand).map_err(|error| placed(error, operand.position)),
         }
@@ -250,7 +267,7 @@ impl Legalizer<'_> {
             (Form::Expression(index), _) => {
                 let datum = self.instruction(&body.expressions[index as usize])?;
                 self.require(ty, datum.ty)?;
-                datum.parts
+                self.out.unpack(datum).parts
             }
             _ => self.types.parts(ty)?.into_iter().map(|(ty, _)| self.out.constant(ty, 0)).collect(),
         };

@@ -1,4 +1,4 @@
-//! Vectors, lane by lane. A scalar is treated as a vector of one lane.
+//! Vectors, lane by lane, for what has no [`super::packed`] form. A scalar is treated as a vector of one lane.
 
 use super::arithmetic::{Builder, Limbs, Number};
 use super::{Datum, Legalizer};
