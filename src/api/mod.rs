@@ -30,11 +30,12 @@ pub use function::{DebugInstance, DebugPlace, InlinedCall};
 pub use module::Module;
 pub use module_builder::{Linkage, ModuleBuilder};
 pub use operations::{Binary, Comparison, Conversion, Unary};
-pub use options::{Input, Level, Options, Product};
+pub use options::{Input, Level, Options, Processor, Product};
 pub use run::{Ending, Outcome, Process, run};
 pub use types::{Aggregate, Signature, Type};
 
 pub use crate::base::ErrorKind;
+pub use crate::ir::{Lane, VectorOp};
 
 use std::sync::atomic::{AtomicU64, Ordering};
 

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use super::error::{Error, misuse, plain};
 use crate::driver::{self, DefaultLibraries, Mode, SyscallMode, Threads};
+use crate::ir::Features;
 use crate::ir::print::View;
 use crate::symbols::Rules;
 use crate::{link, opt};
@@ -20,6 +21,32 @@ pub enum Level {
     O1,
     /// Also inlines, and works on loops.
     O2,
+}
+
+/// The processors that the code is for. A function may ask for more [extensions](super::FunctionBuilder::allow).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Processor {
+    /// Any x86-64.
+    #[default]
+    Baseline,
+    /// x86-64-v2, with SSE4.2 and POPCNT.
+    V2,
+    /// x86-64-v3, with AVX2, BMI, FMA and LZCNT too.
+    V3,
+    /// The one that compiles.
+    Native,
+}
+
+impl Processor {
+    pub(crate) fn features(self) -> Features {
+        match self {
+            Self::Baseline => Features::BASELINE,
+            Self::V2 => Features::V2,
+            Self::V3 => Features::V3,
+            Self::Native => Features::native(),
+        }
+    }
 }
 
 /// What kind of file to make.
@@ -51,6 +78,8 @@ pub struct Options {
     pub product: Product,
     /// `-O`.
     pub level: Level,
+    /// `-march`.
+    pub march: Processor,
     /// `--rtl-libc`: every syscall goes through libc.
     pub rtl_libc: bool,
     /// `--rtl-libc=named`: syscalls go through libc's functions of their names. It implies `rtl_libc`.
@@ -181,6 +210,7 @@ impl Options {
             confine: self.confine,
             default_libraries: if self.link_statically { DefaultLibraries::Static } else { DefaultLibraries::Shared },
             debug_info: self.debug_info,
+            features: self.march.features(),
             schedule_checks: self.schedule_checks,
             threads: Threads(self.threads),
             verify: self.verify,

@@ -45,6 +45,10 @@ pub struct CompileArguments {
     #[arg(long)]
     confine: bool,
 
+    /// Let every function use the instructions of these processors. Also spelled -march=CPU
+    #[arg(long, value_name = "CPU", default_value = "x86-64", value_parser = processors())]
+    march: api::Processor,
+
     /// Write DWARF debug information
     #[arg(short = 'g')]
     debug_info: bool,
@@ -80,6 +84,15 @@ pub struct CompileArguments {
 
 const INSIDE: &str = "Looking inside";
 
+fn processors() -> impl TypedValueParser<Value = api::Processor> {
+    PossibleValuesParser::new(["x86-64", "x86-64-v2", "x86-64-v3", "native"]).map(|name| match name.as_str() {
+        "x86-64-v2" => api::Processor::V2,
+        "x86-64-v3" => api::Processor::V3,
+        "native" => api::Processor::Native,
+        _ => api::Processor::Baseline,
+    })
+}
+
 /// cc's other levels stand for the nearest of ours.
 fn levels() -> impl TypedValueParser<Value = Level> {
     let levels =
@@ -95,8 +108,9 @@ impl CompileArguments {
     pub fn into_options(self) -> api::Options {
         let Self {
             level,
-            rtl_libc,
             confine,
+            march,
+            rtl_libc,
             debug_info,
             threads,
             checks,
@@ -114,6 +128,7 @@ impl CompileArguments {
         let schedule_checks = checks == Some(Checks::Schedule);
         api::Options {
             level,
+            march,
             rtl_libc: rtl_libc.is_some(),
             confine,
             rtl_libc_named: matches!(rtl_libc, Some(ThroughLibc::Named)),
@@ -145,6 +160,7 @@ impl CompileArguments {
             keeps_debug_info: false,
             like_qbe: false,
             pic: false,
+            features: self.march.features(),
             schedule_checks: self.checks == Some(Checks::Schedule),
             threads: Threads(self.threads),
             verify: self.verify,

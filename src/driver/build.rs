@@ -35,6 +35,8 @@ pub enum Teardown {
 pub struct Options {
     pub product: Product,
     pub level: Level,
+    /// What every function may use, beside its own.
+    pub features: ir::Features,
     pub syscall_mode: SyscallMode,
     /// The executable installs a seccomp filter of what it can reach.
     pub confine: bool,
@@ -119,6 +121,7 @@ fn run_phases<T>(
     let mut program = timed(times, READ_PHASE, || load(request, files, sources, warnings))?;
     options.check_warnings(warnings)?;
     sources.page_out();
+    program.module.allow(options.features);
     inspect::after_reading(&program.module, options, dumps, warnings)?;
     if options.debug_info {
         dwarf::describe_remaining_functions(&mut program.module, sources);

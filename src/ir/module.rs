@@ -3,7 +3,7 @@
 use bstr::BString;
 
 use super::debug::{Entries, EntryId};
-use super::{Aggregate, AggregateId, Cell, Function};
+use super::{Aggregate, AggregateId, Cell, Features, Function};
 use crate::base::{IndexVec, Position, define_index};
 
 define_index!(SymbolId, "$");
@@ -274,6 +274,15 @@ impl Symbol {
 }
 
 impl Module {
+    /// Lets every function use some extensions.
+    pub fn allow(&mut self, features: Features) {
+        for symbol in self.symbols.iter_mut().filter(|_| features != Features::BASELINE) {
+            if let Definition::Function(function) = &mut symbol.definition {
+                function.features |= features;
+            }
+        }
+    }
+
     pub fn functions(&self) -> impl Iterator<Item = (SymbolId, &Function)> {
         self.symbols.entries().filter_map(|(id, symbol)| Some((id, symbol.function()?)))
     }

@@ -33,7 +33,8 @@ pub fn configurations(seed: u64, pairs: Pairs) -> Vec<Flags> {
             let checks = is_on(1).then_some("--checks=schedule");
             let placement = (seed & 4 != 0).then_some(if mode.is_some() { "--no-pie" } else { "--pie" });
             let debug = (seed % 11 == 10).then_some("-g");
-            all.push([Some(level), mode, checks, placement, debug].into_iter().flatten().collect());
+            let march = (seed % 3 == 1).then_some("-march=native");
+            all.push([Some(level), mode, checks, placement, march, debug].into_iter().flatten().collect());
         }
     }
     all

@@ -12,6 +12,7 @@ mod handles;
 mod memory;
 mod stack;
 mod values;
+mod vectors;
 
 use std::{fmt, panic};
 
