@@ -39,7 +39,7 @@ fn shard_of(hash: u32) -> usize {
 
 /// The table takes its buckets from the low bits, which are all alike in a shard, and its tags from the high ones.
 fn spread(hash: u32) -> u64 {
-    u64::from(hash) << 32 | u64::from(hash) / SHARDS as u64
+    (u64::from(hash) << 32) | (u64::from(hash) / SHARDS as u64)
 }
 
 impl<'a> Shard<'a> {

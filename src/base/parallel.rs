@@ -41,6 +41,15 @@ where
     done.into_iter().map(|(_, output)| output).collect()
 }
 
+/// As [`map`], for a job that needs no scratch.
+pub fn each<Items, Output>(threads: usize, items: Items, job: impl Fn(Items::Item) -> Output + Sync) -> Vec<Output>
+where
+    Items: IntoIterator<IntoIter: ExactSizeIterator + Send>,
+    Output: Send,
+{
+    map(threads, items, || (), |(), item| job(item))
+}
+
 #[cfg(test)]
 mod tests {
     use std::sync::Barrier;
@@ -55,13 +64,4 @@ mod tests {
         };
         assert_eq!(super::map(2, 0..8, || (), job), Vec::from_iter(0..8));
     }
-}
-
-/// As [`map`], for a job that needs no scratch.
-pub fn each<Items, Output>(threads: usize, items: Items, job: impl Fn(Items::Item) -> Output + Sync) -> Vec<Output>
-where
-    Items: IntoIterator<IntoIter: ExactSizeIterator + Send>,
-    Output: Send,
-{
-    map(threads, items, || (), |(), item| job(item))
 }

@@ -17,6 +17,7 @@ use crate::{dwarf, elf, emit, ir, link, x64};
 pub const READ_PHASE: &str = "read";
 
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "a build has only one")]
 pub enum Product {
     Linked(link::Options),
     Object,

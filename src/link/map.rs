@@ -26,7 +26,7 @@ impl Image<'_> {
 
     pub fn write_map(&self, out: &mut impl Write) -> io::Result<()> {
         let (addresses, graph) = (&self.addresses, self.addresses.program.graph);
-        let mut symbols: FxHashMap<PieceId, Vec<(u64, u64, &[u8])>> = FxHashMap::default();
+        let mut symbols: FxHashMap<PieceId, Vec<_>> = FxHashMap::default();
         for (object, input) in graph.inputs.objects.entries() {
             for (own, symbol) in input.object.symbols.entries().filter(|(_, it)| it.kind != elf::STT_SECTION) {
                 let id = graph.target_id(object, own);

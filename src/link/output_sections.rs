@@ -124,7 +124,7 @@ impl<'a> OutputSection<'a> {
             is_written |= shape.flags.contains(elf::SHF_WRITE) && !shape.is_relro;
             is_relro |= shape.is_relro;
         }
-        flags = flags & (elf::SHF_ALLOC | elf::SHF_WRITE | elf::SHF_EXECINSTR | elf::SHF_TLS);
+        flags &= elf::SHF_ALLOC | elf::SHF_WRITE | elf::SHF_EXECINSTR | elf::SHF_TLS;
         let region = match kind {
             _ if !flags.contains(elf::SHF_ALLOC) => Region::Unloaded,
             _ if flags.contains(elf::SHF_EXECINSTR) => Region::Code,
