@@ -3,6 +3,7 @@
 //! Its types are its own and not the IR's, so that the IR can change. The builders check each call, and give the rest
 //! of the compiler only what a reader could have given it.
 
+mod attributes;
 #[cfg(feature = "audit")]
 mod audit;
 mod compile;
@@ -19,13 +20,14 @@ mod run;
 mod symbols;
 mod types;
 
+pub use attributes::Attribute;
 #[cfg(feature = "audit")]
 pub use audit::{KernelEntry, Reach, reach, scan};
 pub use compile::{Output, compile};
 pub use data::Data;
 pub use debug::{DebugEntry, DebugId};
 pub use error::{Error, Location};
-pub use function::{Assembly, Block, FunctionBuilder, Value, Variable};
+pub use function::{Assembly, Block, Call, Clause, FunctionBuilder, Value, Variable};
 pub use function::{DebugInstance, DebugPlace, InlinedCall};
 pub use module::Module;
 pub use module_builder::{Linkage, ModuleBuilder};

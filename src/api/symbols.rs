@@ -66,6 +66,15 @@ impl ModuleBuilder {
         Ok(())
     }
 
+    /// Keeps a thread-local that this module defines or uses at a fixed distance from the thread pointer, even in a
+    /// shared library. Using it then calls nothing, but `dlopen` may run out of room for it.
+    pub fn make_initial_exec(&mut self, name: &str) -> Result<(), Error> {
+        let id = self.by_name.get(name).copied().filter(|&id| self.module.symbols[id].is_thread_local);
+        let id = id.ok_or_else(|| plain(misuse(format!("`{name}` is not known as a thread-local yet"))))?;
+        self.module.symbols[id].is_initial_exec = true;
+        Ok(())
+    }
+
     /// Puts a function or data of this module in an ELF section. `flags` are those of GNU as, such as `"ax"`. Without
     /// them the section's name decides.
     pub fn set_section(&mut self, name: &str, section: &str, flags: Option<&str>) -> Result<(), Error> {

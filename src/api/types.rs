@@ -1,7 +1,7 @@
 //! The types of values, of memory, and of what crosses a call.
 
-use super::Owner;
 use super::error::misuse;
+use super::{Attribute, Owner};
 use crate::base::Result;
 use crate::ir::{self, AbiType, AggregateId, Cell, Extension, FieldType};
 
@@ -60,13 +60,15 @@ impl Aggregate {
     }
 }
 
-/// The parameters and the result of a function. All functions follow C's calling convention.
+/// The parameters and the result of a function. It follows C's calling convention, unless an attribute says otherwise.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Signature {
     pub(super) params: Vec<Type>,
     pub(super) results: Vec<Type>,
     pub(super) has_environment: bool,
     pub(super) is_variadic: bool,
+    pub(super) attributes: ir::Attributes,
+    pub(super) no_alias: Vec<usize>,
 }
 
 impl Signature {
@@ -77,6 +79,8 @@ impl Signature {
             results: result.into_iter().collect(),
             has_environment: false,
             is_variadic: false,
+            attributes: ir::Attributes::NONE,
+            no_alias: Vec::new(),
         }
     }
 
@@ -85,12 +89,27 @@ impl Signature {
         Self { is_variadic: true, ..Self::new(params, result) }
     }
 
-    /// With two results instead, which come back in registers. Neither is narrow or an aggregate.
+    /// With these results instead, which come back in registers: at most three integers and two floats. None of
+    /// several is narrow or an aggregate.
     ///
     /// [`call_all`](super::FunctionBuilder::call_all) and [`ret_all`](super::FunctionBuilder::ret_all) pass them.
     #[must_use]
-    pub fn with_results(self, first: Type, second: Type) -> Self {
-        Self { results: vec![first, second], ..self }
+    pub fn with_results(self, results: &[Type]) -> Self {
+        Self { results: results.to_vec(), ..self }
+    }
+
+    /// With one more attribute.
+    #[must_use]
+    pub fn with(mut self, attribute: Attribute) -> Self {
+        self.attributes.set(attribute.lower(), true);
+        self
+    }
+
+    /// With the promise of C's `restrict` for an `I64` parameter, counted from 0 without the environment.
+    #[must_use]
+    pub fn with_no_alias(mut self, param: usize) -> Self {
+        self.no_alias.push(param);
+        self
     }
 
     /// With an `I64` before the parameters, such as a closure's environment. It travels in a register that C ignores,
@@ -105,7 +124,13 @@ impl Signature {
             return Err(misuse("an environment and variable arguments need the same register"));
         }
         if self.results.len() > 1 && !self.results.iter().all(|ty| matches!(ty.abi(), AbiType::Scalar(_))) {
-            return Err(misuse("one of two results cannot be narrow or an aggregate"));
+            return Err(misuse("one of several results cannot be narrow or an aggregate"));
+        }
+        if !ir::Signature::can_give(self.results.iter().map(|ty| ty.abi().ty())) {
+            return Err(misuse("a function gives at most three integers and two floats"));
+        }
+        if let Some(param) = self.no_alias.iter().find(|&&param| self.params.get(param) != Some(&Type::I64)) {
+            return Err(misuse(format!("parameter {param} cannot be `no_alias`, because it is no I64")));
         }
         Ok(())
     }

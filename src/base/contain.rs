@@ -15,9 +15,9 @@ pub fn contain_panic<T>(
     phase: &str,
     work: impl FnOnce() -> Result<T>,
 ) -> Result<T> {
-    // No input is known to make the compiler fail, so the unit tests ask for that by a function's name.
-    #[cfg(test)]
-    let work = || if function == format!("fail in {phase}").as_bytes() { panic!("as asked") } else { work() };
+    // No input is known to make the compiler fail, so tests ask for that by a function's name.
+    let is_asked = function.strip_prefix(b"elfsmith, fail in ") == Some(phase.as_bytes());
+    let work = || if is_asked { panic!("as asked") } else { work() };
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
         Err(bug(format!("elfsmith failed in {phase} on `${}`", function.as_bstr()), &*panic).at(position))
     })

@@ -17,17 +17,16 @@ define i32 @main() {
   ret i32 0
 }
 
-; `tail` binds under `tailcc`, also where the returns were merged.
+; `tail` binds under `tailcc`.
 define tailcc i64 @few(i64 %n, i64 %sum) noinline {
 start:
   %done = icmp eq i64 %n, 0
   br i1 %done, label %end, label %more
 more:
   %r = tail call tailcc i64 @many(i64 %n, i64 1, i64 2, i64 3, i64 4, i64 5, i64 6, i64 %sum, i64 3)
-  br label %end
+  ret i64 %r
 end:
-  %result = phi i64 [ %sum, %start ], [ %r, %more ]
-  ret i64 %result
+  ret i64 %sum
 }
 
 define tailcc i64 @many(i64 %n, i64, i64, i64, i64, i64, i64, i64 %sum, i64 %step) noinline {

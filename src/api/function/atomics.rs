@@ -65,6 +65,16 @@ impl FunctionBuilder {
         self.perform(Inst::Fence { kind: FenceKind::Hardware });
     }
 
+    /// A [`barrier`](Self::barrier) that is also `lfence`: nothing after it starts before all that came before is done.
+    pub fn load_fence(&mut self) {
+        self.perform(Inst::Fence { kind: FenceKind::Load });
+    }
+
+    /// A [`barrier`](Self::barrier) that is also `sfence`, which orders non-temporal stores.
+    pub fn store_fence(&mut self) {
+        self.perform(Inst::Fence { kind: FenceKind::Store });
+    }
+
     /// Orders memory accesses in the compiler only.
     pub fn barrier(&mut self) {
         self.perform(Inst::Fence { kind: FenceKind::Compiler });

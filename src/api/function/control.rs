@@ -5,7 +5,7 @@ use std::panic;
 use super::{Block, BlockState, Caller, FunctionBuilder, Value};
 use crate::api::error::misuse;
 use crate::base::Result;
-use crate::ir::{Edge, List, Switch, Terminator, Type};
+use crate::ir::{Edge, Inst, List, Odds, Switch, Terminator, Type};
 
 /// # Control flow
 ///
@@ -36,9 +36,16 @@ impl FunctionBuilder {
     /// Goes to `if_true` if the integer `condition` is not zero, and otherwise to `if_false`.
     #[track_caller]
     pub fn branch(&mut self, condition: Value, if_true: Block, if_false: Block) {
+        self.weighted_branch(condition, (if_true, 0), (if_false, 0));
+    }
+
+    /// As [`branch`](Self::branch), with how often each way is expected, relative to the other.
+    #[track_caller]
+    pub fn weighted_branch(&mut self, condition: Value, if_true: (Block, u32), if_false: (Block, u32)) {
         self.end(|this, caller| {
-            let edges = [this.edge(if_true, caller)?, this.edge(if_false, caller)?];
-            Ok(Terminator::branch(this.condition(condition)?, edges))
+            let edges = [this.edge(if_true.0, caller)?, this.edge(if_false.0, caller)?];
+            let odds = Odds::from_weights([if_true.1, if_false.1]);
+            Ok(Terminator::Branch { condition: this.condition(condition)?, edges, odds })
         });
     }
 
@@ -46,23 +53,33 @@ impl FunctionBuilder {
     /// be written signed or unsigned.
     #[track_caller]
     pub fn switch(&mut self, value: Value, cases: &[(i64, Block)], default: Block) {
+        self.weighted_switch(value, &Vec::from_iter(cases.iter().map(|&(key, block)| (key, block, 0))), (default, 0));
+    }
+
+    /// As [`switch`](Self::switch), with how often each case is expected, relative to the others.
+    #[track_caller]
+    pub fn weighted_switch(&mut self, value: Value, cases: &[(i64, Block, u32)], default: (Block, u32)) {
         self.end(|this, caller| {
             let ty = if value.ty == Type::I64 { Type::I64 } else { Type::I32 };
             let value = this.read(value, ty, "the value of a switch")?;
             let mut sorted = Vec::with_capacity(cases.len());
-            for &(key, block) in cases {
+            for &(key, block, weight) in cases {
                 if ty == Type::I32 && i32::try_from(key).is_err() && u32::try_from(key).is_err() {
                     return Err(misuse(format!("the case {key} does not fit in an I32")));
                 }
-                sorted.push((key as u64 & ty.mask(), this.edge(block, caller)?));
+                sorted.push((key as u64 & ty.mask(), (this.edge(block, caller)?, weight)));
             }
             sorted.sort_by_key(|&(key, _)| key);
             if let Some([(key, _), _]) = sorted.array_windows().find(|[a, b]| a.0 == b.0) {
                 return Err(misuse(format!("a switch has two cases for {}", ty.signed(*key))));
             }
-            let (keys, mut edges): (_, Vec<Edge>) = sorted.into_iter().unzip();
-            edges.push(this.edge(default, caller)?);
-            Ok(Terminator::Switch(Box::new(Switch::new(ty, value, keys, edges))))
+            let (keys, (mut edges, mut weights)): (_, (Vec<Edge>, Vec<u32>)) = sorted.into_iter().unzip();
+            edges.push(this.edge(default.0, caller)?);
+            weights.push(default.1);
+            if weights.iter().all(|&weight| weight == 0) {
+                weights.clear();
+            }
+            Ok(Terminator::Switch(Box::new(Switch { ty, value, keys, edges, weights })))
         });
     }
 
@@ -89,6 +106,11 @@ impl FunctionBuilder {
         });
     }
 
+    /// Raises SIGTRAP, after which a handler or a debugger may let the program go on in the same block.
+    pub fn debug_trap(&mut self) {
+        self.perform(Inst::Breakpoint);
+    }
+
     /// Raises SIGILL.
     #[track_caller]
     pub fn trap(&mut self) {
@@ -102,7 +124,7 @@ impl FunctionBuilder {
     }
 
     #[track_caller]
-    fn end(&mut self, terminator: impl FnOnce(&mut Self, Caller) -> Result<Terminator>) {
+    pub(super) fn end(&mut self, terminator: impl FnOnce(&mut Self, Caller) -> Result<Terminator>) {
         let caller = panic::Location::caller();
         self.step(|this| {
             this.open();
@@ -112,7 +134,7 @@ impl FunctionBuilder {
         });
     }
 
-    fn edge(&mut self, target: Block, first_jump: Caller) -> Result<Edge> {
+    pub(super) fn edge(&mut self, target: Block, first_jump: Caller) -> Result<Edge> {
         let position = self.position();
         if let state @ BlockState::Unused = self.state(target)? {
             *state = BlockState::Awaited { first_jump, position };

@@ -105,7 +105,7 @@ impl FunctionBuilder {
         });
     }
 
-    fn symbol(&mut self, name: &str, is_thread_local: bool) -> Result<SymbolId> {
+    pub(super) fn symbol(&mut self, name: &str, is_thread_local: bool) -> Result<SymbolId> {
         check_name(name)?;
         let index = match self.symbols.get_full(name) {
             Some((_, _, used)) if used.is_thread_local != is_thread_local => return Err(partly_thread_local(name)),

@@ -8,6 +8,7 @@ mod atomics;
 mod calls;
 mod control;
 mod debug;
+mod exceptions;
 mod handles;
 mod memory;
 mod stack;
@@ -18,6 +19,8 @@ use std::{fmt, panic};
 
 pub use assembly::Assembly;
 pub use debug::{DebugInstance, DebugPlace, InlinedCall};
+pub use calls::Call;
+pub use exceptions::Clause;
 pub use handles::{Block, Value, Variable};
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashSet};
@@ -105,7 +108,7 @@ impl FunctionBuilder {
     /// A function with an empty first block.
     #[track_caller]
     pub fn new(signature: &Signature) -> Self {
-        let lowered = calls::lower(signature);
+        let lowered = calls::lower(signature, ir::Attribute::suits_function);
         let mut draft = Draft::new(lowered.clone(), Position::NONE, Scratch::default());
         let owner = Owner::default();
         let params = lowered.params.iter().map(|ty| {
@@ -128,6 +131,9 @@ impl FunctionBuilder {
         };
         builder.step(|this| {
             this.open();
+            if lowered.has(ir::Attribute::StackProtector) {
+                this.draft.function_mut().canary_handler = Some(this.handler(ir::CANARY_HANDLER)?);
+            }
             this.check_signature(signature)
         });
         builder
@@ -143,6 +149,12 @@ impl FunctionBuilder {
             let missing = || misuse(format!("there is no parameter {index}: the function has {}", this.params.len()));
             this.params.get(index).copied().ok_or_else(missing)
         })
+    }
+
+    /// Starts the function's code at a multiple of `align`, which is a power of two.
+    #[track_caller]
+    pub fn set_alignment(&mut self, align: u32) {
+        self.step(|this| ir::limits::alignment(align.into()).map(|align| this.draft.function_mut().align = align));
     }
 
     /// Says that what follows comes from this place in the frontend's source, for debug information and errors. Lines

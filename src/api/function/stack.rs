@@ -4,10 +4,25 @@ use super::{FunctionBuilder, Value};
 use crate::api::Type;
 use crate::api::error::misuse;
 use crate::ir::Type::I64;
-use crate::ir::{AbiType, Inst};
+use crate::ir::{AbiType, Inst, Query};
 
 /// # The stack
 impl FunctionBuilder {
+    /// The address at which the frame keeps its caller's frame pointer, just below the return address.
+    pub fn frame_address(&mut self) -> Value {
+        self.compute(Inst::Query { query: Query::FrameAddress })
+    }
+
+    /// The address that the function returns to.
+    pub fn return_address(&mut self) -> Value {
+        self.compute(Inst::Query { query: Query::ReturnAddress })
+    }
+
+    /// The address that the running thread's thread-locals lie below.
+    pub fn thread_pointer(&mut self) -> Value {
+        self.compute(Inst::Query { query: Query::ThreadPointer })
+    }
+
     /// A mark for [`stack_restore`](Self::stack_restore).
     #[track_caller]
     pub fn stack_save(&mut self) -> Value {

@@ -5,7 +5,7 @@ use crate::api::error::misuse;
 use crate::api::operations::Test;
 use crate::api::{Binary, Comparison, Conversion, Type, Unary};
 use crate::base::{Diagnostic, Result};
-use crate::ir::{self, AbiType, Condition, Inst, OverflowOp, UnaryOp};
+use crate::ir::{self, AbiType, Condition, Inst, NoWrap, OverflowOp, UnaryOp};
 use crate::read::draft::Operand;
 
 /// # Variables and arithmetic
@@ -49,15 +49,28 @@ impl FunctionBuilder {
     /// Applies an operation to two values.
     #[track_caller]
     pub fn binary(&mut self, operation: Binary, lhs: Value, rhs: Value) -> Value {
+        self.promising(operation, NoWrap::NONE, lhs, rhs)
+    }
+
+    /// An integer `Add`, `Sub`, `Mul` or left shift, with the promise that its exact result fits the type when the
+    /// operands are read as signed, as unsigned, or both. If it does not fit, the result is unspecified.
+    #[track_caller]
+    pub fn binary_without_wrap(&mut self, operation: Binary, readings: &[Conversion], lhs: Value, rhs: Value) -> Value {
+        let [signed, unsigned] = [Conversion::Signed, Conversion::Unsigned].map(|it| readings.contains(&it));
+        self.promising(operation, NoWrap { signed, unsigned }, lhs, rhs)
+    }
+
+    #[track_caller]
+    fn promising(&mut self, operation: Binary, no_wrap: NoWrap, lhs: Value, rhs: Value) -> Value {
         self.value_step(|this| {
             let (op, ty) = (operation.lower(), lhs.ty);
-            if !op.accepts(ty) {
+            if !op.accepts(ty) || !no_wrap.suits(op, ty) {
                 return Err(unsuited(operation, lhs));
             }
             // A draft narrows an `I64` count by itself.
             let rhs_type = if op.is_shift() && rhs.ty.is_integer() { rhs.ty } else { op.rhs_type(ty) };
             let (lhs, rhs) = (this.read(lhs, ty, "the left operand")?, this.read(rhs, rhs_type, "the right operand")?);
-            Ok(this.compute(Inst::binary(op, ty, lhs, rhs)))
+            Ok(this.compute(Inst::Binary { op, ty, no_wrap, lhs, rhs }))
         })
     }
 

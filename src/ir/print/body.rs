@@ -403,7 +403,11 @@ impl<'a> Body<'a> {
         fmt::from_fn(move |out| match signature.results[..] {
             [] => Ok(()),
             [only] => self.names.abi_type(only).fmt(out),
-            [first, second, ..] => write!(out, "({}, {})", self.names.abi_type(first), self.names.abi_type(second)),
+            [first, ref rest @ ..] => {
+                write!(out, "({}", self.names.abi_type(first))?;
+                rest.iter().try_for_each(|&ty| write!(out, ", {}", self.names.abi_type(ty)))?;
+                out.write_str(")")
+            }
         })
     }
 }

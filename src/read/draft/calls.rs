@@ -52,6 +52,10 @@ pub(super) struct Calls {
 }
 
 impl Draft {
+    pub fn has_statements(&self) -> bool {
+        !self.tables.statements.is_empty()
+    }
+
     pub fn call(&mut self, call: Call) -> Result<()> {
         let Call { callee, args, mut signature, roots, results, exit, position } = call;
         signature.roots = roots.len() as u32;

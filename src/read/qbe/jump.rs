@@ -102,14 +102,15 @@ impl BodyReader<'_, '_> {
         if self.cursor.at_line_end() {
             return Ok(List::EMPTY);
         }
-        let values = match self.draft.signature().results[..] {
-            [] => {
-                return Err(invalid("a function without a return type cannot return a value", self.cursor.position())
-                    .help("give the type before the function's name, as in `function w $f()`"));
-            }
-            [only] => Values::from_slice(&[self.operand(only.ty())?]),
-            [first, second, ..] => Values::from_slice(&[self.operand(first.ty())?, self.next_operand(second.ty())?]),
+        let results = self.draft.signature().results.clone();
+        let Some((first, rest)) = results.split_first() else {
+            return Err(invalid("a function without a return type cannot return a value", self.cursor.position())
+                .help("give the type before the function's name, as in `function w $f()`"));
         };
+        let mut values = Values::from_slice(&[self.operand(first.ty())?]);
+        for ty in rest {
+            values.push(self.next_operand(ty.ty())?);
+        }
         Ok(self.draft.add_list(&values))
     }
 }

@@ -1,7 +1,7 @@
 //! The builder can say all that the IL can.
 
 use elfsmith::Type::{F64, I32, I64, U8, U16};
-use elfsmith::{Binary, Comparison, Data, FunctionBuilder, Linkage, Module, ModuleBuilder, Signature, Type, Value};
+use elfsmith::{Attribute, Binary, Call, Clause, Comparison, Conversion, Data, FunctionBuilder, Linkage, Module, ModuleBuilder, Signature, Type, Value};
 
 use super::{always_prints, call, show, with_main};
 
@@ -38,7 +38,7 @@ fn atomic_operations_give_what_was_there() {
 fn calls() -> Module {
     let mut module = ModuleBuilder::new();
     let (variadic, closure) = (Signature::variadic(&[], Some(F64)), Signature::new(&[I64], None));
-    let closure = closure.with_environment().with_results(I64, F64);
+    let closure = closure.with_environment().with_results(&[I64, F64]);
     define(&mut module, "second", &variadic, |code| {
         let list = code.slot(24, 8);
         code.va_start(list);
@@ -86,6 +86,96 @@ fn calls_take_every_shape() {
     always_prints(calls(), "2 7 8 5 5 1 0 1 ");
 }
 
+fn control() -> Module {
+    let mut module = ModuleBuilder::new();
+    let tail = |count| Signature::new(&vec![I64; count], Some(I64)).with(Attribute::TailConvention);
+    let (one, nine, throw) = (tail(1), tail(9).with(Attribute::NoInline), Signature::new(&[I64], None));
+    define(&mut module, "one", &one, |code| {
+        let (count, callee, [more, done]) = (code.param(0), code.address("nine"), [code.block(), code.block()]);
+        code.weighted_branch(count, (more, 100), (done, 1));
+        code.start(more);
+        code.tail_call(Call::new(callee, &nine, &[count; 9]));
+        code.start(done);
+        // Doubles the first root, and throws.
+        let walk = code.slot(128, 8);
+        call(code, "rtl_roots_start", &Signature::new(&[I64, I64], None), &[walk, Value::i64(0)]);
+        let root = call(code, "rtl_roots_next", &Signature::new(&[I64], Some(I64)), &[walk]).unwrap();
+        let held = code.load(I64, root);
+        let doubled = code.binary(Binary::Add, held, held);
+        code.store(I64, root, doubled);
+        call(code, "rtl_throw", &throw, &[Value::i64(5)]);
+        code.unreachable();
+    });
+    define(&mut module, "nine", &nine, |code| {
+        let (count, callee) = (code.param(8), code.address("one"));
+        let less = code.binary_without_wrap(Binary::Sub, &[Conversion::Unsigned], count, Value::i64(1));
+        code.tail_call(Call::new(callee, &one, &[less]));
+    });
+    let guarded = Signature::new(&[I64], None).with(Attribute::StackProtector).with(Attribute::FramePointer);
+    define(&mut module, "middle", &guarded.with_no_alias(0), |code| {
+        code.set_alignment(64);
+        let (callee, pad, [frame, back]) = (code.address("one"), code.block(), [code.frame_address(), code.return_address()]);
+        let above = code.binary(Binary::Add, frame, Value::i64(8));
+        let saved = code.load(I64, above);
+        let is_same = code.compare(Comparison::Equal, saved, back);
+        show(code, is_same);
+        code.invoke(Call::new(callee, &one, &[Value::i64(3_000_000)]), pad);
+        code.trap();
+        code.start(pad);
+        let (exception, selector) = code.landing_pad(&[]);
+        code.resume(exception, selector);
+    });
+    with_main(module, |code| {
+        let (callee, held, [pad, end]) = (code.address("middle"), code.variable(Value::i64(21)), [code.block(), code.block()]);
+        code.invoke(Call::new(callee, &throw, &[Value::i64(0)]).roots([held]), pad);
+        code.trap();
+        code.start(pad);
+        let (thrown, moved) = (code.landing_pad(&[]).0, code.get(held));
+        code.weighted_switch(thrown, &[(5, end, 9)], (end, 1));
+        code.start(end);
+        code.load_fence();
+        code.store_fence();
+        let pointer = code.thread_pointer();
+        let first_word = code.load(I64, pointer);
+        let is_same = code.compare(Comparison::Equal, pointer, first_word);
+        [thrown, moved, is_same].into_iter().for_each(|value| show(code, value));
+    })
+}
+
+#[test]
+fn calls_throw_take_their_callers_place_and_have_roots() {
+    always_prints(control(), "1 5 42 1 ");
+}
+
+/// It is only for printing: `tests/suite/llvm` runs the same IR with real personality routines.
+fn personality() -> Module {
+    let mut module = ModuleBuilder::new();
+    let signature = Signature::new(&[], Some(I32));
+    define(&mut module, "catcher", &signature, |code| {
+        code.set_personality("routine");
+        let (callee, pad) = (code.address("thrower"), code.block());
+        let results = code.invoke(Call::new(callee, &signature, &[]), pad);
+        code.ret_all(&results);
+        code.start(pad);
+        code.landing_pad(&[Clause::Cleanup, Clause::Catch(Some("a")), Clause::Filter(&["b"]), Clause::Catch(None)]);
+        code.debug_trap();
+        let id = code.type_id(Some("a"));
+        code.ret(Some(id));
+    });
+    module.define_data("own", Linkage::Export, Data::new(8).zeros(8).thread_local()).unwrap();
+    module.make_initial_exec("own").unwrap();
+    module.finish()
+}
+
+#[test]
+fn a_landing_pad_keeps_its_clauses() {
+    let text = personality().to_il();
+    for phrase in ["personality $routine", "landingpad cleanup, catch $a, filter($b), catch 0", "initialexec thread"] {
+        assert!(text.contains(phrase), "{text}");
+    }
+    assert_eq!(Module::parse("printed.ssa", &text).unwrap().to_il().matches("typeid $a").count(), 1);
+}
+
 fn symbols() -> Module {
     let mut module = ModuleBuilder::new();
     module.define_data("pair", Linkage::WeakHidden, Data::new(4).bytes([1, 0, 0, 0, 2, 0, 0, 0])).unwrap();
@@ -113,7 +203,7 @@ fn symbols() -> Module {
         for (ty, offset, is_relative) in [(I64, 0, true), (I32, 8, true), (I32, 12, false)] {
             let field = code.binary(Binary::Add, table, Value::i64(offset));
             let stored = code.load(ty, field);
-            let stored = code.convert(elfsmith::Conversion::Signed, stored, I64);
+            let stored = code.convert(Conversion::Signed, stored, I64);
             places.push(code.binary(Binary::Add, stored, if is_relative { field } else { Value::i64(0) }));
         }
         for place in places {

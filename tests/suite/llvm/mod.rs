@@ -57,6 +57,16 @@ fn programs_expect_what_llvm_gives() {
     }
 }
 
+/// LLVM's optimizer merges returns, and its backend parts them again only when it optimizes.
+#[test]
+fn a_tail_call_may_reach_its_return_through_a_phi() {
+    let text = fs::read_to_string(program("tail_calls.ll")).unwrap();
+    let merged = "br label %end\nend:\n%result = phi i64 [ %sum, %start ], [ %r, %more ]\nret i64 %result";
+    let changed = text.replace("ret i64 %r\nend:\n  ret i64 %sum", merged);
+    assert_ne!(changed, text);
+    Sandbox::new().write("a.ll", changed).build_and_run(&["a.ll", &program("support/expect.ll"), "-O0"]).prints("").succeeds();
+}
+
 #[test]
 fn a_failed_expectation_is_reported() {
     let text = "declare void @expect(i64, i64)\ndefine i32 @main() {\n call void @expect(i64 4, i64 5)\n ret i32 0\n}";

@@ -75,6 +75,19 @@ impl Generator {
 
     /// Gives the call's results.
     pub(super) fn invoke(&mut self, callee: &Callee) -> Vec<Operand> {
+        let call = self.spell_call(callee, callee.signature.pops);
+        let results: Vec<Operand> = callee.signature.results.iter().map(|_| self.name("%r")).collect();
+        let targets = match results.is_empty() {
+            true => String::new(),
+            false => format!("{} ={} ", results.join(", "), callee.signature.spell_results()),
+        };
+        let advice = self.random.weighted(&[(20, ""), (1, "noinline "), (1, "alwaysinline "), (1, "cold "), (1, "notail ")]);
+        self.finish_call(&targets, &format!("{advice}{}", if callee.signature.pops { "tailcc " } else { "" }), &call);
+        results
+    }
+
+    /// The callee and the arguments. Unless their number `is_exact`, there may be one too many.
+    pub(super) fn spell_call(&mut self, callee: &Callee, is_exact: bool) -> String {
         let mut arguments = Vec::new();
         for passed in &callee.signature.params {
             arguments.push(match passed {
@@ -95,17 +108,11 @@ impl Generator {
             arguments.push("...".into());
             arguments.extend(types.iter().map(|&ty| format!("{ty} {}", self.leaf(ty))));
         }
-        if self.random.one_in(20) {
+        if self.random.one_in(20) && !is_exact {
             arguments.push(format!("l {}", self.leaf(L)));
         }
-        let call = format!("call {}({})", self.target(callee), arguments.join(", "));
         self.body.cost += callee.cost * self.body.repeats;
-        let results: Vec<Operand> = callee.signature.results.iter().map(|_| self.name("%r")).collect();
-        match results.is_empty() {
-            true => self.line(&call),
-            false => emit!(self, "{} ={} {call}", results.join(", "), callee.signature.spell_results()),
-        }
-        results
+        format!("{}({})", self.target(callee), arguments.join(", "))
     }
 
     fn target(&mut self, callee: &Callee) -> Operand {

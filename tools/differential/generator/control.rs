@@ -23,6 +23,7 @@ pub const STATEMENTS: &[(usize, Statement)] = &[
     (3, Generator::modify),
     (2, Generator::use_records),
     (2, Generator::idioms),
+    (1, Generator::overflow),
     (1, Generator::checks),
     (1, Generator::allocate),
     (7, Generator::conditionally),
@@ -69,7 +70,8 @@ impl Generator {
     fn branch(&mut self, depth: usize, if_true: &str, if_false: &str) {
         if depth == 0 || !self.random.one_in(4) {
             let condition = if depth > 0 && self.random.one_in(5) { self.short_circuit(1) } else { self.condition(1) };
-            return emit!(self, "jnz {condition}, {if_true}, {if_false}");
+            let odds = self.random.weighted(&[(10, ""), (1, " weights 1, 2000"), (1, " weights 2000, 1")]);
+            return emit!(self, "jnz {condition}, {if_true}, {if_false}{odds}");
         }
         let [second] = self.labels();
         self.scoped(|generator| {
@@ -133,6 +135,25 @@ impl Generator {
         self.top_line(&used);
         self.consume(ty, &name);
         self.top_line(&done);
+    }
+
+    /// Arithmetic with two results, or with a promise that narrow operands keep.
+    fn overflow(&mut self) {
+        let ty = self.integer_type();
+        let [lhs, rhs] = [(); 2].map(|()| self.leaf(ty));
+        if self.random.one_in(4) {
+            let [lhs, rhs] = [lhs, rhs].map(|operand| value!(self, ty, "and {operand}, 32767"));
+            let op = self.random.pick(&["nsw add", "nuw add", "nsw sub", "nsw nuw mul"]);
+            let result = value!(self, ty, "{op} {lhs}, {rhs}");
+            return self.consume(ty, &result);
+        }
+        let (result, flag) = (self.name("%t"), self.name("%t"));
+        let op = self.random.pick(&["saddo", "uaddo", "ssubo", "usubo", "smulo", "umulo"]);
+        emit!(self, "{result}, {flag} =({ty}, w) {op} {lhs}, {rhs}");
+        self.body.scope.values.extend([(ty, result.clone()), (W, flag.clone())]);
+        for (ty, name) in [(ty, result), (W, flag)] {
+            (!self.random.one_in(4)).then(|| self.consume(ty, &name));
+        }
     }
 
     fn unreachable_block(&mut self) {

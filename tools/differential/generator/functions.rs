@@ -27,6 +27,8 @@ pub struct Body {
     /// Each with its size.
     pub records: Vec<(Operand, usize)>,
     pub scope: Scope,
+    /// The landing pad for calls from here.
+    pub handler: Option<Label>,
     pub last_region: Option<Region>,
     pub statements_left: usize,
     /// How many statements enclose this place, how often it may run, and how many instructions may have run before it.
@@ -95,7 +97,7 @@ impl Generator {
         let [params, results] = [&[L, W, D][..], &[L]].map(|types| types.iter().copied().map(Passed::Scalar).collect());
         let own = Callee {
             name: self.name("$program"),
-            signature: Signature { params, results, variable: None },
+            signature: Signature { params, results, ..Signature::default() },
             ..Callee::default()
         };
         let size = Size {
@@ -118,8 +120,13 @@ impl Generator {
         let params: Vec<_> = params.chain(signature.variable.as_ref().map(|_| "...".into())).collect();
         let linkage = self.linkage();
         let target = if self.program.has_long_vectors { " target \"avx2\"" } else { "" };
+        let mut attributes = String::from(if signature.pops { " tailcc" } else { "" });
+        if self.random.one_in(4) {
+            let all = ["noinline", "alwaysinline", "cold", "notail", "frame_pointer", "stack_protector", "align 64"];
+            attributes.extend([" ", self.random.pick(&all)]);
+        }
         let header = format!(
-            "{linkage}function {} {}({}){target} {{\n@start",
+            "{linkage}function {} {}({}){target}{attributes} {{\n@start",
             signature.spell_results(),
             self.body.own.name,
             params.join(", ")
@@ -250,6 +257,10 @@ impl Generator {
 
     fn tail_call(&mut self, callee: &Callee) {
         self.removable(|generator| emit!(generator, "call $mix(l %hash)"));
+        if self.body.own.signature.can_become(&callee.signature) && !self.random.one_in(3) {
+            let convention = if callee.signature.pops { "tailcc " } else { "" };
+            return emit!(self, "{convention}tailcall {}", self.spell_call(callee, true));
+        }
         let results = self.invoke(callee);
         emit!(self, "ret {}", results.join(", "));
     }

@@ -36,6 +36,7 @@ mod records;
 mod switches;
 mod symbols;
 mod types;
+mod unwinding;
 mod variables;
 mod vectors;
 
@@ -86,6 +87,8 @@ struct Program {
     disguises: usize,
     /// Its functions may use AVX2.
     has_long_vectors: bool,
+    /// Its calls may name roots.
+    has_roots: bool,
     /// Its checks may fail, so no program can follow it.
     may_trap: bool,
 }
@@ -144,6 +147,13 @@ impl Generator {
         }
         if self.imports_libc && self.random.one_in(2) {
             self.program.statements.push((8, Self::long_jump));
+        }
+        if self.random.one_in(4) {
+            self.program.statements.extend([(6, Self::throw as control::Statement), (8, Self::catch), (6, Self::call)]);
+        }
+        if self.random.one_in(5) {
+            self.program.has_roots = true;
+            self.program.statements.extend([(8, Self::collect as control::Statement), (6, Self::call)]);
         }
         self.globals();
         for _ in 0..self.random.pick(&[0, 0, 1, 2, 3]) {

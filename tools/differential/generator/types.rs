@@ -110,12 +110,24 @@ pub struct Signature {
     /// What every call passes after the `...`.
     pub variable: Option<Vec<Type>>,
     pub results: Vec<Passed>,
+    /// It has `tailcc`.
+    pub pops: bool,
 }
 
 impl Signature {
+    /// Whether a call of `callee` can take the place of a function of this signature.
+    pub fn can_become(&self, callee: &Self) -> bool {
+        let spelled = |it: &Self| Vec::from_iter(it.params.iter().map(Passed::to_string));
+        let has_stack = callee.params.len() > 5 || callee.params.iter().any(|it| matches!(it, Passed::Aggregate(_)));
+        self.pops == callee.pops
+            && (self.pops || !has_stack || spelled(self) == spelled(callee))
+            && callee.variable.is_none()
+            && !callee.params.iter().any(|passed| matches!(passed, Passed::Pointer))
+    }
+
     pub fn spell_results(&self) -> String {
         match &self.results[..] {
-            [first, second] => format!("({first}, {second})"),
+            several @ [_, _, ..] => format!("({})", Vec::from_iter(several.iter().map(Passed::to_string)).join(", ")),
             results => results.iter().map(Passed::to_string).collect(),
         }
     }
@@ -221,9 +233,14 @@ impl Generator {
         }
         signature.results = match self.random.below(8) {
             0 => Vec::new(),
-            1 => vec![Passed::Scalar(self.any_type()), Passed::Scalar(self.any_type())],
+            1 => {
+                let third = self.random.one_in(3).then(|| self.integer_type());
+                [self.any_type(), self.any_type()].into_iter().chain(third).map(Passed::Scalar).collect()
+            }
             _ => vec![self.passed()],
         };
+        let is_overaligned = |passed: &Passed| matches!(passed, Passed::Aggregate(it) if it.align > 16);
+        signature.pops = self.random.one_in(4) && signature.variable.is_none() && !signature.params.iter().any(is_overaligned);
         signature
     }
 }
