@@ -7,8 +7,8 @@ use std::collections::HashMap;
 
 use elfsmith::Type::I64;
 use elfsmith::{
-    Attribute, Binary, Block, Call, Comparison, Data, FunctionBuilder, Linkage, Module, ModuleBuilder, Signature, Value,
-    Variable,
+    Attribute, Binary, Block, Call, Comparison, Data, FunctionBuilder, Linkage, Module, ModuleBuilder, Signature,
+    Value, Variable,
 };
 
 use crate::Result;

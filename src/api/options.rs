@@ -88,6 +88,8 @@ pub struct Options {
     pub confine: bool,
     /// `-g`: DWARF for the frontend's lines, or for those of parsed text that gives none.
     pub debug_info: bool,
+    /// `--frame-pointers`: each function that calls links its frame to its caller's through `rbp`.
+    pub frame_pointers: bool,
     /// `-s`: no symbol table or debug information in a linked file.
     pub strip: bool,
     /// `--checks=schedule`: merges the bounds checks of one buffer.
@@ -211,6 +213,7 @@ impl Options {
             default_libraries: if self.link_statically { DefaultLibraries::Static } else { DefaultLibraries::Shared },
             debug_info: self.debug_info,
             features: self.march.features(),
+            frame_pointers: self.frame_pointers,
             schedule_checks: self.schedule_checks,
             threads: Threads(self.threads),
             verify: self.verify,

@@ -57,6 +57,10 @@ pub struct CompileArguments {
     #[arg(short = 'j', value_name = "N")]
     threads: Option<NonZeroUsize>,
 
+    /// Link the frame of each function that calls to its caller's through rbp, for profilers
+    #[arg(long)]
+    frame_pointers: bool,
+
     /// Merge the `check`s of one buffer into the first, and drop those that are implied
     #[arg(long, value_name = "MODE")]
     checks: Option<Checks>,
@@ -112,6 +116,7 @@ impl CompileArguments {
             march,
             rtl_libc,
             debug_info,
+            frame_pointers,
             threads,
             checks,
             dump_after,
@@ -133,6 +138,7 @@ impl CompileArguments {
             confine,
             rtl_libc_named: matches!(rtl_libc, Some(ThroughLibc::Named)),
             debug_info,
+            frame_pointers,
             threads,
             schedule_checks,
             dump_after,
@@ -158,6 +164,7 @@ impl CompileArguments {
             separation: Separation::None,
             debug_info: self.debug_info,
             keeps_debug_info: false,
+            frame_pointers: self.frame_pointers,
             like_qbe: false,
             pic: false,
             features: self.march.features(),

@@ -46,6 +46,7 @@ pub struct Options {
     pub debug_info: bool,
     /// Without `debug_info`, still write what the inputs describe, as a linker would.
     pub keeps_debug_info: bool,
+    pub frame_pointers: bool,
     /// Keep the habits of qbe that its frontends' runtimes and linker scripts rely on: frames are linked through
     /// `rbp`, only `extern` symbols go through the GOT, and each row of the line table is repeated.
     pub like_qbe: bool,
@@ -228,7 +229,7 @@ impl Options {
         let backend = x64::Settings {
             optimize: self.level >= Level::O1,
             tail_calls: self.level >= Level::O2,
-            keep_frame_pointer: self.like_qbe || self.level == Level::O0,
+            keep_frame_pointer: self.frame_pointers || self.like_qbe || self.level == Level::O0,
             direct_imports: self.like_qbe,
             shared: self.may_be_shared(),
             syscall_thunk: program.syscall_thunk,

@@ -142,7 +142,9 @@ impl FunctionBuilder {
         let mut roots = Vec::new();
         for Variable(variable) in &call.variables {
             roots.push(match variable.source {
-                Source::Computed(owner, root) if owner == self.owner && variable.ty == Type::I64 => Root::Variable(root),
+                Source::Computed(owner, root) if owner == self.owner && variable.ty == Type::I64 => {
+                    Root::Variable(root)
+                }
                 _ => return Err(misuse("a root must be an I64 variable of this function")),
             });
         }

@@ -14,8 +14,10 @@ use crate::ir::{Edge, Inst, List, Odds, Switch, Terminator, Type};
 impl FunctionBuilder {
     /// Makes a block to jump to and to start, in either order.
     pub fn block(&mut self) -> Block {
-        self.blocks.push(BlockState::Unused);
-        Block { owner: self.owner, label: self.draft.add_label() }
+        // The draft makes labels of its own too.
+        let label = self.draft.add_label();
+        self.blocks.as_vec_mut().resize(label.index() + 1, BlockState::Unused);
+        Block { owner: self.owner, label }
     }
 
     /// Makes `block` the current one, which each can become once. A block that has not ended runs on into it.

@@ -18,8 +18,8 @@ mod vectors;
 use std::{fmt, panic};
 
 pub use assembly::Assembly;
-pub use debug::{DebugInstance, DebugPlace, InlinedCall};
 pub use calls::Call;
+pub use debug::{DebugInstance, DebugPlace, InlinedCall};
 pub use exceptions::Clause;
 pub use handles::{Block, Value, Variable};
 use indexmap::IndexMap;

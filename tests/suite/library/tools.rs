@@ -21,7 +21,7 @@ fn the_options_say_all_that_the_flags_of_build_do() {
     let cases: &[&[&str]] = &[
         &["-O0", "-g", "-j1", "--verify", "--time"],
         &["-O2", "--rtl-libc", "-s", "--checks=schedule", "--march", "x86-64-v2"],
-        &["-c", "--pic", "-lm"],
+        &["-c", "--pic", "-lm", "--frame-pointers"],
         &["-S", "--dump-after=read,generate", "--dump-function=main", "--dump-dot"],
         &["--shared", "--soname=liba.so.1", "--rpath=/a", "--rpath=/b"],
         &["--no-pie", "--export-dynamic", "--dynamic-linker=/lib/other.so"],

@@ -1,7 +1,10 @@
 //! The builder can say all that the IL can.
 
 use elfsmith::Type::{F64, I32, I64, U8, U16};
-use elfsmith::{Attribute, Binary, Call, Clause, Comparison, Conversion, Data, FunctionBuilder, Linkage, Module, ModuleBuilder, Signature, Type, Value};
+use elfsmith::{
+    Attribute, Binary, Call, Clause, Comparison, Conversion, Data, FunctionBuilder, Linkage, Module, ModuleBuilder,
+    Signature, Type, Value,
+};
 
 use super::{always_prints, call, show, with_main};
 
@@ -114,7 +117,8 @@ fn control() -> Module {
     let guarded = Signature::new(&[I64], None).with(Attribute::StackProtector).with(Attribute::FramePointer);
     define(&mut module, "middle", &guarded.with_no_alias(0), |code| {
         code.set_alignment(64);
-        let (callee, pad, [frame, back]) = (code.address("one"), code.block(), [code.frame_address(), code.return_address()]);
+        let (callee, pad, [frame, back]) =
+            (code.address("one"), code.block(), [code.frame_address(), code.return_address()]);
         let above = code.binary(Binary::Add, frame, Value::i64(8));
         let saved = code.load(I64, above);
         let is_same = code.compare(Comparison::Equal, saved, back);
@@ -126,7 +130,8 @@ fn control() -> Module {
         code.resume(exception, selector);
     });
     with_main(module, |code| {
-        let (callee, held, [pad, end]) = (code.address("middle"), code.variable(Value::i64(21)), [code.block(), code.block()]);
+        let (callee, held, [pad, end]) =
+            (code.address("middle"), code.variable(Value::i64(21)), [code.block(), code.block()]);
         code.invoke(Call::new(callee, &throw, &[Value::i64(0)]).roots([held]), pad);
         code.trap();
         code.start(pad);

@@ -64,7 +64,11 @@ fn a_tail_call_may_reach_its_return_through_a_phi() {
     let merged = "br label %end\nend:\n%result = phi i64 [ %sum, %start ], [ %r, %more ]\nret i64 %result";
     let changed = text.replace("ret i64 %r\nend:\n  ret i64 %sum", merged);
     assert_ne!(changed, text);
-    Sandbox::new().write("a.ll", changed).build_and_run(&["a.ll", &program("support/expect.ll"), "-O0"]).prints("").succeeds();
+    Sandbox::new()
+        .write("a.ll", changed)
+        .build_and_run(&["a.ll", &program("support/expect.ll"), "-O0"])
+        .prints("")
+        .succeeds();
 }
 
 #[test]

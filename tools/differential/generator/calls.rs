@@ -81,7 +81,8 @@ impl Generator {
             true => String::new(),
             false => format!("{} ={} ", results.join(", "), callee.signature.spell_results()),
         };
-        let advice = self.random.weighted(&[(20, ""), (1, "noinline "), (1, "alwaysinline "), (1, "cold "), (1, "notail ")]);
+        let advice =
+            self.random.weighted(&[(20, ""), (1, "noinline "), (1, "alwaysinline "), (1, "cold "), (1, "notail ")]);
         self.finish_call(&targets, &format!("{advice}{}", if callee.signature.pops { "tailcc " } else { "" }), &call);
         results
     }

@@ -87,7 +87,7 @@ impl Generator {
                 "j" => (ty.bits() - count).to_string(),
                 "n" => (ty.bits() - 1).to_string(),
                 "p" => power.to_string(),
-                "r" => (u64::MAX >> (64 - (ty.bits() - count + self.random.below(3)).max(2) + 1)).to_string(),
+                "r" => (u64::MAX >> (65 - (ty.bits() - count + self.random.below(3)).clamp(2, 65))).to_string(),
                 "e" => ((1i64 << self.random.pick(&[7, 8, 15, 16, 31, 31, 32])) - self.random.below(3) as i64 + 1)
                     .wrapping_mul(self.random.pick(&[1, 1, -1]))
                     .to_string(),

@@ -240,7 +240,8 @@ impl Generator {
             _ => vec![self.passed()],
         };
         let is_overaligned = |passed: &Passed| matches!(passed, Passed::Aggregate(it) if it.align > 16);
-        signature.pops = self.random.one_in(4) && signature.variable.is_none() && !signature.params.iter().any(is_overaligned);
+        signature.pops =
+            self.random.one_in(4) && signature.variable.is_none() && !signature.params.iter().any(is_overaligned);
         signature
     }
 }
