@@ -15,6 +15,8 @@ use crate::scan::{Entry, Machine, Origins, Place};
 /// The numbers of the x32 ABI, under which the same calls are found again.
 const X32_NUMBERS: Range<u32> = 1 << 30..1 << 31;
 
+pub(super) type Links<'a, Item> = Vec<(Destination<'a, Item>, How)>;
+
 /// A program, before or after it is linked.
 pub(super) trait Code<'a> {
     /// What becomes one node of the graph.
@@ -24,7 +26,7 @@ pub(super) trait Code<'a> {
     fn describe(&self, item: Self::Item, name: Option<&[u8]>) -> Node;
 
     /// What an item leads to, and what the numbers of its own kernel entries can be.
-    fn visit(&mut self, item: Self::Item) -> (Vec<(Destination<'a, Self::Item>, How)>, Origins);
+    fn visit(&mut self, item: Self::Item) -> (Links<'a, Self::Item>, Origins);
 
     /// What is in a place when control goes to the address that an item mentions at a site.
     fn argument(&mut self, item: Self::Item, site: Site, place: Place) -> Origins;

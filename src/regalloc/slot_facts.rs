@@ -40,8 +40,9 @@ impl SlotFacts {
     }
 
     pub fn get(&self, slot: u32) -> &[VReg] {
-        let child =
-            |node, digit: usize| if let &Node::Branch(ref children) = node { children[digit].as_deref() } else { None };
+        fn child(node: &Node, digit: usize) -> Option<&Node> {
+            if let Node::Branch(children) = node { children[digit].as_deref() } else { None }
+        }
         match self.root.as_deref().and_then(|root| self.digits(slot).try_fold(root, child)) {
             Some(Node::Leaf(contents)) => contents,
             _ => &[],

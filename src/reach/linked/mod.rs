@@ -58,13 +58,14 @@ enum Item<'a> {
 }
 
 type Destination<'a> = explore::Destination<'a, Item<'a>>;
-type Links<'a> = Vec<(Destination<'a>, How)>;
+type Links<'a> = explore::Links<'a, Item<'a>>;
+/// A symbol, and the index of its module.
+type Export<'a> = (usize, &'a Symbol<'a>);
 
 struct Linked<'a> {
     loaded: &'a [Loaded],
     modules: Vec<Module<'a>>,
-    /// Each with its module.
-    exports: FxHashMap<&'a [u8], SmallVec<[(usize, &'a Symbol<'a>); 1]>>,
+    exports: FxHashMap<&'a [u8], SmallVec<[Export<'a>; 1]>>,
     /// For each module, whether it looks symbols up as it runs. Any string that it holds may then be a name.
     looks_up_names: Vec<bool>,
 }

@@ -190,8 +190,7 @@ impl<'a> BodyReader<'a, '_> {
         let error = self.cursor.error(format!("unknown instruction `{}`", self.cursor.token().as_bstr()));
         advise(
             error,
-            vector::advice(word)
-                .or_else(|| advice::unknown_instruction(word, &self.cursor.rest()[word.len()..]).map(Into::into)),
+            vector::advice(word).or_else(|| advice::unknown_instruction(word, &self.cursor.rest()[word.len()..])),
         )
     }
 

@@ -9,7 +9,7 @@ use super::vector::Class;
 use super::{Datum, Legalizer};
 use crate::base::Result;
 use crate::ir::{
-    AtomicOp, BinaryOp, Cell, Condition, Effect, Extension, FenceKind, Inst, Ordering, Type, UnaryOp, Value,
+    AtomicOp, BinaryOp, Cell, Condition, Effect, Extension, Features, FenceKind, Inst, Ordering, Type, UnaryOp, Value,
 };
 use crate::read::llvm::errors::unsupported;
 use crate::read::llvm::syntax::{Access, Instruction, Modification, Op, Operand};
@@ -65,7 +65,9 @@ impl Legalizer<'_> {
         };
         let cell = exact_cell(Ty::Scalar(Scalar::Int(scalar.bits())));
         let cell = cell.filter(|cell| align.is_none_or(|align| align >= cell.bytes()));
-        let is_pair = scalar.bits() == 128 && align.is_none_or(|align| align >= 16);
+        let is_pair = scalar.bits() == 128
+            && align.is_none_or(|align| align >= 16)
+            && self.out.function.features.has(Features::CX16);
         Ok(Place { address: self.pointer(address)?, ty: scalar, cell, is_pair })
     }
 
