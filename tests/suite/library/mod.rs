@@ -3,6 +3,7 @@
 mod debug;
 mod misuse;
 mod tools;
+mod vocabulary;
 mod whole_il;
 
 use elfsmith::Type::{F32, F64, I8, I16, I32, I64, U8, U16};
