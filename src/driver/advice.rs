@@ -25,7 +25,7 @@ pub fn add_to(error: Diagnostic, symbols: &SymbolTable, locals: &[BString]) -> D
     let own = defined.map(|id| symbols.name(id)).chain(locals.iter().map(|name| name.as_bytes()));
     let runtime = Runtime::new(Variant::Raw);
     let imports = symbols.all_libraries().iter().flat_map(SharedLibrary::defined_names);
-    error.suggest("", &name, own.chain(runtime.names()).chain(imports))
+    error.suggest("", &name, own.chain(runtime.names().map(|name| name.as_bytes())).chain(imports))
 }
 
 fn defines(library: &str, name: &[u8]) -> bool {
