@@ -11,7 +11,7 @@ fn a_fault_names_the_function_and_the_pass_and_leaves_no_output() {
     for phase in opt::pass_names().into_iter().chain(["code generation"]) {
         let folder = tempfile::tempdir().unwrap();
         let [input, old, new] = ["input.ssa", "old", "new"].map(|name| folder.path().join(name));
-        let function = |name: &str| format!("export function w ${name}() {{\n@start\n\tret 0\n}}\n");
+        let function = |name: &str| format!("export function w ${name}() alwaysinline {{\n@start\n\tret 0\n}}\n");
         fs::write(&input, function("main") + &function(&format!("\"elfsmith, fail in {phase}\""))).unwrap();
         fs::write(&old, "old").unwrap();
         for output in [&old, &new] {

@@ -76,6 +76,13 @@ fn profile(executable: &[u8]) -> Result<Profile> {
         return Err(refusal("it can start another program, which would inherit a filter that was not made for it")
             .note(path.trim_end()));
     }
+    // Any static glibc can also load a converter of character sets, which only computes.
+    let loaders = ["dlopen", "dlmopen", "libnss_*.so", "libidn2.so.0"];
+    if let Some(path) = graph.explain(&graph.find(|node| loaders.iter().any(|name| node.is_named(name.as_bytes())))) {
+        return Err(refusal("it can load code whose syscalls are not known")
+            .note(path.trim_end())
+            .help("make a profile with `elfsmith reach --seccomp`, and give it those libraries too"));
+    }
     Ok(Profile::new(graph.numbers))
 }
 

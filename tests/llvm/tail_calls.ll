@@ -14,7 +14,24 @@ define i32 @main() {
   call void @expect_double(double %6, double 0.5)
   %7 = call double (i64, ...) @thunk(i64 2000000, i32 7, double 2.5)
   call void @expect_double(double %7, double 9.5)
+  call tailcc void @drops(i64 2000000)
   ret i32 0
+}
+
+define tailcc void @drops(i64 %n) noinline {
+  %done = icmp eq i64 %n, 0
+  br i1 %done, label %end, label %more
+more:
+  %less = sub i64 %n, 1
+  tail call tailcc i64 @invents(i64 %less)
+  ret void
+end:
+  ret void
+}
+
+define tailcc i64 @invents(i64 %n) noinline {
+  tail call tailcc void @drops(i64 %n)
+  ret i64 undef
 }
 
 ; `tail` binds under `tailcc`.

@@ -284,3 +284,12 @@ fn a_member_that_cannot_be_read_fails_an_audit() {
     sandbox.run("ar", &["rc", "lib.a", "b.ssa"]).succeeds();
     sandbox.elfsmith(&["reach", "a.ssa", "lib.a", "--deny", "getpid"]).exits(1).prints("").complains("lib.a(b.ssa)");
 }
+
+#[test]
+fn a_program_that_loads_code_cannot_be_confined() {
+    for function in ["dlopen", "getpwnam"] {
+        let text = format!("export function w $main() {{\n@start\ncall ${function}(l 0, w 1)\nret 0\n}}");
+        let refused = Sandbox::new().write("a.ssa", text).elfsmith(&["build", "-static", "--confine", "a.ssa"]);
+        refused.exits(1).complains("it can load code");
+    }
+}

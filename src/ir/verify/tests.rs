@@ -186,7 +186,7 @@ fn calls_match_their_signatures() {
     call("not narrow", &[AbiType::Narrow(Cell::I32, Extension::Zero)], &[], None);
     call("names no aggregate", &[AbiType::Aggregate(AggregateId::new(1))], &[], None);
     call("not the first parameter", &[long, environment], &[], None);
-    call("not two scalars", &[long], &[long; 3], None);
+    call("that have registers", &[long], &[long; 4], None);
     call("after the end", &[long], &[], Some(2));
     call("has an environment", &[environment], &[], Some(1));
     refuses("last parameter", |f| f.signature.variadic_after = Some(1));

@@ -53,10 +53,6 @@ pub fn graft(caller: &mut Function, module: &Module, callee: &Function, site: &S
         let room = graft.room_for(ty);
         graft.values[param] = Some(graft.send(block, ty, arg, room, position));
     }
-    if let Some(handler) = callee.canary_handler {
-        graft.caller.canary_handler = Some(graft.value(handler));
-        graft.caller.signature.attributes.set(Attribute::StackProtector, true);
-    }
     graft.copy_block(Block::ENTRY, block);
     // Every path to a block passes through its dominators, so any search finds a definition before its uses.
     while let Some(original) = graft.pending.pop() {

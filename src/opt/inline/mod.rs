@@ -60,6 +60,8 @@ fn inline(function: &mut Function, context: &mut Context, may_choose: bool) -> C
         let (facts, callee) = (program.facts.symbols[id], program.module.symbols[id].function()?);
         let is_allowed = match is_forced(function, call, callee) {
             true => !function[signature].has(Attribute::NoInline),
+            // The callee would lose its canary. The caller cannot gain one, since it may be what sets the canary.
+            false if callee.canary_handler.is_some() && function.canary_handler.is_none() => false,
             false => may_choose && !either_has(function, call, callee, Attribute::NoInline),
         };
         // The callee's instructions could move above the test that keeps them from a processor that lacks them.

@@ -14,7 +14,8 @@ use crate::base::{Diagnostic, Result};
 use crate::ir::{Attribute, Attributes, Extension, limits};
 
 /// The target features that harden code or forbid registers. The others only permit instructions.
-const BINDING_FEATURES: [&str; 9] = [
+const BINDING_FEATURES: [&str; 11] = [
+    "+retpoline",
     "+retpoline-indirect-calls",
     "+retpoline-indirect-branches",
     "+lvi-cfi",
@@ -23,6 +24,7 @@ const BINDING_FEATURES: [&str; 9] = [
     "+harden-sls-ijmp",
     "+seses",
     "+soft-float",
+    "-sse",
     "-sse2",
 ];
 

@@ -71,8 +71,7 @@ fn clang_writes_the_same_program_in_both_forms() {
 #[ignore = "needs a rustc that writes the IR of LLVM 22, as 1.95 does"]
 fn rustc_writes_the_same_program_in_both_forms() {
     let (sandbox, source) = (Sandbox::new(), program("frontends/threads.rs"));
-    let flags =
-        ["--edition=2024", "-O", "-Clto=fat", "-Cpanic=abort", "-Ccodegen-units=1", "--emit=llvm-ir,llvm-bc,link"];
+    let flags = ["--edition=2024", "-O", "-Clto=fat", "-Ccodegen-units=1", "--emit=llvm-ir,llvm-bc,link"];
     sandbox.run("rustc", &[&flags[..], &[&source]].concat()).succeeds();
     assert_same_as_text(&sandbox, "threads.bc", "threads.ll");
     let expected = sandbox.run("./threads", &[]).succeeds().stdout;

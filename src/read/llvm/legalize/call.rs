@@ -271,8 +271,14 @@ impl<'a> Legalizer<'a> {
         }
         let mut plan = self.plan(interface)?;
         plan.signature.attributes |= self.call_attributes(call, global, exit);
-        if exit == Exit::Tail {
+        if plan.has_hidden_result {
+            plan.signature.attributes.set(Attribute::NoWrite, false);
+        }
+        if exit == Exit::Tail && call.mark == TailMark::MustTail {
             self.require(self.interface.result, interface.result)?;
+        } else if exit == Exit::Tail {
+            // They differ only where nothing uses them.
+            plan.signature.results = self.out.function.signature.results.clone();
         }
         let room = match plan.has_hidden_result {
             true if exit == Exit::Tail => self.result_address,

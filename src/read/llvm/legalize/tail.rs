@@ -1,10 +1,14 @@
 //! Finds the calls that must take their caller's place: `musttail`, and `tail` under `tailcc` where a return follows.
 
 use super::Legalizer;
+use super::memory::exact_cell;
 use crate::base::Result;
 use crate::ir::Block;
 use crate::read::llvm::errors::invalid;
-use crate::read::llvm::syntax::{Call, Convention, Form, Instruction, Local, Op, Operand, Passing, TailMark};
+use crate::read::llvm::syntax::{
+    Call, Convention, Form, Instruction, Interface, Local, Op, Operand, Passing, TailMark,
+};
+use crate::read::llvm::types::Ty;
 
 impl Legalizer<'_> {
     /// `rest` follows the call in its block.
@@ -37,8 +41,10 @@ impl Legalizer<'_> {
     /// Whether the callee would leave in the result's registers all that the function promises to.
     fn gives_the_same(&self, call: &Call) -> bool {
         let [(own, own_params), (callees, params)] = [&self.interface, &call.interface].map(|it| self.passings(it));
+        let is_small =
+            |it: &Interface| it.result == Ty::Void || exact_cell(it.result).is_some() || it.result == Ty::BOOL;
         (own == callees || !matches!(own, Passing::Extended(_)))
-            && call.interface.result == self.interface.result
+            && (call.interface.result == self.interface.result || [call.interface, self.interface].iter().all(is_small))
             && own_params.contains(&Passing::Result) == params.contains(&Passing::Result)
     }
 
@@ -46,7 +52,8 @@ impl Legalizer<'_> {
     fn returns_at_once(&self, result: Option<Local>, rest: &[Instruction]) -> bool {
         let is = |operand: &Operand, local| matches!(operand.form, Form::Local(own) if Some(own) == local);
         match self.first_deed(rest) {
-            (Op::Return, returned) => returned.iter().all(|operand| is(operand, result)),
+            (Op::Return, returned) => returned.iter().all(|it| is(it, result) || matches!(it.form, Form::Undefined)),
+            (Op::Unreachable, _) => true,
             (Op::Jump, [label]) if let Ok(next) = self.block_of(label) => {
                 let phis = self.phis(next);
                 let passes_result = |phi: &Instruction| {

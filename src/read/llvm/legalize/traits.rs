@@ -14,6 +14,8 @@ impl Legalizer<'_> {
         let declared = self.globals.list[self.symbol].traits.attributes;
         let is_protected = match traits.protection {
             Protection::None => false,
+            // It takes in the callee's frame.
+            _ if function.has_call(Attribute::AlwaysInline) => true,
             Protection::Buffers => can_overrun(function, traits.buffer_size.unwrap_or(BUFFER_SIZE).into()),
             Protection::Strong => can_overrun(function, 0),
             Protection::Always => true,
@@ -27,6 +29,7 @@ impl Legalizer<'_> {
         self.out.function.align = traits.align.unwrap_or(1);
         let attributes = &mut self.out.function.signature.attributes;
         *attributes |= declared.iter().filter(|attribute| attribute.suits_function()).collect();
+        attributes.set(Attribute::NoWrite, declared.has(Attribute::NoWrite) && self.result_address.is_none());
         attributes.set(Attribute::StackProtector, is_protected);
         attributes.set(Attribute::FramePointer, is_linked);
         attributes.set(Attribute::NoTail, traits.has_no_tail_calls);
