@@ -259,7 +259,7 @@ impl Inst {
     }
 
     /// The type of the value it defines.
-    #[inline]
+    #[inline(always)]
     pub const fn ty(&self) -> Option<Type> {
         match *self {
             Inst::Const { ty, .. }

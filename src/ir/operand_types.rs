@@ -6,7 +6,7 @@ impl Inst {
     /// The types of the operands that [`Inst::for_each_own_operand`] visits, in its order, and then filler.
     ///
     /// The operand of a `Result` is an instruction, whatever that gives.
-    #[inline]
+    #[inline(always)]
     pub fn own_operand_types(&self) -> [Type; 3] {
         use Type::{I32, I64};
         match *self {

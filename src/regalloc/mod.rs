@@ -95,7 +95,7 @@ impl Allocation {
     }
 
     /// Where the allocator put a virtual register for an instruction. It is one place, however often it is an operand.
-    #[inline]
+    #[inline(always)]
     pub fn location_of(&self, program: &Program, inst: usize, vreg: VReg) -> Location {
         let is_it = |operand: &Operand| operand.vreg == vreg && operand.role.fixed().is_none();
         let index = program.operands_of(inst).iter().position(is_it).expect("an operation lists all its operands");

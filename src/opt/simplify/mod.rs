@@ -291,7 +291,7 @@ impl Simplifier<'_> {
 }
 
 /// One instruction that serves for both an `earlier` and a `later` one, if they compute the same value.
-#[inline]
+#[inline(always)]
 fn merged(earlier: Inst, later: Inst, are_in_one_block: bool) -> Option<Inst> {
     let plain = |inst: Inst| match inst {
         Inst::Binary { op, ty, lhs, rhs, .. } => Inst::binary(op, ty, lhs, rhs),
@@ -311,7 +311,7 @@ fn merged(earlier: Inst, later: Inst, are_in_one_block: bool) -> Option<Inst> {
 }
 
 /// What tells most instructions apart, and is quicker to hash than all of one.
-#[inline]
+#[inline(always)]
 fn key(inst: Inst) -> (u64, u64) {
     let pair = |a: Value, b: usize| (a.index() as u64) << 32 | b as u32 as u64;
     match inst {

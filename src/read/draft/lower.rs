@@ -213,7 +213,7 @@ impl Draft {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn write(&mut self, operand: Operand, value: Value, site: Site) {
         let ty = self.tables.variables[operand].ty.expect("an assigned variable has a type");
         let value = self.narrowed(value, ty, site);

@@ -147,7 +147,7 @@ impl<'a> Assembler<'a> {
         self.listing.as_ref().map_or_else(|| self.mark().rank(), Listing::len)
     }
 
-    #[inline]
+    #[inline(always)]
     fn put(&mut self, opcode: &'static Opcode, size: Size, form: Form, immediate: Option<(i64, Size)>) {
         if self.uses_vex && opcode.operands != Operands::Plain {
             return self.put_as_vex(opcode, size, form, immediate.map(|(bits, _)| bits as u8));

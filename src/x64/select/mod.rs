@@ -393,6 +393,7 @@ impl Selector<'_> {
     }
 
     /// Emits an operation that has operands beside its named ones, or destroys more registers.
+    #[inline(always)]
     fn emit_with(&mut self, op: Op, more: &[Operand], clobbers: RegSet) {
         let operands = &mut self.machine.program.operands;
         let start = operands.len();
@@ -404,7 +405,7 @@ impl Selector<'_> {
         self.work.selected.push(Selected { op, inst, position: self.position });
     }
 
-    #[inline]
+    #[inline(always)]
     fn add_vreg(&mut self, ty: Type, origin: Origin, constant: Option<Constant>) -> VReg {
         let (class, bytes) = (class_of(ty), ty.cell().room().max(8) as u8);
         self.machine.has_long_vectors |= ty == Type::V256;

@@ -29,7 +29,7 @@ pub struct Foldable {
 
 impl Selector<'_> {
     /// The value whose register serves for this one too.
-    #[inline]
+    #[inline(always)]
     fn alias_of(&self, value: Value) -> Option<Value> {
         match self.function[value] {
             Inst::Unary { op: UnaryOp::Copy | UnaryOp::Truncate, arg, .. } => Some(arg),
