@@ -80,9 +80,14 @@ fn frame_escapes(function: &Function, order: &[Block]) -> bool {
             let points = |value: Value| pointers.contains(value) || matches!(function[value], Inst::SlotAddress { .. });
             let (mut escapes, mut gives_pointer) = (false, false);
             match function[value] {
-                Inst::Load { .. } | Inst::Blit { .. } => {}
+                // Below the arguments is the return address, which QBE's programs read that way.
+                Inst::Load { address, offset, .. } => escapes = offset < 0 && points(address),
+                Inst::Blit { .. } => {}
                 Inst::Store { value, .. } => escapes = points(value),
-                Inst::Binary { op: BinaryOp::Add, lhs, rhs, .. } => gives_pointer = points(lhs) || points(rhs),
+                Inst::Binary { op: BinaryOp::Add, lhs, rhs, .. } => {
+                    gives_pointer = points(lhs) || points(rhs);
+                    escapes = gives_pointer && function.as_constant(rhs).is_some_and(|by| (by as i64) < 0);
+                }
                 Inst::Call { callee, args, signature, .. } => {
                     let call = &function[signature];
                     let mut args = call.params.iter().zip(&function[args]);
