@@ -235,3 +235,16 @@ fn a_mistyped_name_gets_the_near_one() {
         Sandbox::new().write(name, text).elfsmith(&["build", "-c", name]).exits(1).complains(&advice);
     }
 }
+
+#[test]
+fn a_function_that_reads_below_its_arguments_keeps_its_frame() {
+    let text = "type :nothing = align 1 { 0 }
+        data $seen = { l 0 }
+        function w $is_new_caller(:nothing %arguments) noinline {\n@start
+            %below =l sub %arguments, 8\n%own =l loadl %below\n%earlier =l loadl $seen\nstorel %own, $seen
+            jnz %earlier, @compare, @again
+        @again\n%answer =w call $is_new_caller()\nret %answer
+        @compare\n%differs =w cnel %own, %earlier\nret %differs\n}
+        export function w $main() {\n@start\n%status =w call $is_new_caller()\nret %status\n}";
+    Sandbox::new().write("a.ssa", text).build_and_run(&["a.ssa", "-O2"]).exits(1);
+}
