@@ -15,6 +15,7 @@ mod expand_calls;
 mod float_environment;
 mod hoist;
 mod inline;
+mod loops;
 mod no_return;
 mod passes;
 mod pipeline;

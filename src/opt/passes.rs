@@ -3,8 +3,8 @@
 use super::Level::{self, O0, O1, O2};
 use super::context::{Change, Context};
 use super::{
-    clean_flow, convert_branches, dead_code, expand_calls, hoist, inline, no_return, promote_slots, recover_switches,
-    rotate_loops, simplify, sink, thread_jumps,
+    clean_flow, convert_branches, dead_code, expand_calls, hoist, inline, loops, no_return, promote_slots,
+    recover_switches, rotate_loops, simplify, sink, thread_jumps,
 };
 use crate::ir::Function;
 
@@ -52,6 +52,7 @@ pub const AFTER_CALLEES: &[Pass] = &[
 pub const LAST: &[Pass] = &[
     Pass { name: "convert-branches", from: O2, run: convert_branches::run },
     Pass { name: "hoist", from: O2, run: hoist::run },
+    Pass { name: "vectorize", from: O2, run: loops::vectorize::run },
     Pass { name: "sink", from: O2, run: sink::run },
 ];
 

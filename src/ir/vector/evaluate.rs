@@ -18,6 +18,21 @@ pub fn evaluate(op: VectorOp, lanes: Lanes, [a, b, c]: [Wide; 3]) -> Wide {
             let extend = |bits| if op == SignExtend { from.signed(bits) as u64 } else { bits };
             each(lane, &|index| extend(a.lane(from, index)))
         }
+        Pack | UnsignedPack => {
+            let to = Lane::of_bytes(lane.bytes() / 2);
+            let least = if op == Pack { to.signed(to.sign_bit()) } else { 0 };
+            let fit = |bits| lane.signed(bits).clamp(least, least + to.mask() as i64) as u64;
+            Wide::from_lanes(to, lanes.of(a).chain(lanes.of(b)).map(fit))
+        }
+        DotProduct => {
+            let product =
+                |index| Lane::I16.signed(a.lane(Lane::I16, index)) * Lane::I16.signed(b.lane(Lane::I16, index));
+            each(lane, &|index| (product(2 * index) + product(2 * index + 1)) as u64)
+        }
+        SumDifferences => {
+            let difference = |index| a.lane(Lane::I8, index).abs_diff(b.lane(Lane::I8, index));
+            each(lane, &|index| (8 * index..8 * index + 8).map(difference).sum())
+        }
         FloatExtend => convert(UnaryOp::FloatExtend, Lane::F32, lane),
         FloatTruncate => convert(UnaryOp::FloatTruncate, lane, Lane::F32),
         WordsToSingles | WordsToDoubles => convert(UnaryOp::Signed32ToFloat, Lane::I32, lane),

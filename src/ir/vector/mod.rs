@@ -227,6 +227,14 @@ table! {
     /// A conversion is spelled with its wider lanes. The narrower ones are the first of their vector.
     SignExtend "sext" "hwl" (Short) -> Vector;
     ZeroExtend "zext" "hwl" (Short) -> Vector;
+    /// The lanes of both operands in a row, each as the nearest number that fits half its width.
+    Pack "pack" "hw" (Vector, Vector) -> Vector;
+    /// The same, from signed lanes to unsigned ones.
+    UnsignedPack "upack" "h" (Vector, Vector) -> Vector;
+    /// Multiplies signed 16-bit lanes, and adds the products in pairs.
+    DotProduct "dot" "w" (Vector, Vector) -> Vector;
+    /// The sum of the absolute differences of each eight unsigned bytes.
+    SumDifferences "sad" "l" (Vector, Vector) -> Vector;
     FloatExtend "exts" "d" (Short) -> Vector;
     FloatTruncate "truncd" "d" (Vector) -> Short;
     WordsToSingles "swtof" "s" (Vector) -> Vector;

@@ -10,7 +10,7 @@ mod promoted;
 pub use self::inlined::Inlined;
 pub use self::promoted::Promoted;
 pub use crate::analysis::drop_lost_values;
-use crate::base::IndexVec;
+use crate::base::{IndexVec, Position};
 use crate::ir::debug::{Base, Expression, Fragment, FragmentList};
 use crate::ir::{Block, Effect, Function, Value};
 
@@ -52,6 +52,11 @@ pub fn redirect(function: &mut Function, block: Block, target: impl Fn(&Function
         function.set_position_at(block, index, debug.with_fragments(position, previous.1));
     }
     function.debug = Some(debug);
+}
+
+/// The same place in the source, where no variable is in a register. It suits code that does several rounds of a loop at once.
+pub fn without_values(function: &mut Function, position: Position) -> Position {
+    function.debug.as_mut().map_or(position, |debug| debug.with_fragments(position, FragmentList::default()))
 }
 
 /// Where each instruction was before the passes that move single instructions.

@@ -146,6 +146,9 @@ fn cases(random: &mut Rng, features: &str) -> Vec<Case> {
             add("bhwl", vector, "umin umax cugt cuge shlv shrv sarv", text);
             add("bh", vector, "addsat subsat uaddsat usubsat", text);
             add("sd", vector, "div co cuo", text);
+            add("h", vector, "pack upack", text);
+            add("w", vector, "pack dot", text);
+            add("l", vector, "sad", text);
         }
         add(all, vector, "abs", unary);
         add("sd", vector, "sqrt", unary);

@@ -20,9 +20,11 @@ macro_rules! value {
     }};
 }
 
+mod arrays;
 mod calls;
 mod control;
 mod effects;
+mod elements;
 mod expressions;
 mod functions;
 mod idioms;
@@ -163,7 +165,9 @@ impl Generator {
             self.helper_function();
         }
         let entry = self.entry_function();
-        format!("call $run(l {entry}, l {}, l {})", self.program.regions[0].base, self.random.bits() as i64)
+        let arrays =
+            if self.random.one_in(2) { format!("call {}()\n\t", self.array_function()) } else { String::new() };
+        format!("{arrays}call $run(l {entry}, l {}, l {})", self.program.regions[0].base, self.random.bits() as i64)
     }
 
     fn name(&mut self, prefix: &str) -> String {

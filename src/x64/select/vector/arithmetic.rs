@@ -17,6 +17,8 @@ fn family(op: VectorOp, lane: Lane) -> Option<&'static Family> {
         Sub => &simd::SUB,
         Mul => &simd::MUL,
         Div => &simd::DIV,
+        DotProduct => &simd::DOT_PRODUCT,
+        SumDifferences => &simd::SUM_DIFFERENCES,
         AddSaturated => &simd::ADD_SATURATED,
         SubSaturated => &simd::SUB_SATURATED,
         UnsignedAddSaturated => &simd::UNSIGNED_ADD_SATURATED,

@@ -224,6 +224,13 @@ impl Emitter<'_, '_> {
                 let (a, b) = (self.vreg(args[0]), self.vreg(args[1]));
                 return self.compare_floats(op, lanes.lane, a, b, true);
             }
+            Pack | UnsignedPack => {
+                let (a, b) = (self.vreg(a), self.vreg(b));
+                let packed = self.binary(if op == Pack { &simd::PACK } else { &simd::UNSIGNED_PACK }.of(lane), a, b);
+                // The instruction packs each 128 bits by themselves.
+                let order = if self.is_long() { [0, 2, 1, 3] } else { [0, 1, 2, 3] };
+                return self.shuffle_lanes(Lane::I64, |place| Pick::From(packed, order[place]));
+            }
             Mul if lane == Lane::I64 => {
                 let signed = self.has(Features::SSE41).then_some((Extension::Sign, &simd::PMULDQ));
                 for (extension, row) in [(Extension::Zero, &simd::PMULUDQ)].into_iter().chain(signed) {
