@@ -29,32 +29,20 @@ pub fn isolate(function: &mut Function, blocks: &[Block], copied: impl IntoItera
         function[block].params.iter().chain(&function[block].insts).for_each(|&value| homes[value] = Some(block));
     }
     let mut slots: IndexVec<Value, Option<Value>> = IndexVec::filled(None, function.value_count());
-    let (mut foreign, mut stored) = (Values::new(), Vec::new());
+    let mut stored = Vec::new();
     for &block in blocks {
-        let mut note = |operand: Value| foreign.extend(homes[operand].filter(|&home| home != block).map(|_| operand));
-        function[block].insts.iter().for_each(|&inst| function.for_each_operand(inst, &mut note));
-        function.for_each_terminator_operand(block, &mut note);
-        if foreign.is_empty() {
-            continue;
-        }
-        foreign.sort_unstable();
-        foreign.dedup();
-        let mut loads = Values::new();
-        for &value in &foreign {
-            let cell = function.type_of(value).cell();
-            let slot = *slots[value].get_or_insert_with(|| {
-                stored.push(value);
-                function.add_slot(cell.room(), cell.room())
-            });
-            loads.push(function.create(plain_load(cell, slot, 0), function[block].position));
-        }
-        let loaded = |operand: Value| foreign.binary_search(&operand).map_or(operand, |index| loads[index]);
-        for index in 0..function[block].insts.len() {
-            function.map_operands(function[block].insts[index], loaded);
-        }
-        function.map_terminator_operands(block, loaded);
-        function[block].insts.insert_from_slice(0, &loads);
-        foreign.clear();
+        reload(
+            function,
+            block,
+            |value| homes[value].is_some_and(|home| home != block),
+            |function, value| {
+                *slots[value].get_or_insert_with(|| {
+                    let room = function.type_of(value).cell().room();
+                    stored.push(value);
+                    function.add_slot(room, room)
+                })
+            },
+        );
     }
     for value in stored {
         let (home, slot) = homes[value].zip(slots[value]).expect("it was given a slot");
@@ -66,6 +54,35 @@ pub fn isolate(function: &mut Function, blocks: &[Block], copied: impl IntoItera
             Expression::of(function, slot)?.load(0)
         });
     }
+}
+
+/// Makes a block load its foreign operands from their slots, at its start.
+pub fn reload(
+    function: &mut Function,
+    block: Block,
+    is_foreign: impl Fn(Value) -> bool,
+    mut slot_of: impl FnMut(&mut Function, Value) -> Value,
+) {
+    let mut foreign = Values::new();
+    let mut note = |operand: Value| foreign.extend(is_foreign(operand).then_some(operand));
+    function[block].insts.iter().for_each(|&inst| function.for_each_operand(inst, &mut note));
+    function.for_each_terminator_operand(block, &mut note);
+    if foreign.is_empty() {
+        return;
+    }
+    foreign.sort_unstable();
+    foreign.dedup();
+    let mut loads = Values::new();
+    for &value in &foreign {
+        let load = plain_load(function.type_of(value).cell(), slot_of(function, value), 0);
+        loads.push(function.create(load, function[block].position));
+    }
+    let loaded = |operand: Value| foreign.binary_search(&operand).map_or(operand, |index| loads[index]);
+    for index in 0..function[block].insts.len() {
+        function.map_operands(function[block].insts[index], loaded);
+    }
+    function.map_terminator_operands(block, loaded);
+    function[block].insts.insert_from_slice(0, &loads);
 }
 
 /// Sends an edge to a new copy of its target, which must be isolated. If `taken` is given, the copy ends with a jump

@@ -40,6 +40,7 @@ pub const AFTER_CALLEES: &[Pass] = &[
     Pass { name: "expand-calls", from: O2, run: expand_calls::run_again },
     Pass { name: "dead-code", from: O2, run: dead_code::run },
     Pass { name: "clean-flow", from: O2, run: clean_flow::run },
+    Pass { name: "unroll", from: O2, run: loops::unroll::run },
     Pass { name: "thread-jumps", from: O2, run: thread_jumps::run },
     Pass { name: "rotate-loops", from: O2, run: rotate_loops::run },
     Pass { name: "promote-slots", from: O2, run: promote_slots::run },
@@ -52,6 +53,7 @@ pub const AFTER_CALLEES: &[Pass] = &[
 pub const LAST: &[Pass] = &[
     Pass { name: "convert-branches", from: O2, run: convert_branches::run },
     Pass { name: "hoist", from: O2, run: hoist::run },
+    Pass { name: "reduce-strength", from: O2, run: loops::reduce_strength::run },
     Pass { name: "vectorize", from: O2, run: loops::vectorize::run },
     Pass { name: "sink", from: O2, run: sink::run },
 ];

@@ -47,6 +47,10 @@ impl<'a> Draft<'a> {
         self.state(value).params != 0
     }
 
+    pub fn is_pending(&self, value: Value) -> bool {
+        self.state(value).is_pending
+    }
+
     pub fn depends_on(&self, value: Value, param: Value) -> bool {
         self.state(value).params & self.state(param).params != 0
     }
@@ -71,41 +75,21 @@ impl<'a> Draft<'a> {
     }
 
     fn fold(&mut self, inst: Inst) -> Option<Value> {
-        use BinaryOp::*;
         let bits = |value: Value| self.function.as_constant(value);
-        let (ty, bits) = match inst {
-            Inst::Unary { op: UnaryOp::Copy, arg, .. } => return Some(arg),
-            Inst::Unary { op, ty, arg } if ty.is_integer() => (ty, evaluate::unary(op, ty, bits(arg)?)),
-            Inst::Binary { op, ty, lhs, rhs, .. } if ty.is_integer() => match (op, bits(lhs), bits(rhs)) {
-                (_, Some(a), Some(b)) => (ty, evaluate::binary(op, ty, a, b)?),
-                (Add | Sub | Or | Xor | ShiftLeft | ShiftRight, _, Some(0)) | (Mul, _, Some(1)) => return Some(lhs),
-                (Add | Or, Some(0), _) => return Some(rhs),
-                (Sub, ..) if lhs == rhs => (ty, 0),
-                (Add, _, Some(second))
-                    if let Inst::Binary { op: Add, lhs: inner, rhs: first, .. } = self.function[lhs]
-                        && let Some(first) = bits(first)
-                        && self.state(lhs).is_pending =>
-                {
-                    return Some(self.with_constant(Add, inner, first.wrapping_add(second) as i64));
-                }
-                _ => return None,
-            },
-            Inst::Compare { condition, ty, lhs, rhs } if ty.is_integer() => {
-                (Type::I32, evaluate::compare(condition, ty, bits(lhs)?, bits(rhs)?).into())
+        match inst {
+            Inst::Binary { op: BinaryOp::Add, lhs, rhs, .. }
+                if self.is_pending(lhs)
+                    && let Inst::Binary { op: BinaryOp::Add, ty, lhs: inner, rhs: first, .. } = self.function[lhs]
+                    && let Some((first, second)) = bits(first).zip(bits(rhs)).filter(|_| ty.is_integer()) =>
+            {
+                Some(self.with_constant(BinaryOp::Add, inner, first.wrapping_add(second) as i64))
             }
-            Inst::Select { if_true, if_false, .. } if if_true == if_false => return Some(if_true),
-            Inst::Select { condition, if_true, if_false, .. } => {
-                return Some(if bits(condition)? != 0 { if_true } else { if_false });
-            }
-            Inst::Vector { op, lanes, args } => {
-                return Some(match vector::simplify(self.function, op, lanes, args)? {
-                    Simpler::Value(value) => value,
-                    Simpler::Inst(inst) => self.make(inst),
-                });
-            }
-            _ => return None,
-        };
-        Some(self.function.constant(ty, bits))
+            Inst::Vector { op, lanes, args } => Some(match vector::simplify(self.function, op, lanes, args)? {
+                Simpler::Value(value) => value,
+                Simpler::Inst(inst) => self.make(inst),
+            }),
+            _ => folded_integer(self.function, inst),
+        }
     }
 
     pub fn constant(&mut self, ty: Type, number: i64) -> Value {
@@ -170,4 +154,31 @@ impl<'a> Draft<'a> {
         let stays = state.params != 0 || self.function[value].effect() == Effect::Acts;
         self.function[if stays { block } else { preheader }].insts.push(value);
     }
+}
+
+/// The constant or the operand that arithmetic on integers gives, where that is plain to see.
+pub fn folded_integer(function: &mut Function, inst: Inst) -> Option<Value> {
+    use BinaryOp::*;
+    let bits = |value: Value| function.as_constant(value);
+    let (ty, bits) = match inst {
+        Inst::Unary { op: UnaryOp::Copy, arg, .. } => return Some(arg),
+        Inst::Unary { op, ty, arg } if ty.is_integer() => (ty, evaluate::unary(op, ty, bits(arg)?)),
+        Inst::Binary { op, ty, lhs, rhs, .. } if ty.is_integer() => match (op, bits(lhs), bits(rhs)) {
+            (_, Some(a), Some(b)) => (ty, evaluate::binary(op, ty, a, b)?),
+            (Add | Sub | Or | Xor | ShiftLeft | ShiftRight, _, Some(0)) | (Mul, _, Some(1)) => return Some(lhs),
+            (Add | Or, Some(0), _) => return Some(rhs),
+            (Mul, _, Some(0)) => (ty, 0),
+            (Sub, ..) if lhs == rhs => (ty, 0),
+            _ => return None,
+        },
+        Inst::Compare { condition, ty, lhs, rhs } if ty.is_integer() => {
+            (Type::I32, evaluate::compare(condition, ty, bits(lhs)?, bits(rhs)?).into())
+        }
+        Inst::Select { if_true, if_false, .. } if if_true == if_false => return Some(if_true),
+        Inst::Select { condition, if_true, if_false, .. } => {
+            return Some(if bits(condition)? != 0 { if_true } else { if_false });
+        }
+        _ => return None,
+    };
+    Some(function.constant(ty, bits))
 }

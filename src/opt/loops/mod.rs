@@ -11,6 +11,8 @@
 mod body;
 mod draft;
 mod induction;
+pub mod reduce_strength;
 mod shape;
 mod strip;
+pub mod unroll;
 pub mod vectorize;

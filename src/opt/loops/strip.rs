@@ -14,13 +14,12 @@ use rustc_hash::FxHashMap;
 use super::body::Body;
 use super::draft::Draft;
 use super::induction::{Bound, Inductions, Linear};
-use super::shape::Shape;
+use super::shape::{Shape, find_live_outs};
 use crate::analysis::{Cfg, LoopId, Loops};
 use crate::base::BitSet;
 use crate::ir::debug::Expression;
 use crate::ir::{BinaryOp, Block, Condition, Edge, Function, Inst, Odds, Terminator, Type, Value, Values};
 use crate::opt::debug;
-use crate::opt::edit::find_homes;
 
 /// A loop whose every exit has a trip count.
 pub struct Counted<'a> {
@@ -149,9 +148,7 @@ impl<'a> Counted<'a> {
     /// The loop's values that are used after it, if all are known without running its last round.
     fn outputs(&mut self, live_outs: &LiveOuts) -> Option<Values> {
         let function = &*self.draft.function;
-        let own =
-            self.shape.blocks.iter().flat_map(|&block| function[block].params.iter().chain(&function[block].insts));
-        let outputs: Values = own.copied().filter(|&value| live_outs.is_live_out.has(value)).collect();
+        let outputs: Values = self.shape.values(function).filter(|&value| live_outs.is_live_out.has(value)).collect();
         let is_known = |&output: &Value| {
             let copy = self.body.copy_of(output);
             self.body.carried.iter().any(|carried| carried.next == copy)
@@ -227,20 +224,7 @@ impl<'a> Counted<'a> {
 
 impl LiveOuts {
     pub fn new(function: &Function, cfg: &Cfg, loops: &Loops) -> Self {
-        let homes = find_homes(function, cfg.order());
-        let mut is_live_out = BitSet::new(function.value_count());
-        for &block in cfg.order() {
-            let mut note = |operand: Value, user: Block| {
-                if homes[operand].is_some_and(|home| loops.innermost(home) != loops.innermost(user)) {
-                    is_live_out.insert(operand);
-                }
-            };
-            function[block].insts.iter().for_each(|&inst| function.for_each_operand(inst, |it| note(it, block)));
-            function.for_each_terminator_operand(block, |operand| note(operand, block));
-            for edge in function[block].terminator.edges() {
-                function[edge.args].iter().for_each(|&arg| note(arg, edge.block));
-            }
-        }
+        let is_live_out = find_live_outs(function, cfg, loops);
         Self { is_live_out, replacements: FxHashMap::default(), old_blocks: function.blocks.len() }
     }
 

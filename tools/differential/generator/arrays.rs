@@ -53,6 +53,8 @@ pub struct Kernel {
     step: i64,
     /// `s` or `u`.
     sign: &'static str,
+    /// It also reads memory in steps that no vector can.
+    has_strides: bool,
     /// The variables that it carries from round to round.
     pub carried: Vec<(Type, Operand)>,
 }
@@ -70,7 +72,9 @@ impl Generator {
         });
         let carried = (0..self.random.pick(&[0, 0, 1, 1, 2])).map(|_| (self.random.pick(&[W, W, L]), self.name("%r")));
         let (carried, sign) = (carried.collect(), self.random.pick(&["s", "s", "u"]));
-        let mut kernel = Kernel { arrays: arrays.into(), values: Vec::new(), counter, step, sign, carried };
+        let has_strides = self.random.one_in(6);
+        let mut kernel =
+            Kernel { arrays: arrays.into(), values: Vec::new(), counter, step, sign, has_strides, carried };
 
         // The counter may come close to either end of its range, or cross that of the other signedness.
         let least = if sign == "s" { -1 << (counter.bits() - 1) } else { 0i64 };
@@ -135,7 +139,7 @@ impl Generator {
         for (ty, name) in &kernel.carried {
             emit!(self, "{name} ={ty} copy {}", if self.random.one_in(2) { "%y".into() } else { self.constant(*ty) });
         }
-        emit!(self, "%first ={ty} copy %i\n\t%done =w copy 0\n\t%last =l copy 0");
+        emit!(self, "%first ={ty} copy %i\n\t%first_j =w copy %j\n\t%done =w copy 0\n\t%last =l copy 0");
 
         let is_tested_first = fixed_rounds.is_none() || self.random.one_in(2);
         let order = match (self.random.below(4), step > 0) {
@@ -163,13 +167,16 @@ impl Generator {
             test(self);
         }
         self.top_line("@body");
-        for _ in 0..self.random.pick(&[1, 1, 2, 2, 3]) + kernel.carried.len() {
+        for _ in
+            0..self.random.pick(&[0, 1, 1, 1, 2, 3]).max(usize::from(kernel.carried.is_empty())) + kernel.carried.len()
+        {
             self.array_statement(kernel);
         }
         for array in kernel.arrays.iter().filter(|array| array.is_bumped) {
             emit!(self, "{0} =l add {0}, {1}", array.pointer, array.element.size * array.direction);
         }
-        emit!(self, "%done =w add %done, 1\n\t%j =w add %j, {}", self.random.pick(&[1, 1, -1, 3]));
+        emit!(self, "%done =w {}add %done, 1", self.random.pick(&["", "nsw "]));
+        emit!(self, "%j =w add %j, {}", self.random.pick(&[1, 1, -1, 3]));
         let promise = self.random.pick(&[
             "",
             if sign == "s" {
@@ -199,7 +206,7 @@ impl Generator {
 
     fn array_statement(&mut self, kernel: &mut Kernel) {
         let [yes, no, join] = self.labels();
-        match self.random.below(if kernel.carried.is_empty() { 16 } else { 30 }) {
+        match self.random.below(if kernel.carried.is_empty() { 16 } else { 40 }) {
             0 => {
                 let leaves = match self.random.below(4) {
                     0 => value!(self, W, "ceqw {}, 7", self.element_expression(kernel, W, 1)),
@@ -252,10 +259,29 @@ impl Generator {
         value!(self, L, "add {pointer}, {}", value!(self, L, "mul {index}, {}", size * array.direction * kernel.step))
     }
 
+    /// An address as in a column of a matrix, or with an index of two parts that each may wrap.
+    fn strided_address(&mut self) -> Operand {
+        let promise = self.random.pick(&["", "nsw ", "nsw "]);
+        let (index, scale) = match self.random.below(4) {
+            0 => (value!(self, W, "add {}, 71", value!(self, W, "sub %j, %first_j")), 2),
+            1 => (value!(self, W, "{promise}add %other, %done"), self.random.pick(&[1, 3, 4])),
+            _ => {
+                let stride = if self.random.one_in(2) { value!(self, W, "and %x, 3") } else { "3".into() };
+                let row = value!(self, W, "{promise}mul {}, {stride}", value!(self, W, "{promise}sub %done, 2"));
+                (value!(self, W, "{promise}add {row}, {}", value!(self, W, "add %other, 6")), 2)
+            }
+        };
+        let offset = value!(self, L, "mul {}, {scale}", value!(self, L, "extsw {index}"));
+        value!(self, L, "add %fixed, {offset}")
+    }
+
     pub(super) fn load_element(&mut self, kernel: &Kernel) -> (Type, Operand) {
         let (array, shift) = (self.random.pick(&kernel.arrays), self.random.pick(&[0, 0, 0, 0, 0, 1, -1, 3, -4]));
-        let address =
-            if self.random.one_in(14) { "%fixed".into() } else { self.element_address(kernel, &array, shift) };
+        let address = match self.random.below(if kernel.has_strides { 4 } else { 16 }) {
+            0 | 1 if kernel.has_strides => self.strided_address(),
+            0 => "%fixed".into(),
+            _ => self.element_address(kernel, &array, shift),
+        };
         let Element { ty, load, .. } = array.element;
         (ty, value!(self, ty, "{}load{load} {address}", if self.random.one_in(60) { "volatile " } else { "" }))
     }

@@ -65,10 +65,14 @@ impl Dependences {
         for (index, later) in streams.iter().enumerate() {
             for earlier in streams[..index].iter().filter(|it| it.access.is_store || later.access.is_store) {
                 found.add(earlier, later, width)?;
-                (found.distances.len() + found.disjoint.len() <= MOST_TESTS.get()).then_some(())?;
+                (found.count() <= MOST_TESTS.get()).then_some(())?;
             }
         }
         Some(found)
+    }
+
+    pub fn count(&self) -> usize {
+        self.distances.len() + self.disjoint.len()
     }
 
     fn add(&mut self, earlier: &Stream, later: &Stream, width: usize) -> Option<()> {

@@ -110,7 +110,7 @@ impl<'d, 'f> Widener<'d, 'f> {
             }
             _ => whole,
         };
-        let size = size.clamp(self.out.narrowest(), whole);
+        let size = size.clamp(self.out.narrowest, whole);
         self.natural_sizes.insert(value, size);
         size
     }
@@ -234,7 +234,7 @@ impl<'d, 'f> Widener<'d, 'f> {
         self.counters.extend(known.is_none().then_some(Counter { scalar, size, vector, initial, step }));
         let (width, each) = (self.out.width, self.out.ty.bits() as usize / 8 / size);
         let (first_round, direction) = (self.first_round, self.direction);
-        let round = |place: usize| first_round + if direction > 0 { place } else { width - 1 - place };
+        let round = |place: usize| first_round + if direction > 0 { place } else { width - 1 - place % width };
         let part = |start: usize| {
             let offsets = self.out.constant(size, (start..start + each).map(|place| step * round(place) as i64));
             self.out.op(VectorOp::Add, Lane::of_bytes(size), &[vector, offsets])

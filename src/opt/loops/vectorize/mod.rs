@@ -8,9 +8,11 @@
 //! | `dependence` | Whether rounds may run side by side, as a proof or as tests for overlap |
 //! | `range` | The numbers that a value can be, which decide how narrow its lanes may be |
 //! | `lanes`, `masks`, `floats` | The vectors for an integer, a condition and a float |
+//! | `access` | Loads and stores |
 //! | `parts` | Operations on a row of vectors, and what they cost |
 //! | `reduction` | Sums, extremes and their kin |
 
+mod access;
 mod dependence;
 mod floats;
 mod lanes;
@@ -21,16 +23,16 @@ mod reduction;
 
 use self::dependence::{Dependences, Stream};
 use self::lanes::Widener;
-use self::parts::{Emitter, Parts};
+use self::parts::{Emitter, Format};
 use self::reduction::{Accumulator, Reduction};
 use super::shape::Shape;
 use super::strip::{Counted, LiveOuts, Main};
 use crate::base::Budget;
-use crate::ir::{BinaryOp, Effect, Features, Function, Inst, Kind, Ordering, Type, Value};
+use crate::ir::{Effect, Features, Function, Inst, Kind, Ordering, Type, Value};
 use crate::opt::context::{Change, Context};
-use crate::opt::debug;
-use crate::opt::edit::{plain_load, plain_store};
+
 use crate::opt::float_environment::FloatEnvironment;
+use crate::opt::program::Program;
 
 const LARGEST_LOOP: Budget<usize> = Budget::new(96, 8..=200);
 /// Vectors may cost this share of the scalar instructions that they replace.
@@ -54,6 +56,24 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
         live_outs.replace(function, cfg, loops);
         Change::Flow
     })
+}
+
+/// Whether a loop with a constant number of rounds, within one of `rounds`, should be left for this pass.
+pub fn is_better_than_unrolling(function: &mut Function, shape: &Shape, rounds: u64, program: &Program) -> bool {
+    // Unrolling may make variables of a small array.
+    let mut uses_slot = false;
+    let is_vectorizable = |value: Value| {
+        function.for_each_operand(value, |operand| uses_slot |= matches!(function[operand], Inst::SlotAddress { .. }));
+        matches!(function[value], Inst::Param { .. }) || is_accepted(&function[value], program.facts.float_environment)
+    };
+    rounds >= 3
+        && shape.size <= LARGEST_LOOP.get()
+        && shape.values(function).all(is_vectorizable)
+        && (rounds >= 8 || !uses_slot)
+        && plan(function, shape).is_some_and(|(_, main, dependences)| {
+            let is_whole = [rounds, rounds + 1].iter().any(|rounds| rounds % main.factor as u64 == 0);
+            is_whole && dependences.count() as u64 <= rounds / 4
+        })
 }
 
 fn is_accepted(inst: &Inst, float_environment: FloatEnvironment) -> bool {
@@ -81,37 +101,40 @@ fn plan<'a>(function: &'a mut Function, shape: &'a Shape) -> Option<(Counted<'a>
     });
     let reductions: Vec<_> = others.collect::<Option<_>>()?;
     let has_long_vectors = counted.draft.function.features.has(Features::AVX2);
-    let types = [Type::V256, Type::V128].into_iter().skip(usize::from(!has_long_vectors));
-    let (main, dependences) = types.into_iter().find_map(|ty| {
-        let width = ty.bits() as usize / 8 / narrowest;
-        if counted.most_rounds().is_some_and(|rounds| rounds < width as u64) {
+    let most_rounds = counted.most_rounds();
+    // A short loop may fill only a part of a vector with its narrowest lanes.
+    let sizes = [32, 16, 8, 4].into_iter().filter(|&bytes| match bytes {
+        32 => has_long_vectors,
+        _ => bytes == 16 || bytes >= 4 * narrowest && most_rounds.is_some(),
+    });
+    let (main, dependences) = sizes.into_iter().find_map(|bytes| {
+        let (ty, width) = (if bytes == 32 { Type::V256 } else { Type::V128 }, bytes / narrowest);
+        if most_rounds.is_some_and(|rounds| rounds < width as u64) {
             return None;
         }
         let dependences = Dependences::find(&streams, width)?;
-        Some((draft_main(&mut counted, &streams, &reductions, ty, width)?, dependences))
+        Some((draft_main(&mut counted, &streams, &reductions, Format { ty, width, narrowest })?, dependences))
     })?;
     Some((counted, main, dependences))
 }
 
-/// `width` is the number of rounds that run side by side.
 fn draft_main(
     counted: &mut Counted,
     streams: &[Stream],
     reductions: &[Option<Reduction>],
-    ty: Type,
-    width: usize,
+    format: Format,
 ) -> Option<Main> {
-    let most_rounds = counted.most_rounds();
+    let (most_rounds, width) = (counted.most_rounds(), format.width);
     // The lanes are in the order of the addresses of the first array.
     let direction = streams.iter().find(|stream| stream.moves())?.start.step.signum();
     let index = counted.draft.param(Type::I64, 0);
-    let mut widener = Widener::new(Emitter::new(&mut counted.draft, ty, width), &counted.body, direction);
+    let mut widener = Widener::new(Emitter::new(&mut counted.draft, format), &counted.body, direction);
     let mut sums: Vec<_> = reductions.iter().map(|it| it.map(|it| it.start(&mut widener))).collect();
     let (mut effects, mut factor) = (Vec::new(), 0);
     loop {
         widener.start_at(factor);
         for stream in streams.iter().filter(|stream| stream.moves()) {
-            access(&mut widener, stream, index, &mut effects)?;
+            widener.access(stream, index, &mut effects)?;
         }
         for sum in sums.iter_mut().flatten() {
             effects.push(sum.accumulate(&mut widener)?);
@@ -134,47 +157,4 @@ fn draft_main(
     };
     let results = sums.into_iter().map(finish).collect();
     Some(Main { factor, index, direction, carried, effects, results })
-}
-
-fn access(widener: &mut Widener, stream: &Stream, index: Value, effects: &mut Vec<Value>) -> Option<()> {
-    let (Stream { access, start }, size) = (*stream, stream.size());
-    let (cell, width) = (widener.out.ty.cell(), widener.out.width as i64);
-    let is_reversed = start.step.signum() != widener.direction;
-    let stored = if access.is_store { Some(widener.lanes(access.value, size)?) } else { None };
-    let stored = stored.map(|parts| if is_reversed { widener.out.reversed(&parts, size) } else { parts });
-
-    let lowest = widener.first_round as i64 + if start.step < 0 { width - 1 } else { 0 };
-    let draft = &mut *widener.out.draft;
-    let (base, constant) = match i16::try_from(start.constant) {
-        Ok(_) => (start.base, start.constant),
-        Err(_) => (start.first(draft), 0),
-    };
-    let signed_index = draft.with_constant(BinaryOp::Mul, index, if is_reversed { -1 } else { 1 });
-    let distance = draft.with_constant(BinaryOp::Mul, signed_index, size as i64);
-    let (address, mut parts) = (draft.binary(BinaryOp::Add, base, distance), Parts::new());
-    let position = debug::without_values(draft.function, access.position);
-    for part in 0..widener.out.width * size / cell.bytes() as usize {
-        let offset = (constant + lowest * start.step) as i32 + part as i32 * cell.bytes() as i32;
-        let inst = stored
-            .as_ref()
-            .map_or(plain_load(cell, address, offset), |it| plain_store(cell, it[part], address, offset));
-        // Neighbouring elements, as in a filter, share vectors.
-        let mut since_store = effects.iter().rev().take_while(|&&it| draft.function[it].effect() != Effect::Acts);
-        parts.push(since_store.find(|&&it| draft.function[it] == inst).copied().unwrap_or_else(|| {
-            let value = draft.make(inst);
-            draft.function.set_position(value, position);
-            effects.push(value);
-            value
-        }));
-    }
-    widener.out.cost += parts.len();
-    match stored {
-        Some(_) => widener.extra += 1,
-        None if is_reversed => {
-            let parts = widener.out.reversed(&parts, size);
-            widener.define(access.value, size, parts);
-        }
-        None => widener.define(access.value, size, parts),
-    }
-    Some(())
 }

@@ -9,29 +9,45 @@ use crate::opt::loops::draft::Draft;
 
 pub type Parts = SmallVec<[Value; 4]>;
 
+#[derive(Clone, Copy)]
+pub struct Format {
+    pub ty: Type,
+    /// How many rounds run side by side. Where that leaves lanes over, they hold anything, but those of floats never do.
+    pub width: usize,
+    /// No lanes are narrower.
+    pub narrowest: usize,
+}
+
 /// Lanes of integers are named by their size in bytes.
 pub struct Emitter<'d, 'f> {
     pub draft: &'d mut Draft<'f>,
     pub ty: Type,
-    /// How many rounds run side by side.
     pub width: usize,
+    pub narrowest: usize,
     /// About how many instructions each pass through the vector loop takes so far.
     pub cost: usize,
     counted: FxHashSet<Value>,
 }
 
 impl<'d, 'f> Emitter<'d, 'f> {
-    pub fn new(draft: &'d mut Draft<'f>, ty: Type, width: usize) -> Self {
-        Self { draft, ty, width, cost: 0, counted: FxHashSet::default() }
+    pub fn new(draft: &'d mut Draft<'f>, Format { ty, width, narrowest }: Format) -> Self {
+        Self { draft, ty, width, narrowest, cost: 0, counted: FxHashSet::default() }
     }
 
     pub fn has(&self, features: Features) -> bool {
         self.draft.function.features.has(features)
     }
 
-    /// The size of the lanes of which one vector is enough.
-    pub fn narrowest(&self) -> usize {
-        self.ty.bits() as usize / 8 / self.width
+    /// How many vectors it takes for lanes of a size.
+    pub fn count(&self, size: usize) -> usize {
+        (8 * size * self.width).div_ceil(self.ty.bits() as usize)
+    }
+
+    /// With zeros in the lanes that are left over.
+    pub fn cleared(&mut self, parts: Parts, size: usize) -> Parts {
+        let used = size * self.width;
+        let mask = self.constant(1, (0..).map(|byte| -i64::from(byte < used)));
+        self.each_with(VectorOp::And, Lane::I64, &parts, mask)
     }
 
     pub fn op(&mut self, op: VectorOp, lane: Lane, operands: &[Value]) -> Value {
@@ -90,7 +106,7 @@ impl<'d, 'f> Emitter<'d, 'f> {
     }
 
     pub fn repeated(&self, vector: Value, size: usize) -> Parts {
-        Parts::from_elem(vector, size / self.narrowest())
+        Parts::from_elem(vector, self.count(size))
     }
 
     /// One operation for each part of its operands.
@@ -161,19 +177,20 @@ impl<'d, 'f> Emitter<'d, 'f> {
         parts
     }
 
-    fn widened(&mut self, part: Value, size: usize, range: Range) -> [Value; 2] {
+    fn widened(&mut self, part: Value, size: usize, range: Range) -> Parts {
         let is_signed = range.0 < 0;
         if self.ty == Type::V256 {
             let op = if is_signed { VectorOp::SignExtend } else { VectorOp::ZeroExtend };
-            return self.halves(part).map(|half| self.op(op, Lane::of_bytes(2 * size), &[half]));
+            return self.halves(part).into_iter().map(|half| self.op(op, Lane::of_bytes(2 * size), &[half])).collect();
         }
         let upper = match self.uniform(size, 0) {
             _ if range == Range::MASK => part,
             zero if is_signed => self.op(VectorOp::Greater, Lane::of_bytes(size), &[zero, part]),
             zero => zero,
         };
-        [0, 1]
-            .map(|half| self.shuffle(size, part, upper, |place, count| place % 2 * count + (half * count + place) / 2))
+        let halves = 0..self.count(2 * size).min(2);
+        let pick = |half: usize| move |place: usize, count: usize| place % 2 * count + (half * count + place) / 2;
+        halves.map(|half| self.shuffle(size, part, upper, pick(half))).collect()
     }
 
     /// Packing saturates, so the numbers are first made to fit.
@@ -191,7 +208,10 @@ impl<'d, 'f> Emitter<'d, 'f> {
         }
         for size in [4, 2].into_iter().filter(|&size| to < size && size <= from) {
             let op = if size == 2 && extension == Extension::Zero { VectorOp::UnsignedPack } else { VectorOp::Pack };
-            parts = parts.chunks(2).map(|pair| self.op(op, Lane::of_bytes(size), pair)).collect();
+            parts = parts
+                .chunks(2)
+                .map(|pair| self.op(op, Lane::of_bytes(size), &[pair[0], pair[pair.len() - 1]]))
+                .collect();
         }
         parts
     }

@@ -52,7 +52,7 @@ impl Reduction {
 
     pub fn start(self, widener: &mut Widener) -> Accumulator {
         let size = match is_extreme(self.op) {
-            true => widener.exact_size(&[self.term]),
+            true => widener.exact_size(&[self.term]).max(16 / widener.out.width),
             false => widener.size_of(self.term),
         };
         let op = widener.ordering(self.op, &[self.term], size);
@@ -160,6 +160,7 @@ fn summands(widener: &mut Widener, term: Value, size: usize) -> Option<Parts> {
         }
         _ => return widener.lanes(term, size),
     };
+    let [a, b] = [a, b].map(|parts| widener.out.cleared(parts, if op == VectorOp::DotProduct { 2 } else { 1 }));
     Some(widener.out.each(op, lane, &[&a, &b]))
 }
 
