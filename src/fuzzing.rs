@@ -18,7 +18,7 @@ const MOST_DATA: u64 = 1 << 20;
 pub fn il(text: &[u8]) {
     let mut sources = Sources::default();
     let file = sources.add("input.ssa".into(), text.to_vec()).unwrap();
-    if let Some(module) = accept(read::qbe::read(&file, 1), &sources) {
+    if let Some(module) = accept(read::qbe::read(&file, settings_for(text)), &sources) {
         through_the_compiler(module, sources);
     }
 }
@@ -27,9 +27,13 @@ pub fn il(text: &[u8]) {
 pub fn llvm(text: &[u8]) {
     let mut sources = Sources::default();
     let file = sources.add("input.ll".into(), text.to_vec()).unwrap();
-    if let Some(module) = accept(read::llvm::read(&file, 1, true), &sources) {
+    if let Some(module) = accept(read::llvm::read(&file, settings_for(text)), &sources) {
         through_the_compiler(module, sources);
     }
+}
+
+fn settings_for(text: &[u8]) -> read::Settings {
+    read::Settings { threads: 1, debug_info: true, builds_ssa: text.len() % 2 == 1 }
 }
 
 /// An object, an archive, a shared library or a linker script, linked with a program that calls its `f`.
@@ -56,7 +60,7 @@ pub fn scan(bytes: &[u8]) {
 fn through_the_compiler(module: ir::Module, mut sources: Sources) {
     accept(ir::verify::module(&module), &sources);
     let printed = sources.add("printed.ssa".into(), ir::print::module(&module)).unwrap();
-    match read::qbe::read(&printed, 1) {
+    match read::qbe::read(&printed, Default::default()) {
         Ok(again) => _ = accept(ir::verify::module(&again), &sources),
         Err(error) => panic!("{}", error.render(&sources, Severity::Error, Style::Plain)),
     }

@@ -55,6 +55,7 @@ mod read;
 mod regalloc;
 #[cfg(feature = "audit")]
 mod scan;
+mod ssa;
 mod symbols;
 mod x64;
 

@@ -45,7 +45,9 @@ impl Module {
         let mut sources = Sources::default();
         let read = sources.add(name.into(), Arc::clone(&text)).and_then(|file| {
             // Only `compile` is told how many threads it may use.
-            contain_any_panic(|| driver::read_text(&file, 1, true))
+            contain_any_panic(|| {
+                driver::read_text(&file, crate::read::Settings { debug_info: true, ..Default::default() })
+            })
         });
         let ir = read.map_err(|error| describe(&error, Severity::Error, &sources, |_| None))?;
         Ok(Self { ir, origin: Origin::Parsed { name: name.into(), text } })

@@ -16,6 +16,18 @@ impl<I: Idx, T: Copy> Lists<I, T> {
         Self { heads: IndexVec::filled(0, len), items: Vec::with_capacity(len) }
     }
 
+    /// As [`Self::new`], keeping the allocations.
+    pub fn reset(&mut self, len: usize) {
+        self.heads.reset(0, len);
+        self.items.clear();
+    }
+
+    /// Adds an empty list for the next index.
+    #[inline]
+    pub fn add_list(&mut self) {
+        self.heads.push(0);
+    }
+
     #[inline]
     pub fn push(&mut self, list: I, item: T) {
         self.items.push((item, self.heads[list]));
@@ -30,5 +42,11 @@ impl<I: Idx, T: Copy> Lists<I, T> {
             link = next;
             Some(item)
         })
+    }
+}
+
+impl<I: Idx, T> Default for Lists<I, T> {
+    fn default() -> Self {
+        Self { heads: IndexVec::new(), items: Vec::new() }
     }
 }

@@ -47,6 +47,8 @@ pub struct Request<'a> {
     pub threads: Threads,
     /// Keep scopes, variables and types. Lines are kept in any case.
     pub debug_info: bool,
+    /// The program is going to be optimized.
+    pub builds_ssa: bool,
     pub separate_compiler: Option<SeparateCompiler>,
 }
 
@@ -91,8 +93,7 @@ pub fn load<'a>(
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<Program<'a>> {
     static NO_RULES: LazyLock<Rules> = LazyLock::new(Rules::default);
-    let Request { inputs, goal, syscall_mode, default_libraries: libraries, threads, debug_info, separate_compiler } =
-        request;
+    let Request { inputs, goal, syscall_mode, default_libraries: libraries, threads, debug_info, .. } = request;
     let is_root = |symbol: &Symbol| match goal {
         Goal::Link(_) | Goal::Interpret { .. } => false,
         Goal::Relocatable => symbol.binding != Binding::Local,
@@ -108,8 +109,8 @@ pub fn load<'a>(
         units: Units::new(),
         reached: Reached::default(),
         search: LibrarySearch::new(&inputs.paths),
-        reading: Reading { threads, debug_info },
-        separate_compiler,
+        reading: Reading { threads, debug_info, builds_ssa: request.builds_ssa },
+        separate_compiler: request.separate_compiler,
         files,
         sources,
         warnings,

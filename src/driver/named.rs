@@ -85,7 +85,10 @@ fn replace_syscalls(module: &mut Module, is_libcs: impl Fn(&[u8]) -> bool, sourc
     let find = |number| wrappers.iter().copied().find(|wrapper| Some(wrapper.call) == kernel::syscall(number));
     let dispatched: Vec<&Wrapper> = seen.into_iter().filter_map(find).collect();
     let text = adapters::text(&wrappers, &dispatched);
-    let added = append(module, read::qbe::read(&*sources.add("rtl/syscalls.ssa".into(), text.into_bytes())?, 1)?);
+    let added = append(
+        module,
+        read::qbe::read(&*sources.add("rtl/syscalls.ssa".into(), text.into_bytes())?, Default::default())?,
+    );
 
     for (id, value, number) in sites {
         let Definition::Function(function) = &mut module.symbols[id].definition else { continue };

@@ -139,7 +139,7 @@ impl Runtime {
         let Some(part) = self.part(name) else {
             return Ok(self.stub(name));
         };
-        let mut module = read::qbe::read(&*sources.add(part.name.into(), part.text)?, 1)?;
+        let mut module = read::qbe::read(&*sources.add(part.name.into(), part.text)?, Default::default())?;
         for symbol in module.symbols.iter_mut().filter(|symbol| symbol.is_defined()) {
             if is_export(symbol) {
                 symbol.visibility = Visibility::Hidden;
@@ -207,7 +207,9 @@ mod tests {
     #[test]
     fn every_part_is_valid_and_lists_its_exports() {
         for part in PARTS {
-            let module = read::qbe::read(&Sources::default().add(part.name.into(), part.text).unwrap(), 1).unwrap();
+            let module =
+                read::qbe::read(&Sources::default().add(part.name.into(), part.text).unwrap(), Default::default())
+                    .unwrap();
             verify::module(&module).unwrap();
             let exported = module.symbols.iter().filter(|it| it.is_defined() && it.binding != Binding::Local);
             let mut exported: Vec<_> = exported.map(|symbol| symbol.name.as_slice()).collect();

@@ -27,6 +27,7 @@ pub struct Reading {
     pub threads: Threads,
     /// Keep scopes, variables and types.
     pub debug_info: bool,
+    pub builds_ssa: bool,
 }
 
 pub fn read_all<'a>(
@@ -39,8 +40,9 @@ pub fn read_all<'a>(
     let threads = reading.threads.for_text(total);
     let (large, small): (Vec<_>, Vec<_>) =
         opened.into_iter().enumerate().partition(|(_, it)| size(it) > total / threads);
-    let mut results = parallel::each(threads, small, |(index, it)| (index, read(it, 1, reading.debug_info)));
-    results.extend(large.into_iter().map(|(index, it)| (index, read(it, threads, reading.debug_info))));
+    let settings = |threads| read::Settings { threads, debug_info: reading.debug_info, builds_ssa: reading.builds_ssa };
+    let mut results = parallel::each(threads, small, |(index, it)| (index, read(it, settings(1))));
+    results.extend(large.into_iter().map(|(index, it)| (index, read(it, settings(threads)))));
     results.sort_by_key(|&(index, _)| index);
 
     let finish = |(unit, mut candidate, guessed): Read<'a>| {
@@ -73,8 +75,7 @@ type Read<'a> = (Unit<'a>, Candidate<'a>, Vec<Vec<u8>>);
 
 fn read(
     Opened { name, form, is_member, is_required, is_unexported }: Opened,
-    threads: usize,
-    debug_info: bool,
+    settings: read::Settings,
 ) -> Result<Read> {
     let (mut interface, mut guessed) = (Interface::default(), Vec::new());
     let kind = if matches!(form, Form::Object(_)) { FileKind::Object } else { FileKind::Module };
@@ -82,7 +83,7 @@ fn read(
         Form::Module(module) => {
             return Ok((Unit::Module(module), Candidate { name, kind, interface, is_unexported }, guessed));
         }
-        Form::Text(ref file) => (read_text(file, threads, debug_info).map(Unit::Module), file.text()),
+        Form::Text(ref file) => (read_text(file, settings).map(Unit::Module), file.text()),
         Form::Object(bytes) => (read_object(&name, bytes, is_required, &mut interface), bytes),
     };
     let possible_names = || match &form {
@@ -159,8 +160,8 @@ pub fn interface_of<'a>(module: &Module, files: &'a Files) -> Interface<'a> {
 }
 
 /// Reads IL or LLVM IR.
-pub fn read_text(file: &SourceFile, threads: usize, debug_info: bool) -> Result<Module> {
-    if is_llvm(file) { read::llvm::read(file, threads, debug_info) } else { read::qbe::read(file, threads) }
+pub fn read_text(file: &SourceFile, settings: read::Settings) -> Result<Module> {
+    if is_llvm(file) { read::llvm::read(file, settings) } else { read::qbe::read(file, settings) }
 }
 
 /// A pipe has no extension, so the start of the text counts too. No IL starts in any of these ways.

@@ -25,7 +25,7 @@ fn drop_all(function: &Function) -> Result<Schedule> {
 fn ending(body: &str, scheduler: Scheduler) -> String {
     let text = format!("data $g = {{ w 0 }}\nexport function w $main() {{\n@start\n{body}\nret 0\n}}\n");
     let mut sources = Sources::default();
-    let module = read::qbe::read(&sources.add("test.ssa".into(), text).unwrap(), 1).unwrap();
+    let module = read::qbe::read(&sources.add("test.ssa".into(), text).unwrap(), Default::default()).unwrap();
     match run(
         &module,
         &sources,

@@ -23,6 +23,10 @@ pub fn run_again(function: &mut Function, context: &mut Context) -> Change {
 }
 
 fn expand_all(function: &mut Function, context: &mut Context, is_wanted: impl Fn(&Standard) -> bool) -> Change {
+    if !function.leaves().any(|leaf| function.as_symbol(leaf).is_some_and(|it| context.program.facts.is_expandable(it)))
+    {
+        return Change::Nothing;
+    }
     let blocks = context.analyses.cfg(function).order();
     let standard =
         |function: &Function, inst: Value| context.program.facts.standard_callee(function, inst).filter(&is_wanted);

@@ -68,6 +68,12 @@ impl Facts {
         }
     }
 
+    /// Whether the symbol is a function of known meaning that returns.
+    #[inline]
+    pub fn is_expandable(&self, symbol: SymbolId) -> bool {
+        self.symbols[symbol].standard.is_some_and(|standard| standard != Standard::NeverReturns)
+    }
+
     /// The function of known meaning that an instruction calls.
     #[inline]
     pub fn standard_callee(&self, function: &Function, inst: Value) -> Option<Standard> {

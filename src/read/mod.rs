@@ -4,3 +4,13 @@ pub mod draft;
 pub mod llvm;
 pub mod qbe;
 mod scopes;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Settings {
+    /// The most threads to use.
+    pub threads: usize,
+    /// Of LLVM's debug metadata, read more than the lines.
+    pub debug_info: bool,
+    /// The module will be optimized, so a slot that only ever holds one scalar may as well be SSA values from the start.
+    pub builds_ssa: bool,
+}

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use crate::support::project_path;
 
-const LAYERS: [&str; 22] = [
-    "base", "kernel", "ir", "obj", "asm", "analysis", "read", "opt", "interp", "regalloc", "x64", "dwarf", "emit",
-    "elf", "symbols", "link", "scan", "reach", "driver", "api", "cli", "fuzzing",
+const LAYERS: [&str; 23] = [
+    "base", "kernel", "ir", "obj", "asm", "analysis", "ssa", "read", "opt", "interp", "regalloc", "x64", "dwarf",
+    "emit", "elf", "symbols", "link", "scan", "reach", "driver", "api", "cli", "fuzzing",
 ];
 
 fn files_under(path: &Path) -> Vec<PathBuf> {

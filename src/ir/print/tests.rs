@@ -7,7 +7,7 @@ use crate::ir::{
 };
 
 fn read(text: impl Into<Vec<u8>>) -> Module {
-    crate::read::qbe::read(&Sources::default().add("a.ssa".into(), text.into()).unwrap(), 1).unwrap()
+    crate::read::qbe::read(&Sources::default().add("a.ssa".into(), text.into()).unwrap(), Default::default()).unwrap()
 }
 
 /// The text, which must read back as a valid module.

@@ -45,7 +45,8 @@ const G: SymbolId = SymbolId::new(5);
 const NO_SYMBOL: SymbolId = SymbolId::new(99);
 
 fn valid() -> Module {
-    let module = crate::read::qbe::read(&Sources::default().add("a.ssa".into(), TEXT).unwrap(), 1).unwrap();
+    let module =
+        crate::read::qbe::read(&Sources::default().add("a.ssa".into(), TEXT).unwrap(), Default::default()).unwrap();
     super::module(&module).unwrap();
     module
 }

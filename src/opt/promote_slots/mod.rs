@@ -1,24 +1,17 @@
 //! Replaces stack slots by SSA values.
 //!
 //! A small slot qualifies if the function only loads, stores and blits it at constant offsets. It is cut into *pieces*
-//! wherever an access starts or ends, and each piece becomes a variable: [`survey`] finds those, [`joins`] finds where
-//! they may need a block parameter, and [`rename`] rewrites the function. Reading what was never written gives zero.
+//! wherever an access starts or ends, and each piece becomes a variable: [`survey`] finds those, and [`rename`] rewrites
+//! the function. The readers have mostly done so already for the slots that hold one scalar.
 
-mod joins;
 mod rename;
 mod survey;
 
 pub use self::survey::LARGEST_SLOT;
 use super::context::{Change, Context};
 use super::edit::Replacements;
-use crate::base::define_index;
 use crate::ir::Function;
-
-define_index!(
-    /// One piece of a slot.
-    Variable,
-    "variable"
-);
+use crate::ssa::{Ssa, Variable};
 
 pub fn run(function: &mut Function, context: &mut Context) -> Change {
     if function.slots.is_empty() || function.calls_setjmp() {
@@ -31,7 +24,18 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
     if survey.pieces.is_empty() {
         return Change::Instructions.when(survey.has_folded);
     }
-    let joins = joins::find(function, cfg, dominators, &mut survey);
-    rename::rename(function, (cfg, dominators), &survey, joins, replacements);
+    let mut ssa = Ssa::default();
+    survey.pieces.iter().for_each(|piece| _ = ssa.add_variable(piece.cell.ty()));
+    for access in survey.accesses.iter().filter(|access| survey.is_promoted(access.span.slot)) {
+        for variable in survey.variables(access.span) {
+            ssa.note(dominators, access.block, Variable::new(variable), access.is_write);
+        }
+    }
+    let size = cfg.order().iter().map(|&block| function[block].insts.len()).sum();
+    ssa.place_joins(function, (cfg, dominators), size);
+    for variable in survey.pieces.indices().filter(|&variable| ssa.is_dropped(variable)) {
+        survey.keep_in_memory(survey.pieces[variable].slot);
+    }
+    rename::rename(function, (cfg, dominators), &survey, ssa, replacements);
     Change::Instructions
 }

@@ -1,86 +1,37 @@
-//! Walks the dominator tree with each variable's current value, and removes the accesses to promoted slots.
-//!
-//! Every possible join gets a parameter at first, but only on paper. Those that some read depends on then become real.
+//! Walks the dominator tree, and turns the accesses to promoted slots into reads and writes of their pieces.
 
 use smallvec::SmallVec;
 
 use super::Variable;
 use super::survey::{Piece, Span, Survey};
 use crate::analysis::{Cfg, Dominators};
-use crate::base::{BitSet, IndexVec, Lists};
 use crate::ir::debug::Bytes;
 use crate::ir::{
     BinaryOp, Block, Cell, Extension, Function, Inst, Lane, Lanes, Ordering, Type, UnaryOp, Value, Values, VectorOp,
 };
 use crate::opt::debug::Promoted;
 use crate::opt::edit::{Replacements, Writer, plain_load, plain_store};
-
-/// A parameter on paper. They are consecutive values, so that a value shows whether it is one.
-#[derive(Clone, Copy)]
-struct Candidate {
-    block: Block,
-    variable: Variable,
-}
-
-/// An edge into a block with candidates, and where its arguments for them start in `args`.
-#[derive(Clone, Copy)]
-struct Arrival {
-    from: Block,
-    edge: u32,
-    first_arg: u32,
-}
+use crate::ssa::Ssa;
 
 struct Renamer<'a> {
     survey: &'a Survey,
-    current: IndexVec<Variable, Option<Value>>,
-    /// What the variables held before each assignment on the path from the entry.
-    undo: Vec<(Variable, Option<Value>)>,
-    first_candidate: usize,
-    candidates: Vec<Candidate>,
-    /// Each block's candidates.
-    ranges: IndexVec<Block, (u32, u32)>,
-    arrivals: Lists<Block, Arrival>,
-    args: Vec<Value>,
-    /// The candidates that were read.
-    wanted: Vec<usize>,
+    ssa: Ssa,
 }
 
 pub fn rename(
     function: &mut Function,
     (cfg, dominators): (&Cfg, &Dominators),
     survey: &Survey,
-    joins: Lists<Block, Variable>,
+    ssa: Ssa,
     mut replacements: Replacements,
 ) {
-    let mut renamer = Renamer {
-        survey,
-        current: IndexVec::filled(None, survey.pieces.len()),
-        undo: Vec::with_capacity(survey.accesses.len()),
-        first_candidate: function.value_count(),
-        candidates: Vec::new(),
-        ranges: IndexVec::filled((0, 0), function.blocks.len()),
-        arrivals: Lists::new(function.blocks.len()),
-        args: Vec::new(),
-        wanted: Vec::with_capacity(survey.accesses.len()),
-    };
-    for &block in dominators.preorder().iter().filter(|&&block| joins.get(block).next().is_some()) {
-        renamer.propose(function, block, joins.get(block));
-    }
+    let mut renamer = Renamer { survey, ssa };
     let bytes =
         |piece: &Piece| (piece.slot, Bytes::new(piece.offset, piece.cell.bytes()), survey.is_promoted(piece.slot));
     let mut promoted = Promoted::new(function, survey.pieces.iter().map(bytes));
-    // The length of `undo` at the start of each block on the path.
-    let mut marks: Vec<usize> = Vec::with_capacity(32);
     let mut kept = Values::with_capacity(64);
     for &block in dominators.preorder() {
-        let depth = dominators.depth(block) as usize;
-        if let Some(&mark) = marks.get(depth) {
-            renamer.undo.drain(mark..).rev().for_each(|(variable, value)| renamer.current[variable] = value);
-        }
-        marks.truncate(depth);
-        marks.push(renamer.undo.len());
-        let mut reported = renamer.undo.len();
-        renamer.enter(block);
+        let mut reported = renamer.ssa.enter(dominators, block);
         renamer.report(&mut promoted, &mut reported, function, (block, 0));
 
         let mut insts = std::mem::take(&mut function[block].insts);
@@ -91,79 +42,25 @@ pub fn rename(
             renamer.report(&mut promoted, &mut reported, function, (block, kept.len()));
         }
         insts.clear();
-        insts.extend(kept.iter().copied());
+        insts.extend_from_slice(&kept);
         kept.clear();
         function[block].insts = insts;
         function.map_terminator_operands(block, |operand| replacements.get(operand));
-        renamer.leave(function, block);
+        renamer.ssa.leave(function, block);
     }
-    renamer.make_params(function, dominators.preorder());
+    renamer.ssa.finish(function);
     replacements.apply_to_variables(function);
     promoted.into_iter().for_each(|promoted| promoted.finish(function, (cfg, dominators)));
 }
 
 impl Renamer<'_> {
-    fn propose(&mut self, function: &mut Function, block: Block, variables: impl Iterator<Item = Variable>) {
-        let start = self.candidates.len() as u32;
-        for variable in variables {
-            function.create(Inst::Param { ty: self.survey.pieces[variable].cell.ty() }, function.position);
-            self.candidates.push(Candidate { block, variable });
-        }
-        self.ranges[block] = (start, self.candidates.len() as u32);
-    }
-
-    fn candidates_of(&self, block: Block) -> std::ops::Range<usize> {
-        self.ranges[block].0 as usize..self.ranges[block].1 as usize
-    }
-
-    fn as_candidate(&self, value: Value) -> Option<usize> {
-        value.index().checked_sub(self.first_candidate).filter(|&index| index < self.candidates.len())
-    }
-
-    fn enter(&mut self, block: Block) {
-        for index in self.candidates_of(block) {
-            self.assign(self.candidates[index].variable, Value::new(self.first_candidate + index));
-        }
-    }
-
-    /// Passes on to the debug information, if there is any, the assignments in `undo` from `reported` on.
+    /// Passes on to the debug information, if there is any, the assignments from the mark `reported` on.
     #[inline]
     fn report(&self, to: &mut Option<Promoted>, reported: &mut usize, function: &Function, at: (Block, usize)) {
         let Some(promoted) = to else { return };
-        for &(variable, _) in &self.undo[std::mem::replace(reported, self.undo.len())..] {
-            promoted.assign(function, at, variable.index(), self.current[variable]);
+        for (variable, value) in self.ssa.assigned_since(reported) {
+            promoted.assign(function, at, variable.index(), value);
         }
-    }
-
-    fn leave(&mut self, function: &mut Function, block: Block) {
-        for edge in 0..function[block].terminator.edges().len() {
-            let target = function[block].terminator.edges()[edge].block;
-            if self.candidates_of(target).is_empty() {
-                continue;
-            }
-            self.arrivals.push(target, Arrival { from: block, edge: edge as u32, first_arg: self.args.len() as u32 });
-            for index in self.candidates_of(target) {
-                let value = self.value_of(function, self.candidates[index].variable);
-                self.args.push(value);
-            }
-        }
-    }
-
-    #[inline]
-    fn assign(&mut self, variable: Variable, value: Value) {
-        self.undo.push((variable, self.current[variable].replace(value)));
-    }
-
-    #[inline]
-    fn value_of(&self, function: &mut Function, variable: Variable) -> Value {
-        self.current[variable].unwrap_or_else(|| function.constant(self.survey.pieces[variable].cell.ty(), 0))
-    }
-
-    #[inline]
-    fn read(&mut self, function: &mut Function, variable: Variable) -> Value {
-        let value = self.value_of(function, variable);
-        self.wanted.extend(self.as_candidate(value));
-        value
     }
 
     #[inline]
@@ -193,7 +90,7 @@ impl Renamer<'_> {
         let variables = self.survey.variables(span);
         let first = self.survey.pieces[Variable::new(variables.start)];
         let bits = if variables.len() == 1 {
-            let value = self.read(writer.function, Variable::new(variables.start));
+            let value = self.ssa.read(writer.function, Variable::new(variables.start));
             if first.cell == ty.cell() || (first.cell, first.extension, ty) == (cell, extension, Type::I32) {
                 return value;
             }
@@ -202,7 +99,7 @@ impl Renamer<'_> {
             let mut whole = writer.function.constant(cell.ty().integer(), 0);
             for variable in variables.map(Variable::new) {
                 let Piece { offset, cell: part, .. } = self.survey.pieces[variable];
-                let mut value = self.read(writer.function, variable);
+                let mut value = self.ssa.read(writer.function, variable);
                 if part.bytes() < 4 {
                     value = extend(writer, value, part, Extension::Zero, Type::I32);
                 }
@@ -228,7 +125,7 @@ impl Renamer<'_> {
             if cell.bytes() < 4 {
                 part = extend(writer, part, cell, extension, Type::I32);
             }
-            self.assign(variable, part);
+            self.ssa.write(variable, part);
         }
     }
 
@@ -245,7 +142,7 @@ impl Renamer<'_> {
             let Piece { offset, cell, .. } = self.survey.pieces[variable];
             let distance = offset - whole.offset;
             let value = match source {
-                Some(_) => self.read(writer.function, variable),
+                Some(_) => self.ssa.read(writer.function, variable),
                 None => writer.push(plain_load(cell, from, distance as i32)),
             };
             parts.push((distance, cell, value));
@@ -277,7 +174,7 @@ impl Renamer<'_> {
         let is_exact =
             |&from: &Variable| (survey.pieces[from].offset, survey.pieces[from].cell.bytes()) == (start, size);
         if let Some(from) = variables.clone().find(is_exact) {
-            return self.read(writer.function, from);
+            return self.ssa.read(writer.function, from);
         } else if cell.ty().is_wide() {
             return (0..size / 8).fold(writer.function.constant(cell.ty(), 0), |vector, index| {
                 let word = self.gather(writer, source, start + 8 * index, Cell::I64);
@@ -288,7 +185,7 @@ impl Renamer<'_> {
         }
         let mut whole = None;
         for from in variables {
-            let (piece, value) = (survey.pieces[from], self.read(writer.function, from));
+            let (piece, value) = (survey.pieces[from], self.ssa.read(writer.function, from));
             let words = (piece.offset..piece.offset + piece.cell.bytes()).step_by(8).zip(0..);
             for (offset, index) in words.filter(|&(offset, _)| offset < start + size && start < offset + 8) {
                 let mut bits = match piece.cell.ty() {
@@ -306,39 +203,6 @@ impl Renamer<'_> {
             }
         }
         whole.expect("the source's pieces cover it")
-    }
-
-    /// Makes parameters of the candidates that were read, and of those that flow into them.
-    fn make_params(&mut self, function: &mut Function, blocks: &[Block]) {
-        if self.wanted.is_empty() {
-            return;
-        }
-        let mut is_live: BitSet<Value> = BitSet::new(self.candidates.len());
-        while let Some(index) = self.wanted.pop() {
-            if is_live.insert(Value::new(index)) {
-                let block = self.candidates[index].block;
-                for arrival in self.arrivals.get(block) {
-                    let arg = self.args[arrival.first_arg as usize + index - self.candidates_of(block).start];
-                    self.wanted.extend(self.as_candidate(arg));
-                }
-            }
-        }
-        let (mut live, mut args) = (Vec::new(), Vec::new());
-        for &block in blocks {
-            let candidates = self.candidates_of(block);
-            live.clear();
-            live.extend(candidates.clone().filter(|&index| is_live.contains(Value::new(index))));
-            if live.is_empty() {
-                continue;
-            }
-            function[block].params.extend(live.iter().map(|&index| Value::new(self.first_candidate + index)));
-            for Arrival { from, edge, first_arg } in self.arrivals.get(block) {
-                args.clear();
-                args.extend(&function[function[from].terminator.edges()[edge as usize].args]);
-                args.extend(live.iter().map(|&index| self.args[first_arg as usize + index - candidates.start]));
-                function[from].terminator.edges_mut()[edge as usize].args = function.add_list(&args);
-            }
-        }
     }
 }
 

@@ -7,7 +7,8 @@ use crate::{ir, read};
 fn function(body: &str) -> Function {
     let sums: String = (1..=8).map(|distance| format!("%p{distance} =l add %p, {distance}\n")).collect();
     let text = format!("function $f(l %p, l %n) {{\n@start\n{sums}{}\nret\n}}\n", body.replace("; ", "\n"));
-    let module = read::qbe::read(&Sources::default().add("test.ssa".into(), text).unwrap(), 1).unwrap();
+    let module =
+        read::qbe::read(&Sources::default().add("test.ssa".into(), text).unwrap(), Default::default()).unwrap();
     module.functions().next().unwrap().1.clone()
 }
 

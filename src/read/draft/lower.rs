@@ -2,7 +2,10 @@
 
 use super::{Draft, Label, Names, Operand, Statement, errors};
 use crate::base::{Position, Result};
-use crate::ir::{AbiType, Block, Extension, Inst, List, Ordering, Terminator, Type, UnaryOp, Value, limits};
+use crate::ir::{
+    AbiType, BinaryOp, Block, Extension, Function, Inst, List, Ordering, Terminator, Type, UnaryOp, Value, evaluate,
+    limits,
+};
 
 /// Where the instructions that read or write a variable go.
 #[derive(Clone, Copy)]
@@ -20,22 +23,50 @@ impl Draft {
         self.link_blocks(names)?;
         self.connect_calls(names)?;
         self.note_phi_uses(names)?;
-        let order = self.assign_slots();
+        self.builds_ssa &= !self.has_remarks() && !self.function.calls_setjmp();
+        let super::Tables { cfg, dominators, distant_uses, variables, .. } = &mut self.tables;
+        distant_uses.retain(|&(variable, _)| !variables[variable].is_reassigned);
+        if self.builds_ssa || !distant_uses.is_empty() {
+            cfg.compute(&self.function);
+            dominators.compute(cfg);
+        }
+        let has_early_use = self.assign_slots();
+        self.find_scalars();
         for index in 0..self.tables.params.len() {
             let site = Site { block: Block::ENTRY, position: self.function.position, names };
             self.write(self.tables.params[index], self.function[Block::ENTRY].params[index], site);
         }
-        match order {
-            Some(order) => order.into_iter().try_for_each(|block| self.lower_block(block, names))?,
-            None => self.tables.blocks.indices().try_for_each(|block| self.lower_block(block, names))?,
+        if self.builds_ssa || has_early_use {
+            self.lower_by_dominance(names)?;
+        } else {
+            self.tables.blocks.indices().try_for_each(|block| self.lower_block(block, names))?;
         }
-        self.pass_phi_inputs(names)
+        self.pass_phi_inputs(names)?;
+        self.tables.ssa.finish(&mut self.function);
+        Ok(())
+    }
+
+    /// Lowers each block after those that dominate it.
+    fn lower_by_dominance(&mut self, names: &dyn Names) -> Result<()> {
+        for index in 0..self.tables.dominators.preorder().len() {
+            let block = self.tables.dominators.preorder()[index];
+            self.tables.ssa.enter(&self.tables.dominators, block);
+            self.lower_block(block, names)?;
+            self.tables.ssa.leave(&mut self.function, block);
+        }
+        for block in self.tables.blocks.indices() {
+            if !self.tables.cfg.is_reachable(block) {
+                self.lower_block(block, names)?;
+            }
+        }
+        Ok(())
     }
 
     /// Makes the function's blocks and control flow.
     fn link_blocks(&mut self, names: &dyn Names) -> Result<()> {
         let values = self.tables.statements.len() + self.tables.phis.len();
-        self.function.reserve(values + values / 16, self.tables.blocks.len() - 1);
+        let values = if self.builds_ssa { values - values / 4 } else { values + values / 16 };
+        self.function.reserve(values, self.tables.blocks.len() - 1);
         for block in self.tables.blocks.indices() {
             let draft = &mut self.tables.blocks[block];
             let (mut terminator, position) = (std::mem::take(&mut draft.terminator), draft.terminator_position);
@@ -56,16 +87,11 @@ impl Draft {
         Ok(())
     }
 
-    /// Gives a slot to each variable that is not SSA. If some other variable is used in an earlier block than it is
-    /// assigned in, gives an order of the blocks in which that is not so.
-    fn assign_slots(&mut self) -> Option<Vec<Block>> {
+    /// Gives a slot to each variable that is not SSA. Says whether some other variable is used in an earlier block than
+    /// it is assigned in.
+    fn assign_slots(&mut self) -> bool {
         let super::Tables { variables, blocks, distant_uses, stray_uses, cfg, dominators, .. } = &mut self.tables;
-        distant_uses.retain(|&(variable, _)| !variables[variable].is_reassigned);
         let mut has_early_use = false;
-        if !distant_uses.is_empty() {
-            cfg.compute(&self.function);
-            dominators.compute(cfg);
-        }
         for &(operand, used_in) in distant_uses.iter().filter(|&&(_, block)| cfg.is_reachable(block)) {
             let variable = &mut variables[operand];
             let Some(assigned_in) = variable.assigned_in else { continue };
@@ -80,19 +106,21 @@ impl Draft {
             variable.slot = Some(self.function.add_slot(bytes, bytes.min(16)));
             variable.assigned_in = None;
         }
-        let unreachable = self.function.blocks.indices().filter(|&block| !cfg.is_reachable(block));
-        has_early_use.then(|| cfg.order().iter().copied().chain(unreachable).collect())
+        has_early_use
     }
 
     fn lower_block(&mut self, block: Block, names: &dyn Names) -> Result<()> {
         let statements = self.tables.blocks[block].statements.clone();
-        self.function[block].insts.reserve_exact(statements.len());
         if !self.tables.phis.is_empty() {
             self.lower_phis(block, names);
         }
+        self.function[block].insts.reserve_exact(statements.len() >> u8::from(self.builds_ssa));
         for index in statements {
             let Statement { inst, result, position } = self.tables.statements[index];
             let site = Site { block, position, names };
+            if self.lower_scalar(inst, result, site)? {
+                continue;
+            }
             let value = self.lower_inst(inst, site)?;
             if let Some(variable) = result {
                 self.write(variable, value, site);
@@ -108,6 +136,10 @@ impl Draft {
                 if self.tables.variables[*arg].ty == Some(Type::I64) =>
             {
                 *op = UnaryOp::Truncate;
+            }
+            &mut Inst::Alloc { size, align } if let Some(size) = self.slot_size(size, site.block) => {
+                let size = limits::FRAME_SIZE.check(size).map_err(|error| error.at(site.position))?;
+                return Ok(self.function.add_slot(size as u32, align));
             }
             Inst::Result { of, index, .. } => {
                 *of = self.tables.variables[*of].value.expect("a result comes after its instruction");
@@ -142,15 +174,22 @@ impl Draft {
                 self.lower_list(args, site, |_, index| AbiType::Scalar(types[index]))?;
             }
             Inst::Syscall { args, .. } => self.lower_list(args, site, |_, _| AbiType::Scalar(Type::I64))?,
-            Inst::Alloc { size, align } if site.block == Block::ENTRY => {
-                if let Some(size) = self.function.as_constant(size) {
-                    let size = limits::FRAME_SIZE.check(size).map_err(|error| error.at(site.position))?;
-                    return Ok(self.function.add_slot(size as u32, align));
-                }
+            _ if self.builds_ssa
+                && let Some(value) = fold(&mut self.function, inst) =>
+            {
+                return Ok(value);
             }
             _ => {}
         }
         Ok(self.function.append(site.block, inst, site.position))
+    }
+
+    /// The size of an `alloc` that becomes a slot.
+    #[inline]
+    pub(super) fn slot_size(&self, size: Operand, block: Block) -> Option<u64> {
+        let size = &self.tables.variables[size];
+        let is_literal = size.assigned_in.is_none() && size.slot.is_none() && size.ty == Some(Type::I64);
+        self.function.as_constant(size.value.filter(|_| is_literal && block == Block::ENTRY)?)
     }
 
     fn lower_terminator(&mut self, site: Site) -> Result<()> {
@@ -231,6 +270,22 @@ impl Draft {
             return value;
         }
         self.function.append(site.block, Inst::Unary { op: UnaryOp::Truncate, ty, arg: value }, site.position)
+    }
+}
+
+/// What needs no instruction. Frontends leave much of that in the arithmetic of addresses.
+#[inline]
+fn fold(function: &mut Function, inst: Inst) -> Option<Value> {
+    match inst {
+        Inst::Unary { op: UnaryOp::Copy, arg, .. } => Some(arg),
+        Inst::Unary { op, ty, arg } if let Inst::Const { ty: Type::I32, bits } = function[arg] => {
+            ty.is_integer().then(|| function.constant(ty, evaluate::unary(op, ty, bits)))
+        }
+        Inst::Binary { op, ty, lhs, rhs, .. } if ty.is_integer() => match (op, function.as_constant(rhs)?) {
+            (BinaryOp::Add, 0) | (BinaryOp::Mul, 1) => Some(lhs),
+            (_, rhs) => Some(function.constant(ty, evaluate::binary(op, ty, function.as_constant(lhs)?, rhs)?)),
+        },
+        _ => None,
     }
 }
 

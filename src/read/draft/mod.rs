@@ -2,7 +2,7 @@
 //!
 //! In a draft, variables may be assigned many times and in any order, labels may be used before they are placed, and
 //! an `I64` may stand for an `I32`. [`Draft::finish`] checks what only the whole function shows and gives strict SSA.
-//! It builds no phis: a variable that is not SSA as written gets a slot, which the optimizer promotes.
+//! A variable that is not SSA as written gets a slot, which the optimizer promotes. For the reverse, see [`scalars`].
 //!
 //! A draft is written with the IR's own instructions and terminators, but each of their operands is an [`Operand`] and
 //! each of their edges comes from [`Label::edge`].
@@ -12,6 +12,7 @@ mod debug;
 mod errors;
 mod lower;
 mod phis;
+mod scalars;
 
 use std::ops::Range;
 
@@ -23,6 +24,7 @@ use crate::analysis::{Cfg, Dominators};
 use crate::base::{IndexVec, Position, Result, define_index};
 use crate::ir::debug::Entries;
 use crate::ir::{Block, Edge, Function, Inst, List, Signature, SignatureId, Terminator, Type, Value, Wide};
+use crate::ssa::{self, Ssa};
 
 /// Names one of the draft's variables or leaves, and not a value of the finished function.
 pub type Operand = Value;
@@ -48,6 +50,10 @@ struct Variable {
     value: Option<Value>,
     /// While lowering: where it lives, if it is not SSA.
     slot: Option<Value>,
+    /// How often it is read. While lowering, that leaves out the reads as the address of its `scalar`.
+    reads: u32,
+    /// While lowering: what stands for the memory that it points to.
+    scalar: Option<ssa::Variable>,
 }
 
 #[derive(Clone, Copy)]
@@ -97,6 +103,9 @@ struct Tables {
     params: Vec<Operand>,
     cfg: Cfg,
     dominators: Dominators,
+    ssa: Ssa,
+    scalars: IndexVec<ssa::Variable, scalars::Scalar>,
+    slot_sizes: IndexVec<Operand, u8>,
 }
 
 pub struct Draft {
@@ -110,6 +119,10 @@ pub struct Draft {
     /// The first variable that was assigned types that do not agree, with the new type and its place.
     conflict: Option<(Operand, Type, Position)>,
     remarks: debug::Remarks,
+    /// The operands of the small constants of type `I32`, and of those of `I64`.
+    small_constants: [[Option<Operand>; 64]; 2],
+    /// See [`Settings::builds_ssa`](super::Settings::builds_ssa).
+    pub builds_ssa: bool,
 }
 
 /// The memory of a finished draft.
@@ -142,6 +155,8 @@ impl Draft {
             is_open: false,
             conflict: None,
             remarks: Vec::new(),
+            small_constants: [[None; _]; _],
+            builds_ssa: false,
         }
     }
 
@@ -184,6 +199,18 @@ impl Draft {
 
     #[inline]
     pub fn constant(&mut self, ty: Type, bits: u64) -> Operand {
+        if !ty.is_integer() || bits >= self.small_constants[0].len() as u64 {
+            return self.new_constant(ty, bits);
+        }
+        let (row, column) = (usize::from(ty == Type::I64), bits as usize);
+        self.small_constants[row][column].unwrap_or_else(|| {
+            let operand = self.new_constant(ty, bits);
+            *self.small_constants[row][column].insert(operand)
+        })
+    }
+
+    #[inline(never)]
+    fn new_constant(&mut self, ty: Type, bits: u64) -> Operand {
         if ty.is_wide() {
             self.wide_constant(ty, bits.into())
         } else {
@@ -214,6 +241,7 @@ impl Draft {
     #[inline]
     pub fn read(&mut self, variable: Operand) -> Operand {
         let entry = &mut self.tables.variables[variable];
+        entry.reads += 1;
         if entry.assigned_in != Some(self.current) {
             entry.is_exposed = true;
             if entry.assigned_in != Some(Block::ENTRY) {

@@ -22,7 +22,7 @@ impl Draft {
                 return Err(self.undefined_label(names, input.from, input.position));
             };
             let variable = &mut self.tables.variables[input.value];
-            variable.is_exposed = true;
+            (variable.is_exposed, variable.reads) = (true, variable.reads + 1);
             if variable.assigned_in.is_some_and(|block| block != from && block != Block::ENTRY) {
                 self.tables.distant_uses.push((input.value, from));
             }

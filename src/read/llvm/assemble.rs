@@ -89,7 +89,7 @@ pub fn module(globals: &Globals, definitions: Vec<Result<Defined>>, metadata: &m
         module.line_marks.extend(marks.into_iter().map(|mark| LineMark { file: mark.file.map(&mut file), ..mark }));
         duties.extend(own_duties);
     }
-    if globals.reads_debug_info {
+    if globals.settings.debug_info {
         module.debug_entries = super::debug::translate(&mut module.symbols, metadata, &mut files);
     }
     module.debug_files = files.into_iter().map(|file| locations::path(metadata, file)).collect();

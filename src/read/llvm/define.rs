@@ -28,15 +28,11 @@ pub struct Syntax<'a> {
     pub metadata: &'a mut dyn Metadata,
 }
 
-pub fn module<Reader: FrontEnd>(
-    globals: &Globals,
-    reader: impl Fn() -> Reader + Sync,
-    threads: usize,
-) -> Result<Module> {
+pub fn module<Reader: FrontEnd>(globals: &Globals, reader: impl Fn() -> Reader + Sync) -> Result<Module> {
     check_module_flags(reader().metadata())?;
     let jobs: Vec<SymbolId> = globals.list.entries().filter(|(_, it)| it.is_defined).map(|(id, _)| id).collect();
     let state = || (reader(), Definer::default());
-    let definitions = parallel::map(threads, jobs, state, |(reader, definer), symbol| {
+    let definitions = parallel::map(globals.settings.threads, jobs, state, |(reader, definer), symbol| {
         let defined = reader.read(symbol).and_then(|syntax| definer.define(globals, symbol, syntax));
         defined.map_err(|error| placed(error, globals.list[symbol].symbol.position))
     });
@@ -61,7 +57,7 @@ impl Definer {
                 let outcome = legalize::function(context, symbol, interface, metadata, &mut self.scratch);
                 let path = |file| locations::path(metadata, file);
                 let (mut function, needs) = outcome.map_err(|error| with_source_line(error, &defined.marks, path))?;
-                if let Some(subprogram) = location.filter(|_| globals.reads_debug_info) {
+                if let Some(subprogram) = location.filter(|_| globals.settings.debug_info) {
                     debug::describe(&mut function, metadata, subprogram, body, &self.scratch.sightings);
                 }
                 (defined.definition, defined.group) = (Definition::Function(function), group);
@@ -70,7 +66,7 @@ impl Definer {
             }
             (Entity::Variable(variable), None) => {
                 let mut data = data::variable(context, symbol, &variable)?;
-                if globals.reads_debug_info {
+                if globals.settings.debug_info {
                     data.debug_variables = variable.debug_nodes.iter().copied().map(debug::provisional).collect();
                 }
                 defined.definition = Definition::Data(data);

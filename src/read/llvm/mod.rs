@@ -22,11 +22,11 @@ mod types;
 
 pub use bitcode::defined_names;
 
+use super::Settings;
 use crate::base::{Result, SourceFile};
 use crate::ir::Module;
 
-/// Reads one module. Of its debug metadata, only the lines are read unless `debug_info` is set.
-pub fn read(file: &SourceFile, threads: usize, debug_info: bool) -> Result<Module> {
+pub fn read(file: &SourceFile, settings: Settings) -> Result<Module> {
     let read = if file.is_bitcode() { bitcode::read } else { parse::read };
-    read(file, threads, debug_info)
+    read(file, settings)
 }

@@ -17,6 +17,7 @@ use super::metadata::NodeId;
 use super::types::Ty;
 use crate::base::{IndexVec, Position, Result, define_index};
 use crate::ir::{BinaryOp, Block, Condition, Extension, NoWrap, Section, Symbol, SymbolId};
+use crate::read::Settings;
 
 define_index!(
     /// A function's value or label.
@@ -485,7 +486,7 @@ pub struct Globals<'a> {
     pub groups: FxHashMap<&'a [u8], Traits>,
     /// Each function's labels that a `blockaddress` names. A label's "address" is one more than its index here.
     pub addressed_labels: FxHashMap<SymbolId, IndexSet<&'a [u8], FxBuildHasher>>,
-    pub reads_debug_info: bool,
+    pub settings: Settings,
 }
 
 impl InlineAssembly {

@@ -82,7 +82,8 @@ pub fn read<'a>(
     }
     let outcome = reader.attributes().and_then(|()| reader.blocks());
     reader.finish_lines(file, skipped);
-    let BodyReader { draft, imports, uses, line_marks, debug_files, .. } = reader;
+    let BodyReader { mut draft, imports, uses, line_marks, debug_files, .. } = reader;
+    draft.builds_ssa = outline.builds_ssa;
     let outcome = outcome.and_then(|()| draft.finish(&TextNames { file, scratch }, &outline.debug.entries));
     let function;
     (function, scratch.draft) =
@@ -128,6 +129,7 @@ impl<'a> BodyReader<'a, '_> {
         self.cursor.expect(b'{')?;
         self.cursor.set_newlines(Newlines::EndStatements);
         loop {
+            self.plain_lines();
             match self.cursor.peek() {
                 b'@' => self.start_block()?,
                 b'}' => break,
@@ -214,11 +216,21 @@ impl<'a> BodyReader<'a, '_> {
     #[inline]
     pub fn label(&mut self) -> Result<Label> {
         let word = self.cursor.name(b'@', "a label such as `@next`")?;
-        Ok(self.names.labels.get_or_insert_with(word, || self.draft.add_label()))
+        Ok(self.label_named(word))
     }
 
     #[inline]
-    fn variable(&mut self, word: Word<'a>) -> Operand {
+    pub fn label_named(&mut self, word: Word<'a>) -> Label {
+        self.names.labels.get_or_insert_with(word, || self.draft.add_label())
+    }
+
+    #[inline(always)]
+    pub fn known_variable(&self, word: Word) -> Option<Operand> {
+        self.names.temporaries.get(word)
+    }
+
+    #[inline(always)]
+    pub fn variable(&mut self, word: Word<'a>) -> Operand {
         self.names.temporaries.get_or_insert_with(word, || self.draft.add_variable())
     }
 

@@ -144,6 +144,15 @@ impl<'a> Cursor<'a> {
         self.skip(BLANK | LINE_END);
     }
 
+    /// Moves past `len` bytes of whole lines, to the next token.
+    #[inline]
+    pub fn skip_lines(&mut self, len: usize) {
+        if len > 0 {
+            self.offset += len;
+            self.skip(BLANK | LINE_END);
+        }
+    }
+
     /// Moves to the first token of the next line that has one, or stays on a `}`.
     #[inline]
     pub fn next_line(&mut self) -> Result<()> {

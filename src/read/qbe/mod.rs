@@ -15,6 +15,7 @@ mod instruction;
 mod jump;
 mod number;
 mod opcode;
+mod plain;
 mod strings;
 mod symbols;
 mod types;
@@ -29,28 +30,29 @@ use self::body::{Body, Scratch};
 use self::cursor::Cursor;
 use self::symbols::{Linkage, Symbols};
 use self::types::{Results, Types};
+use super::Settings;
 use crate::base::{Budget, Diagnostic, ErrorKind, Position, Result, SourceFile, parallel};
 use crate::ir::{DataItem, DebugFile, Definition, LineMark, Module, Stub, SymbolId};
 
 /// Less text than this does not pay for a thread.
 const BYTES_A_THREAD: Budget<usize> = Budget::new(64 << 10, 1..=1 << 30);
 
-pub fn read(file: &SourceFile, threads: usize) -> Result<Module> {
-    read_text(file, threads).map_err(|error| encoding::explain(file).unwrap_or(error))
+pub fn read(file: &SourceFile, settings: Settings) -> Result<Module> {
+    read_text(file, settings).map_err(|error| encoding::explain(file).unwrap_or(error))
 }
 
-fn read_text(file: &SourceFile, threads: usize) -> Result<Module> {
+fn read_text(file: &SourceFile, settings: Settings) -> Result<Module> {
     let text = file.text();
     let start = if text.starts_with(encoding::BYTE_ORDER_MARK) { encoding::BYTE_ORDER_MARK.len() } else { 0 };
     let mut cursor = Cursor::new(file, start);
     if encoding::hides_in_a_comment(text) {
         return Err(cursor.expected("IL"));
     }
-    let mut outline = Outline::default();
+    let mut outline = Outline { builds_ssa: settings.builds_ssa, ..Outline::default() };
     // An error here comes after every body that was skipped, so theirs come first.
     let outlined = outline.read(&mut cursor);
     let renumbered = outline.symbols.sort();
-    let threads = threads.min(1 + text.len() / BYTES_A_THREAD.get());
+    let threads = settings.threads.min(1 + text.len() / BYTES_A_THREAD.get());
     let read_body = |scratch: &mut _, skipped| body::read(file, &outline, skipped, scratch);
     let bodies = parallel::map(threads, &outline.functions, Scratch::default, read_body);
     let (known_symbols, mut line_marks) = (outline.symbols.all.len(), Vec::new());
@@ -93,6 +95,7 @@ struct Outline<'a> {
     functions: Vec<SkippedFunction>,
     debug_files: IndexSet<BString, FxBuildHasher>,
     debug: debug::Descriptions<'a>,
+    builds_ssa: bool,
 }
 
 impl<'a> Outline<'a> {

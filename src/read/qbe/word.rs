@@ -50,6 +50,16 @@ impl<'a> Word<'a> {
         }
     }
 
+    /// What `text` has before a blank or a comma, if that is short. It takes fewer steps than [`Self::starting`], and is
+    /// the same if a map knows it and no `$` follows.
+    #[inline(always)]
+    pub fn guess(text: &'a [u8]) -> Option<Self> {
+        let bytes = u64::from_le_bytes(*text.first_chunk()?);
+        let ends = (bytes.wrapping_sub(u64::from(b'.') * ONES) & !bytes & HIGH_BITS) >> 7;
+        let len = std::num::NonZeroU64::new(ends)?.trailing_zeros() as usize / 8;
+        Some(Self { text: &text[..len], key: bytes & (ends - 1) & !ends })
+    }
+
     fn long(text: &'a [u8], mut key: u64) -> Self {
         let mut len = 8;
         loop {
@@ -95,7 +105,7 @@ impl<'a, T: Copy> WordMap<'a, T> {
     }
 
     /// A word's value, or else the bucket where it belongs.
-    #[inline]
+    #[inline(always)]
     fn find(&self, word: Word) -> Result<T, usize> {
         let product = u128::from(word.key) * u128::from(MIXER);
         let mut bucket = (product >> 64) as usize ^ (product as usize >> 32);
@@ -111,22 +121,24 @@ impl<'a, T: Copy> WordMap<'a, T> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, word: Word) -> Option<T> {
         self.find(word).ok()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get_or_insert_with(&mut self, word: Word<'a>, make: impl FnOnce() -> T) -> T {
-        self.find(word).unwrap_or_else(|bucket| {
-            let value = make();
-            self.entries.push((word, value));
-            self.buckets[bucket] = self.entries.len() as u32;
-            if 2 * self.entries.len() >= self.buckets.len() {
-                self.rebuild(2 * self.entries.len());
-            }
-            value
-        })
+        let bucket = match self.find(word) {
+            Ok(value) => return value,
+            Err(bucket) => bucket,
+        };
+        let value = make();
+        self.entries.push((word, value));
+        self.buckets[bucket] = self.entries.len() as u32;
+        if 2 * self.entries.len() >= self.buckets.len() {
+            self.rebuild(2 * self.entries.len());
+        }
+        value
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Word<'a>, T)> {

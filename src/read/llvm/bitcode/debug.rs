@@ -12,7 +12,7 @@ impl Decoder<'_> {
     pub(super) fn debug_record(&mut self, record: &stream::Record) -> Option<Record> {
         let kind = match record.code {
             code::DEBUG_DECLARE => RecordKind::Declare,
-            _ if !self.globals.reads_debug_info => return None,
+            _ if !self.globals.settings.debug_info => return None,
             code::DEBUG_VALUE | code::DEBUG_EARLIER_VALUE => RecordKind::Value,
             code::DEBUG_ASSIGN => RecordKind::Assign { address: self.wrapped_operand(record.field(6)) },
             _ => return None,

@@ -36,13 +36,14 @@ use super::syntax::{Body, Globals, Operand, Span};
 use super::types::Types;
 use crate::base::{Diagnostic, Position, Result, SourceFile};
 use crate::ir::{Binding, Module, SymbolId};
+use crate::read::Settings;
 
-pub fn read(file: &SourceFile, threads: usize, debug_info: bool) -> Result<Module> {
+pub fn read(file: &SourceFile, settings: Settings) -> Result<Module> {
     let outline = Outline::new(file)?;
     let mut types = Types::default();
     let (tables, mut globals) = Tables::read(&outline, &mut types)?;
-    globals.reads_debug_info = debug_info;
-    define::module(&globals, || Decoder::new(&tables, &globals, types.clone()), threads)
+    globals.settings = settings;
+    define::module(&globals, || Decoder::new(&tables, &globals, types.clone()))
 }
 
 /// The names that bitcode defines for other files, even if it cannot be compiled. `None` if there is no telling.

@@ -33,13 +33,19 @@ pub struct PhiInput {
 impl<'a> Legalizer<'a> {
     pub(super) fn blocks(&mut self) -> Result<()> {
         self.sketch()?;
-        for rank in 0..self.scratch.cfg.order().len() {
-            let block = self.scratch.cfg.order()[rank];
+        self.find_scalars();
+        for index in 0..self.scratch.dominators.preorder().len() {
+            let (block, first_added) = (self.scratch.dominators.preorder()[index], self.out.function.blocks.len());
+            self.scratch.ssa.enter(&self.scratch.dominators, block);
             if block.index() < self.body.blocks.len() {
                 let terminator = self.block(block)?;
                 self.out.terminate(terminator);
             }
+            for piece in (first_added..self.out.function.blocks.len()).map(Block::new).chain([block]) {
+                self.scratch.ssa.leave(&mut self.out.function, piece);
+            }
         }
+        self.scratch.ssa.finish(&mut self.out.function);
         Ok(())
     }
 
@@ -47,12 +53,14 @@ impl<'a> Legalizer<'a> {
         (self.source, self.out.block) = (block, block);
         let (all, span) = (self.instructions(block), self.body.blocks[block]);
         let start = self.phis(block).len() + usize::from(self.landing_pad(block).is_some());
-        self.out.function[block].insts.reserve_exact(all.len() - 1 - start);
+        self.out.function[block]
+            .insts
+            .reserve_exact((all.len() - 1 - start) >> u8::from(self.globals.settings.builds_ssa));
         let (last, mut records) = (&all[all.len() - 1], self.records_from(span.start));
         for (index, instruction) in all[..all.len() - 1].iter().enumerate().skip(start) {
             self.out.position = instruction.position;
             self.take_records(&mut records, span.start + index as u32);
-            if self.plain_instruction(instruction).is_some() {
+            if self.scalar_instruction(instruction)? || self.plain_instruction(instruction).is_some() {
                 continue;
             }
             let datum = if let Op::Call(call) = instruction.op {

@@ -52,10 +52,10 @@ pub fn ordering_of(access: Access) -> Ordering {
 
 impl Legalizer<'_> {
     pub(super) fn alloca(&mut self, ty: Ty, align: Option<u32>, count: &Operand) -> Result<Datum> {
-        let layout = self.types.layout(ty)?;
+        let (layout, is_literal) = (self.types.layout(ty)?, !matches!(count.form, Form::Local(_)));
         let (align, count) = (align.unwrap_or(layout.align), self.amount(count)?);
         Ok(Datum::pointer(match self.out.known(count) {
-            Some(count) if self.source == Block::ENTRY => {
+            Some(count) if self.source == Block::ENTRY && is_literal => {
                 let size = limits::FRAME_SIZE.check(count.saturating_mul(layout.size))?;
                 self.out.function.add_slot(size.max(1) as u32, align)
             }

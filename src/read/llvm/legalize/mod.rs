@@ -19,6 +19,7 @@ mod memory;
 mod packed;
 mod plain;
 mod records;
+mod scalars;
 mod soft;
 mod strict;
 mod tail;
@@ -38,6 +39,7 @@ use super::types::{Scalar, Ty, Types};
 use crate::analysis::{Cfg, Dominators};
 use crate::base::{Diagnostic, IndexVec, Position, Result};
 use crate::ir::{Block, Extension, Function, Inst, SymbolId, Value};
+use crate::ssa::Ssa;
 
 /// What a definition is read against.
 #[derive(Clone, Copy)]
@@ -93,6 +95,8 @@ pub struct Scratch {
     returns_to: IndexVec<Block, Option<Block>>,
     cfg: Cfg,
     dominators: Dominators,
+    ssa: Ssa,
+    allocas: IndexVec<Local, scalars::Alloca>,
     /// The latest function's debug records.
     pub sightings: Vec<Sighting>,
 }
@@ -132,7 +136,10 @@ pub fn function(
     scratch.sightings.clear();
     let mut function = Function::new(Default::default(), position);
     function.features = interface.traits.target.features();
-    function.reserve(body.instructions.len() + body.params.len(), body.blocks.len() - 1);
+    function.reserve(
+        (body.instructions.len() >> u8::from(globals.settings.builds_ssa)) + body.params.len(),
+        body.blocks.len() - 1,
+    );
     let (needs, out, source) = (Needs::default(), Builder::new(function), Block::ENTRY);
     let mut legalizer = Legalizer {
         globals,

@@ -31,12 +31,17 @@ impl Legalizer<'_> {
             }
             _ => return None,
         };
+        self.bind_single(instruction, ty, value);
+        Some(())
+    }
+
+    #[inline]
+    pub(super) fn bind_single(&mut self, instruction: &Instruction, ty: Ty, value: Value) {
         if let Some(local) = instruction.result {
             let start = self.scratch.parts.len() as u32;
             self.scratch.parts.push(value);
             self.scratch.bindings[local] = Some(Binding { ty, start, end: start + 1, block: self.source });
         }
-        Some(())
     }
 
     /// The only part of a local scalar, a word or an address.

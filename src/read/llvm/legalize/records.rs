@@ -39,7 +39,7 @@ impl<'a> Legalizer<'a> {
             (RecordKind::Assign { .. }, Some((Op::Store(_), [stored, _]))) if may_be(record.operand, stored) => return,
             (RecordKind::Assign { .. }, _) => (false, Parts::new()),
         };
-        if self.globals.reads_debug_info {
+        if self.globals.settings.debug_info {
             let (block, before) = (self.out.block, self.out.function[self.out.block].insts.len() as u32);
             self.scratch.sightings.push(Sighting { record: *record, is_declaration, block, before, parts });
         }

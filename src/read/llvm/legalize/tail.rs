@@ -31,7 +31,7 @@ impl Legalizer<'_> {
         call.assembly.is_none() && self.intrinsic_of(instruction).is_none()
     }
 
-    fn intrinsic_of(&self, instruction: &Instruction) -> Option<&[u8]> {
+    pub(super) fn intrinsic_of(&self, instruction: &Instruction) -> Option<&[u8]> {
         match (instruction.op, self.body[instruction.operands].first()?.form) {
             (Op::Call(_), Form::Symbol(symbol)) => self.globals.list[symbol].intrinsic,
             _ => None,

@@ -102,7 +102,7 @@ impl<'a> Parser<'a, '_> {
             let name = (self.tokens.next.kind == Kind::Label).then(|| self.tokens.take().text);
             self.define(name, Meaning::Label(self.work.body.blocks.next_index()), position)?;
             let start = self.work.body.instructions.len();
-            while !self.statement()? {}
+            while !(self.plain_lines()? || self.statement()?) {}
             let body = &mut self.work.body;
             body.blocks.push(Span::new(start..body.instructions.len()));
             while self.tokens.word() == b"uselistorder" {

@@ -270,19 +270,8 @@ impl Parser<'_, '_> {
 
     fn integer_condition(&mut self) -> Result<Condition> {
         self.flags()?;
-        let condition = match self.tokens.word() {
-            b"eq" => Condition::Equal,
-            b"ne" => Condition::NotEqual,
-            b"slt" => Condition::SignedLess,
-            b"sle" => Condition::SignedLessEqual,
-            b"sgt" => Condition::SignedGreater,
-            b"sge" => Condition::SignedGreaterEqual,
-            b"ult" => Condition::UnsignedLess,
-            b"ule" => Condition::UnsignedLessEqual,
-            b"ugt" => Condition::UnsignedGreater,
-            b"uge" => Condition::UnsignedGreaterEqual,
-            _ => return Err(self.tokens.expected("a comparison of integers")),
-        };
+        let condition = condition_named(self.tokens.word());
+        let condition = condition.ok_or_else(|| self.tokens.expected("a comparison of integers"))?;
         self.tokens.advance();
         Ok(condition)
     }
@@ -333,6 +322,23 @@ impl Parser<'_, '_> {
         })?;
         Ok(Op::IndirectBranch)
     }
+}
+
+#[inline]
+pub fn condition_named(word: &[u8]) -> Option<Condition> {
+    Some(match word {
+        b"eq" => Condition::Equal,
+        b"ne" => Condition::NotEqual,
+        b"slt" => Condition::SignedLess,
+        b"sle" => Condition::SignedLessEqual,
+        b"sgt" => Condition::SignedGreater,
+        b"sge" => Condition::SignedGreaterEqual,
+        b"ult" => Condition::UnsignedLess,
+        b"ule" => Condition::UnsignedLessEqual,
+        b"ugt" => Condition::UnsignedGreater,
+        b"uge" => Condition::UnsignedGreaterEqual,
+        _ => return None,
+    })
 }
 
 #[cold]

@@ -9,6 +9,7 @@ mod instruction;
 mod memory;
 mod metadata;
 mod outline;
+mod plain;
 mod record;
 mod token;
 mod types;
@@ -26,16 +27,17 @@ use super::syntax::{Body, Globals, Local, Operand, Span};
 use super::types::{Ty, Types};
 use crate::base::{Result, SourceFile};
 use crate::ir::{Module, SymbolId, limits};
+use crate::read::Settings;
 
 /// One scan finds the module's entities, and a pass over their headers gives every name a symbol.
-pub fn read(file: &SourceFile, threads: usize, debug_info: bool) -> Result<Module> {
+pub fn read(file: &SourceFile, settings: Settings) -> Result<Module> {
     let outline = Outline::new(file)?;
     let mut first = Workspace::default();
     let mut globals = global::declare(file, &outline, &mut first)?;
-    globals.reads_debug_info = debug_info;
+    globals.settings = settings;
     let nodes = || Nodes { file, offsets: &outline.nodes, module_flags: outline.module_flags };
     let reader = || Reader { entities: &outline.globals, globals: &globals, work: first.fork(), nodes: nodes() };
-    define::module(&globals, reader, threads)
+    define::module(&globals, reader)
 }
 
 struct Reader<'a, 'g> {

@@ -10,7 +10,7 @@ impl Parser<'_, '_> {
     /// Reads a line that starts with `#`.
     pub(super) fn record(&mut self) {
         let (line, name) = (self.tokens.clone(), self.tokens.next.text);
-        if name == b"dbg_declare" || self.globals.reads_debug_info {
+        if name == b"dbg_declare" || self.globals.settings.debug_info {
             self.tokens.advance();
             let record = self.record_fields(name.strip_prefix(b"dbg_").unwrap_or_default(), false);
             self.work.body.records.extend(record);

@@ -45,7 +45,7 @@ pub struct Tokens<'a> {
     end: usize,
 }
 
-const IS_IN_NAME: [bool; 256] = {
+pub const IS_IN_NAME: [bool; 256] = {
     let (mut table, mut byte) = ([false; 256], 0u8);
     while byte < 128 {
         table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'$' | b'.' | b'_' | b'+');
@@ -70,10 +70,27 @@ impl<'a> Tokens<'a> {
         token
     }
 
+    /// The text from the next token on.
+    #[inline]
+    pub fn rest(&self) -> &'a [u8] {
+        &self.text[self.next.offset..]
+    }
+
+    /// Moves past this many bytes of [`Self::rest`].
+    #[inline]
+    pub fn skip(&mut self, len: usize) {
+        self.end = self.next.offset + len;
+        self.advance();
+    }
+
     pub fn advance(&mut self) {
         let (text, mut offset, mut starts_line) = (self.text, self.end, false);
+        offset += usize::from(text.get(offset) == Some(&b' '));
         let first = loop {
             match text.get(offset) {
+                Some(&byte) if byte > b' ' && byte != b';' => break byte,
+                // LLVM lines up the comments after labels.
+                Some(b' ') if text[offset..].starts_with(b"        ") => offset += 8,
                 Some(b' ' | b'\t') => offset += 1,
                 Some(b'\n' | b'\r') => (offset, starts_line) = (offset + 1, true),
                 Some(b';') => offset = line_end(text, offset),
