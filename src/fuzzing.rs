@@ -33,7 +33,8 @@ pub fn llvm(text: &[u8]) {
 }
 
 fn settings_for(text: &[u8]) -> read::Settings {
-    read::Settings { threads: 1, debug_info: true, builds_ssa: text.len() % 2 == 1 }
+    let optimizes = text.len() % 2 == 1;
+    read::Settings { threads: 1, debug_info: true, builds_ssa: optimizes, inlines: optimizes }
 }
 
 /// An object, an archive, a shared library or a linker script, linked with a program that calls its `f`.

@@ -116,7 +116,7 @@ fn run_phases<T>(
         threads: options.threads,
         default_libraries: options.default_libraries,
         debug_info: options.debug_info || options.keeps_debug_info,
-        builds_ssa: options.level >= Level::O1,
+        level: Some(options.level),
         separate_compiler: SeparateCompiler::new(options, options.may_be_shared()),
     };
     let Report { warnings, dumps, phase_times: times, pass_times, map } = report;

@@ -17,6 +17,7 @@ use crate::base::{Diagnostic, ErrorKind, Result, Sources};
 use crate::ir::{Binding, Definition, Module, Symbol, SymbolId, Visibility};
 use crate::link::{self, LibrarySearch, Output};
 use crate::obj::Object;
+use crate::opt::Level;
 use crate::symbols::{self, FileId, NameId, Order, Rules, Scope, SymbolTable};
 
 const MAIN: &[u8] = b"main";
@@ -47,8 +48,8 @@ pub struct Request<'a> {
     pub threads: Threads,
     /// Keep scopes, variables and types. Lines are kept in any case.
     pub debug_info: bool,
-    /// The program is going to be optimized.
-    pub builds_ssa: bool,
+    /// The level that the program will be compiled at, if it will be.
+    pub level: Option<Level>,
     pub separate_compiler: Option<SeparateCompiler>,
 }
 
@@ -109,7 +110,7 @@ pub fn load<'a>(
         units: Units::new(),
         reached: Reached::default(),
         search: LibrarySearch::new(&inputs.paths),
-        reading: Reading { threads, debug_info, builds_ssa: request.builds_ssa },
+        reading: Reading { threads, debug_info, level: request.level },
         separate_compiler: request.separate_compiler,
         files,
         sources,

@@ -102,7 +102,7 @@ impl Part {
 
 /// Whether the text is the runtime's own. A user's file may have the same name.
 pub fn is_part(file: &SourceFile) -> bool {
-    PARTS.iter().any(|part| std::ptr::eq(part.text.as_bytes(), file.text()))
+    file.name.starts_with("rtl/") && PARTS.iter().any(|part| std::ptr::eq(part.text.as_bytes(), file.text()))
 }
 
 /// Whether a name is of the kind that the runtime keeps for itself.

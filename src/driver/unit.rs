@@ -9,6 +9,7 @@ use super::{Threads, spare, unreadable};
 use crate::base::{Contents, Diagnostic, Result, SourceFile, parallel};
 use crate::ir::{Binding, Definition, Module, Visibility};
 use crate::obj::{Interface, Mention, Object, Strength};
+use crate::opt::Level;
 use crate::read;
 use crate::symbols::{Candidate, FileKind};
 
@@ -27,7 +28,19 @@ pub struct Reading {
     pub threads: Threads,
     /// Keep scopes, variables and types.
     pub debug_info: bool,
-    pub builds_ssa: bool,
+    pub level: Option<Level>,
+}
+
+impl Reading {
+    fn settings(self, threads: usize) -> read::Settings {
+        let is_from = |level| self.level >= Some(level);
+        read::Settings {
+            threads,
+            debug_info: self.debug_info,
+            builds_ssa: is_from(Level::O1),
+            inlines: is_from(Level::O2),
+        }
+    }
 }
 
 pub fn read_all<'a>(
@@ -40,9 +53,8 @@ pub fn read_all<'a>(
     let threads = reading.threads.for_text(total);
     let (large, small): (Vec<_>, Vec<_>) =
         opened.into_iter().enumerate().partition(|(_, it)| size(it) > total / threads);
-    let settings = |threads| read::Settings { threads, debug_info: reading.debug_info, builds_ssa: reading.builds_ssa };
-    let mut results = parallel::each(threads, small, |(index, it)| (index, read(it, settings(1))));
-    results.extend(large.into_iter().map(|(index, it)| (index, read(it, settings(threads)))));
+    let mut results = parallel::each(threads, small, |(index, it)| (index, read(it, reading.settings(1))));
+    results.extend(large.into_iter().map(|(index, it)| (index, read(it, reading.settings(threads)))));
     results.sort_by_key(|&(index, _)| index);
 
     let finish = |(unit, mut candidate, guessed): Read<'a>| {

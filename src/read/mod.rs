@@ -13,4 +13,6 @@ pub struct Settings {
     pub debug_info: bool,
     /// The module will be optimized, so a slot that only ever holds one scalar may as well be SSA values from the start.
     pub builds_ssa: bool,
+    /// Calls will be inlined even where nothing demands it.
+    pub inlines: bool,
 }

@@ -47,6 +47,8 @@ define i32 @main() {
   call void @expect_at(ptr @order, i64 12)
   %real = call i32 @abs(i32 -3)
   call void @expect32(i32 %real, i32 3)
+  %inlined = call i32 @defined_nowhere(i32 4)
+  call void @expect32(i32 %inlined, i32 5)
   ; Only the destructor makes this a success.
   ret i32 1
 }
@@ -71,6 +73,11 @@ define internal void @finish() {
 
 define available_externally i32 @abs(i32) {
   ret i32 3
+}
+
+define available_externally i32 @defined_nowhere(i32 %x) alwaysinline {
+  %next = add i32 %x, 1
+  ret i32 %next
 }
 
 declare void @expect(i64, i64)

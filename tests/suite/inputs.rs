@@ -263,3 +263,21 @@ fn a_start_of_ones_own_cannot_ask_for_what_start_up_finds() {
     sandbox.write("a.ssa", start).elfsmith(&["build", "a.ssa"]).exits(1).complains("`rtl_argument_count` needs");
     sandbox.write("a.ssa", start.replace("call $rtl_argument_count()", "copy 7")).build_and_run(&["a.ssa"]).exits(7);
 }
+
+/// The readers have a short cut for lines that are spaced as usual, and a carriage return keeps a line from it.
+#[test]
+fn line_ends_change_no_code() {
+    let sandbox = Sandbox::new();
+    let folders = ["tests/programs", "tests/llvm"].map(|folder| std::fs::read_dir(project_path(folder)).unwrap());
+    let mut compared = 0;
+    for path in folders.into_iter().flatten().map(|entry| entry.unwrap().path()).filter(|path| path.is_file()) {
+        let (text, name) = (std::fs::read_to_string(&path).unwrap(), path.file_name().unwrap().to_str().unwrap());
+        let [plain, windows] = [text.clone(), text.replace('\n', "\r\n")].map(|text| {
+            sandbox.write(name, text).elfsmith(&["build", name, "-c", "-o", "unit.o"]).succeeds();
+            sandbox.read("unit.o")
+        });
+        assert!(plain == windows, "{name}");
+        compared += 1;
+    }
+    assert!(compared > 50);
+}

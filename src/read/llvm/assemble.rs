@@ -6,9 +6,9 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::errors::invalid;
 use super::legalize::{Needs, Parcel};
-use super::locations;
 use super::metadata::Metadata;
 use super::syntax::{Global, Globals};
+use super::{copies, locations};
 use crate::asm;
 use crate::base::{BitSet, Diagnostic, IndexVec, Position, Result};
 use crate::ir::merge::{renumber_references, visit_references};
@@ -52,7 +52,11 @@ impl Defined {
     }
 }
 
-pub fn module(globals: &Globals, definitions: Vec<Result<Defined>>, metadata: &mut dyn Metadata) -> Result<Module> {
+pub fn module(
+    globals: &Globals,
+    definitions: impl Iterator<Item = Result<Defined>>,
+    metadata: &mut dyn Metadata,
+) -> Result<Module> {
     let definitions = Diagnostic::gather(definitions)?;
     refuse_exposed(&definitions)?;
     let mut module = Module::default();
@@ -61,6 +65,8 @@ pub fn module(globals: &Globals, definitions: Vec<Result<Defined>>, metadata: &m
     let mut parcels = IndexSet::<Parcel, FxBuildHasher>::default();
     let mut files = IndexSet::<DebugFile, FxBuildHasher>::default();
     let naked: Vec<_> = definitions.iter().filter(|it| it.is_naked).filter_map(|it| numbers[it.symbol]).collect();
+    let is_copy = |it: &&Defined| globals.list[it.symbol].is_copy;
+    let copies: Vec<_> = definitions.iter().filter(is_copy).filter_map(|it| numbers[it.symbol]).collect();
     let mut duties = Vec::new();
     for Defined { symbol, mut definition, section, group, needs, marks, duties: own_duties, .. } in definitions {
         let Needs { imports: own_imports, aggregates, .. } = needs.map(|needs| *needs).unwrap_or_default();
@@ -89,6 +95,7 @@ pub fn module(globals: &Globals, definitions: Vec<Result<Defined>>, metadata: &m
         module.line_marks.extend(marks.into_iter().map(|mark| LineMark { file: mark.file.map(&mut file), ..mark }));
         duties.extend(own_duties);
     }
+    copies::make_local(&mut module, &copies);
     if globals.settings.debug_info {
         module.debug_entries = super::debug::translate(&mut module.symbols, metadata, &mut files);
     }
@@ -158,13 +165,14 @@ fn number_symbols(
     let mut named = BitSet::new(count);
     let mut name = |symbol: SymbolId| _ = symbol.index() < count && named.insert(symbol);
     for defined in definitions {
+        name(defined.symbol);
         visit_references(&defined.definition, &mut name);
         for &(Duty::Keep(symbol) | Duty::Run { function: symbol, .. }) in &defined.duties {
             name(symbol);
         }
     }
     let number = |(id, global): (SymbolId, &Global)| {
-        let is_needed = global.intrinsic.is_none() && (global.is_defined || named.contains(id));
+        let is_needed = global.intrinsic.is_none() && named.contains(id);
         is_needed.then(|| module.symbols.push(global.symbol.clone()))
     };
     globals.list.entries().map(number).collect()

@@ -124,7 +124,14 @@ impl<'a> Globals<'a> {
             let error = invalid(format!("`@{}` is defined or declared twice", shown(&symbol.name))).at(position);
             return Err(error.label(self.list[earlier].symbol.position, "the first is here"));
         }
-        Ok(self.list.push(Global { symbol, is_defined, intrinsic, traits, passings }))
+        Ok(self.list.push(Global {
+            symbol,
+            is_defined,
+            is_copy: storage.linkage == Linkage::Copy,
+            intrinsic,
+            traits,
+            passings,
+        }))
     }
 }
 

@@ -2,16 +2,16 @@
 
 use super::assemble::{self, Defined, Duty};
 use super::attributes::check_module_flags;
-use super::debug;
 use super::errors::{invalid, placed, unsupported};
 use super::legalize::{self, Context, Scratch, data};
 use super::locations::{self, Locations};
 use super::metadata::Metadata;
-use super::syntax::{Body, Entity, Form, Globals, Variable};
+use super::syntax::{Body, Entity, Form, Global, Globals, Variable};
 use super::types::Types;
+use super::{copies, debug};
 use crate::base::{Result, parallel};
 use crate::ir::debug::with_source_line;
-use crate::ir::{Definition, Module, Section, Stub, SymbolId};
+use crate::ir::{Attribute, Definition, Module, Section, Stub, SymbolId};
 
 /// One thread's reader of text or of bitcode.
 pub trait FrontEnd {
@@ -30,13 +30,17 @@ pub struct Syntax<'a> {
 
 pub fn module<Reader: FrontEnd>(globals: &Globals, reader: impl Fn() -> Reader + Sync) -> Result<Module> {
     check_module_flags(reader().metadata())?;
-    let jobs: Vec<SymbolId> = globals.list.entries().filter(|(_, it)| it.is_defined).map(|(id, _)| id).collect();
+    let may_be_inlined = |it: &Global| globals.settings.inlines || it.traits.attributes.has(Attribute::AlwaysInline);
+    let is_wanted = |it: &Global| it.is_defined || it.is_copy && may_be_inlined(it);
+    let jobs: Vec<SymbolId> = globals.list.entries().filter(|(_, it)| is_wanted(it)).map(|(id, _)| id).collect();
     let state = || (reader(), Definer::default());
     let definitions = parallel::map(globals.settings.threads, jobs, state, |(reader, definer), symbol| {
         let defined = reader.read(symbol).and_then(|syntax| definer.define(globals, symbol, syntax));
-        defined.map_err(|error| placed(error, globals.list[symbol].symbol.position))
+        let global = &globals.list[symbol];
+        let defined = defined.map_err(|error| placed(error, global.symbol.position));
+        (!global.is_copy || copies::is_kept(global, &defined)).then_some(defined)
     });
-    assemble::module(globals, definitions, reader().metadata())
+    assemble::module(globals, definitions.into_iter().flatten(), reader().metadata())
 }
 
 #[derive(Default)]

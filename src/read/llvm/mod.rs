@@ -8,6 +8,7 @@ mod advice;
 mod assemble;
 mod attributes;
 mod bitcode;
+mod copies;
 mod debug;
 mod declare;
 mod define;

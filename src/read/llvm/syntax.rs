@@ -467,6 +467,8 @@ pub struct Global<'a> {
     /// Still without its definition.
     pub symbol: Symbol,
     pub is_defined: bool,
+    /// It is `available_externally`, and so not defined.
+    pub is_copy: bool,
     /// An intrinsic's name, less `llvm.` and the types at its end.
     pub intrinsic: Option<&'a [u8]>,
     pub traits: Traits,
