@@ -1,6 +1,6 @@
 //! Many inputs make one program: local names, weak and common symbols, archives, and the `link` command.
 
-use crate::support::{LEVELS, Sandbox};
+use crate::support::{LEVELS, Sandbox, project_path};
 
 /// A function that gives `value` plus the results of `callees`.
 fn function(linkage: &str, name: &str, value: u32, callees: &[&str]) -> String {
