@@ -1,14 +1,15 @@
 //! Which accesses can touch the same bytes.
 //!
-//! The IL has no types in memory, so there are three ways to tell accesses apart: different offsets from one address,
-//! constant offsets into different slots or data definitions, and a slot whose address the function keeps to itself.
+//! The IL has no types in memory, so accesses are told apart by their offsets from one address, or by their objects: data
+//! definitions, slots, and what `noalias` parameters point to.
 
+use super::escapes::{Borrowing, Escapes, Local};
 use crate::base::{BitSet, Budget};
 use crate::ir::{
     AbiType, Attribute, BinaryOp, Block, Effect, Function, Inst, Ordering, Signature, SlotId, SymbolId, Value,
 };
 
-/// How many additions are followed from an address to the object that it is in.
+/// How many additions are followed from a new address to the object that it is in.
 const MOST_STEPS: Budget<u32> = Budget::new(4, 0..=8);
 
 /// The bytes that one access touches.
@@ -28,10 +29,12 @@ enum Base {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Object {
-    Slot(SlotId),
+    Local(Local),
     /// Data that no other symbol names.
     Data(SymbolId),
-    /// Anything but a private slot.
+    /// Anything but a local object.
+    Outside,
+    /// Anything but a local object that is not captured.
     Shared,
     Unknown,
 }
@@ -41,7 +44,7 @@ enum Object {
 pub enum Writes {
     Nothing,
     At(Location),
-    /// Anything but a private slot.
+    /// Anything but a private object.
     Shared,
 }
 
@@ -54,6 +57,10 @@ impl Location {
             _ => (Base::Pointer(address), 0),
         };
         Self { base, offset: own.wrapping_add(offset.into()), size }
+    }
+
+    pub fn slot(self) -> Option<SlotId> {
+        if let Base::Slot(slot) = self.base { Some(slot) } else { None }
     }
 
     /// Whether it lies within a slot, and so can be read at any time.
@@ -94,62 +101,32 @@ fn writes_nothing(call: &Signature) -> bool {
 pub struct Aliases<'a> {
     /// The data definitions that no other symbol names or adjoins on purpose.
     separate_data: &'a BitSet<SymbolId>,
-    /// The slots that only plain loads, stores and blits of this function can reach.
-    private_slots: BitSet<SlotId>,
+    escapes: Option<Escapes>,
 }
 
 impl<'a> Aliases<'a> {
-    /// Takes no time, and finds no slot private.
-    pub fn without_escapes(function: &Function, separate_data: &'a BitSet<SymbolId>) -> Self {
-        Self { separate_data, private_slots: BitSet::new(function.slots.len()) }
+    /// Takes no time, and finds no object private.
+    pub fn without_escapes(separate_data: &'a BitSet<SymbolId>) -> Self {
+        Self { separate_data, escapes: None }
     }
 
-    /// `blocks` must have each definition before its uses.
-    pub fn new(function: &Function, blocks: &[Block], separate_data: &'a BitSet<SymbolId>) -> Self {
-        let mut aliases = Self::without_escapes(function, separate_data);
-        if !function.slots.is_empty() && !function.calls_setjmp() {
-            function.slots.indices().for_each(|slot| _ = aliases.private_slots.insert(slot));
-            aliases.find_escapes(function, blocks);
-        }
-        aliases
-    }
-
-    fn find_escapes(&mut self, function: &Function, blocks: &[Block]) {
-        let mut derived: Vec<Option<SlotId>> = vec![None; function.value_count()];
-        for &block in blocks {
-            for &value in &function[block].insts {
-                let slot_of = |operand: Value| match function[operand] {
-                    Inst::SlotAddress { slot, .. } => Some(slot),
-                    _ => derived[operand.index()],
-                };
-                let mut escape =
-                    |operand| slot_of(operand).into_iter().for_each(|slot| self.private_slots.remove(slot));
-                match function[value] {
-                    Inst::Load { ordering: Ordering::Plain, .. } | Inst::Blit { .. } => {}
-                    Inst::Store { ordering: Ordering::Plain, value, .. } => escape(value),
-                    Inst::Binary { op: BinaryOp::Add, lhs, rhs, .. }
-                        if slot_of(lhs).is_none() || slot_of(rhs).is_none() =>
-                    {
-                        derived[value.index()] = slot_of(lhs).or(slot_of(rhs));
-                    }
-                    _ => function.for_each_operand(value, escape),
-                }
-            }
-            function.for_each_terminator_operand(block, |operand| {
-                match (function[operand], derived[operand.index()]) {
-                    (Inst::SlotAddress { slot, .. }, _) | (_, Some(slot)) => self.private_slots.remove(slot),
-                    _ => {}
-                }
-            });
+    /// `blocks` must be in reverse postorder. `calls` says what each call does with its arguments.
+    pub fn new(
+        function: &Function,
+        blocks: &[Block],
+        separate_data: &'a BitSet<SymbolId>,
+        calls: &dyn Fn(Value) -> Borrowing,
+    ) -> Self {
+        let has_locals = !function.slots.is_empty() || function.signature.no_alias != 0;
+        Self {
+            separate_data,
+            escapes: (has_locals && !function.calls_setjmp()).then(|| Escapes::new(function, blocks, calls)),
         }
     }
 
-    /// The private slot that a location is sure to be in.
-    fn private_slot(&self, function: &Function, location: Location) -> Option<SlotId> {
-        match self.object(function, location.base) {
-            Object::Slot(slot) if self.private_slots.contains(slot) => Some(slot),
-            _ => None,
-        }
+    #[inline]
+    fn is_private(&self, local: Local) -> bool {
+        self.escapes.as_ref().is_some_and(|escapes| escapes.is_private(local))
     }
 
     #[inline]
@@ -157,7 +134,7 @@ impl<'a> Aliases<'a> {
         match writes {
             Writes::Nothing => false,
             Writes::At(written) => self.may_overlap(function, written, location),
-            Writes::Shared => self.private_slot(function, location).is_none(),
+            Writes::Shared => !matches!(self.object(function, location.base), Object::Local(it) if self.is_private(it)),
         }
     }
 
@@ -168,36 +145,48 @@ impl<'a> Aliases<'a> {
         }
         match (self.object(function, a.base), self.object(function, b.base)) {
             (Object::Unknown, _) | (_, Object::Unknown) => true,
-            (Object::Slot(slot), Object::Shared) | (Object::Shared, Object::Slot(slot)) => {
-                !self.private_slots.contains(slot)
+            (Object::Local(local), Object::Shared) | (Object::Shared, Object::Local(local)) => {
+                self.escapes.as_ref().is_none_or(|escapes| escapes.is_captured(local))
             }
-            (Object::Shared, _) | (_, Object::Shared) => true,
-            (a, b) => a == b,
+            (a @ Object::Local(_), b) | (a, b @ Object::Local(_)) | (a @ Object::Data(_), b @ Object::Data(_)) => {
+                a == b
+            }
+            _ => true,
         }
     }
 
     #[inline]
     fn object(&self, function: &Function, base: Base) -> Object {
         match base {
-            Base::Slot(slot) => Object::Slot(slot),
+            Base::Slot(slot) => Object::Local(Local::Slot(slot)),
             Base::Symbol(symbol) if self.separate_data.contains(symbol) => Object::Data(symbol),
-            Base::Symbol(_) => Object::Shared,
+            Base::Symbol(_) => Object::Outside,
+            Base::Pointer(pointer)
+                if let Inst::Param { .. } = function[pointer]
+                    && let Some(index) =
+                        function[Block::ENTRY].params.iter().take(32).position(|&it| it == pointer) =>
+            {
+                let is_local = function.signature.is_no_alias(index);
+                if is_local { Object::Local(Local::Parameter(index as u8)) } else { Object::Outside }
+            }
             Base::Pointer(pointer) => self.object_behind(function, pointer, MOST_STEPS.get()),
         }
     }
 
     /// A distance that varies could be the difference between two objects, unless one's address is known to no one.
     fn object_behind(&self, function: &Function, pointer: Value, steps: u32) -> Object {
-        match function[pointer] {
-            Inst::SlotAddress { slot, .. } if self.private_slots.contains(slot) => Object::Slot(slot),
-            Inst::Binary { op: BinaryOp::Add | BinaryOp::Sub, .. } if steps == 0 => Object::Unknown,
-            Inst::Binary { op: BinaryOp::Add | BinaryOp::Sub, lhs, rhs, .. } => {
+        let Some(escapes) = &self.escapes else { return Object::Shared };
+        match (escapes.origin(function, pointer), function[pointer]) {
+            (Some(Some(local)), _) if !escapes.is_captured(local) => Object::Local(local),
+            (Some(_), _) | (_, Inst::Load { .. } | Inst::Unary { .. }) => Object::Shared,
+            (_, Inst::Binary { op: BinaryOp::Add, lhs, rhs, .. }) if steps > 0 => {
                 match [lhs, rhs].map(|part| self.object_behind(function, part, steps - 1)) {
                     [object, Object::Shared] | [Object::Shared, object] => object,
                     _ => Object::Unknown,
                 }
             }
-            _ => Object::Shared,
+            (_, Inst::Binary { op: BinaryOp::Mul | BinaryOp::ShiftLeft, .. }) => Object::Shared,
+            _ => Object::Unknown,
         }
     }
 }

@@ -9,6 +9,7 @@ mod cfg;
 mod constants;
 mod debug_values;
 mod dominators;
+mod escapes;
 mod loops;
 mod profile;
 #[cfg(test)]
@@ -20,5 +21,6 @@ pub use cfg::{Cfg, Predecessor};
 pub use constants::{Traced, Tracer, constants_through_calls};
 pub use debug_values::drop_lost_values;
 pub use dominators::Dominators;
+pub use escapes::Borrowing;
 pub use loops::{LoopId, Loops};
 pub use profile::Profile;

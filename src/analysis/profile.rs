@@ -6,6 +6,8 @@ use crate::ir::{Attribute, Block, Condition, Function, Inst, Terminator, Type, V
 
 /// How often a loop is taken to go round.
 const TRIPS: f32 = 8.0;
+/// A loop around a switch interprets something, and goes round until each case has run this often.
+const TRIPS_A_CASE: f32 = 0.75;
 /// The weight of an edge that can only end in a trap or a cold call, where an ordinary edge weighs 1.
 const DOOMED: f32 = 1.0 / 2048.0;
 /// The odds of an overflow or a NaN.
@@ -33,6 +35,8 @@ struct LoopProfile {
     height: u32,
     entries: f32,
     exits: f32,
+    /// How many edges its widest switch has.
+    cases: u32,
 }
 
 #[derive(Default)]
@@ -56,6 +60,9 @@ impl Profile {
                     Terminator::Invoke([normal, _]) => self.blocks[normal.block].is_doomed,
                     terminator => terminator.edges().iter().all(|edge| self.blocks[edge.block].is_doomed),
                 };
+            if let (Terminator::Switch(switch), Some(id)) = (&data.terminator, loops.innermost(block)) {
+                self.loops[id].cases = self.loops[id].cases.max(switch.edges.len() as u32);
+            }
             for &inst in &data.insts {
                 if let Inst::Call { signature, .. } = function[inst] {
                     self.blocks[block].calling = 1.0;
@@ -141,7 +148,7 @@ impl Profile {
         }
         if let Some(id) = loops.headed_by(block) {
             self.loops[id].entries = total;
-            total *= TRIPS;
+            total *= TRIPS.max(TRIPS_A_CASE * self.loops[id].cases as f32);
         }
         total.clamp(LEAST, MOST)
     }

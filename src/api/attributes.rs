@@ -16,6 +16,8 @@ pub enum Attribute {
     NoInline,
     /// Inlined at every level, wherever that is possible.
     AlwaysInline,
+    /// Worth inlining at a larger size than usual.
+    InlineHint,
     /// Rarely runs.
     Cold,
     /// The call keeps its caller's frame. On a function, that holds for all of its ordinary calls.
@@ -50,6 +52,7 @@ impl Attribute {
             Self::TailConvention => ir::Attribute::TailConvention,
             Self::NoInline => ir::Attribute::NoInline,
             Self::AlwaysInline => ir::Attribute::AlwaysInline,
+            Self::InlineHint => ir::Attribute::InlineHint,
             Self::Cold => ir::Attribute::Cold,
             Self::NoTail => ir::Attribute::NoTail,
             Self::Builtin => ir::Attribute::Builtin,

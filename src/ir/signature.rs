@@ -39,6 +39,8 @@ spelled! {
         NoInline = "noinline",
         /// Inlined at every level, wherever that is possible.
         AlwaysInline = "alwaysinline",
+        /// Worth inlining at a larger size than usual.
+        InlineHint = "inlinehint",
         /// Rarely runs.
         Cold = "cold",
         /// The call keeps its caller's frame. On a function, that holds for all of its ordinary calls.

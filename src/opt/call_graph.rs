@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::program::{Facts, direct_callee};
 use crate::analysis::Cfg;
-use crate::base::{BitSet, IndexVec};
+use crate::base::{BitSet, IndexVec, Lists};
 use crate::ir::{self, Binding, Definition, Inst, Module, Section, SymbolId, Value};
 
 #[derive(Clone, Default)]
@@ -39,6 +39,26 @@ impl CallGraph {
     pub fn with_one_caller(&self, module: &Module) -> impl Iterator<Item = SymbolId> {
         let once = self.nodes.entries().filter(|(_, node)| (node.calls, node.mentions) == (1, 1));
         once.map(|(id, _)| id).filter(|&id| module.symbols[id].binding == Binding::Local)
+    }
+
+    /// The functions that lie on a cycle of calls, or on the way from one to another.
+    pub fn recursive(&self) -> impl Iterator<Item = SymbolId> {
+        // What is left once the functions without callers, and those without callees, have been taken away in turn.
+        let mut callers: Lists<SymbolId, SymbolId> = Lists::new(self.nodes.len());
+        self.nodes.entries().for_each(|(id, node)| node.callees.iter().for_each(|&callee| callers.push(callee, id)));
+        let mut left: IndexVec<SymbolId, [u32; 2]> =
+            self.nodes.iter().map(|node| [node.calls, node.callees.len() as u32]).collect();
+        let mut pending: Vec<SymbolId> = left.indices().filter(|&id| left[id].contains(&0)).collect();
+        while let Some(id) = pending.pop() {
+            let callees = self.nodes[id].callees.iter().map(|&callee| (callee, 0));
+            for (other, side) in callees.chain(callers.get(id).map(|caller| (caller, 1))) {
+                if !left[other].contains(&0) {
+                    left[other][side] -= 1;
+                    pending.extend((left[other][side] == 0).then_some(other));
+                }
+            }
+        }
+        left.indices().filter(move |&id| !left[id].contains(&0))
     }
 
     /// The functions in groups, each after the groups that it calls. In a cycle, one call is ignored.

@@ -3,7 +3,7 @@
 use super::Level;
 use super::program::Program;
 use crate::analysis::{Cfg, Dominators, Loops, Profile};
-use crate::ir::Function;
+use crate::ir::{Function, SymbolId};
 
 /// The most that a pass did to a function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,6 +22,7 @@ impl Change {
 
 pub struct Context<'a> {
     pub program: &'a Program<'a>,
+    pub symbol: SymbolId,
     pub level: Level,
     /// The function holds no other's code yet.
     pub is_before_inlining: bool,

@@ -116,9 +116,32 @@ pub fn constant_comparison(function: &Function, condition: Value) -> Option<(Con
     }
 }
 
+/// What a select gives, if its choices are one value, or are equal whenever it makes one of them.
+pub fn either(function: &Function, condition: Value, if_true: Value, if_false: Value) -> Option<Value> {
+    match function[condition] {
+        _ if if_true == if_false => Some(if_true),
+        Inst::Compare { condition: condition @ (Condition::Equal | Condition::NotEqual), ty, lhs, rhs }
+            if ty.is_integer() && ([lhs, rhs] == [if_true, if_false] || [rhs, lhs] == [if_true, if_false]) =>
+        {
+            Some(if condition == Condition::Equal { if_false } else { if_true })
+        }
+        _ => None,
+    }
+}
+
 /// The constant that at most `depth` levels of arithmetic give, where `passed` says what other values stand for.
 pub fn evaluated(function: &Function, value: Value, passed: &impl Fn(Value) -> Value, depth: u32) -> Option<u64> {
-    let operand = |operand: Value| evaluated(function, operand, passed, depth.checked_sub(1)?);
+    evaluated_from(function, value, &|value| function.as_constant(passed(value)), depth)
+}
+
+/// As [`evaluated`], where `known` gives the bits of the values that are no arithmetic.
+pub fn evaluated_from(
+    function: &Function,
+    value: Value,
+    known: &impl Fn(Value) -> Option<u64>,
+    depth: u32,
+) -> Option<u64> {
+    let operand = |operand: Value| evaluated_from(function, operand, known, depth.checked_sub(1)?);
     match function[value] {
         inst if rounds(&inst) => None,
         Inst::Unary { op, ty, arg } if !ty.is_wide() => Some(evaluate::unary(op, ty, operand(arg)?)),
@@ -126,7 +149,7 @@ pub fn evaluated(function: &Function, value: Value, passed: &impl Fn(Value) -> V
         Inst::Compare { condition, ty, lhs, rhs } => {
             Some(evaluate::compare(condition, ty, operand(lhs)?, operand(rhs)?).into())
         }
-        _ => function.as_constant(passed(value)),
+        _ => known(value),
     }
 }
 

@@ -1,4 +1,4 @@
-//! Does the work of small calls to `memcpy`, `memmove`, `memset`, `fabs` and `sqrt` in place.
+//! Does the work of small calls to `memcpy`, `memmove`, `memset`, `memcmp`, `bcmp`, `fabs` and `sqrt` in place.
 
 use super::context::{Change, Context};
 use super::edit::{Replacements, Writer, evaluated, plain_load, plain_store, split_off_terminator};
@@ -12,6 +12,7 @@ use crate::ir::{
 const LONGEST_COPY: Budget<u64> = Budget::new(128, 1..=4096);
 const LONGEST_MOVE: Budget<u64> = Budget::new(32, 1..=256);
 const LONGEST_FILL: Budget<u64> = Budget::new(96, 1..=1024);
+const LONGEST_EQUALITY: Budget<u64> = Budget::new(32, 1..=256);
 
 pub fn run(function: &mut Function, context: &mut Context) -> Change {
     expand_all(function, context, |_| true)
@@ -90,6 +91,29 @@ fn expand(writer: &mut Writer, callee: Standard, call: Value) -> Option<Value> {
                 writer.push(plain_store(cell, value, args[0], offset as i32));
             }
         }
+        (Standard::Memcmp, [Scalar(I64), Scalar(I64), Scalar(I64)], [Scalar(I32)]) => {
+            let size = size(8).filter(|&size| size > 0)?;
+            let [lhs, rhs] = [args[0], args[1]].map(|address| {
+                let bytes = load_bytes(writer, address, 0, size);
+                writer.unary(UnaryOp::ByteSwap, writer.function.type_of(bytes), bytes)
+            });
+            let ty = writer.function.type_of(lhs);
+            let [more, less] = [Condition::UnsignedGreater, Condition::UnsignedLess]
+                .map(|condition| writer.push(Inst::Compare { condition, ty, lhs, rhs }));
+            return Some(writer.binary(BinaryOp::Sub, more, less));
+        }
+        (Standard::Bcmp, [Scalar(I64), Scalar(I64), Scalar(I64)], [Scalar(I32)]) => {
+            let (size, mut differences) = (size(LONGEST_EQUALITY.get())?, None);
+            // The last word overlaps the one before rather than pass the end.
+            for offset in (0..size).step_by(8).map(|offset| offset.min(size.saturating_sub(8))) {
+                let [a, b] = [args[0], args[1]].map(|address| load_bytes(writer, address, offset, size.min(8)));
+                let here = writer.binary(BinaryOp::Xor, a, b);
+                differences = Some(differences.map_or(here, |earlier| writer.binary(BinaryOp::Or, earlier, here)));
+            }
+            let ty = writer.function.type_of(differences?);
+            let (lhs, rhs) = (differences?, writer.function.constant(ty, 0));
+            return Some(writer.push(Inst::Compare { condition: Condition::NotEqual, ty, lhs, rhs }));
+        }
         (Standard::Fabs(ty), &[param], &[result]) | (Standard::Sqrt(ty), &[param], &[result])
             if [param, result] == [Scalar(ty); 2] =>
         {
@@ -99,6 +123,20 @@ fn expand(writer: &mut Writer, callee: Standard, call: Value) -> Option<Value> {
         _ => return None,
     }
     Some(args[0])
+}
+
+/// One to eight bytes as an integer.
+fn load_bytes(writer: &mut Writer, address: Value, offset: u32, size: u32) -> Value {
+    let cell = Cell::widest_within(size);
+    let (low, rest) = (writer.push(plain_load(cell, address, offset as i32)), size - cell.bytes());
+    if rest == 0 {
+        return low;
+    }
+    // The bytes that both loads cover are the same, so `or` leaves them alone.
+    let high = writer.push(plain_load(cell, address, (offset + rest) as i32));
+    let [low, high] = [low, high].map(|part| writer.reinterpret(part, if size > 4 { Type::I64 } else { Type::I32 }));
+    let high = writer.shift(BinaryOp::ShiftLeft, high, 8 * rest);
+    writer.binary(BinaryOp::Or, low, high)
 }
 
 /// `sqrt` of a negative number must still set `errno`. Gives the block in which the code goes on, and the result.

@@ -46,7 +46,7 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
     let mut bodies = find_bodies(function, cfg.order(), loops, profile);
     let homes = find_homes(function, cfg.order());
     let places = homes.iter().map(|home| loops.innermost((*home)?)).collect();
-    let aliases = Aliases::new(function, cfg.order(), &context.program.facts.separate_data);
+    let aliases = context.program.aliases(function, cfg.order());
     let polling = Polling::new(function, cfg, loops, &homes, &aliases);
     let float_environment = context.program.facts.float_environment;
     let mut hoister = Hoister { function, aliases, loops, places, polling, float_environment };

@@ -3,20 +3,25 @@
 //! It takes a valid module and leaves a valid one. Symbols keep their numbers. A local function that nothing can reach
 //! any more loses its definition. The result never depends on the number of threads.
 
+mod call_effects;
 mod call_graph;
+mod chase;
 mod clean_flow;
+mod constant_data;
 mod context;
 mod convert_branches;
 mod dead_code;
+mod dead_stores;
 mod debug;
 mod duplicate;
 mod edit;
 mod expand_calls;
 mod float_environment;
+mod fuse_dispatch;
 mod hoist;
 mod inline;
 mod loops;
-mod no_return;
+mod merge_tests;
 mod passes;
 mod pipeline;
 mod polling;
@@ -27,6 +32,7 @@ mod rotate_loops;
 pub mod schedule_checks;
 mod simplify;
 mod sink;
+mod split_slots;
 mod thread_jumps;
 
 use std::time::Duration;

@@ -3,8 +3,8 @@
 use super::Level::{self, O0, O1, O2};
 use super::context::{Change, Context};
 use super::{
-    clean_flow, convert_branches, dead_code, expand_calls, hoist, inline, loops, no_return, promote_slots,
-    recover_switches, rotate_loops, simplify, sink, thread_jumps,
+    call_effects, clean_flow, convert_branches, dead_code, dead_stores, expand_calls, fuse_dispatch, hoist, inline,
+    loops, merge_tests, promote_slots, recover_switches, rotate_loops, simplify, sink, split_slots, thread_jumps,
 };
 use crate::ir::Function;
 
@@ -32,19 +32,23 @@ pub const ALONE: &[Pass] = &[
 
 /// For each function after those that it calls.
 pub const AFTER_CALLEES: &[Pass] = &[
-    Pass { name: "no-return", from: O2, run: no_return::run },
+    Pass { name: "fuse-dispatch", from: O2, run: fuse_dispatch::run },
+    Pass { name: "call-effects", from: O2, run: call_effects::run },
     Pass { name: "inline", from: O2, run: inline::run },
     Pass { name: "clean-flow", from: O2, run: clean_flow::run },
     Pass { name: "promote-slots", from: O2, run: promote_slots::run },
     Pass { name: "simplify", from: O2, run: simplify::run },
     Pass { name: "expand-calls", from: O2, run: expand_calls::run_again },
     Pass { name: "dead-code", from: O2, run: dead_code::run },
+    Pass { name: "dead-stores", from: O2, run: dead_stores::run },
+    Pass { name: "split-slots", from: O2, run: split_slots::run },
     Pass { name: "clean-flow", from: O2, run: clean_flow::run },
     Pass { name: "unroll", from: O2, run: loops::unroll::run },
     Pass { name: "thread-jumps", from: O2, run: thread_jumps::run },
     Pass { name: "rotate-loops", from: O2, run: rotate_loops::run },
     Pass { name: "promote-slots", from: O2, run: promote_slots::run },
     Pass { name: "simplify", from: O2, run: simplify::run },
+    Pass { name: "merge-tests", from: O2, run: merge_tests::run },
     Pass { name: "dead-code", from: O2, run: dead_code::run },
     Pass { name: "clean-flow", from: O2, run: clean_flow::run },
 ];

@@ -69,6 +69,7 @@ pub fn optimize(module: &mut Module, settings: &Settings) -> Result<Report> {
     if settings.level >= Level::O2 {
         let graph = CallGraph::new(pipeline.module);
         graph.with_one_caller(pipeline.module).for_each(|id| pipeline.facts.symbols[id].has_one_caller = true);
+        graph.recursive().for_each(|id| pipeline.facts.symbols[id].is_recursive = true);
         for generation in graph.generations() {
             pipeline.run(Stage::AfterCallees, &generation)?;
             graph.drop_inlined(pipeline.module, &pipeline.facts, &generation);
@@ -103,8 +104,13 @@ impl Pipeline<'_> {
         let (program, settings) = (&Program { module: self.module, facts: &self.facts }, self.settings);
         let outcomes = parallel::map(threads, &mut jobs, Analyses::default, |analyses, (id, function)| {
             analyses.forget();
-            let context =
-                Context { program, level: settings.level, is_before_inlining: stage == Stage::Alone, analyses };
+            let context = Context {
+                program,
+                symbol: *id,
+                level: settings.level,
+                is_before_inlining: stage == Stage::Alone,
+                analyses,
+            };
             Job { id: *id, function, context, settings, log: Log::default() }.run(stage)
         });
         for ((id, function), outcome) in jobs.into_iter().zip(outcomes) {

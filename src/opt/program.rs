@@ -1,10 +1,14 @@
 //! What passes may know of the symbols that a function names.
 
+use super::constant_data::ConstantData;
 use super::float_environment::FloatEnvironment;
 use super::inline::Summary;
 use super::{Exposure, Settings};
+use crate::analysis::{Aliases, Borrowing};
 use crate::base::{BitSet, IndexVec};
-use crate::ir::{Attribute, Binding, Definition, Function, Inst, Module, Symbol, SymbolId, Type, Value};
+use crate::ir::{
+    AbiType, Attribute, Binding, Block, Definition, Function, Inst, Module, Symbol, SymbolId, Type, Value,
+};
 
 /// A function of the C library or the runtime whose meaning is known.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,6 +16,8 @@ pub enum Standard {
     Memcpy,
     Memmove,
     Memset,
+    Memcmp,
+    Bcmp,
     Fabs(Type),
     Sqrt(Type),
     NeverReturns,
@@ -24,6 +30,7 @@ pub struct SymbolFacts {
     pub summary: Option<Summary>,
     /// It is local, and the one thing that names it is a call.
     pub has_one_caller: bool,
+    pub is_recursive: bool,
 }
 
 /// The facts that outlive one stage of the pipeline.
@@ -31,6 +38,7 @@ pub struct Facts {
     pub symbols: IndexVec<SymbolId, SymbolFacts>,
     /// The data definitions that no other symbol names or adjoins on purpose.
     pub separate_data: BitSet<SymbolId>,
+    pub constant_data: ConstantData,
     pub float_environment: FloatEnvironment,
     /// No later link or loader can give a name another definition.
     is_whole_program: bool,
@@ -40,6 +48,36 @@ pub struct Facts {
 pub struct Program<'a> {
     pub module: &'a Module,
     pub facts: &'a Facts,
+}
+
+impl Program<'_> {
+    /// `blocks` must be in reverse postorder.
+    pub fn aliases(&self, function: &Function, blocks: &[Block]) -> Aliases<'_> {
+        Aliases::new(function, blocks, &self.facts.separate_data, &|call| self.borrowing(function, call))
+    }
+
+    /// What a call does with the addresses that it is given.
+    pub fn borrowing(&self, function: &Function, call: Value) -> Borrowing {
+        let known = || {
+            let (id, Inst::Call { signature, .. }) = (direct_callee(function, call)?, function[call]) else {
+                return None;
+            };
+            let (signature, pointer) = (&function[signature], AbiType::Scalar(Type::I64));
+            match (self.facts.standard_callee(function, call), &signature.params[..]) {
+                (Some(Standard::Memcpy | Standard::Memmove | Standard::Memset), &[first, _, _]) if first == pointer => {
+                    let gives_first = signature.results[..] == [pointer];
+                    (gives_first || signature.results.is_empty())
+                        .then_some(Borrowing { borrowed: 3, returned: gives_first.then_some(0) })
+                }
+                (Some(Standard::Memcmp | Standard::Bcmp), [_, _, _]) => Some(Borrowing { borrowed: 3, returned: None }),
+                _ => {
+                    let summary = self.facts.symbols[id].summary?;
+                    self.module.symbols[id].function()?.signature.agrees_with(signature).then_some(summary.borrowing)
+                }
+            }
+        };
+        known().unwrap_or_default()
+    }
 }
 
 impl Facts {
@@ -63,6 +101,7 @@ impl Facts {
         Self {
             symbols,
             separate_data,
+            constant_data: ConstantData::new(module, settings.exposure),
             float_environment: FloatEnvironment::of(module, settings),
             is_whole_program: settings.exposure == Exposure::Program,
         }
@@ -83,13 +122,6 @@ impl Facts {
         let is_meant = !has(Attribute::NoBuiltin) && (self.is_whole_program || has(Attribute::Builtin));
         (is_meant && function[signature].roots == 0).then_some(standard)
     }
-
-    pub fn never_returns(&self, function: &Function, inst: Value) -> bool {
-        let summary = || self.symbols[direct_callee(function, inst)?].summary;
-        matches!(function[inst], Inst::Call { signature, .. } if function[signature].has(Attribute::NoReturn))
-            || self.standard_callee(function, inst) == Some(Standard::NeverReturns)
-            || summary().is_some_and(|summary| summary.never_returns)
-    }
 }
 
 /// Whether nothing outside the module can replace a symbol's definition.
@@ -106,6 +138,8 @@ fn standard(name: &[u8]) -> Option<Standard> {
         b"memcpy" => Standard::Memcpy,
         b"memmove" => Standard::Memmove,
         b"memset" => Standard::Memset,
+        b"memcmp" => Standard::Memcmp,
+        b"bcmp" => Standard::Bcmp,
         b"fabsf" => Standard::Fabs(Type::F32),
         b"fabs" => Standard::Fabs(Type::F64),
         b"sqrtf" => Standard::Sqrt(Type::F32),

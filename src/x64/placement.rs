@@ -218,7 +218,13 @@ impl Placement {
         }
         self.pending
             .extend(self.nodes.entries().filter(|(_, node)| node.is_reached && !node.has_previous).map(|(id, _)| id));
-        self.pending.sort_by_key(|&head| (!self.nodes[head].is_warm, self.nodes[head].rank));
+        // A chain goes where its hottest node belongs, so that one which ends in a loop's exit does not split the loop.
+        let place = |&head: &NodeId| {
+            let chain = std::iter::successors(Some(&self.nodes[head]), |node| Some(&self.nodes[node.next?]));
+            let hottest = chain.reduce(|best, node| if node.frequency > best.frequency { node } else { best });
+            (head != NodeId::ENTRY, !self.nodes[head].is_warm, hottest.map(|node| node.rank))
+        };
+        self.pending.sort_by_cached_key(place);
         self.order.clear();
         for head in self.pending.drain(..) {
             self.order.extend(std::iter::successors(Some(head), |&node| self.nodes[node].next));
@@ -229,7 +235,9 @@ impl Placement {
         for (id, block) in machine.program.blocks.entries() {
             let header = NodeId::new(id.index());
             if block.heads.is_some_and(|span| span.height == 0) && block.frequency >= 1.0 {
-                let is_repeated = self.is_short_test(machine, header, settings);
+                let mut latches = machine.program.incoming(id).filter(|edge| edge.from >= id);
+                let is_repeated = self.is_short_test(machine, header, settings)
+                    && latches.all(|edge| matches!(self.terminator(machine, NodeId::new(edge.from.index())), Op::Jump));
                 let start = self.likeliest(header).filter(|_| is_repeated).unwrap_or(header);
                 self.nodes[start].is_aligned = true;
             }

@@ -29,13 +29,31 @@ pub fn simplify(function: &mut Function, op: VectorOp, lanes: Lanes, args: [Valu
         Inst::Vector { op, args, .. } if op == wanted => Some(args),
         _ => None,
     };
+    // The vector whose signs a value has in its lanes' lowest bits.
+    let signs_in = |value: Value| match function[value] {
+        Inst::Vector { op: ShiftRight, lanes: own, args: [vector, count, _] } if own == lanes => {
+            (second == Some(lanes.splat(1)) && function.as_constant(count) == Some((lanes.lane.bits() - 1).into()))
+                .then_some(vector)
+        }
+        _ => None,
+    };
     Some(Simpler::Value(match op {
         Add | Mul | And | Or | Xor | Equal | NotEqual if is_bits && first.is_some() && second.is_none() => {
             return Some(Simpler::Inst(Inst::vector(op, lanes, &[b, a])));
         }
         Add | Sub | Or | Xor | ShiftLeft | ShiftRight | ShiftRightSigned if is_bits && second == zero => a,
         And | Or if a == b => a,
-        And if second == ones => a,
+        And if second == ones || signs_in(a).is_some() => a,
+        Equal if let Some(vector) = signs_in(a) => {
+            return Some(Simpler::Inst(Inst::vector(Greater, lanes, &[function.constant(lanes.ty, 0), vector])));
+        }
+        Greater
+            if first == zero
+                && is_bits
+                && matches!(function[b], Inst::Vector { op, lanes: own, .. } if op.is_comparison() && own.lane.bytes() >= lanes.lane.bytes()) =>
+        {
+            b
+        }
         And if second == zero => b,
         Xor if let Some([inner, same, _]) = made_by(a, Xor)
             && same == b =>
@@ -107,7 +125,9 @@ fn insert(function: &Function, lanes: Lanes, [vector, scalar, at]: [Value; 3]) -
     let index = function.as_constant(at)?;
     let source = extracted_from(scalar, index);
     let mut others = (0..last).map(|index| (index, function.lane_source(lanes, vector, index)));
-    if source == Some(vector) {
+    let holds = |rest: Value| function.as_wide(rest).map(|wide| wide.lane(lanes.lane, index as usize));
+    let held = function.lane_source(lanes, vector, index).err().and_then(holds);
+    if source == Some(vector) || held.is_some() && held == function.as_constant(scalar) {
         Some(Simpler::Value(vector))
     } else if index != last {
         None

@@ -1,9 +1,10 @@
 //! Replaces calls by the bodies of their callees, which have been optimized already.
 //!
 //! A call is inlined if the callee is no larger than the call would save, which grows with how often the call runs and
-//! how many of its arguments are constant. A function with one caller may be much larger, because it moves rather than
+//! how many of its arguments are constant. What those make unreachable does not count. A function with one caller may be much larger, because it moves rather than
 //! doubles. The call and the callee must agree on the signature.
 
+mod arguments;
 mod graft;
 mod site;
 mod summary;
@@ -22,15 +23,20 @@ use crate::ir::{Attribute, Block, Function, Inst, Value, Values};
 /// The size that is worth it for a call that runs as often as its caller.
 const SIZE_PER_RUN: Budget<f32> = Budget::new(40.0, 1.0..=4000.0);
 const SIZE_PER_CONSTANT: f32 = 10.0;
-/// For each of the callee's branches that a constant decides.
-const SIZE_PER_TEST: f32 = 12.0;
+/// What [`Attribute::InlineHint`] multiplies the size by.
+const HINTED: f32 = 1.6;
+/// Each guess at a branch halves a frequency, so that of a call deep in a function says little. Unless it is below
+/// `RARE`, a call counts as running at least this often, without a hint and with one.
+const LEAST_RUNS: [f32; 2] = [0.2, 0.9];
+const RARE: f32 = 0.02;
 /// Calls in deep loops count as running no more often than this.
 const MOST_RUNS: f32 = 3.0;
 const SIZE_WITH_ONE_CALLER: Budget<f32> = Budget::new(400.0, 1.0..=40_000.0);
 /// A function may grow by this much, and by its own size.
 const GROWTH: Budget<u32> = Budget::new(2000, 1..=20_000);
-/// Slots are not shared, so these bound what inlining adds to each frame of a recursion.
-const FRAME_GROWTH: Budget<u64> = Budget::new(64, 0..=6400);
+/// Slots are not shared, so these bound what inlining adds to a frame, and to each frame of a recursion.
+const FRAME_GROWTH: Budget<u64> = Budget::new(1024, 0..=6400);
+const RECURSIVE_FRAME_GROWTH: Budget<u64> = Budget::new(128, 0..=6400);
 const MOST_PASSED: Budget<u64> = Budget::new(4096, 0..=40_000);
 
 /// Calls that are `alwaysinline` may add this much, which stops a tree of them from doubling at every level.
@@ -82,7 +88,9 @@ fn inline(function: &mut Function, context: &mut Context, may_choose: bool) -> C
             sites.extend(appraise(function, call, callee, facts, profile.frequency(block)));
         }
     }
-    let chosen = choose(function, cfg.order(), sites);
+    let frame_growth =
+        if program.facts.symbols[context.symbol].is_recursive { RECURSIVE_FRAME_GROWTH } else { FRAME_GROWTH };
+    let chosen = choose(function, cfg.order(), sites, frame_growth.get());
 
     let (first_new, mut replacements) = (function.blocks.len(), Replacements::new(function));
     let mut several = FxHashMap::default();
@@ -138,24 +146,29 @@ fn appraise(function: &Function, call: Value, callee: &Function, facts: SymbolFa
     }
     let args = &function[function[call].list()][..callee.signature.params.len()];
     let constants = args.iter().filter(|&&arg| function[arg].is_leaf()).count() as f32;
-    let decided = args.iter().zip(summary.tests).filter(|&(&arg, _)| function[arg].is_leaf());
-    let decided: f32 = decided.map(|(_, tests)| f32::from(tests)).sum();
+    let is_deciding =
+        |(&arg, index): (&Value, u32)| summary.deciding_params >> index & 1 != 0 && function[arg].is_leaf();
+    let size = match args.iter().zip(0..32).any(is_deciding) {
+        true => arguments::size_given(function, args, callee),
+        false => summary.inline_size?,
+    };
     let mut worth = summary.call_size as f32;
-    if !summary.never_returns && !either_has(function, call, callee, Attribute::Cold) {
-        worth += decided * SIZE_PER_TEST;
-        worth += runs.min(MOST_RUNS) * (SIZE_PER_RUN.get() + constants * SIZE_PER_CONSTANT);
+    if !summary.promises.has(Attribute::NoReturn) && !either_has(function, call, callee, Attribute::Cold) {
+        let is_hinted = either_has(function, call, callee, Attribute::InlineHint);
+        let least = LEAST_RUNS[usize::from(is_hinted)] * (runs / RARE).min(1.0);
+        let per_run = SIZE_PER_RUN.get() * if is_hinted { HINTED } else { 1.0 } + constants * SIZE_PER_CONSTANT;
+        worth += runs.clamp(least, MOST_RUNS) * per_run;
         if facts.has_one_caller {
             worth += (runs * runs).min(1.0) * SIZE_WITH_ONE_CALLER.get() + SIZE_PER_RUN.get();
         }
     }
-    let price = summary.inline_size? as f32 / worth;
+    let price = size as f32 / worth;
     (price <= 1.0).then_some(Candidate { call, summary, price })
 }
 
 /// The best calls that the budgets allow. The function takes on the personality that their callees need.
-fn choose(function: &mut Function, blocks: &[Block], mut sites: Vec<Candidate>) -> BitSet<Value> {
-    let (mut room, mut frame_room, mut passing_room) =
-        (GROWTH.get() + size_of(function, blocks), FRAME_GROWTH.get(), MOST_PASSED.get());
+fn choose(function: &mut Function, blocks: &[Block], mut sites: Vec<Candidate>, mut frame_room: u64) -> BitSet<Value> {
+    let (mut room, mut passing_room) = (GROWTH.get() + size_of(function, blocks), MOST_PASSED.get());
     let (mut chosen, mut forced_room) = (BitSet::new(function.value_count()), FORCED_GROWTH);
     sites.sort_by(|a, b| a.price.total_cmp(&b.price));
     let own = |function: &Function| function.personality.and_then(|routine| function.as_symbol(routine));

@@ -1,21 +1,24 @@
 //! What a function's callers need to know of it, once no more passes will change it.
 
+use super::arguments::{LARGEST_WALKED, deciding_params};
 use super::site::depends_on_personality;
+use crate::analysis::Borrowing;
 use crate::base::IndexVec;
-use crate::ir::{AbiType, Block, Function, Inst, Query, Route, SlotId, SymbolId, Value};
+use crate::ir::{AbiType, Attributes, Block, Function, Inst, Query, Route, SlotId, SymbolId, Value};
+use crate::opt::call_effects::promises;
 use crate::opt::context::Analyses;
-use crate::opt::edit::constant_comparison;
 use crate::opt::float_environment::{FloatEnvironment, rounds};
 use crate::opt::program::Program;
 use crate::opt::promote_slots::LARGEST_SLOT;
 
 /// A call and its share of the callee's prologue and epilogue, in instructions.
 const CALL_SIZE: u32 = 4;
-const COUNTED_PARAMS: usize = 16;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Summary {
-    pub never_returns: bool,
+    /// What holds of every call to it.
+    pub promises: Attributes,
+    pub borrowing: Borrowing,
     /// Its size in instructions, if it can be inlined at all.
     pub inline_size: Option<u32>,
     /// It asks for its frame or return address, which inlining would change.
@@ -28,8 +31,8 @@ pub struct Summary {
     pub frame_size: u64,
     /// The bytes of the small aggregates that it passes, most of which are promoted once it is inlined.
     pub passed_size: u64,
-    /// For each of its first parameters, how many branches depend on nothing else.
-    pub tests: [u8; COUNTED_PARAMS],
+    /// A bit for each of its first parameters that helps to decide a branch.
+    pub deciding_params: u32,
 }
 
 /// Roughly the number of machine instructions.
@@ -45,7 +48,8 @@ pub fn size_of(function: &Function, blocks: &[Block]) -> u32 {
 impl Summary {
     pub fn new(function: &Function, program: &Program, analyses: &mut Analyses) -> Self {
         let module = program.module;
-        let blocks = analyses.cfg(function).order();
+        let cfg = analyses.cfg(function);
+        let blocks = cfg.order();
         let insts = || blocks.iter().flat_map(|&block| &function[block].insts).map(|&inst| function[inst]);
         let needs_own_frame = |inst: Inst| {
             matches!(
@@ -75,16 +79,25 @@ impl Summary {
         let (returned, kept): (Vec<_>, Vec<_>) = used_slots(function, blocks).into_iter().partition(|slot| slot.1);
         let aggregates = passed().chain(received).chain(returned.iter().map(|slot| slot.0));
         let (small, large): (Vec<u64>, Vec<u64>) = aggregates.partition(|&bytes| bytes <= LARGEST_SLOT.into());
+        let size = size_of(function, blocks);
+        // An aggregate result would be read as the address that is returned.
+        let is_plain = !function.calls_setjmp()
+            && function.signature.variadic_after.is_none()
+            && function.signature.results.iter().all(|ty| matches!(ty, AbiType::Scalar(_)));
         Self {
-            never_returns: !blocks.iter().any(|&block| function[block].terminator.returns()),
+            promises: promises(function, cfg),
+            borrowing: match size > CALL_SIZE && is_plain {
+                true => Borrowing::of(function, blocks, &|call| program.borrowing(function, call)),
+                false => Borrowing::default(),
+            },
             sees_own_frame: insts().any(|inst| matches!(inst, Inst::Query { query } if query != Query::ThreadPointer)),
             personality: depends_on_personality(function, blocks)
                 .then(|| function.personality.and_then(|routine| function.as_symbol(routine))),
-            inline_size: is_inlinable.then(|| size_of(function, blocks)),
+            inline_size: is_inlinable.then_some(size),
             call_size: CALL_SIZE + passed().map(|bytes| 1 + bytes.min(LARGEST_SLOT.into()) as u32 / 4).sum::<u32>(),
             frame_size: kept.iter().map(|slot| slot.0).chain(large).sum(),
             passed_size: small.iter().sum(),
-            tests: count_tests(function, blocks),
+            deciding_params: if size <= LARGEST_WALKED.get() { deciding_params(function, blocks) } else { 0 },
         }
     }
 }
@@ -105,16 +118,4 @@ fn used_slots(function: &Function, blocks: &[Block]) -> Vec<(u64, bool)> {
     }
     let size = |slot: SlotId| function.slots[slot].size.max(function.slots[slot].align).into();
     slots.entries().filter_map(|(slot, &is_returned)| Some((size(slot), is_returned?))).collect()
-}
-
-fn count_tests(function: &Function, blocks: &[Block]) -> [u8; COUNTED_PARAMS] {
-    let mut tests = [0u8; COUNTED_PARAMS];
-    for selector in blocks.iter().filter_map(|&block| function[block].terminator.selector()) {
-        let tested = constant_comparison(function, selector).map(|(_, tested, _)| tested);
-        let mut counts = function[Block::ENTRY].params.iter().zip(&mut tests);
-        if let Some((_, count)) = counts.find(|&(&param, _)| Some(param) == tested) {
-            *count = count.saturating_add(1);
-        }
-    }
-    tests
 }

@@ -6,6 +6,7 @@
 
 mod rename;
 mod survey;
+mod unions;
 
 pub use self::survey::LARGEST_SLOT;
 use super::context::{Change, Context};

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::Variable;
+use super::unions::widen_accesses;
 use crate::base::{Budget, IndexVec};
 use crate::ir::{BinaryOp, Block, Cell, Extension, Function, Inst, Ordering, SlotId, UnaryOp, Value};
 use crate::opt::edit::{Replacements, displaced};
@@ -44,6 +45,13 @@ struct Shape {
     touched: u64,
     /// Where an access starts or ends, and in the end where a piece starts.
     cuts: u64,
+    /// The cuts that are not just the end of a narrow integer at the start of a word.
+    firm_cuts: u64,
+    /// What accesses of a word or more read.
+    read_whole: u64,
+    written: u64,
+    /// Where a 64-bit integer starts.
+    longs: u64,
     /// Where a float of each size starts.
     singles: u64,
     doubles: u64,
@@ -95,6 +103,17 @@ impl Survey {
             function.map_terminator_operands(block, |operand| replacements.get(operand));
             function.for_each_terminator_operand(block, |operand| survey.escape(function, operand));
         }
+        if survey.shapes.iter().any(|shape| shape.unions() != 0) {
+            let is_union = |slot: SlotId, offset: u32| survey.shapes[slot].unions().unbounded_shr(offset) & 1 != 0;
+            let accesses = survey.accesses.iter().filter(|it| is_union(it.span.slot, it.span.offset));
+            let mut homes: Vec<Block> = accesses.map(|access| access.block).collect();
+            homes.dedup();
+            let written = |slot, offset| is_union(slot, offset).then(|| (survey.shapes[slot].written >> offset) as u8);
+            homes.into_iter().for_each(|block| widen_accesses(function, block, written));
+            replacements.apply_to_variables(function);
+            *replacements = Replacements::new(function);
+            return Self { has_folded: true, ..Self::new(function, blocks, replacements) };
+        }
         survey.shapes.indices().for_each(|slot| survey.cut(slot));
         survey
     }
@@ -127,8 +146,9 @@ impl Survey {
             }
             Inst::Blit { from, to, size } => {
                 for (address, is_write) in [(from, false), (to, true)] {
-                    if let Some((shape, _)) = self.touch(function, block, address, 0, size, is_write) {
+                    if let Some((shape, bit)) = self.touch(function, block, address, 0, size, is_write) {
                         shape.is_blitted = true;
+                        shape.firm_cuts |= bit.unbounded_shl(size);
                     }
                 }
             }
@@ -157,6 +177,10 @@ impl Survey {
         let offset = start as u32;
         shape.touched |= below(size) << offset;
         shape.cuts |= 1 << offset | 1u64.unbounded_shl(offset + size);
+        shape.firm_cuts |=
+            1 << offset | if offset.is_multiple_of(8) && size < 8 { 0 } else { 1u64.unbounded_shl(offset + size) };
+        shape.read_whole |= if size >= 8 && !is_write { below(size) << offset } else { 0 };
+        shape.written |= if is_write { below(size) << offset } else { 0 };
         self.accesses.push(Access { block, span: Span { slot, offset, size }, is_write });
         Some((shape, 1 << offset))
     }
@@ -177,9 +201,11 @@ impl Survey {
                 32.. if is_set(shape.wides) => Cell::V256,
                 16.. if is_set(shape.wides) => Cell::V128,
                 10.. if is_set(shape.extendeds) => Cell::F80,
-                8.. if is_set(shape.doubles) => Cell::F64,
+                8.. if is_set(shape.doubles & !shape.longs) => Cell::F64,
                 4..8 if is_set(shape.singles) => Cell::F32,
-                _ => Cell::widest_within(room),
+                1 | 2 | 4 | 8 => Cell::widest_within(room),
+                // No load or store names it, and other slots are likely to be cut where their fields are aligned.
+                _ => Cell::widest_within(room.min(1 << (offset | 8).trailing_zeros())),
             };
             let extension = if is_set(shape.signed) { Extension::Sign } else { Extension::Zero };
             self.pieces.push(Piece { slot, offset, cell, extension });
@@ -219,6 +245,20 @@ impl Survey {
 }
 
 impl Shape {
+    /// The starts of the words that are read whole, and otherwise only used at their low end.
+    #[inline]
+    fn unions(&self) -> u64 {
+        const STARTS: u64 = u64::MAX / 0xff;
+        let soft_cuts = self.cuts & !self.firm_cuts & !STARTS;
+        if soft_cuts == 0 || self.stays_in_memory {
+            return 0;
+        }
+        // For each word, whether a mask has a bit in it.
+        let any = |mask: u64| u64::from_le_bytes(mask.to_le_bytes().map(|byte| u8::from(byte != 0)));
+        let others = self.firm_cuts & !STARTS | self.singles | self.within_wides;
+        any(soft_cuts) & !any(others) & self.read_whole
+    }
+
     #[inline]
     fn note_cell(&mut self, cell: Cell, bit: u64) {
         match cell {
@@ -228,7 +268,8 @@ impl Shape {
                 *if cell == Cell::F80 { &mut self.extendeds } else { &mut self.wides } |= bit;
                 self.within_wides |= bit * (below(cell.bytes()) - 1);
             }
-            Cell::I8 | Cell::I16 | Cell::I32 | Cell::I64 => {}
+            Cell::I64 => self.longs |= bit,
+            Cell::I8 | Cell::I16 | Cell::I32 => {}
         }
     }
 }

@@ -3,8 +3,8 @@
 //! A constant goes on the right, and is added rather than subtracted. Floats keep their order and their roundings.
 
 use super::{Rewrite, Simplifier};
-use crate::ir::{BinaryOp, Condition, Inst, Type, UnaryOp, Value, evaluate};
-use crate::opt::edit::displaced;
+use crate::ir::{BinaryOp, Condition, Inst, NoWrap, Type, UnaryOp, Value, evaluate};
+use crate::opt::edit::{displaced, either};
 
 impl Simplifier<'_> {
     pub(super) fn rewrite_binary(&mut self, op: BinaryOp, ty: Type, lhs: Value, rhs: Value) -> Rewrite {
@@ -17,6 +17,24 @@ impl Simplifier<'_> {
             (None, Some(constant)) => self.rewrite_with_constant(op, ty, lhs, constant),
             _ => self.rewrite_variables(op, ty, lhs, rhs),
         }
+    }
+
+    /// Hands on a promise not to wrap, where `simpler` only spells the same operation in another way.
+    pub(super) fn with_promise_of(&self, original: Inst, mut simpler: Inst) -> Inst {
+        use BinaryOp::*;
+        let Inst::Binary { op, ty, no_wrap: promise, lhs, rhs } = original else { return simpler };
+        if let Inst::Binary { op: new_op, no_wrap, lhs: new_lhs, rhs: new_rhs, .. } = &mut simpler {
+            // The least number has no opposite, and as a factor it is no power of two.
+            let is_ordinary = self.function.as_constant(rhs).is_some_and(|bits| bits != ty.mask() ^ ty.mask() >> 1);
+            let signed = promise.signed && is_ordinary;
+            match (op, *new_op) {
+                (Add, Add) | (Mul, Mul) if (lhs, rhs) == (*new_rhs, *new_lhs) => *no_wrap = promise,
+                (Sub, Add) if lhs == *new_lhs => no_wrap.signed = signed,
+                (Mul, ShiftLeft) if lhs == *new_lhs => *no_wrap = NoWrap { signed, ..promise },
+                _ => {}
+            }
+        }
+        simpler
     }
 
     fn rewrite_with_constant(&mut self, op: BinaryOp, ty: Type, lhs: Value, constant: u64) -> Rewrite {
@@ -36,11 +54,20 @@ impl Simplifier<'_> {
             (And, _) if self.bits(lhs) & !constant == 0 => return Rewrite::To(lhs),
             (And, _) if self.bits(lhs) & constant == 0 => return self.fold_to(ty, 0),
             (And, _) if let Some(arg) = self.without_excess(lhs, constant) => self.with_constant(And, arg, constant),
+            (And, _) if let Some(part) = self.without_other_field(lhs, constant) => {
+                self.with_constant(op, part, constant)
+            }
+            (ShiftRight, _) if let Some(part) = self.without_other_field(lhs, ones << constant) => {
+                self.with_constant(op, part, constant)
+            }
             (Or, _) if self.bits(lhs) & !constant == 0 => return self.fold_to(ty, constant),
             (Xor, 1) if let Some(negated) = self.negated(lhs) => negated,
             (ShiftRightSigned, _) if self.is_non_negative(lhs) => self.with_constant(ShiftRight, lhs, constant),
             (ShiftRight, _) if self.bits(lhs) >> constant == 0 => return self.fold_to(ty, 0),
             (RotateRight, _) => self.with_constant(RotateLeft, lhs, width - constant),
+            (Div | Rem, _) if ty.signed(constant) > 1 && self.is_found_non_negative(lhs) => {
+                self.with_constant(if op == Div { UnsignedDiv } else { UnsignedRem }, lhs, constant)
+            }
             (Div | Rem | UnsignedDiv | UnsignedRem, _) => return self.rewrite_division(op, ty, lhs, constant),
             _ => return self.merge_constants(op, ty, lhs, constant),
         };
@@ -123,9 +150,17 @@ impl Simplifier<'_> {
             {
                 Rewrite::Into(rotation)
             }
+            (Or, ..) if let Some(whole) = self.rejoined(lhs, rhs) => Rewrite::To(whole),
             (Or | Add | Xor, ..) if self.bits(lhs) & self.bits(rhs) == 0 => self.rewrite_bytes(ty, lhs, rhs),
             _ => Rewrite::Keep,
         }
+    }
+
+    /// The `I64` that two values are the upper and the lower half of.
+    fn rejoined(&self, high: Value, low: Value) -> Option<Value> {
+        let (BinaryOp::And, whole, 0xffff_ffff_0000_0000) = self.as_with_constant(high)? else { return None };
+        let Inst::Unary { op: UnaryOp::ZeroExtend32, arg, .. } = self.function[low] else { return None };
+        (self.function[arg] == Inst::Unary { op: UnaryOp::Truncate, ty: Type::I32, arg: whole }).then_some(whole)
     }
 
     /// `(x << n) op (x >> (width - n))`.
@@ -175,8 +210,10 @@ impl Simplifier<'_> {
         if let Some(holds) = self.truth(condition) {
             return Rewrite::To(if holds { if_true } else { if_false });
         }
+        if let Some(value) = either(self.function, condition, if_true, if_false) {
+            return Rewrite::To(value);
+        }
         let test = match (self.function.as_constant(if_true), self.function.as_constant(if_false)) {
-            _ if if_true == if_false => return Rewrite::To(if_true),
             (Some(1), Some(0)) if ty.is_integer() => self.compare_with(Condition::NotEqual, condition, 0),
             (Some(0), Some(1)) if ty.is_integer() => self.compare_with(Condition::Equal, condition, 0),
             _ => return Rewrite::Keep,

@@ -1,7 +1,7 @@
 //! Which bits of an integer may be set. That one mask removes most extensions, masks and range checks.
 
 use super::Simplifier;
-use crate::ir::{BinaryOp, Cell, Extension, Inst, Type, UnaryOp, Value, evaluate};
+use crate::ir::{BinaryOp, Cell, Extension, Inst, Type, UnaryOp, Value, VectorOp, evaluate};
 
 /// All the bits up to the highest one of `most`.
 pub fn up_to(most: u64) -> u64 {
@@ -33,6 +33,8 @@ impl Simplifier<'_> {
         match *inst {
             Inst::Load { cell, extension: Extension::Zero, .. } => cell_mask(cell),
             Inst::Compare { .. } => 1,
+            Inst::Vector { op: VectorOp::Signs, lanes, .. } => (1 << lanes.count()) - 1,
+            Inst::Vector { op: VectorOp::Extract, lanes, .. } => lanes.lane.mask(),
             Inst::Result { of, .. } if matches!(self.function[of], Inst::Overflow { .. }) => 1,
             Inst::Select { if_true, if_false, .. } => self.bits(if_true) | self.bits(if_false),
             Inst::Unary { op: UnaryOp::LeadingZeros | UnaryOp::TrailingZeros | UnaryOp::CountOnes, .. } => 127,

@@ -22,6 +22,7 @@ impl Simplifier<'_> {
             (Some(_), None) => Rewrite::Into(Inst::Compare { condition: condition.swapped(), ty, lhs: rhs, rhs: lhs }),
             _ if ty.is_float() => Rewrite::Keep,
             _ if lhs == rhs => self.fold_to_truth(evaluate::compare(condition, ty, 0, 0)),
+            _ if let Some(holds) = self.truth_of(condition, lhs, rhs) => self.fold_to_truth(holds),
             (None, Some(constant)) => self.rewrite_constant_comparison(condition, ty, lhs, constant),
             _ => match (self.function[lhs], self.function[rhs]) {
                 (Inst::Unary { op, arg: lhs, .. }, Inst::Unary { op: other, arg: rhs, .. }) if op == other => {
@@ -29,6 +30,9 @@ impl Simplifier<'_> {
                         UnaryOp::SignExtend32 => Rewrite::Into(Inst::Compare { condition, ty: Type::I32, lhs, rhs }),
                         UnaryOp::ZeroExtend32 => {
                             Rewrite::Into(Inst::Compare { condition: unsigned(condition), ty: Type::I32, lhs, rhs })
+                        }
+                        UnaryOp::ByteSwap if matches!(condition, Equal | NotEqual) => {
+                            Rewrite::Into(Inst::Compare { condition, ty, lhs, rhs })
                         }
                         _ => Rewrite::Keep,
                     }
@@ -70,6 +74,9 @@ impl Simplifier<'_> {
                 let masked = self.make_with_constant(BinaryOp::And, whole, mask << count);
                 self.compare_with(condition, masked, 0)
             }
+            (Equal | NotEqual, _, Inst::Unary { op: op @ UnaryOp::ByteSwap, arg, .. }) => {
+                self.compare_with(condition, arg, evaluate::unary(op, ty, constant))
+            }
             (Equal | NotEqual, 0, leaf) if self.is_never_null(leaf) => {
                 return self.fold_to_truth(condition == NotEqual);
             }
@@ -85,6 +92,11 @@ impl Simplifier<'_> {
             {
                 let [if_true, if_false] = [yes, no].map(|value| self.constant(Type::I32, holds(value).into()));
                 Inst::Select { ty: Type::I32, condition: test, if_true, if_false }
+            }
+            (_, _, Inst::Unary { .. } | Inst::Binary { .. } | Inst::Select { .. })
+                if let Some(direct) = self.as_one_comparison(condition, lhs, constant) =>
+            {
+                direct
             }
             _ => return Rewrite::Keep,
         };

@@ -1,53 +1,32 @@
 //! What the walk carries along edges: which are still taken, what they pass, and what their branches proved.
 
-use rustc_hash::FxHashMap;
-
 use super::bits::up_to;
 use super::memory::State;
 use super::{Known, Simplifier, UNKNOWN};
-use crate::base::{IndexVec, Lists};
+use crate::base::Lists;
 use crate::ir::{BinaryOp, Block, Condition, Edge, Function, Inst, Odds, Terminator, Type, Value};
 use crate::opt::context::Change;
 use crate::opt::edit::evaluated;
 
 /// An edge from a block that has been visited.
 #[derive(Clone, Copy)]
-struct Arrival {
-    from: Block,
-    edge: u32,
-    memory: State,
+pub struct Arrival {
+    pub from: Block,
+    pub edge: u32,
+    pub memory: State,
 }
-
-/// A comparison, written the same way as its negation and its mirror image.
-type Question = (Condition, Value, Option<Value>);
 
 pub struct Flow {
     arrivals: Lists<Block, Arrival>,
-    /// The answer to a question, in all that a block dominates.
-    answers: FxHashMap<Question, (Block, bool)>,
-    /// Whether a value is an operand of any question with an answer, which spares most look-ups.
-    is_asked: IndexVec<Value, bool>,
 }
 
 impl Flow {
     pub fn new(function: &Function) -> Self {
-        let is_asked = IndexVec::filled(false, function.value_count());
-        Self { arrivals: Lists::new(function.blocks.len()), answers: FxHashMap::default(), is_asked }
+        Self { arrivals: Lists::new(function.blocks.len()) }
     }
-}
 
-/// The question that a condition asks, and the answer that makes it true. Zero is `None`.
-fn question(function: &Function, condition: Value) -> (Question, bool) {
-    let Inst::Compare { mut condition, mut lhs, mut rhs, .. } = function[condition] else {
-        return ((Condition::Equal, condition, None), false);
-    };
-    if rhs < lhs && function.as_constant(rhs).is_none() {
-        (condition, lhs, rhs) = (condition.swapped(), rhs, lhs);
-    }
-    let rhs = Some(rhs).filter(|&rhs| function.as_constant(rhs) != Some(0));
-    match condition.negated() {
-        Some(negated) if (negated as u8) < condition as u8 => ((negated, lhs, rhs), false),
-        _ => ((condition, lhs, rhs), true),
+    pub fn arrivals(&self, block: Block) -> impl Iterator<Item = Arrival> {
+        self.arrivals.get(block)
     }
 }
 
@@ -76,9 +55,9 @@ impl Simplifier<'_> {
             _ => {}
         }
         if has_back_edge {
-            self.memory.forget();
+            self.memory.forget(Some(block).filter(|_| !has_side_entry));
         } else {
-            self.memory.join(self.flow.arrivals.get(block).map(|arrival| arrival.memory));
+            self.memory.join(block, self.flow.arrivals.get(block).map(|arrival| arrival.memory));
         }
         for index in 0..self.function[block].params.len() {
             let param = self.function[block].params[index];
@@ -143,23 +122,13 @@ impl Simplifier<'_> {
 
     /// Notes what is known in a block that has only this way in.
     fn learn_from(&mut self, arrival: Arrival) {
-        let Terminator::Branch { condition, .. } = self.function[arrival.from].terminator else { return };
-        let (question, if_true) = question(self.function, condition);
-        if let Some(is_asked) = self.flow.is_asked.get_mut(question.1.index()) {
-            *is_asked = true;
-            self.flow.answers.insert(question, (self.block, if_true == (arrival.edge == 0)));
+        match self.function[arrival.from].terminator {
+            Terminator::Branch { condition, .. } => self.learn(condition, arrival.edge == 0),
+            Terminator::Switch(ref switch) if let Some(&key) = switch.keys.get(arrival.edge as usize) => {
+                self.learn_key(switch.value, key)
+            }
+            _ => {}
         }
-    }
-
-    /// Whether a condition is known to hold here, or to fail.
-    pub(super) fn truth(&self, condition: Value) -> Option<bool> {
-        if let Some(bits) = self.function.as_constant(condition) {
-            return Some(bits != 0);
-        }
-        let (question, if_true) = question(self.function, condition);
-        self.flow.is_asked.get(question.1.index()).filter(|&&is_asked| is_asked)?;
-        let &(scope, answer) = self.flow.answers.get(&question)?;
-        self.dominators.dominates(scope, self.block).then_some(answer == if_true)
     }
 
     pub(super) fn leave_block(&mut self) {
@@ -167,6 +136,15 @@ impl Simplifier<'_> {
         self.position = self.function[block].position;
         self.function.map_terminator_operands(block, |operand| self.replacements.get(operand));
         self.simplify_switch();
+        if let Terminator::Branch { condition, .. } = self.function[block].terminator
+            && let Some((BinaryOp::Xor, opposite, 1)) = self.as_with_constant(condition)
+            && self.bits(opposite) == 1
+        {
+            let test = self.compare_with(Condition::Equal, opposite, 0);
+            let test = self.make(test);
+            self.function.map_terminator_operands(block, |operand| if operand == condition { test } else { operand });
+            self.change = self.change.max(Change::Instructions);
+        }
         if let Terminator::Branch { condition, edges, .. } = self.function[block].terminator
             && let Some(holds) = self.truth(condition)
         {
@@ -181,12 +159,16 @@ impl Simplifier<'_> {
     fn simplify_switch(&mut self) {
         let Terminator::Switch(switch) = &self.function[self.block].terminator else { return };
         let (value, default) = (switch.value, switch.edges[switch.keys.len()]);
-        let terminator = match (self.function.as_constant(value), &switch.keys[..]) {
+        let known = self.sole_number(value);
+        let Terminator::Switch(switch) = &self.function[self.block].terminator else { return };
+        let is_exhaustive = self.function[default.block].insts.is_empty()
+            && self.function[default.block].terminator == Terminator::Unreachable;
+        let terminator = match (known, &switch.keys[..]) {
             (Some(key), _) => Terminator::Jump(switch.edges[switch.edge_index(key)]),
             (_, []) => Terminator::Jump(default),
-            (_, &[key]) => {
-                let edges = [switch.edges[0], default];
-                let odds = switch.weights[..].try_into().map_or(Odds::UNKNOWN, Odds::from_weights);
+            (_, &[key, ref rest @ ..]) if rest.len() <= usize::from(is_exhaustive) => {
+                let edges = [switch.edges[0], switch.edges[1]];
+                let odds = switch.weights.first_chunk().copied().map_or(Odds::UNKNOWN, Odds::from_weights);
                 let test = self.compare_with(Condition::Equal, value, key);
                 Terminator::Branch { condition: self.make(test), edges, odds }
             }

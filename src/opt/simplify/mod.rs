@@ -8,11 +8,13 @@
 mod arithmetic;
 mod bits;
 mod bytes;
+mod carry;
 mod comparison;
 mod division;
 mod flow;
 mod memory;
 mod overflow;
+mod relations;
 mod unary;
 
 use std::hash::BuildHasher;
@@ -22,6 +24,7 @@ use hashbrown::hash_table::Entry;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Level;
+use super::constant_data::ConstantData;
 use super::context::{Change, Context};
 use super::edit::Replacements;
 use super::float_environment::{FloatEnvironment, is_exact};
@@ -55,6 +58,7 @@ const UNKNOWN: Known = Known { bits: u64::MAX, home: Block::ENTRY, memory: memor
 struct Simplifier<'a> {
     function: &'a mut Function,
     module: &'a Module,
+    constant_data: &'a ConstantData,
     cfg: &'a Cfg,
     dominators: &'a Dominators,
     aliases: Aliases<'a>,
@@ -70,8 +74,14 @@ struct Simplifier<'a> {
     /// What back edges pass. Were a constant folded through one of these, its operand would outlive it.
     steps: BitSet<Value>,
     flow: flow::Flow,
+    relations: relations::Relations,
     memory: memory::Memory,
+    /// Whether loads may be [carried](carry) across joins, and those that might be.
+    carries: bool,
+    waiting: Vec<carry::Waiting>,
     block: Block,
+    /// The block has had an effect.
+    has_acted: bool,
     position: Position,
     /// The block's instructions so far.
     kept: Vec<Value>,
@@ -88,11 +98,12 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
         float_environment,
         folds_exactly: float_environment == FloatEnvironment::Accessed || !context.is_before_inlining,
         module: context.program.module,
+        constant_data: &context.program.facts.constant_data,
         cfg,
         dominators,
         aliases: match context.level {
-            Level::O2 => Aliases::new(function, cfg.order(), separate_data),
-            _ => Aliases::without_escapes(function, separate_data),
+            Level::O2 => context.program.aliases(function, cfg.order()),
+            _ => Aliases::without_escapes(separate_data),
         },
         replacements: Replacements::new(function),
         known: IndexVec::filled(UNKNOWN, function.value_count()),
@@ -100,8 +111,12 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
         decided_flags: FxHashMap::default(),
         steps: BitSet::new(function.value_count()),
         flow: flow::Flow::new(function),
+        relations: relations::Relations::new(function),
         memory: memory::Memory::new(size / 2),
+        carries: !context.is_before_inlining && !function.calls_setjmp(),
+        waiting: Vec::new(),
         block: Block::ENTRY,
+        has_acted: false,
         position: function.position,
         kept: Vec::with_capacity(size),
         depth: 0,
@@ -110,12 +125,13 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
     };
     dominators.preorder().iter().for_each(|&block| simplifier.visit_block(block));
     simplifier.replacements.apply_to_variables(simplifier.function);
+    simplifier.carry_loads();
     simplifier.change
 }
 
 impl Simplifier<'_> {
     fn visit_block(&mut self, block: Block) {
-        self.block = block;
+        (self.block, self.has_acted) = (block, false);
         if !self.enter_block() {
             return;
         }
@@ -176,7 +192,10 @@ impl Simplifier<'_> {
         match inst {
             _ if self.folds_exactly && self.float_environment.affects(&inst) && self.would_round(inst) => Rewrite::Keep,
             Inst::Unary { op, ty, arg } => self.rewrite_unary(op, ty, arg),
-            Inst::Binary { op, ty, lhs, rhs, .. } => self.rewrite_binary(op, ty, lhs, rhs),
+            Inst::Binary { op, ty, lhs, rhs, .. } => match self.rewrite_binary(op, ty, lhs, rhs) {
+                Rewrite::Into(simpler) => Rewrite::Into(self.with_promise_of(inst, simpler)),
+                rewrite => rewrite,
+            },
             Inst::Compare { condition, ty, lhs, rhs } => self.rewrite_comparison(condition, ty, lhs, rhs),
             Inst::Select { ty, condition, if_true, if_false } => self.rewrite_select(ty, condition, if_true, if_false),
             Inst::Vector { op, lanes, args } => match vector::simplify(self.function, op, lanes, args) {
@@ -211,7 +230,6 @@ impl Simplifier<'_> {
         let Self { function, known: table, numbered, kept, .. } = self;
         let mut slot = None;
         if inst.effect() != Effect::Acts {
-            let hash = |inst: Inst, memory: memory::State| FxBuildHasher.hash_one((key(inst), memory));
             let is_equal = |&other: &Value| {
                 merged(function[other], inst, table[other].home == self.block).is_some()
                     && table[other].memory == memory
@@ -237,9 +255,22 @@ impl Simplifier<'_> {
         match slot {
             // In a preorder, one that does not dominate this block dominates no later one.
             Some(entry) => _ = entry.insert(value),
-            None => self.memory.note(Writes::of(function, &inst), value),
+            None => {
+                self.memory.note(Writes::of(function, &inst), value);
+                self.has_acted = true;
+            }
+        }
+        if self.carries && memory != memory::State::INITIAL {
+            self.wait_at_join(value, memory);
         }
         value
+    }
+
+    /// A load like this one that has read memory in a state, by the end of a block.
+    fn loaded_in(&self, state: memory::State, load: Inst, block: Block) -> Option<Value> {
+        let is_equal = |&other: &Value| self.function[other] == load && self.known[other].memory == state;
+        let found = self.numbered.find(hash(load, state), is_equal).copied();
+        found.filter(|&other| self.dominators.dominates(self.known[other].home, block))
     }
 
     fn constant(&mut self, ty: Type, bits: u64) -> Value {
@@ -308,6 +339,11 @@ fn merged(earlier: Inst, later: Inst, are_in_one_block: bool) -> Option<Inst> {
         _ => return (earlier == later).then_some(earlier),
     };
     (plain(earlier) == plain(later)).then_some(both)
+}
+
+#[inline(always)]
+fn hash(inst: Inst, memory: memory::State) -> u64 {
+    FxBuildHasher.hash_one((key(inst), memory))
 }
 
 /// What tells most instructions apart, and is quicker to hash than all of one.

@@ -18,6 +18,10 @@ impl Simplifier<'_> {
             (Negate, Inst::Binary { op: op @ BinaryOp::Sub, lhs, rhs, .. }) if ty.is_integer() => {
                 Rewrite::Into(Inst::binary(op, ty, rhs, lhs))
             }
+            (Truncate, _) if self.bits(arg) as u32 == 0 => self.fold_to(ty, 0),
+            (Truncate, _) if let Some(arg) = self.without_other_field(arg, u32::MAX.into()) => {
+                Rewrite::Into(Inst::Unary { op, ty, arg })
+            }
             (Truncate, _) => self.truncated(arg).map_or_else(|| self.narrow_operation(arg), Rewrite::To),
             (Signed64ToFloat, Inst::Unary { op: SignExtend32, arg, .. }) => {
                 Rewrite::Into(Inst::Unary { op: Signed32ToFloat, ty, arg })
@@ -86,6 +90,12 @@ impl Simplifier<'_> {
                 None => Rewrite::Keep,
             },
         }
+    }
+
+    /// The operand of an `or` that gives all of its `wanted` bits.
+    pub(super) fn without_other_field(&self, value: Value, wanted: u64) -> Option<Value> {
+        let Inst::Binary { op: BinaryOp::Or, lhs, rhs, .. } = self.function[value] else { return None };
+        [(lhs, rhs), (rhs, lhs)].into_iter().find(|&(_, other)| self.bits(other) & wanted == 0).map(|pair| pair.0)
     }
 
     /// The operand of a mask or an extension that changes none of the `wanted` bits.

@@ -26,7 +26,7 @@ pub fn of_function(name: &[u8], text: &[u8]) -> bool {
         | b"no-signed-zeros-fp-math" | b"no-trapping-math" | b"unsafe-fp-math" | b"reciprocal-estimates"
         | b"denormal-fp-math" | b"denormal-fp-math-f32" | b"denormal_fpenv"
         // How hard to try, and for what.
-        | b"inlinehint" | b"hot" | b"optsize" | b"minsize" | b"optdebug" | b"optforfuzzing" | b"nomerge" | b"nooutline"
+        | b"hot" | b"optsize" | b"minsize" | b"optdebug" | b"optforfuzzing" | b"nomerge" | b"nooutline"
         | b"nonlazybind" | b"tune-cpu" | b"target-cpu" | b"min-legal-vector-width" | b"prefer-vector-width"
         | b"vector-function-abi-variant" | b"no-inline-line-tables" | b"thunk"
         | b"function-inline-cost" | b"function-inline-cost-multiplier" | b"function-inline-threshold"

@@ -191,6 +191,7 @@ fn counterpart(name: &[u8]) -> Option<Attribute> {
         b"noreturn" => Attribute::NoReturn,
         b"noinline" | b"optnone" => Attribute::NoInline,
         b"alwaysinline" => Attribute::AlwaysInline,
+        b"inlinehint" => Attribute::InlineHint,
         b"cold" => Attribute::Cold,
         b"returns_twice" => Attribute::ReturnsTwice,
         b"builtin" => Attribute::Builtin,

@@ -203,3 +203,9 @@ pub static BLSI: Row = scalar("blsi", 0, 0x0f38f3, BmiUnary).digit(3);
 pub static SHLX: Row = scalar("shlx", 0x66, 0x0f38f7, BmiShift);
 pub static SHRX: Row = scalar("shrx", 0xf2, 0x0f38f7, BmiShift);
 pub static SARX: Row = scalar("sarx", 0xf3, 0x0f38f7, BmiShift);
+
+/// `minss` and `minsd`, and then `maxss` and `maxsd`.
+pub static SCALAR_EXTREMES: [[Row; 2]; 2] = [
+    [float("minss", 0xf3, 0x0f5d, Binary), float("minsd", 0xf2, 0x0f5d, Binary)],
+    [float("maxss", 0xf3, 0x0f5f, Binary), float("maxsd", 0xf2, 0x0f5f, Binary)],
+];

@@ -49,12 +49,14 @@ impl Expander<'_, '_> {
         }
     }
 
-    /// The bit scans leave their result undefined for zero. `bsr` gives the bit's number, which `xor` turns into a count.
-    fn count_zeros(&mut self, op: UnaryOp, ty: Type, result: Reg, arg: Rm, for_zero: Reg) {
+    /// The bit scans leave their result's register as it is for zero. `bsr` gives the bit's number, which `xor` turns into
+    /// a count.
+    fn count_zeros(&mut self, op: UnaryOp, ty: Type, result: Reg, arg: Rm, scanned: Reg) {
         let (width, is_leading) = (ty.bits(), op == UnaryOp::LeadingZeros);
-        self.assembler.load_integer(for_zero, if is_leading { 2 * width - 1 } else { width }.into());
-        self.assembler.read(if is_leading { &opcodes::BSR } else { &opcodes::BSF }, ty.into(), result, arg);
-        self.assembler.move_if(Cc::Equal, Size::Dword, result, for_zero);
+        let scanned = if arg.involves(result) { scanned } else { result };
+        self.assembler.load_integer(scanned, if is_leading { 2 * width - 1 } else { width }.into());
+        self.assembler.read(if is_leading { &opcodes::BSR } else { &opcodes::BSF }, ty.into(), scanned, arg);
+        self.copy(Size::Dword, result, scanned.into());
         if is_leading {
             self.assembler.alu_immediate(Alu::Xor, Size::Dword, result, width as i32 - 1);
         }

@@ -14,7 +14,10 @@ impl Expander<'_, '_> {
         let mut source = None;
         match lhs {
             Some(lhs) if is_vex => source = Some(self.register(lhs)),
-            Some(lhs) => rhs = self.tie(Size::Oword, result, self.location(lhs), Placed::Rm(rhs)).rm(),
+            Some(lhs) => {
+                let width = if self.machine.program.vregs[lhs].bytes < 16 { size } else { Size::Oword };
+                rhs = self.tie(width, result, self.location(lhs), Placed::Rm(rhs)).rm()
+            }
             None => {}
         }
         let form = match opcode.operands {

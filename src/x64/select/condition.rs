@@ -1,10 +1,10 @@
 //! Selects what sets the flags, together with what reads them.
 
 use super::Selector;
-use crate::ir::{BinaryOp, Cell, Condition, Extension, Inst, OverflowOp, Type, UnaryOp, Value};
+use crate::ir::{BinaryOp, Cell, Condition, Extension, Features, Inst, OverflowOp, Type, UnaryOp, Value};
 use crate::regalloc::{Class, VReg};
-use crate::x64::assembler::{Cc, Size};
-use crate::x64::machine::{Flags, Input, Op, Test, TestKind};
+use crate::x64::assembler::{Cc, Size, simd};
+use crate::x64::machine::{Flags, Input, Op, Single, Test, TestKind};
 
 fn integer_cc(condition: Condition) -> Cc {
     use Condition::*;
@@ -166,6 +166,18 @@ impl Selector<'_> {
 
     pub(super) fn select_select(&mut self, value: Value, ty: Type, condition: Value, choices: [Value; 2]) {
         let result = self.vreg(value);
+        if let Inst::Compare { condition: order @ (Condition::FloatLess | Condition::FloatGreater), lhs, rhs, .. } =
+            self.function[condition]
+            && ty != Type::F80
+            && (choices == [lhs, rhs] || choices == [rhs, lhs])
+        {
+            // These give their second operand unless the first is less, or greater.
+            let is_greatest = (order == Condition::FloatGreater) == (choices[0] == lhs);
+            let row = &simd::SCALAR_EXTREMES[usize::from(is_greatest)][usize::from(ty == Type::F64)];
+            let (lhs, rhs) = (Some(self.vreg(choices[0])), self.register_input(choices[1]));
+            let is_vex = self.machine.features.has(Features::AVX);
+            return self.emit(Op::Single(Single { row, result, lhs, rhs, immediate: None, size: ty.into(), is_vex }));
+        }
         let test = if self.needs_two_flags(condition) {
             self.constant_test(Cc::NotEqual, Type::I32, condition, 0)
         } else {

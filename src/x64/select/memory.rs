@@ -2,7 +2,7 @@
 
 use super::Selector;
 use super::arithmetic::alu_op;
-use crate::ir::{Cell, Extension, Inst, Ordering, Value};
+use crate::ir::{Cell, Extension, Inst, Ordering, Value, VectorOp};
 use crate::regalloc::{Class, VReg};
 use crate::x64::abi::Piece;
 use crate::x64::assembler::{Alu, Shift, Size};
@@ -43,6 +43,15 @@ impl Selector<'_> {
         if let Some(immediate) = bits.and_then(|bits| i32::try_from(cell.extend(bits, Extension::Sign) as i64).ok()) {
             return self.store_immediate(cell.into(), immediate, to);
         }
+        // The first lane is stored from where it is.
+        let value = match self.function[value] {
+            Inst::Vector { op: VectorOp::Extract, lanes, args: [vector, index, _] }
+                if lanes.lane.bytes() >= 4 && lanes.lane.cell() == cell && self.immediate(index) == Some(0) =>
+            {
+                vector
+            }
+            _ => value,
+        };
         let value = self.vreg(value);
         self.store(cell.into(), value, to);
     }

@@ -111,6 +111,12 @@ impl Generator {
                 let test = if generator.random.one_in(3) { format!("ceq{ty}") } else { generator.comparison(ty) };
                 emit!(generator, "jnz {}, {then}, {join}", value!(generator, W, "{test} {subject}, {key}"));
                 generator.top_line(&then);
+                if generator.random.one_in(3) {
+                    let ([both], key) = (generator.labels(), generator.random.pick(&[-2, -1, 0, 1, 2]));
+                    let second = value!(generator, W, "{} {subject}, {key}", generator.comparison(ty));
+                    emit!(generator, "jnz {second}, {both}, {join}");
+                    generator.top_line(&both);
+                }
                 generator.observe(L, &then[2..]);
                 match generator.random.below(6) {
                     0 => emit!(generator, "{subject} ={ty} copy {}", generator.random.pick(&[-1, 0, 1])),

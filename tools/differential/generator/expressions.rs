@@ -210,6 +210,14 @@ impl Generator {
                 let op = if self.random.one_in(2) { op.into() } else { self.comparison(ty) };
                 value!(self, W, "{op} {operands}")
             }
+            6 if !ty.is_float() => {
+                // A three-way comparison, or nearly one.
+                let [lhs, rhs] = [(); 2].map(|()| value!(self, ty, "rem {}, 2", self.leaf(ty)));
+                let [more, less] =
+                    [[&lhs, &rhs], [&rhs, &lhs]].map(|[a, b]| value!(self, W, "{} {a}, {b}", self.comparison(ty)));
+                let order = value!(self, W, "sub {more}, {less}");
+                value!(self, W, "{} {order}, {}", self.comparison(W), self.random.pick(&[-1, 0, 1]))
+            }
             _ => {
                 let text = format!("{} {}, {}", self.comparison(ty), self.expression(ty, depth), self.second(ty, 0));
                 self.body.scope.computed.push((W, text.clone()));

@@ -122,7 +122,16 @@ impl Generator {
         let target = if self.program.has_long_vectors { " target \"avx2\"" } else { "" };
         let mut attributes = String::from(if signature.pops { " tailcc" } else { "" });
         if self.random.one_in(4) {
-            let all = ["noinline", "alwaysinline", "cold", "notail", "frame_pointer", "stack_protector", "align 64"];
+            let all = [
+                "noinline",
+                "alwaysinline",
+                "inlinehint",
+                "cold",
+                "notail",
+                "frame_pointer",
+                "stack_protector",
+                "align 64",
+            ];
             attributes.extend([" ", self.random.pick(&all)]);
         }
         let header = format!(

@@ -137,7 +137,8 @@ impl Generator {
         let mut offset = (region.offset + self.offset(room - most * scale, size, align)) as i64;
         // A negative index needs its sign extended.
         let bias = self.random.pick(&[0, 0, 0, 1, most as i64 + 1]);
-        let mut index = if bias == 0 { index } else { value!(self, ty, "sub {index}, {bias}") };
+        let mut index =
+            if bias == 0 { index } else { value!(self, ty, "{}sub {index}, {bias}", self.random.pick(&["", "nsw "])) };
         offset += bias * scale as i64;
         if ty == W {
             index = value!(self, L, "{} {index}", if bias == 0 && self.random.one_in(2) { "extuw" } else { "extsw" });

@@ -1,4 +1,4 @@
-//! Small slots whose addresses never escape, so that an optimizer can cut them into variables.
+//! Slots whose addresses never escape, so that an optimizer can cut them into variables.
 
 use super::memory::Use;
 use super::types::Type::{L, W};
@@ -7,7 +7,7 @@ use super::{Generator, Operand};
 impl Generator {
     /// It must be made in the first block.
     pub(super) fn record(&mut self) {
-        let (name, size) = (self.name("%s"), self.random.pick(&[8, 8, 16, 24]));
+        let (name, size) = (self.name("%s"), self.random.pick(&[8, 8, 16, 24, 72, 128]));
         self.definition(&name, |generator| {
             emit!(generator, "{name} =l alloc8 {size}");
             generator.initialize(&name, size);
@@ -35,8 +35,31 @@ impl Generator {
                 let contents = value!(self, ty, "{} {address}", self.load_spelling(cell));
                 self.observe(ty, &contents);
             }
+            5 => self.copy_whole(),
             _ => self.copy_record(),
         }
+    }
+
+    /// Copies as much as fits, and reads the copy after the original may have changed.
+    fn copy_whole(&mut self) {
+        let [(from, from_room), (to, to_room)] = [(); 2].map(|()| self.random.pick(&self.body.records));
+        let size = from_room.min(to_room);
+        let [from, to] = [(from, Use::Read), (to, Use::Write)].map(|(record, purpose)| {
+            if self.random.one_in(4) { (self.address(size, 1, purpose, 0), false) } else { (record, true) }
+        });
+        if !from.1 && !to.1 {
+            return;
+        }
+        emit!(self, "blit {}, {}, {size}", from.0, to.0);
+        let offset = self.random.within(0..=size / 8 - 1) * 8;
+        if self.random.one_in(2) {
+            match from.1 {
+                true => emit!(self, "storew {}, {}", self.leaf(W), value!(self, L, "add {}, {offset}", from.0)),
+                false => self.store(),
+            }
+        }
+        let copied = value!(self, L, "loadl {}", value!(self, L, "add {}, {offset}", to.0));
+        self.observe(L, &copied);
     }
 
     fn copy_record(&mut self) {

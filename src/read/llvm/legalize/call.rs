@@ -334,7 +334,8 @@ impl<'a> Legalizer<'a> {
         let is_ordinary = attributes.has(Attribute::NoBuiltin) || self.interface.traits.has_no_builtins;
         let may_be_builtin = !is_ordinary || attributes.has(Attribute::Builtin);
         // clang writes an intrinsic for the other functions that the optimizer knows.
-        let is_known = callee.is_some_and(|callee| callee.symbol.name == "sqrt" || callee.symbol.name == "sqrtf");
+        let is_known =
+            callee.is_some_and(|callee| matches!(&callee.symbol.name[..], b"sqrt" | b"sqrtf" | b"memcmp" | b"bcmp"));
         attributes.set(Attribute::Builtin, may_be_builtin && is_known);
         attributes.set(Attribute::NoBuiltin, !may_be_builtin);
         attributes.set(Attribute::NoTail, call.mark == TailMark::NoTail);

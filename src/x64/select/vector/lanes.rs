@@ -25,6 +25,9 @@ impl Emitter<'_, '_> {
         if lane == Lane::I8 && !short.has(Features::SSSE3) {
             (seed, lane) = (short.binary(simd::UNPACK_LOW.of(lane), seed, seed), Lane::I16);
         }
+        if lane == Lane::I16 && !short.has(Features::SSSE3) {
+            (seed, lane) = (short.unary_with(&simd::PSHUFLW, seed, 0), Lane::I32);
+        }
         let half = short.shuffle_lanes(lane, |_| Pick::From(seed, 0));
         if self.is_long() { self.join(half, half) } else { half }
     }

@@ -4,8 +4,8 @@ use super::Meaning::{self, *};
 use super::Row;
 use crate::ir::Lane::*;
 use crate::ir::VectorOp::{
-    DoublesToWords, FloatTruncate, MaskedLoad, MaskedStore, Max, Min, ShiftEachLeft, ShiftEachRight,
-    ShiftEachRightSigned, ShiftLeft, ShiftRight, ShiftRightSigned, Signs, SinglesToWords,
+    DotProduct, DoublesToWords, FloatTruncate, MaskedLoad, MaskedStore, Max, Min, Pack, ShiftEachLeft, ShiftEachRight,
+    ShiftEachRightSigned, ShiftLeft, ShiftRight, ShiftRightSigned, Signs, SinglesToWords, SumDifferences, UnsignedPack,
 };
 use crate::ir::{Condition, Effect};
 
@@ -41,6 +41,11 @@ pub const ROWS: &[Row] = &[
     pure("avx2.psrav.d avx2.psrav.d.256", Operation(ShiftEachRightSigned, I32)),
     pure("avx2.psllv.q avx2.psllv.q.256", Operation(ShiftEachLeft, I64)),
     pure("avx2.psrlv.q avx2.psrlv.q.256", Operation(ShiftEachRight, I64)),
+    pure("sse2.packssdw.128", Operation(Pack, I32)),
+    pure("sse2.packsswb.128", Operation(Pack, I16)),
+    pure("sse2.packuswb.128", Operation(UnsignedPack, I16)),
+    pure("sse2.pmadd.wd avx2.pmadd.wd", Operation(DotProduct, I32)),
+    pure("sse2.psad.bw avx2.psad.bw", Operation(SumDifferences, I64)),
     pure("sse.min.ps avx.min.ps.256", Operation(Min, F32)),
     pure("sse.max.ps avx.max.ps.256", Operation(Max, F32)),
     pure("sse.movmsk.ps avx.movmsk.ps.256", Operation(Signs, F32)),
@@ -70,16 +75,14 @@ pub const ROWS: &[Row] = &[
     pure("sse2.comige.sd sse2.ucomige.sd", Compare(Condition::FloatGreaterEqual)),
 
     // Integers.
-    pure("sse2.packssdw.128 avx2.packssdw", Binary("packssdw")),
-    pure("sse2.packsswb.128 avx2.packsswb", Binary("packsswb")),
-    pure("sse2.packuswb.128 avx2.packuswb", Binary("packuswb")),
+    pure("avx2.packssdw", Binary("packssdw")),
+    pure("avx2.packsswb", Binary("packsswb")),
+    pure("avx2.packuswb", Binary("packuswb")),
     pure("sse41.packusdw avx2.packusdw", Binary("packusdw")),
     pure("sse2.pavg.b avx2.pavg.b", Binary("pavgb")),
     pure("sse2.pavg.w avx2.pavg.w", Binary("pavgw")),
-    pure("sse2.pmadd.wd avx2.pmadd.wd", Binary("pmaddwd")),
     pure("sse2.pmulh.w avx2.pmulh.w", Binary("pmulhw")),
     pure("sse2.pmulhu.w avx2.pmulhu.w", Binary("pmulhuw")),
-    pure("sse2.psad.bw avx2.psad.bw", Binary("psadbw")),
     pure("sse41.mpsadbw avx2.mpsadbw", Binary("mpsadbw")),
     pure("ssse3.phadd.w.128 avx2.phadd.w", Binary("phaddw")),
     pure("ssse3.phadd.d.128 avx2.phadd.d", Binary("phaddd")),
