@@ -50,8 +50,8 @@ pub struct Details {
     pub labels: Vec<Label>,
     pub notes: Vec<String>,
     pub help: Option<String>,
-    /// The symbol whose absence is the fault, for a caller that knows where else to look.
-    pub undefined_name: Option<BString>,
+    /// The symbols whose absence is the fault, for a caller that knows where else to look.
+    pub undefined_names: Vec<BString>,
     /// Further errors of the same run. They have none of their own.
     pub others: Vec<Diagnostic>,
 }
@@ -65,7 +65,7 @@ impl Diagnostic {
             labels: Vec::new(),
             notes: Vec::new(),
             help: None,
-            undefined_name: None,
+            undefined_names: Vec::new(),
             others: Vec::new(),
         }))
     }
@@ -120,7 +120,7 @@ impl Diagnostic {
     }
 
     pub fn for_undefined(mut self, name: &[u8]) -> Self {
-        self.0.undefined_name = Some(name.into());
+        self.0.undefined_names.push(name.into());
         self
     }
 

@@ -14,6 +14,7 @@ mod render;
 mod source;
 mod suggest;
 
+pub use self::suggest::nearest;
 pub use artifact::{Artifact, Sink};
 pub use bit_set::BitSet;
 pub use budget::{Budget, Budgets};

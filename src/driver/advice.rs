@@ -3,7 +3,7 @@
 use bstr::{BString, ByteSlice};
 
 use super::runtime::{Runtime, Variant};
-use crate::base::Diagnostic;
+use crate::base::{Diagnostic, nearest};
 use crate::elf::SharedLibrary;
 use crate::link::{LibrarySearch, SearchPaths};
 use crate::symbols::{Definition, SymbolTable};
@@ -13,19 +13,29 @@ const COMPANIONS: [&str; 5] = ["m", "pthread", "dl", "rt", "stdc++"];
 
 /// `locals` are the names that the program's modules keep to themselves.
 #[cold]
-pub fn add_to(error: Diagnostic, symbols: &SymbolTable, locals: &[BString]) -> Diagnostic {
-    let Some(name) = error.undefined_name.clone() else { return error };
-    if locals.contains(&name) {
-        return error.help("another file defines it, but keeps it local: write `export` before that definition");
+pub fn add_to(mut error: Diagnostic, symbols: &SymbolTable, locals: &[BString]) -> Diagnostic {
+    let mut given = Vec::new();
+    for (index, name) in error.undefined_names.clone().iter().enumerate() {
+        let Some(advice) = advice(name, symbols, locals).filter(|advice| !given.contains(advice)) else { continue };
+        error = if index == 0 { error.help(&advice) } else { error.note(format!("as for `{name}`, {advice}")) };
+        given.push(advice);
     }
-    if let Some(library) = COMPANIONS.into_iter().find(|library| defines(library, &name)) {
-        return error.help(format!("lib{library} defines it: add `-l{library}`"));
+    error
+}
+
+fn advice(name: &BString, symbols: &SymbolTable, locals: &[BString]) -> Option<String> {
+    if locals.contains(name) {
+        return Some("another file defines it, but keeps it local: write `export` before that definition".into());
+    }
+    if let Some(library) = COMPANIONS.into_iter().find(|library| defines(library, name)) {
+        return Some(format!("lib{library} defines it: add `-l{library}`"));
     }
     let defined = symbols.ids().filter(|&id| !matches!(symbols.definition(id), Definition::Undefined));
     let own = defined.map(|id| symbols.name(id)).chain(locals.iter().map(|name| name.as_bytes()));
     let runtime = Runtime::new(Variant::Raw);
     let imports = symbols.all_libraries().iter().flat_map(SharedLibrary::defined_names);
-    error.suggest("", &name, own.chain(runtime.names().map(|name| name.as_bytes())).chain(imports))
+    let near = nearest(name, own.chain(runtime.names().map(|name| name.as_bytes())).chain(imports))?;
+    Some(format!("did you mean `{}`?", near.as_bstr()))
 }
 
 fn defines(library: &str, name: &[u8]) -> bool {

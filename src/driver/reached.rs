@@ -2,13 +2,14 @@
 //!
 //! Modules may join while the search goes on, so that a part of the runtime is read only once it is needed.
 
+use bstr::BString;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::unit::Unit;
 use crate::base::{BitSet, IndexVec, Result};
 use crate::ir::merge::{Fate, Merger, visit_references};
 use crate::ir::{self, Binding, Module, Section, Symbol, SymbolId};
-use crate::obj::Strength;
+use crate::obj::{self, Strength};
 use crate::symbols::{Definition, FileId, NameId, SymbolTable};
 
 pub type Units<'a> = IndexVec<FileId, Unit<'a>>;
@@ -138,9 +139,10 @@ impl Reached {
     /// Merges `modules`, which come with their places in the link's order. Also gives each global symbol's name.
     pub fn merge(
         self,
-        modules: Vec<(FileId, u32, Module)>,
+        mut modules: Vec<(FileId, u32, Module)>,
         table: &SymbolTable,
     ) -> Result<(Module, IndexVec<SymbolId, Option<NameId>>)> {
+        spell_section_flags(&mut modules);
         let mut merger = Merger::default();
         for (file, place, mut module) in modules {
             let State { names, reached, held } = &self.modules[&file];
@@ -176,5 +178,30 @@ impl Reached {
             }
         }
         Ok((module, names))
+    }
+}
+
+/// A section without flags gets what its contents need. Another module's flags for that name must add to those, as they
+/// would in a link, and not stand in for them.
+fn spell_section_flags(modules: &mut [(FileId, u32, Module)]) {
+    let spelled_in = |module: &Module| -> FxHashSet<BString> {
+        let sections = module.symbols.iter().filter_map(|symbol| symbol.section.as_ref());
+        let spelled = sections.filter(|it| it.flags.is_some() && obj::Section::implied_by(&it.name).is_none());
+        spelled.map(|section| section.name.clone()).collect()
+    };
+    let spelled: Vec<_> = modules.iter().map(|(.., module)| spelled_in(module)).collect();
+    let anywhere: FxHashSet<_> = spelled.iter().flatten().collect();
+    for ((.., module), own) in modules.iter_mut().zip(&spelled).filter(|(_, own)| own.len() < anywhere.len()) {
+        for Symbol { section, definition, is_thread_local, .. } in module.symbols.iter_mut() {
+            if let Some(section) = section.as_mut().filter(|it| anywhere.contains(&it.name) && !own.contains(&it.name))
+            {
+                let flags = match definition {
+                    ir::Definition::Data(_) if *is_thread_local => "awT",
+                    ir::Definition::Data(_) => "aw",
+                    _ => "ax",
+                };
+                section.flags = Some(flags.into());
+            }
+        }
     }
 }

@@ -99,7 +99,7 @@ fn read(
         Form::Object(bytes) => (read_object(&name, bytes, is_required, &mut interface), bytes),
     };
     let possible_names = || match &form {
-        Form::Text(file) if file.is_bitcode() => read::llvm::defined_names(file),
+        Form::Text(file) if file.is_bitcode() => unreadable::in_bitcode(file),
         _ => Some(unreadable::possible_names(bytes)),
     };
     let body = match body {

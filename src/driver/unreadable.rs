@@ -5,12 +5,25 @@
 
 use bstr::ByteSlice;
 
+use crate::base::SourceFile;
+use crate::read;
+
+/// `None` if the file is too damaged to tell.
+pub fn in_bitcode(file: &SourceFile) -> Option<Vec<Vec<u8>>> {
+    let (mut names, assembly) = read::llvm::defined_names(file)?;
+    names.extend(in_assembly(&assembly).map(Vec::from));
+    Some(names)
+}
+
 /// For an object or text.
 pub fn possible_names(bytes: &[u8]) -> Vec<Vec<u8>> {
     if bytes.starts_with(b"\x7fELF") {
         return bytes.split(|&byte| !is_in_name(byte)).filter(|word| !word.is_empty()).map(Vec::from).collect();
     }
-    bytes.split(|byte| b"\r\n".contains(byte)).filter_map(in_llvm).chain(in_il(bytes)).map(Vec::from).collect()
+    let lines = bytes.split(|byte| b"\r\n".contains(byte));
+    // Assembly stands in strings, where LLVM IR and IL each have their own escapes for white space.
+    let unescaped = bytes.replace("\\09", " ").replace("\\t", " ").replace("\\0A", ";").replace("\\n", ";");
+    lines.filter_map(in_llvm).chain(in_il(bytes)).chain(in_assembly(&unescaped)).map(Vec::from).collect()
 }
 
 fn is_in_name(byte: u8) -> bool {
@@ -47,6 +60,14 @@ fn in_il(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     })
 }
 
+/// Each name in a directive that makes it visible to other files.
+fn in_assembly(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    text.split(|byte| b"\n;".contains(byte)).flat_map(|statement| {
+        let words = statement.split(|&byte| !is_in_name(byte)).filter(|word| !word.is_empty());
+        words.skip_while(|word| !matches!(*word, b".globl" | b".global" | b".weak" | b".comm" | b".symver")).skip(1)
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -54,7 +75,8 @@ mod tests {
     #[test]
     fn definitions_are_told_from_uses() {
         let text = b"define i32 @a() {\r@\"b c\" = global i8 0\n@no = external global i8\ndeclare void @nor()\n\
-            export\nfunction w $d() { call $neither(l %data, l $either) ?? data $e = {";
-        assert_eq!(possible_names(text), [&b"a"[..], b"b c", b"d", b"e"]);
+            export\nfunction w $d() { call $neither(l %data, l $either) ?? data $e = {\n\
+            module asm \"\\09.globl\\09f, g\\0Acall never\"";
+        assert_eq!(possible_names(text), [&b"a"[..], b"b c", b"d", b"e", b"f", b"g"]);
     }
 }

@@ -81,9 +81,11 @@ pub fn undefined(graph: Graph, uses: &[Site]) -> Diagnostic {
     if static_libc(graph).is_some() {
         error.help("define it, or give the archive that does")
     } else if graph.target(first.target(graph)).scope == Scope::Interposable {
-        error
+        let listed = uses.iter().take(1 + MAX_LISTED).map(|site| site.target(graph));
+        listed
+            .filter(|&id| graph.target(id).scope == Scope::Interposable)
+            .fold(error, |error, id| error.for_undefined(name(graph, id)))
             .help("define and export it, or name the library that does with `-l`")
-            .for_undefined(name(graph, first.target(graph)))
     } else {
         error.help("it is declared hidden or protected, so no shared library can supply it")
     }

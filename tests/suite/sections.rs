@@ -61,6 +61,17 @@ fn sections_follow_their_names_flags_and_contents() {
 }
 
 #[test]
+fn one_file_does_not_make_the_section_of_another_read_only() {
+    let sandbox = Sandbox::new();
+    sandbox.write("constant.ll", "@constant = constant i32 1, section \"mixed\"\n");
+    let main = "export function w $main() {\n@start\nstorew 7, $cell\n%n =w loadw $cell\nret %n\n}\n";
+    sandbox.write("main.ssa", format!("export section \"mixed\" data $cell = {{ w 1 }}\n{main}"));
+    for route in ROUTES {
+        route.run(&sandbox, &["-O0", "constant.ll", "main.ssa"]).exits(7);
+    }
+}
+
+#[test]
 fn data_of_every_kind_reads_back() {
     let sandbox = Sandbox::new();
     sandbox.write(

@@ -37,6 +37,14 @@ fn each_undefined_symbol_is_named_with_its_user() {
 }
 
 #[test]
+fn each_undefined_symbol_gets_its_advice() {
+    let sandbox = Sandbox::new();
+    let source = "int prinntf(void); double cbrt(double); int main(int n) { prinntf(); return cbrt(n); }";
+    cc(&sandbox, "main.o", &[], source);
+    refused(&sandbox, &["main.o"]).complains("did you mean `printf`?").complains("`cbrt`, libm defines it: add `-lm`");
+}
+
+#[test]
 fn code_for_a_fixed_address_cannot_move() {
     let sandbox = Sandbox::new();
     let source = "int puts(const char *); int cells[9]; int main(int count) { return puts(\"\") + cells[count]; }";

@@ -179,6 +179,20 @@ fn strings_are_merged_and_compressed_debug_information_is_read() {
 }
 
 #[test]
+#[ignore = "needs binutils 2.40, with zstd"]
+fn debug_information_may_be_compressed_with_zstd() {
+    let sandbox = with_linker();
+    cc(&sandbox, "plain.o", &["-g3", "-fPIC"], "int main(void) { return 3; }");
+    sandbox.run("objcopy", &["--compress-debug-sections=zstd", "plain.o", "packed.o"]).succeeds();
+    assert!(readelf(&sandbox, "-t", "packed.o").contains("ZSTD"));
+    let dumps = ["plain.o", "packed.o"].map(|object| {
+        link_and_run(&sandbox, object).exits(3);
+        readelf(&sandbox, "--debug-dump=info,rawline,macro", "a.out")
+    });
+    assert!(dumps[0].contains("unit.c") && dumps[0] == dumps[1]);
+}
+
+#[test]
 fn a_flag_that_is_not_implemented_is_named_and_the_old_output_stays() {
     let sandbox = Sandbox::new();
     sandbox.write("a.out", "old").write("main.ssa", "export function w $main() {\n@start\ncall $absent()\nret 0\n}\n");

@@ -14,7 +14,8 @@ fn project() -> Sandbox {
     symlink(env!("CARGO_BIN_EXE_elfsmith"), sandbox.path("elfsmith-ld")).unwrap();
     compile(&sandbox, "main", MAIN);
     compile(&sandbox, "one", "int one(void) { return 10; }");
-    compile(&sandbox, "odd", "__attribute__((ms_abi)) int odd(void) { return 0; }");
+    let odd = "__asm__(\".globl label; label: ret\"); __attribute__((ms_abi)) int odd(void) { return 0; }";
+    compile(&sandbox, "odd", odd);
     change_two(&sandbox, 2);
     sandbox
 }
@@ -100,6 +101,8 @@ fn the_state_of_the_cache_never_shows_in_the_output() {
 #[ignore = "needs clang-19 and llvm-19"]
 fn a_member_that_cannot_be_compiled_is_an_error_once_it_is_needed() {
     let sandbox = project();
-    compile(&sandbox, "main", "int odd(void); int main(void) { return odd(); }");
-    link_with(&sandbox, &["-O2"], &[]).exits(1).complains("`win64cc`").complains("lib.a(odd.o), byte ");
+    for name in ["odd", "label"] {
+        compile(&sandbox, "main", &format!("int {name}(void); int main(void) {{ return {name}(); }}"));
+        link_with(&sandbox, &["-O2"], &[]).exits(1).complains("`win64cc`").complains("lib.a(odd.o), byte ");
+    }
 }

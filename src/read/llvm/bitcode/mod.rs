@@ -46,9 +46,10 @@ pub fn read(file: &SourceFile, settings: Settings) -> Result<Module> {
     define::module(&globals, || Decoder::new(&tables, &globals, types.clone()))
 }
 
-/// The names that bitcode defines for other files, even if it cannot be compiled. `None` if there is no telling.
-pub fn defined_names(file: &SourceFile) -> Option<Vec<Vec<u8>>> {
-    let outline = Outline::new(file).ok().filter(|outline| outline.assembly.is_none())?;
+/// The names that bitcode defines for other files, even if it cannot be compiled, and its module-level assembly, which
+/// may define more. `None` if there is no telling.
+pub fn defined_names(file: &SourceFile) -> Option<(Vec<Vec<u8>>, Vec<u8>)> {
+    let outline = Outline::new(file).ok()?;
     let (mut names, mut record) = (Vec::new(), Record::default());
     for global in outline.globals.iter() {
         outline.module.record_at(global.offset, &mut record).ok()?;
@@ -57,7 +58,7 @@ pub fn defined_names(file: &SourceFile) -> Option<Vec<Vec<u8>>> {
             names.push(global.name.to_vec());
         }
     }
-    Some(names)
+    Some((names, outline.assembly.map(|(text, _)| text).unwrap_or_default()))
 }
 
 #[cold]
