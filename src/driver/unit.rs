@@ -7,8 +7,8 @@ use rustc_hash::FxBuildHasher;
 use super::input::{Files, Form, Opened};
 use super::{Threads, spare, unreadable};
 use crate::base::{Contents, Diagnostic, Result, SourceFile, parallel};
-use crate::ir::{Binding, Definition, Module, Visibility};
-use crate::obj::{Interface, Mention, Object, Strength};
+use crate::ir::{Binding, Definition, Module, Stub, Visibility};
+use crate::obj::{Interface, Mention, MentionKind, Object, Strength};
 use crate::opt::Level;
 use crate::read;
 use crate::symbols::{Candidate, FileKind};
@@ -62,8 +62,9 @@ pub fn read_all<'a>(
             Unit::Module(module) => candidate.interface = interface_of(module, files),
             Unit::Unreadable(_) => {
                 for name in guessed {
-                    candidate.interface.mention(files.keep(Contents::Read(name)), 0, Strength::Strong).1.is_variable =
-                        true;
+                    let (_, mention) =
+                        candidate.interface.mention(files.keep(Contents::Read(name)), 0, Strength::Strong);
+                    mention.kind = MentionKind::Variable;
                 }
             }
             Unit::Object(_) | Unit::UnreadObject(_) => {}
@@ -159,7 +160,11 @@ pub fn interface_of<'a>(module: &Module, files: &'a Files) -> Interface<'a> {
             .as_ref()
             .and_then(|it| groups.get_index_of(it.as_slice()))
             .map_or(Mention::NO_GROUP, |it| it as u32);
-        mention.is_variable = matches!(place.definition, Definition::Data(_));
+        mention.kind = match place.definition {
+            Definition::Data(_) => MentionKind::Variable,
+            Definition::Stub(Stub::Indirect { .. }) => MentionKind::IndirectFunction,
+            _ => MentionKind::Function,
+        };
         mention.is_thread_local = symbol.is_thread_local;
         mention.visibility = match symbol.visibility {
             Visibility::Default | Visibility::Interposable => elf::STV_DEFAULT,

@@ -7,7 +7,7 @@ use object::{LittleEndian as LE, SectionIndex, SymbolIndex, elf};
 use super::read_object::{SHN_X86_64_LCOMMON, Tables, alignment};
 use super::{Fault, Parsed, in_file};
 use crate::base::Result;
-use crate::obj::{Interface, Mention, Strength};
+use crate::obj::{Interface, Mention, MentionKind, Strength};
 
 /// Its symbols and groups are numbered as those of [`read_object`](super::read_object) are.
 pub fn read_interface<'a>(name: &str, bytes: &'a [u8]) -> Result<Interface<'a>> {
@@ -48,7 +48,7 @@ fn read(bytes: &[u8]) -> Parsed<Interface<'_>> {
         };
         let (number, mention) = interface.mention(name, index.0 - 1, strength);
         mention.visibility = symbol.st_visibility();
-        mention.is_variable = matches!(symbol.st_type(), elf::STT_OBJECT | elf::STT_TLS);
+        mention.kind = MentionKind::of(symbol.st_type());
         mention.is_thread_local = symbol.st_type() == elf::STT_TLS;
         if let Some(SectionIndex(section)) = symbols.symbol_section(LE, symbol, index)? {
             mention.group = group_of.get(section).copied().unwrap_or(Mention::NO_GROUP);

@@ -33,7 +33,7 @@ impl<'a> Graph<'a> {
         self.inputs.objects[object].names[symbol].map_or(TargetId::Local(object, symbol), TargetId::Global)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn target(&self, id: TargetId) -> Target {
         match id {
             TargetId::Global(name) => self.targets.globals[name],

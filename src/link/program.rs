@@ -52,7 +52,7 @@ impl<'a> Program<'a> {
     }
 
     /// A weak reference finds nothing in a library that is not needed, and no `_DYNAMIC` in a static program.
-    #[inline]
+    #[inline(always)]
     pub fn target(&self, id: TargetId) -> Target {
         let (target, targets) = (self.graph.target(id), self.graph.targets);
         let is_absent = match target.definition {

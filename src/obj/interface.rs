@@ -1,6 +1,6 @@
 //! All that symbol resolution needs to know of a file, whatever its format: the global names that it defines and uses.
 
-use object::elf::{self, SymbolVisibility};
+use object::elf::{self, SymbolType, SymbolVisibility};
 
 use crate::base::{Position, hash_string};
 
@@ -29,9 +29,17 @@ pub struct Mention<'a> {
     pub group: u32,
     pub strength: Strength,
     pub visibility: SymbolVisibility,
-    /// It is data.
-    pub is_variable: bool,
+    pub kind: MentionKind,
     pub is_thread_local: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MentionKind {
+    /// Or a symbol without a type.
+    Function,
+    /// An IFUNC.
+    IndirectFunction,
+    Variable,
 }
 
 /// Of two definitions of a name the stronger prevails, or else the first.
@@ -49,6 +57,17 @@ pub enum Strength {
     Strong,
 }
 
+impl MentionKind {
+    #[inline]
+    pub fn of(kind: SymbolType) -> Self {
+        match kind {
+            elf::STT_OBJECT | elf::STT_TLS => Self::Variable,
+            elf::STT_GNU_IFUNC => Self::IndirectFunction,
+            _ => Self::Function,
+        }
+    }
+}
+
 impl<'a> Mention<'a> {
     pub const NO_GROUP: u32 = u32::MAX;
 
@@ -60,7 +79,7 @@ impl<'a> Mention<'a> {
             group: Self::NO_GROUP,
             strength,
             visibility: elf::STV_DEFAULT,
-            is_variable: false,
+            kind: MentionKind::Function,
             is_thread_local: false,
         }
     }

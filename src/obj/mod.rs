@@ -8,6 +8,6 @@ mod well_known;
 
 pub use code::{Assembled, Code, CodeRelocation, CodeTarget, ExceptionTable, Unwind};
 pub use coverage::{Coverage, Residence, Storage};
-pub use interface::{Interface, Mention, Strength};
+pub use interface::{Interface, Mention, MentionKind, Strength};
 pub use object::{Group, Object, Relocation, Section, SectionId, Symbol, SymbolId, SymbolPlace};
 pub use well_known::FLAG_LETTERS;

@@ -5,9 +5,9 @@ use object::elf;
 
 use super::patterns::Subject;
 use super::version_script::Verdict;
-use super::{FileKind, NameId, SymbolTable, Symbolic};
+use super::{FileId, FileKind, NameId, SymbolTable, Symbolic};
 use crate::base::{Diagnostic, ErrorKind, Result};
-use crate::obj::Strength;
+use crate::obj::{MentionKind, Strength};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Scope {
@@ -47,14 +47,10 @@ impl<'a> SymbolTable<'a> {
                 Scope::Output
             };
         }
-        let is_variable = || {
-            entry
-                .definer
-                .is_some_and(|(file, it)| self.files[file].candidate.interface.mentions[it as usize].is_variable)
-        };
+        let kind = |(file, it): (FileId, u32)| self.files[file].candidate.interface.mentions[it as usize].kind;
         let is_own = match rules.symbolic {
             Symbolic::None => false,
-            Symbolic::Functions => !is_listed && !is_variable(),
+            Symbolic::Functions => !is_listed && entry.definer.map(kind).is_none_or(|it| it == MentionKind::Function),
             Symbolic::All => !is_listed,
         };
         if is_own || entry.visibility == elf::STV_PROTECTED { Scope::Exported } else { Scope::Interposable }

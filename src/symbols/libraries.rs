@@ -1,7 +1,7 @@
 //! Shared libraries. Their names are not copied into the table: each library has a hash table of its own, and a small
 //! link touches only a few pages of that.
 
-use super::{NameId, Order, SymbolTable};
+use super::{Common, NameId, Order, SymbolTable};
 use crate::base::Result;
 use crate::elf::{Export, SharedLibrary};
 use crate::obj::Strength;
@@ -56,8 +56,10 @@ impl<'a> SymbolTable<'a> {
                 && library.defines(self.name(id))
                 && !self.is_supplied_before(id, u32::MAX)
         };
-        let replaces = |(&id, &(size, _)): (&NameId, &(u64, u64))| {
-            self.entries[id].strength == Strength::Common && library.defines_variable(self.name(id), size) && gives(&id)
+        let replaces = |(&id, common): (&NameId, &Common)| {
+            self.may_yield(id)
+                && library.defines_variable(self.name(id), common.size)
+                && self.variable_for_common(id).is_none()
         };
         // A library may use another without recording that, and count on the program to bring it.
         let users = self.used_libraries().filter(|(_, user)| !user.depends_on(library));
@@ -76,7 +78,8 @@ impl<'a> SymbolTable<'a> {
         let needs = self.libraries[index].needs().filter(|(_, it)| it.is_none() || self.rules.order == Order::Anywhere);
         for (name, _) in needs.collect::<Vec<_>>() {
             let id = self.intern(name);
-            if !std::mem::replace(&mut self.entries[id].is_sought, true) {
+            if !std::mem::replace(&mut self.entries[id].is_sought, true) && self.entries[id].is_wanted() {
+                self.list(id);
                 self.consider_offers(id);
             }
         }
@@ -161,9 +164,21 @@ impl<'a> SymbolTable<'a> {
         libraries.find_map(|(library, it)| Some(Import { library, export: it.find(name)? }))
     }
 
-    /// As with GNU ld, a common symbol gives way to a library's variable.
+    /// As with GNU ld, a common symbol gives way to a library's variable. Of the libraries that came before it, only the
+    /// first that has the name counts.
     pub(super) fn variable_for_common(&self, id: NameId) -> Option<Import<'a>> {
-        let is_fit = |it: &Import| self.libraries[it.library].defines_variable(self.name(id), self.common(id).0);
-        self.import(id).filter(|import| self.standings[import.library].presence >= self.least_presence()).filter(is_fit)
+        let (name, common) = (self.name(id), self.commons.get(&id).filter(|_| self.may_yield(id))?);
+        let present = self.libraries_where(|it| it.presence >= self.least_presence());
+        let imports = present.filter_map(|(library, it)| Some(Import { library, export: it.find(name)? }));
+        let is_later =
+            |library: usize| self.rules.order == Order::Sequential && self.standings[library].input > common.input;
+        let mut counted = imports.enumerate().filter(|(rank, it)| *rank == 0 || is_later(it.library)).map(|it| it.1);
+        counted.find(|it| self.libraries[it.library].defines_variable(name, common.size))
+    }
+
+    /// Whether it is common, and a library could take its place. A weak definition has already beaten every library.
+    fn may_yield(&self, id: NameId) -> bool {
+        let entry = &self.entries[id];
+        entry.strength == Strength::Common && entry.may_be_imported() && !entry.has_weak
     }
 }

@@ -44,8 +44,7 @@ pub struct SymbolTable<'a> {
     inputs: u32,
     /// The names that were undefined when something first needed them.
     wanted: Vec<NameId>,
-    /// The largest size and alignment among each name's common symbols.
-    commons: FxHashMap<NameId, (u64, u64)>,
+    commons: FxHashMap<NameId, Common>,
     /// What a use of a name means under `--wrap`.
     wraps: FxHashMap<NameId, NameId>,
     /// `NAME@VERSION`, and the `NAME` whose default version that is.
@@ -54,6 +53,10 @@ pub struct SymbolTable<'a> {
     offers: IndexVec<OfferId, Offer>,
     /// The offers of names that are wanted, which a search of their archive will look at.
     promising: BTreeSet<OfferId>,
+    /// How many names have been listed: see [`Entry::is_listed`].
+    listed: usize,
+    /// The names that had a definition, and that the latest files have made common or have hidden from its library.
+    reopened: Vec<NameId>,
     libraries: Vec<SharedLibrary<'a>>,
     standings: Vec<Standing>,
 }
@@ -80,6 +83,20 @@ struct Entry {
     is_thread_local: bool,
     is_assigned: bool,
     has_group: bool,
+    /// Some file defines it weakly, whether or not that prevails.
+    has_weak: bool,
+    /// It would be on GNU ld's list of undefined names. Only a new entry of that makes ld search again.
+    is_listed: bool,
+}
+
+/// What the common symbols of one name have between them.
+#[derive(Clone, Copy)]
+struct Common {
+    /// These two are the largest.
+    size: u64,
+    align: u64,
+    /// The input of the command line that brought the first.
+    input: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -140,6 +157,8 @@ impl<'a> SymbolTable<'a> {
             archives: Vec::new(),
             offers: IndexVec::new(),
             promising: BTreeSet::new(),
+            listed: 0,
+            reopened: Vec::new(),
             libraries: Vec::new(),
             standings: Vec::new(),
         }
@@ -243,7 +262,7 @@ impl<'a> SymbolTable<'a> {
 
     /// The size and alignment that suit all of a name's common symbols.
     pub fn common(&self, id: NameId) -> (u64, u64) {
-        self.commons.get(&id).copied().unwrap_or((0, 1))
+        self.commons.get(&id).map_or((0, 1), |common| (common.size, common.align))
     }
 
     /// The names that the program uses, and for which none of its files has more than a spare.

@@ -5,9 +5,9 @@ use std::ops::Range;
 use bstr::ByteSlice;
 use object::elf::{self, SymbolVisibility};
 
-use super::{Candidate, Entry, File, FileId, FileKind, NameId, Order, SymbolTable};
+use super::{Candidate, Common, Entry, File, FileId, FileKind, NameId, Order, SymbolTable};
 use crate::base::{Diagnostic, ErrorKind, Position, Result};
-use crate::obj::{Interface, Mention, Object, Strength, SymbolPlace};
+use crate::obj::{Interface, Mention, MentionKind, Object, Strength, SymbolPlace};
 
 impl<'a> SymbolTable<'a> {
     pub(super) fn with_rules(mut self) -> Self {
@@ -94,7 +94,7 @@ impl<'a> SymbolTable<'a> {
         for (id, symbol) in object.symbols.entries().filter(|(_, symbol)| symbol.binding != elf::STB_LOCAL) {
             let strength = if symbol.place == SymbolPlace::Undefined { Strength::WeakUse } else { Strength::Strong };
             let (_, mention) = interface.mention(&symbol.name, id.index(), strength);
-            mention.is_variable = symbol.kind != elf::STT_FUNC;
+            mention.kind = MentionKind::of(symbol.kind);
         }
         let candidate =
             Candidate { name: object.name.clone(), kind: FileKind::Generated, interface, is_unexported: false };
@@ -137,10 +137,10 @@ impl<'a> SymbolTable<'a> {
                     names[index] = *self.wraps.get(&names[index]).unwrap_or(&names[index]);
                 }
                 Strength::Common => {
-                    let ((size, align), common) =
-                        (candidate.interface.commons[commons], self.commons.entry(names[index]));
-                    let common = common.or_default();
-                    (*common, commons) = ((size.max(common.0), align.max(common.1)), commons + 1);
+                    let (size, align) = candidate.interface.commons[commons];
+                    let common = self.commons.entry(names[index]).or_insert(Common { size, align, input: self.inputs });
+                    (common.size, common.align, commons) =
+                        (size.max(common.size), align.max(common.align), commons + 1);
                 }
                 // A symbol of a lost group refers to the copy that was kept.
                 Strength::Strong if lost_groups.get(group as usize) == Some(&true) => strength = Strength::Use,
@@ -156,13 +156,24 @@ impl<'a> SymbolTable<'a> {
             entry.is_pinned |= is_object;
             entry.is_thread_local |= is_thread_local;
             if visibility != entry.visibility && visibility != elf::STV_DEFAULT {
-                entry.visibility = most_restrictive(entry.visibility, visibility);
-                // A member that a library made needless may be needed now.
-                self.consider_offers(id);
+                self.restrict(id, visibility, strength);
             }
             if strength <= Strength::Use { self.note_use(id, strength) } else { self.define(id, file, index as u32)? }
         }
         Ok(())
+    }
+
+    /// Gives a name the visibility of a mention, so that no library can supply it any more.
+    fn restrict(&mut self, id: NameId, visibility: SymbolVisibility, strength: Strength) {
+        let is_open = strength <= Strength::Use && self.entries[id].strength <= Strength::Spare;
+        if is_open && self.is_supplied_before(id, u32::MAX) {
+            self.reopened.push(id);
+        }
+        self.entries[id].visibility = most_restrictive(self.entries[id].visibility, visibility);
+        if is_open && self.entries[id].is_wanted() {
+            self.list(id);
+            self.consider_offers(id);
+        }
     }
 
     #[inline]
@@ -171,6 +182,7 @@ impl<'a> SymbolTable<'a> {
         entry.strength = entry.strength.max(strength);
         if strength == Strength::Use && !std::mem::replace(&mut entry.is_used, true) && entry.is_wanted() {
             self.wanted.push(id);
+            self.list(id);
             self.consider_offers(id);
         }
     }
@@ -178,27 +190,47 @@ impl<'a> SymbolTable<'a> {
     #[inline]
     fn define(&mut self, id: NameId, file: FileId, mention: u32) -> Result<()> {
         let interface = &self.files[file].candidate.interface;
-        let (entry, strength) = (&mut self.entries[id], interface.mentions[mention as usize].strength);
+        let (entry, strength) = (self.entries[id], interface.mentions[mention as usize].strength);
         match entry.definer {
             _ if strength > entry.strength => {
-                (entry.definer, entry.strength) = (Some((file, mention)), strength);
+                (self.entries[id].definer, self.entries[id].strength) = (Some((file, mention)), strength);
                 if strength == Strength::Common {
-                    self.consider_offers(id);
+                    self.become_common(id, entry.strength);
                 }
+            }
+            // Any file's definition beats a library's, even if that has taken the place of a common symbol.
+            _ if strength == Strength::Weak
+                && entry.strength == Strength::Common
+                && self.rules.order == Order::Sequential
+                && self.variable_for_common(id).is_some() =>
+            {
+                (self.entries[id].definer, self.entries[id].strength) = (Some((file, mention)), strength);
             }
             // `.symver f, f@@V` leaves `f` beside `f@@V`, and the two are one definition.
             Some((other, first))
                 if other == file
                     && interface.default_version(first).is_some() != interface.default_version(mention).is_some() =>
             {
-                entry.definer = Some((file, if interface.default_version(first).is_some() { first } else { mention }));
+                let versioned = if interface.default_version(first).is_some() { first } else { mention };
+                self.entries[id].definer = Some((file, versioned));
             }
             Some(first) if strength == Strength::Strong && !self.rules.allows_duplicates => {
                 return Err(self.defined_twice(id, [first, (file, mention)]));
             }
             _ => {}
         }
+        self.entries[id].has_weak |= strength == Strength::Weak;
         Ok(())
+    }
+
+    /// A member of an archive that has a real variable of this name is now worth taking.
+    fn become_common(&mut self, id: NameId, before: Strength) {
+        if before == Strength::Weak || self.is_supplied_before(id, u32::MAX) {
+            self.reopened.push(id);
+        } else if before == Strength::Signature {
+            self.list(id);
+        }
+        self.consider_offers(id);
     }
 
     /// To be called whenever files have been added, before the table is asked anything.

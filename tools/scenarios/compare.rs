@@ -24,6 +24,10 @@ pub enum Verdict {
     AsUnderLld,
     /// It needs an earlier archive or library, as lld allows, but lld refuses something else in it.
     SearchesBackwards,
+    /// It takes the address of a library's function as only lld allows in a PIE, but lld refuses something else in it.
+    RunsAsAtFixedAddress,
+    /// GNU ld loses track of a name that is weak, common and in a library, and lld refuses something else in it.
+    HasNoReference,
     Differs(String),
 }
 
@@ -42,6 +46,13 @@ fn succeed(command: &mut Command) -> Result<()> {
     let output = run(command)?;
     ensure!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
     Ok(())
+}
+
+/// Whether each of our numbers is what one of the peers printed in its place.
+fn is_blend(ours: &[i32], gnu: &[i32], lld: &[i32]) -> bool {
+    ours.len() == gnu.len()
+        && ours.len() == lld.len()
+        && ours.iter().zip(gnu.iter().zip(lld)).all(|(ours, (gnu, lld))| ours == gnu || ours == lld)
 }
 
 impl Tester {
@@ -69,7 +80,7 @@ impl Tester {
 
     /// The files stay in the folder until the next scenario.
     pub fn test(&mut self, seed: u64) -> Result<Verdict> {
-        let scenario = generate(seed);
+        let mut scenario = generate(seed);
         let (mut objects, mut mixed) = (Vec::new(), Vec::new());
         for unit in &scenario.units {
             let object =
@@ -94,15 +105,27 @@ impl Tester {
             &scenario,
             &objects,
         )?;
-        // Where GNU ld refuses, it says nothing of the order in which members should join.
-        if !is_bug && (ours == lld || gnu.is_none() && lld.is_some()) {
-            return Ok(Verdict::AsUnderLld);
-        }
-        let as_one_group = || self.behaviour("group", &["ld.bfd", "--start-group"], &scenario, &objects);
-        if !is_bug && gnu.is_none() && as_one_group()?.0.is_some() {
-            return Ok(Verdict::SearchesBackwards);
-        }
-        Ok(Verdict::Differs(format!("elfsmith: {ours:?}\nld:       {gnu:?}\nlld:      {lld:?}\n{log}{gnu_log}")))
+        let differs =
+            || Verdict::Differs(format!("elfsmith: {ours:?}\nld:       {gnu:?}\nlld:      {lld:?}\n{log}{gnu_log}"));
+        let verdict = match (&ours, &gnu, &lld) {
+            _ if is_bug => differs(),
+            _ if ours == lld => Verdict::AsUnderLld,
+            // Where GNU ld refuses, it says nothing of the order in which members should join.
+            (_, None, Some(_)) => Verdict::AsUnderLld,
+            // lld may differ from GNU ld in more ways than elfsmith does.
+            (Some(ours), Some(gnu), Some(lld)) if is_blend(ours, gnu, lld) => Verdict::AsUnderLld,
+            (_, None, _) if gnu_log.contains("when making a PIE object") => {
+                scenario.fix_address();
+                let fixed = self.behaviour("fixed", &["ld.bfd"], &scenario, &objects)?.0;
+                if ours == fixed { Verdict::RunsAsAtFixedAddress } else { differs() }
+            }
+            (_, None, _) if gnu_log.contains("unresolvable R_X86_64") => Verdict::HasNoReference,
+            (_, None, _) if self.behaviour("group", &["ld.bfd", "--start-group"], &scenario, &objects)?.0.is_some() => {
+                Verdict::SearchesBackwards
+            }
+            _ => differs(),
+        };
+        Ok(verdict)
     }
 
     fn assemble(&mut self, text: String, is_common: bool) -> Result<Vec<u8>> {

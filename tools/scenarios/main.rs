@@ -72,6 +72,8 @@ fn main() -> Result<ExitCode> {
             Verdict::RefusedAsByLd => "are refused, as by GNU ld",
             Verdict::AsUnderLld => "differ from GNU ld, as under lld",
             Verdict::SearchesBackwards => "link under GNU ld only as one group, and not under lld",
+            Verdict::RunsAsAtFixedAddress => "run as under GNU ld with -no-pie, and do not link under lld",
+            Verdict::HasNoReference => "meet a fault of GNU ld, and do not link under lld",
             Verdict::Differs(_) => "differ from both",
         };
         *counts.entry(title).or_insert(0) += 1;

@@ -126,6 +126,13 @@ pub fn generate(seed: u64) -> Scenario {
     Scenario { units: generator.units, links }
 }
 
+impl Scenario {
+    /// Makes the program one that is not position-independent.
+    pub fn fix_address(&mut self) {
+        self.links.last_mut().expect("a scenario has a program").words.push(flag("-no-pie"));
+    }
+}
+
 impl Generator {
     fn one_in(&mut self, count: u32) -> bool {
         self.random.u32(..count) == 0

@@ -9,6 +9,9 @@ static long kernel(long number, long first, long second, long third) {
 }
 
 #ifdef NOTE
+// Assembled units name these and IL does not, and GNU ld searches an archive again whenever a name is new.
+__asm__(".globl _GLOBAL_OFFSET_TABLE_, __tls_get_addr");
+
 HIDDEN void note(int value) { kernel(1, 1, (long)&value, sizeof value); }
 #else
 typedef void (*Function)(void);

@@ -7,18 +7,18 @@ use crate::support::{ELFSMITH, Finished, Sandbox};
 
 const MAIN: &str = "int value(void); int main(void) { return value(); }";
 
-fn with_linker() -> Sandbox {
+pub fn with_linker() -> Sandbox {
     let sandbox = Sandbox::new();
     symlink(env!("CARGO_BIN_EXE_elfsmith-ld"), sandbox.write("tools/.keep", "").path("tools/ld")).unwrap();
     sandbox
 }
 
-fn link(sandbox: &Sandbox, arguments: &str) -> Finished {
+pub fn link(sandbox: &Sandbox, arguments: &str) -> Finished {
     sandbox.run("cc", &["-Btools", "-Wl,-rpath,$ORIGIN"].into_iter().chain(arguments.split(' ')).collect::<Vec<_>>())
 }
 
 #[track_caller]
-fn link_and_run(sandbox: &Sandbox, arguments: &str) -> Finished {
+pub fn link_and_run(sandbox: &Sandbox, arguments: &str) -> Finished {
     link(sandbox, arguments).succeeds();
     sandbox.run("./a.out", &[])
 }

@@ -4,6 +4,7 @@ mod compilers;
 mod errors;
 mod ld;
 mod lto;
+mod order;
 mod outputs;
 mod symbols;
 
