@@ -42,6 +42,7 @@ pub struct Facts {
     pub float_environment: FloatEnvironment,
     /// No later link or loader can give a name another definition.
     is_whole_program: bool,
+    imported: Vec<SymbolId>,
 }
 
 /// A view of the module while some of its functions are out to be changed.
@@ -86,6 +87,12 @@ impl Facts {
         for &id in &settings.system_symbols {
             symbols[id].standard = standard(&module.symbols[id].name);
         }
+        let is_imported = |&id: &SymbolId| {
+            let symbol = &module.symbols[id];
+            let is_certain = symbol.binding == Binding::Global && settings.exposure == Exposure::Program;
+            symbols[id].standard.is_some() && !symbol.is_defined() && is_certain
+        };
+        let imported = settings.system_symbols.iter().copied().filter(is_imported).collect();
         let mut separate_data = BitSet::new(module.symbols.len());
         for (id, symbol) in module.symbols.entries() {
             // Data in a named section, and data without bytes, may mark where other data starts.
@@ -104,6 +111,7 @@ impl Facts {
             constant_data: ConstantData::new(module, settings.exposure),
             float_environment: FloatEnvironment::of(module, settings),
             is_whole_program: settings.exposure == Exposure::Program,
+            imported,
         }
     }
 
@@ -111,6 +119,11 @@ impl Facts {
     #[inline]
     pub fn is_expandable(&self, symbol: SymbolId) -> bool {
         self.symbols[symbol].standard.is_some_and(|standard| standard != Standard::NeverReturns)
+    }
+
+    /// The C library's function of a meaning, if the whole program is known and already imports that.
+    pub fn imported(&self, meaning: Standard) -> Option<SymbolId> {
+        self.imported.iter().copied().find(|&id| self.symbols[id].standard == Some(meaning))
     }
 
     /// The function of known meaning that an instruction calls.

@@ -79,3 +79,25 @@ fn division_by_a_constant_agrees_with_the_processor() {
         .build_and_run(&["a.ssa", &project_path("tests/programs/support/expect.ssa")])
         .succeeds();
 }
+
+/// Whatever else defines the name may be the very function that the loop is in.
+#[test]
+fn a_loop_calls_memset_only_if_that_is_libcs() {
+    let sandbox = Sandbox::new();
+    let fill = "@start\n%end =l add %at, %size\n@body\nstoreb %byte, %at\n%at =l add %at, 1\n\
+                %more =w cnel %at, %end\njnz %more, @body, @done\n@done\nret\n}\n";
+    let main = "data $bytes = { z 1001 }\nexport function w $main(w %count) {\n@start\n%size =l extuw %count\n\
+                call $memset(l $bytes, w 1, l %size)\ncall $fill(l $bytes, w 7, l 999)\n\
+                %at =l add $bytes, 998\n%edge =w loaduh %at\nret %edge\n}\n";
+    sandbox.write("a.ssa", format!("export function $fill(l %at, w %byte, l %size) noinline {{\n{fill}{main}"));
+    sandbox.write("own.ssa", format!("export function $memset(l %at, w %byte, l %size) noinline {{\n{fill}"));
+    let calls = |flags: &[&str]| {
+        let arguments = [&["build", "-O2", "a.ssa", "-o", "a", "--dump-after", "vectorize"][..], flags].concat();
+        sandbox.elfsmith(&arguments).succeeds().stderr.matches("call $memset").count() - 1
+    };
+    assert_eq!(calls(&["-c"]), 0);
+    for (flags, wanted) in [(&["--rtl-libc"][..], 1), (&["--rtl-libc", "own.ssa"], 0), (&[], 0)] {
+        assert_eq!(calls(flags), wanted, "{flags:?}");
+        sandbox.run("./a", &[]).exits(7);
+    }
+}

@@ -77,6 +77,7 @@ fn in_lane(op: VectorOp, lane: Lane, [a, b, c]: [u64; 3]) -> u64 {
         SubSaturated => saturate(x - y),
         UnsignedAddSaturated => (a + b).min(lane.mask()),
         UnsignedSubSaturated => a.saturating_sub(b),
+        Average => (a + b).div_ceil(2),
         Min => x.min(y) as u64,
         Max => x.max(y) as u64,
         UnsignedMin => a.min(b),

@@ -186,6 +186,8 @@ table! {
     SubSaturated "subsat" "bh" (Vector, Vector) -> Vector;
     UnsignedAddSaturated "uaddsat" "bh" (Vector, Vector) -> Vector;
     UnsignedSubSaturated "usubsat" "bh" (Vector, Vector) -> Vector;
+    /// Half the unsigned sum, rounded up.
+    Average "avg" "bh" (Vector, Vector) -> Vector;
     /// Signed. Of floats, the first if it is less, and otherwise the second.
     Min "min" "bhwlsd" (Vector, Vector) -> Vector;
     Max "max" "bhwlsd" (Vector, Vector) -> Vector;

@@ -166,7 +166,7 @@ pub fn folded_integer(function: &mut Function, inst: Inst) -> Option<Value> {
         Inst::Binary { op, ty, lhs, rhs, .. } if ty.is_integer() => match (op, bits(lhs), bits(rhs)) {
             (_, Some(a), Some(b)) => (ty, evaluate::binary(op, ty, a, b)?),
             (Add | Sub | Or | Xor | ShiftLeft | ShiftRight, _, Some(0)) | (Mul, _, Some(1)) => return Some(lhs),
-            (Add | Or, Some(0), _) => return Some(rhs),
+            (Add | Or, Some(0), _) | (Mul, Some(1), _) => return Some(rhs),
             (Mul, _, Some(0)) => (ty, 0),
             (Sub, ..) if lhs == rhs => (ty, 0),
             _ => return None,

@@ -140,7 +140,10 @@ impl Inductions {
             let (low, high) = (low.first(draft), high.first(draft));
             draft.compare(condition.swapped(), high, low)
         });
-        let gap = draft.binary(BinaryOp::Sub, high.base, low.base);
+        let gap = match draft.function[high.base] {
+            Inst::Binary { op: BinaryOp::Add, lhs, rhs, .. } if lhs == low.base && draft.function[rhs].is_leaf() => rhs,
+            _ => draft.binary(BinaryOp::Sub, high.base, low.base),
+        };
         let gap = draft.with_constant(BinaryOp::Add, gap, high.constant.wrapping_sub(low.constant));
         let gap = draft.resize(gap, Type::I64);
         // Should this sum wrap, the bound is only lower than it could be.

@@ -10,7 +10,9 @@
 
 mod body;
 mod draft;
+mod forward;
 mod induction;
+mod live_outs;
 pub mod reduce_strength;
 mod shape;
 mod strip;

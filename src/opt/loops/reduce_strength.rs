@@ -20,11 +20,11 @@ const DEEPEST_ADDRESS: Budget<u32> = Budget::new(6, 1..=12);
 
 /// `fixed + constant + factor * variable`, in 64 bits. A `variable` of 32 bits is sign-extended.
 #[derive(Clone, Copy)]
-struct Split {
-    fixed: Value,
-    constant: i64,
-    factor: Value,
-    variable: Value,
+pub(super) struct Split {
+    pub fixed: Value,
+    pub constant: i64,
+    pub factor: Value,
+    pub variable: Value,
 }
 
 /// What stands for the addresses of one `fixed`, `factor` and `variable`.
@@ -34,9 +34,9 @@ struct Pointer {
     param: Option<Value>,
 }
 
-struct Reducer<'a> {
-    draft: Draft<'a>,
-    shape: &'a Shape,
+pub(super) struct Reducer<'a> {
+    pub draft: Draft<'a>,
+    pub shape: &'a Shape,
     inside: &'a BitSet<Value>,
     preheader: Option<Block>,
     pointers: Vec<Pointer>,
@@ -57,6 +57,7 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
         let (position, (pointers, added)) = (function[shape.entry.block].position, Default::default());
         let draft = Draft::new(function, position);
         let mut reducer = Reducer { draft, shape: &shape, inside: &inside, preheader: None, pointers, added };
+        reducer.forward_stores();
         reducer.rewrite_addresses();
         change = change.max(reducer.finish());
         own.iter().for_each(|&value| inside.remove(value));
@@ -81,7 +82,7 @@ impl Reducer<'_> {
                 if !done.iter().any(|it| it.0 == address)
                     && self.savings(address, DEEPEST_ADDRESS.get(), false) > 1
                     && self.shape.always_runs(self.draft.function, 1 << index)
-                    && let Some(split) = self.split(address, DEEPEST_ADDRESS.get())
+                    && let Some(split) = self.split(address)
                     && let Some((new, insts)) = self.address(split, access)
                 {
                     self.draft.function[block].insts.insert_from_slice(next - 1, &insts);
@@ -136,12 +137,16 @@ impl Reducer<'_> {
         usize::from(!is_free) + self.savings(inner, depth - 1, is_scaled || is_product)
     }
 
-    fn split(&mut self, value: Value, depth: u32) -> Option<Split> {
+    pub fn split(&mut self, address: Value) -> Option<Split> {
+        self.split_within(address, DEEPEST_ADDRESS.get())
+    }
+
+    fn split_within(&mut self, value: Value, depth: u32) -> Option<Split> {
         let Some((op, inner, other)) = self.step(value).filter(|_| depth > 0) else {
             let [fixed, factor] = [0, 1].map(|number| self.draft.constant(Type::I64, number));
             return Some(Split { fixed, constant: 0, factor, variable: value });
         };
-        let (split, draft) = (self.split(inner, depth - 1)?, &mut self.draft);
+        let (split, draft) = (self.split_within(inner, depth - 1)?, &mut self.draft);
         let Some(other) = other else { return Some(split) };
         let (ty, bits) = (draft.function.type_of(value), draft.function.as_constant(other));
         let other = match bits.filter(|_| op == BinaryOp::ShiftLeft) {
@@ -187,8 +192,29 @@ impl Reducer<'_> {
         Some((writer.binary(BinaryOp::Add, fixed, scaled), insts))
     }
 
-    /// A new counter for `fixed + factor * variable`.
-    fn count(&mut self, [fixed, factor, variable]: [Value; 3]) -> Option<Value> {
+    pub fn is_inside(&self, value: Value) -> bool {
+        self.inside.has(value)
+    }
+
+    /// The constant by which an address moves in each round, if it does.
+    pub fn stride(&self, mut value: Value) -> Option<i64> {
+        let (function, mut factor) = (&*self.draft.function, 1i64);
+        for _ in 0..DEEPEST_ADDRESS.get() {
+            let Some((op, inner, other)) = self.step(value) else { break };
+            let number = || other.and_then(|it| Some(function.type_of(it).signed(function.as_constant(it)?)));
+            factor = match op {
+                BinaryOp::Mul => factor.checked_mul(number()?)?,
+                BinaryOp::ShiftLeft => factor.checked_mul(1 << number().filter(|count| (0..31).contains(count))?)?,
+                _ => factor,
+            };
+            value = inner;
+        }
+        let step = if self.is_inside(value) { self.as_counter(value)?.1 } else { 0 };
+        factor.checked_mul(step).filter(|stride| stride.unsigned_abs() < 1 << 31)
+    }
+
+    /// The first value and the step of a counter that does not wrap, or of its extension.
+    fn as_counter(&self, variable: Value) -> Option<(Value, i64)> {
         let function = &*self.draft.function;
         let (variable, is_unsigned) = match function[variable] {
             Inst::Unary { op: UnaryOp::ZeroExtend32, arg, .. } => (arg, true),
@@ -196,20 +222,32 @@ impl Reducer<'_> {
         };
         let index = function[self.shape.header()].params.iter().position(|&param| param == variable)?;
         let (initial, step) = (function[self.shape.entry.edge(function).args][index], self.steady_counter(index)?.step);
-        if is_unsigned && !self.is_never_negative(initial, step) {
-            return None;
-        }
+        (!is_unsigned || self.is_never_negative(initial, step)).then_some((initial, step))
+    }
+
+    /// What `fixed + factor * variable` is in the first round, and what each round adds to it.
+    pub fn progression(&mut self, [fixed, factor, variable]: [Value; 3]) -> Option<(Value, Value)> {
+        let (initial, step) = self.as_counter(variable)?;
         let initial = extended(&mut self.draft, initial);
         let distance = self.draft.binary(BinaryOp::Mul, factor, initial);
-        let (first, stride) =
-            (self.draft.binary(BinaryOp::Add, fixed, distance), self.draft.with_constant(BinaryOp::Mul, factor, step));
+        Some((self.draft.binary(BinaryOp::Add, fixed, distance), self.draft.with_constant(BinaryOp::Mul, factor, step)))
+    }
+
+    /// A new counter for `fixed + factor * variable`.
+    fn count(&mut self, key: [Value; 3]) -> Option<Value> {
+        let (first, stride) = self.progression(key)?;
         self.place(stride);
-        let (function, latch) = (&mut *self.draft.function, self.shape.latch.block);
-        let param = function.create(Inst::Param { ty: Type::I64 }, function.position);
-        let next =
-            function.append(latch, Inst::binary(BinaryOp::Add, Type::I64, param, stride), function[latch].position);
-        self.added.push([param, first, next]);
+        let (param, latch) = (self.add_param(first, first), self.shape.latch.block);
+        let (add, function) = (Inst::binary(BinaryOp::Add, Type::I64, param, stride), &mut *self.draft.function);
+        self.added.last_mut()?[2] = function.append(latch, add, function[latch].position);
         Some(param)
+    }
+
+    pub fn add_param(&mut self, first: Value, next: Value) -> Value {
+        let function = &mut *self.draft.function;
+        let param = function.create(Inst::Param { ty: function.type_of(first) }, function.position);
+        self.added.push([param, first, next]);
+        param
     }
 
     fn is_never_negative(&self, initial: Value, step: i64) -> bool {
@@ -273,7 +311,7 @@ impl Reducer<'_> {
     }
 
     fn finish(mut self) -> Change {
-        let header = self.shape.header();
+        let (header, has_added) = (self.shape.header(), !self.added.is_empty());
         let widened = (0..self.draft.function[header].params.len()).filter_map(|index| self.widen(index)).count();
         for [param, first, next] in std::mem::take(&mut self.added) {
             self.place(first);
@@ -287,7 +325,7 @@ impl Reducer<'_> {
         if let Some(block) = self.preheader.filter(|&block| block != self.shape.entry.block) {
             *self.shape.entry.edge_mut(self.draft.function) = Edge { block, args: List::EMPTY };
         }
-        Change::Flow.when(widened > 0 || !self.pointers.is_empty())
+        Change::Flow.when(widened > 0 || has_added || !self.pointers.is_empty())
     }
 
     fn entry(&self) -> Predecessor {

@@ -3,9 +3,7 @@
 use smallvec::{SmallVec, smallvec};
 
 use crate::analysis::{Cfg, LoopId, Loops, Predecessor};
-use crate::base::BitSet;
 use crate::ir::{BinaryOp, Block, Function, Inst, NoWrap, Terminator, Value};
-use crate::opt::edit::find_homes;
 
 pub struct Shape {
     pub id: LoopId,
@@ -123,23 +121,4 @@ impl Counter {
         }
         None
     }
-}
-
-/// The values that are used in another loop than their own, or passed to one.
-pub fn find_live_outs(function: &Function, cfg: &Cfg, loops: &Loops) -> BitSet<Value> {
-    let homes = find_homes(function, cfg.order());
-    let mut is_live_out = BitSet::new(function.value_count());
-    for &block in cfg.order() {
-        let mut note = |operand: Value, user: Block| {
-            if homes[operand].is_some_and(|home| loops.innermost(home) != loops.innermost(user)) {
-                is_live_out.insert(operand);
-            }
-        };
-        function[block].insts.iter().for_each(|&inst| function.for_each_operand(inst, |it| note(it, block)));
-        function.for_each_terminator_operand(block, |operand| note(operand, block));
-        for edge in function[block].terminator.edges() {
-            function[edge.args].iter().for_each(|&arg| note(arg, edge.block));
-        }
-    }
-    is_live_out
 }

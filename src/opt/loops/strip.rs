@@ -1,25 +1,23 @@
-//! Strip-mining: puts a loop that does several rounds at once before the original, which does whatever is left.
+//! Strip-mining: puts loops that do several rounds at once before the original, which does whatever is left.
 //!
 //! ```text
-//! guards ──► main loop ──► rounds are left? ──► exit
-//!    └────────────────────────┴──► original loop ──┘
+//! guards ──► wide stage ──► narrow stage ──► rounds are left? ──► exit
+//!    └────────────────────────────────────────┴──► original loop ──┘
 //! ```
 //!
-//! The main loop has no exit but its own test, and runs only rounds in which the original would take none. The original
-//! thus still finds the way out, and computes the values that are used later. It is skipped only if its one exit is at
-//! the bottom, and those values are known without it.
+//! A stage has no exit but its own test, and runs only rounds in which the original would take none. The original thus
+//! still finds the way out, and computes the values that are used later. It is skipped only if its one exit is at the
+//! bottom, and those values are known without it.
 
-use rustc_hash::FxHashMap;
-
-use super::body::Body;
+use super::body::{Access, Body, Place};
 use super::draft::Draft;
 use super::induction::{Bound, Inductions, Linear};
-use super::shape::{Shape, find_live_outs};
-use crate::analysis::{Cfg, LoopId, Loops};
-use crate::base::BitSet;
-use crate::ir::debug::Expression;
+use super::live_outs::LiveOuts;
+use super::shape::Shape;
+use crate::analysis::Predecessor;
 use crate::ir::{BinaryOp, Block, Condition, Edge, Function, Inst, Odds, Terminator, Type, Value, Values};
 use crate::opt::debug;
+use crate::opt::edit::plain_store;
 
 /// A loop whose every exit has a trip count.
 pub struct Counted<'a> {
@@ -28,12 +26,18 @@ pub struct Counted<'a> {
     pub body: Body,
     pub inductions: Inductions,
     bounds: Vec<Bound>,
+    /// The stages may read what lies before the next round's elements, so the original must run one.
+    pub reads_ahead: bool,
+    /// Stores to invariant addresses, of which the stages leave only the last.
+    pub sunk_stores: Vec<Access>,
 }
 
-/// The drafted main loop.
-pub struct Main {
-    /// How many of the original's rounds each of its own does: a power of two.
+/// A drafted loop that does several of the original's rounds in each of its own.
+pub struct Stage {
+    /// How many: a power of two.
     pub factor: usize,
+    /// What the body's parameters are when it starts: see [`Counted::start`].
+    pub start: Values,
     /// A parameter that holds the number of rounds done, times `direction`, which is 1 or -1.
     pub index: Value,
     pub direction: i64,
@@ -41,15 +45,18 @@ pub struct Main {
     pub carried: Vec<[Value; 3]>,
     /// What must be placed, in this order.
     pub effects: Vec<Value>,
-    /// For each of the body's parameters that is no counter, its value after the main loop.
+    /// What the body's parameters are when it ends, or `None` for a counter.
     pub results: Vec<Option<Value>>,
 }
 
-/// The values of loops that are used outside them, and the parameters that have taken over those uses.
-pub struct LiveOuts {
-    is_live_out: BitSet<Value>,
-    replacements: FxHashMap<Value, (LoopId, Value)>,
-    old_blocks: usize,
+/// What a pass adds to the guards, given the number of rounds that the stages would do.
+#[derive(Default)]
+pub struct Demands {
+    pub conditions: Values,
+    /// They are right only if that number is below 2^32.
+    pub limits_rounds: bool,
+    /// If these conditions hold too, this call does those rounds instead.
+    pub shortcut: Option<(Values, Value)>,
 }
 
 impl<'a> Counted<'a> {
@@ -63,7 +70,8 @@ impl<'a> Counted<'a> {
         let may_load_in_vain = inductions.assumes_anything()
             && shape.bottom_exit(draft.function).is_none()
             && body.accesses.iter().any(|access| !draft.varies(access.place.address));
-        (!bounds.is_empty() && !may_load_in_vain).then_some(Self { draft, shape, body, inductions, bounds })
+        let counted = Self { draft, shape, body, inductions, bounds, reads_ahead: false, sunk_stores: Vec::new() };
+        (!counted.bounds.is_empty() && !may_load_in_vain).then_some(counted)
     }
 
     pub fn linear(&mut self, value: Value) -> Option<Linear> {
@@ -76,114 +84,207 @@ impl<'a> Counted<'a> {
         constants.min().map(|rounds| rounds.saturating_add(1))
     }
 
-    /// Builds the main loop. `conditions` gets the number of rounds that it would do, and gives what else must hold, and
-    /// whether that needs the number to be below 2^32.
+    /// The initial values for the first stage, and new parameters for any other.
+    pub fn start(&mut self, is_first: bool) -> Values {
+        let function = &mut *self.draft.function;
+        let mut param = |like: Value| function.create(Inst::Param { ty: function.type_of(like) }, function.position);
+        self.body.carried.iter().map(|it| if is_first { it.initial } else { param(it.initial) }).collect()
+    }
+
+    /// Whether the stages can tell what a value was in their last round.
+    pub fn knows_last(&mut self, value: Value) -> bool {
+        self.body.carried.iter().any(|carried| carried.next == value)
+            || !self.draft.varies(value)
+            || self.linear(value).is_some()
+    }
+
+    /// Builds the stages, which are in the order of falling factors.
     pub fn strip(
         mut self,
-        main: Main,
+        stages: &[Stage],
         live_outs: &mut LiveOuts,
-        conditions: impl FnOnce(&mut Draft, Value) -> (Values, bool),
+        demands: impl FnOnce(&mut Draft, Value) -> Demands,
     ) {
-        let (function, shape) = (&*self.draft.function, self.shape);
-        let (entry, exit) = (shape.entry.edge(function), shape.bottom_exit(function));
+        let (shape, least) = (self.shape, stages.last().expect("there is a stage").factor);
+        let exit = shape.bottom_exit(self.draft.function).filter(|_| !self.reads_ahead);
         let outputs = exit.and_then(|_| self.outputs(live_outs));
-        let (mut block, resume) = (self.add_block(), self.add_block());
-        let params = self.body.carried.iter().map(|carried| carried.param);
-        let params: Values =
-            params.map(|it| self.draft.function.add_param(resume, self.draft.function.type_of(it))).collect();
-        self.draft.function[resume].terminator = Terminator::Jump(self.edge(entry.block, &params));
-        *shape.entry.edge_mut(self.draft.function) = Edge::to(block);
+        let (guards, params) = (self.add_block(), self.start(false));
+        let resume = self.add_join(&params);
+        self.draft.function[resume].terminator = Terminator::Jump(self.edge(shape.header(), &params));
+        *shape.entry.edge_mut(self.draft.function) = Edge::to(guards);
 
-        // An exit's bound may read memory that only passing the exits before it makes valid.
+        let (mut block, rounds) = self.count_rounds(guards, resume, least, outputs.is_some());
+        let Demands { conditions, limits_rounds, shortcut } = demands(&mut self.draft, rounds);
+        let touched = self.draft.with_constant(BinaryOp::Add, rounds, self.reads_ahead.into());
+        let is_linear = self.inductions.condition(&mut self.draft, touched, limits_rounds);
+        for condition in conditions.into_iter().chain([is_linear]) {
+            block = self.guard(block, condition, resume, 31);
+        }
+        let end = self.start(false);
+        let finish = self.add_join(&end);
+        if let Some((conditions, call)) = shortcut {
+            // What follows the stages must not use values that only they compute.
+            let (mut needed, test) = (self.with_counters(&vec![None; end.len()], rounds), self.body.tests[0]);
+            let tested = outputs
+                .iter()
+                .flat_map(|outputs| outputs.iter().map(|&it| self.body.copy_of(it)).chain([test.lhs, test.rhs]));
+            for value in
+                tested.chain(self.sunk_stores.iter().flat_map(|it| [it.value, it.place.address])).collect::<Values>()
+            {
+                needed.push(self.last_value(value, rounds, &needed));
+            }
+            needed.into_iter().for_each(|value| self.draft.place(value, block, block));
+            block = self.build_shortcut(block, &conditions, call, finish);
+        }
+        let mut done = self.draft.constant(Type::I64, 0);
+        for (index, stage) in stages.iter().enumerate() {
+            let next = stages.get(index + 1).map_or(finish, |next| self.add_join(&next.start));
+            let until = if next == finish {
+                rounds
+            } else {
+                self.draft.with_constant(BinaryOp::And, rounds, -(stage.factor as i64))
+            };
+            self.build_stage(block, stage, [done, until], next, stages.len() > 1);
+            (block, done) = (next, until);
+        }
+        let results: Vec<_> =
+            self.body.carried.iter().zip(end).map(|(it, end)| it.counter.is_none().then_some(end)).collect();
+        let reached = self.with_counters(&results, rounds);
+        for Access { place: Place { address, offset, cell }, value, .. } in std::mem::take(&mut self.sunk_stores) {
+            let last = self.last_value(value, rounds, &reached);
+            let store = self.draft.make(plain_store(cell, last, address, offset));
+            self.draft.place(store, finish, finish);
+        }
+        let go_on = self.placed_edge(finish, resume, &reached);
+        self.draft.function[finish].terminator = Terminator::Jump(go_on);
+        if let Some((exit, outputs)) = exit.zip(outputs) {
+            self.skip_original(finish, exit, &outputs, rounds, live_outs);
+        }
+    }
+
+    /// Gives the block in which the rounds are known to be enough, and as many of them as make a multiple of `factor`.
+    fn count_rounds(&mut self, mut block: Block, resume: Block, factor: usize, with_last: bool) -> (Block, Value) {
         let mut rounds = None;
+        // An exit's bound may read memory that only passing the exits before it makes valid.
         for index in 0..self.bounds.len() {
             let Bound { holds_if, rounds: own } = self.bounds[index];
-            let own = self.draft.with_constant(BinaryOp::Add, own, outputs.is_some().into());
-            let own = self.draft.with_constant(BinaryOp::And, own, -(main.factor as i64));
+            let own = self.draft.with_constant(BinaryOp::Add, own, with_last.into());
+            let own = self.draft.with_constant(BinaryOp::And, own, -(factor as i64));
             let is_enough = self.draft.compare_with(Condition::NotEqual, own, 0);
-            holds_if.into_iter().for_each(|condition| block = self.guard(block, condition, resume, 15));
             block = self.guard(block, is_enough, resume, 2);
+            holds_if.into_iter().for_each(|condition| block = self.guard(block, condition, resume, 31));
             rounds = Some(rounds.map_or(own, |least| {
                 let is_less = self.draft.compare(Condition::UnsignedLess, own, least);
                 self.draft.select(is_less, own, least)
             }));
         }
-        let rounds = rounds.expect("the loop has an exit");
-        let (conditions, limits_rounds) = conditions(&mut self.draft, rounds);
-        for condition in
-            conditions.into_iter().chain([self.inductions.condition(&mut self.draft, rounds, limits_rounds)])
-        {
-            block = self.guard(block, condition, resume, 31);
-        }
-        let after = self.build_main(block, &main, rounds);
+        (block, rounds.expect("the loop has an exit"))
+    }
 
-        let mut reached = Values::new();
-        for (index, result) in main.results.iter().enumerate() {
+    /// Fills in what the counters are after so many rounds.
+    fn with_counters(&mut self, results: &[Option<Value>], rounds: Value) -> Values {
+        let value = |(index, result): (usize, &Option<Value>)| {
             let param = self.body.carried[index].param;
-            reached.push(result.unwrap_or_else(|| self.linear(param).expect("it counts").at(&mut self.draft, rounds)));
-        }
-        let go_on = self.placed_edge(after, resume, &reached);
-        self.draft.function[after].terminator = Terminator::Jump(go_on);
-        let Some((exit, outputs)) = exit.zip(outputs) else { return };
-
-        let (joined, mut finals) = (self.add_block(), Values::new());
-        for &output in &outputs {
-            let copy = self.body.copy_of(output);
-            let param = self.draft.function.add_param(joined, self.draft.function.type_of(output));
-            live_outs.replacements.insert(output, (shape.id, param));
-            finals.push(match self.body.carried.iter().position(|carried| carried.next == copy) {
-                Some(index) => reached[index],
-                None => self.last_value(copy, rounds),
-            });
-        }
-        let test = self.body.tests[0];
-        let (lhs, rhs) = (self.last_value(test.lhs, rounds), self.last_value(test.rhs, rounds));
-        let has_more = self.draft.compare(test.condition, lhs, rhs);
-        let (done, through) = (self.placed_edge(after, joined, &finals), self.edge(joined, &outputs));
-        self.branch(after, has_more, [go_on, done], 1);
-        let onward = std::mem::replace(exit.edge_mut(self.draft.function), through);
-        self.draft.function[joined].terminator = Terminator::Jump(onward);
+            result.unwrap_or_else(|| self.linear(param).expect("it counts").at(&mut self.draft, rounds))
+        };
+        results.iter().enumerate().map(value).collect()
     }
 
     /// The loop's values that are used after it, if all are known without running its last round.
     fn outputs(&mut self, live_outs: &LiveOuts) -> Option<Values> {
-        let function = &*self.draft.function;
-        let outputs: Values = self.shape.values(function).filter(|&value| live_outs.is_live_out.has(value)).collect();
-        let is_known = |&output: &Value| {
-            let copy = self.body.copy_of(output);
-            self.body.carried.iter().any(|carried| carried.next == copy)
-                || !self.draft.varies(copy)
-                || self.linear(copy).is_some()
-        };
-        outputs.iter().all(is_known).then_some(outputs)
+        let outputs: Values = self.shape.values(self.draft.function).filter(|&it| live_outs.contains(it)).collect();
+        outputs.iter().all(|&output| self.knows_last(self.body.copy_of(output))).then_some(outputs)
     }
 
-    fn last_value(&mut self, value: Value, rounds: Value) -> Value {
-        if self.draft.varies(value) {
-            self.linear(value).expect("it is linear").last(&mut self.draft, rounds)
-        } else {
-            value
+    fn last_value(&mut self, value: Value, rounds: Value, reached: &[Value]) -> Value {
+        match self.body.carried.iter().position(|carried| carried.next == value) {
+            Some(index) => reached[index],
+            None if !self.draft.varies(value) => value,
+            None => self.linear(value).expect("it is known").last(&mut self.draft, rounds),
         }
     }
 
-    /// Gives the block that follows the main loop.
-    fn build_main(&mut self, preheader: Block, main: &Main, rounds: Value) -> Block {
-        let (block, after) = (self.add_block(), self.add_block());
-        let next_index = self.draft.with_constant(BinaryOp::Add, main.index, main.direction * main.factor as i64);
-        let index = [main.index, self.draft.constant(Type::I64, 0), next_index];
-        let [params, initial, next] =
-            [0, 1, 2].map(|part| main.carried.iter().chain([&index]).map(|it| it[part]).collect::<Values>());
-        self.draft.function[block].params = params;
-        self.draft.function[preheader].terminator = Terminator::Jump(self.placed_edge(preheader, block, &initial));
-        let end = self.draft.with_constant(BinaryOp::Mul, rounds, main.direction);
-        let has_more = match self.draft.function.as_constant(rounds) {
-            Some(rounds) if rounds == main.factor as u64 => self.draft.constant(Type::I32, 0),
+    /// Makes `block`, which goes on to the original, leave instead if the last round's test says so.
+    fn skip_original(
+        &mut self,
+        block: Block,
+        exit: Predecessor,
+        outputs: &[Value],
+        rounds: Value,
+        live_outs: &mut LiveOuts,
+    ) {
+        let go_on = self.draft.function[block].terminator.edges()[0];
+        let (reached, test) = (Values::from_slice(&self.draft.function[go_on.args]), self.body.tests[0]);
+        let (joined, mut finals) = (self.add_block(), Values::new());
+        for &output in outputs {
+            let param = self.draft.function.add_param(joined, self.draft.function.type_of(output));
+            live_outs.set(output, self.shape.id, param);
+            finals.push(self.last_value(self.body.copy_of(output), rounds, &reached));
+        }
+        let [lhs, rhs] = [test.lhs, test.rhs].map(|operand| self.last_value(operand, rounds, &reached));
+        let has_more = self.draft.compare(test.condition, lhs, rhs);
+        let (done, through) = (self.placed_edge(block, joined, &finals), self.edge(joined, outputs));
+        self.branch(block, has_more, [go_on, done], 1);
+        let onward = std::mem::replace(exit.edge_mut(self.draft.function), through);
+        self.draft.function[joined].terminator = Terminator::Jump(onward);
+    }
+
+    /// Gives the block in which the stages start if the shortcut is not taken. The body has only counters.
+    fn build_shortcut(&mut self, mut block: Block, conditions: &[Value], call: Value, finish: Block) -> Block {
+        let mut operands = Values::from_slice(conditions);
+        self.draft.function.for_each_operand(call, |operand| operands.push(operand));
+        // The stages may need the same values.
+        operands.into_iter().for_each(|operand| self.draft.place(operand, block, block));
+        let (otherwise, unused) = (self.add_block(), self.start(true));
+        for &condition in conditions {
+            let next = self.add_block();
+            self.branch(block, condition, [Edge::to(next), Edge::to(otherwise)], 1);
+            block = next;
+        }
+        self.draft.place(call, block, block);
+        self.draft.function[block].terminator = Terminator::Jump(self.edge(finish, &unused));
+        otherwise
+    }
+
+    /// Does the rounds from `done` to `until`, starting in `preheader` and going on to `next`.
+    fn build_stage(
+        &mut self,
+        preheader: Block,
+        stage: &Stage,
+        [done, until]: [Value; 2],
+        next: Block,
+        may_be_idle: bool,
+    ) {
+        let next_index = self.draft.with_constant(BinaryOp::Add, stage.index, stage.direction * stage.factor as i64);
+        let [first, end] = [done, until].map(|rounds| self.draft.with_constant(BinaryOp::Mul, rounds, stage.direction));
+        let index = [stage.index, first, next_index];
+        let [params, initial, following] =
+            [0, 1, 2].map(|part| stage.carried.iter().chain([&index]).map(|it| it[part]).collect::<Values>());
+        let (block, after) = (self.add_join(&params), self.add_block());
+        let known = self.draft.function.as_constant(until).zip(self.draft.function.as_constant(done));
+        let has_more = match known {
+            Some((until, done)) if until - done == stage.factor as u64 => self.draft.constant(Type::I32, 0),
             _ => self.draft.compare(Condition::NotEqual, next_index, end),
         };
-        main.effects.iter().chain(&next).chain([&has_more]).for_each(|&it| self.draft.place(it, preheader, block));
-        let again = self.edge(block, &next);
+        stage
+            .effects
+            .iter()
+            .chain(&following)
+            .chain([&has_more])
+            .for_each(|&it| self.draft.place(it, preheader, block));
+        let again = self.edge(block, &following);
         self.branch(block, has_more, [again, Edge::to(after)], 7);
-        after
+
+        let has_work = if may_be_idle {
+            self.draft.compare(Condition::NotEqual, until, done)
+        } else {
+            self.draft.constant(Type::I32, 1)
+        };
+        let edges = [self.placed_edge(preheader, block, &initial), self.edge(next, &stage.start)];
+        self.branch(preheader, has_work, edges, 3);
+        let results = self.with_counters(&stage.results, until);
+        results.iter().for_each(|&result| self.draft.place(result, preheader, after));
+        self.draft.function[after].terminator = Terminator::Jump(self.edge(next, &results));
     }
 
     /// Goes to the original loop unless a condition holds. Gives the block in which it does.
@@ -191,7 +292,7 @@ impl<'a> Counted<'a> {
         if matches!(self.draft.function[condition], Inst::Const { bits: 1.., .. }) {
             return block;
         }
-        let initial: Values = self.body.carried.iter().map(|carried| carried.initial).collect();
+        let initial: Values = self.start(true);
         let (next, otherwise) = (self.add_block(), self.edge(resume, &initial));
         self.branch(block, condition, [Edge::to(next), otherwise], odds);
         next
@@ -212,6 +313,12 @@ impl<'a> Counted<'a> {
         block
     }
 
+    fn add_join(&mut self, params: &[Value]) -> Block {
+        let block = self.add_block();
+        self.draft.function[block].params = params.into();
+        block
+    }
+
     fn edge(&mut self, block: Block, args: &[Value]) -> Edge {
         Edge { block, args: self.draft.function.add_list(args) }
     }
@@ -219,30 +326,5 @@ impl<'a> Counted<'a> {
     fn placed_edge(&mut self, from: Block, to: Block, args: &[Value]) -> Edge {
         args.iter().for_each(|&arg| self.draft.place(arg, from, from));
         self.edge(to, args)
-    }
-}
-
-impl LiveOuts {
-    pub fn new(function: &Function, cfg: &Cfg, loops: &Loops) -> Self {
-        let is_live_out = find_live_outs(function, cfg, loops);
-        Self { is_live_out, replacements: FxHashMap::default(), old_blocks: function.blocks.len() }
-    }
-
-    /// To be called once all loops are done, which must have been taken last to first.
-    pub fn replace(self, function: &mut Function, cfg: &Cfg, loops: &Loops) {
-        let old = cfg.order().iter().map(|&block| (block, loops.innermost(block)));
-        let new = (self.old_blocks..function.blocks.len()).map(|index| (Block::new(index), None));
-        for (block, within) in old.chain(new).filter(|_| !self.replacements.is_empty()) {
-            let replaced = |value: Value| match self.replacements.get(&value) {
-                Some(&(home, param)) if Some(home) != within => param,
-                _ => value,
-            };
-            for index in 0..function[block].insts.len() {
-                function.map_operands(function[block].insts[index], replaced);
-            }
-            function.map_terminator_operands(block, replaced);
-            debug::redirect(function, block, |function, value| Expression::of(function, replaced(value)));
-        }
-        debug::drop_lost_values(function);
     }
 }

@@ -7,7 +7,8 @@
 use rustc_hash::FxHashMap;
 
 use super::draft::folded_integer;
-use super::shape::{Counter, Shape, find_live_outs};
+use super::live_outs::LiveOuts;
+use super::shape::{Counter, Shape};
 use super::vectorize;
 use crate::analysis::{Dominators, Predecessor};
 use crate::base::{BitSet, Budget};
@@ -85,14 +86,14 @@ fn unroll_innermost(function: &mut Function, context: &mut Context) -> Option<bo
         let Some(shape) = Shape::find(function, cfg, loops, id, LARGEST_COPY.get(), accepted) else { continue };
         let Some(ending) = find_ending(function, &shape) else { continue };
         if !shape.blocks.iter().all(|&block| is_copyable(function, block, usize::MAX))
-            || vectorize::is_better_than_unrolling(function, &shape, ending.round, context.program)
+            || vectorize::is_better_than_unrolling(function, &shape, ending.round, context.program.facts)
         {
             continue;
         }
-        let live_outs = live_outs.get_or_insert_with(|| find_live_outs(function, cfg, loops));
+        let live_outs = live_outs.get_or_insert_with(|| LiveOuts::new(function, cfg, loops));
         let own =
             |&block: &Block| function[block].params.iter().chain(&function[block].insts).map(move |&it| (it, block));
-        let live_outs = shape.blocks.iter().flat_map(own).filter(|&(value, _)| live_outs.has(value)).collect();
+        let live_outs = shape.blocks.iter().flat_map(own).filter(|&(value, _)| live_outs.contains(value)).collect();
         let (first_new, copies) = (function.blocks.len(), FxHashMap::default());
         let mut unroller =
             Unroller { function, shape: &shape, ending, dominators, live_outs, slots: &mut slots, copies, size: 0 };

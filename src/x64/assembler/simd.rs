@@ -91,6 +91,7 @@ families! {
     ADD Commutative []: I8 "paddb" 0x0ffc, I16 "paddw" 0x0ffd, I32 "paddd" 0x0ffe, I64 "paddq" 0x0fd4, F32 "addps" 0x0f58, F64 "addpd" 0x0f58;
     SUB Binary []: I8 "psubb" 0x0ff8, I16 "psubw" 0x0ff9, I32 "psubd" 0x0ffa, I64 "psubq" 0x0ffb, F32 "subps" 0x0f5c, F64 "subpd" 0x0f5c;
     MUL Commutative []: I16 "pmullw" 0x0fd5, I32 "pmulld" 0x0f3840 SSE41, F32 "mulps" 0x0f59, F64 "mulpd" 0x0f59;
+    AVERAGE Commutative []: I8 "pavgb" 0x0fe0, I16 "pavgw" 0x0fe3;
     DOT_PRODUCT Commutative []: I32 "pmaddwd" 0x0ff5;
     SUM_DIFFERENCES Commutative []: I64 "psadbw" 0x0ff6;
     DIV Binary []: F32 "divps" 0x0f5e, F64 "divpd" 0x0f5e;

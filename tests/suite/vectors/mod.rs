@@ -144,7 +144,7 @@ fn cases(random: &mut Rng, features: &str) -> Vec<Case> {
         for text in [binary, &format!("%r =R OP.L %a, {}", constant(random))] {
             add(all, vector, "add sub mul and or xor min max ceq cne cgt cge", text);
             add("bhwl", vector, "umin umax cugt cuge shlv shrv sarv", text);
-            add("bh", vector, "addsat subsat uaddsat usubsat", text);
+            add("bh", vector, "addsat subsat uaddsat usubsat avg", text);
             add("sd", vector, "div co cuo", text);
             add("h", vector, "pack upack", text);
             add("w", vector, "pack dot", text);

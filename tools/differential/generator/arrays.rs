@@ -39,8 +39,16 @@ pub struct Array {
     pointer: &'static str,
     /// It goes up in memory, or down.
     direction: i64,
+    /// How many elements each round passes over, as with the channels of a pixel.
+    fields: i64,
     /// The pointer itself moves. Otherwise the counter is its index.
     is_bumped: bool,
+}
+
+impl Array {
+    fn stride(&self) -> i64 {
+        self.element.size * self.fields * self.direction
+    }
 }
 
 /// The loop that is being written.
@@ -64,11 +72,17 @@ impl Generator {
     pub(super) fn array_function(&mut self) -> Operand {
         let (counter, step) = (self.random.pick(&[W, L]), self.random.pick(&[1, 1, 1, 1, -1, -1, 2, -3]));
         let (usual, direction) = (self.random.pick(ELEMENTS), self.random.pick(&[step, step, step, -step]));
-        let arrays = ["%a", "%b", "%c"].map(|pointer| Array {
-            element: if self.random.one_in(3) { self.random.pick(ELEMENTS) } else { usual },
-            pointer,
-            direction: i64::signum(if self.random.one_in(10) { -direction } else { direction }),
-            is_bumped: step.abs() > 1 || self.random.one_in(4),
+        let has_fields = self.random.one_in(4);
+        let arrays = ["%a", "%b", "%c"].map(|pointer| {
+            let element = if self.random.one_in(3) { self.random.pick(ELEMENTS) } else { usual };
+            let fields = if has_fields { self.random.pick(&[1, 2, 2, 4]).min(8 / element.size) } else { 1 };
+            Array {
+                element,
+                fields,
+                pointer,
+                direction: i64::signum(if self.random.one_in(10) { -direction } else { direction }),
+                is_bumped: step.abs() > 1 || self.random.one_in(4),
+            }
         });
         let carried = (0..self.random.pick(&[0, 0, 1, 1, 2])).map(|_| (self.random.pick(&[W, W, L]), self.name("%r")));
         let (carried, sign) = (carried.collect(), self.random.pick(&["s", "s", "u"]));
@@ -114,12 +128,12 @@ impl Generator {
                 W => (start as u32).into(),
                 _ => start,
             };
-            let bias = index.wrapping_mul(array.element.size * array.direction * kernel.step);
+            let bias = index.wrapping_mul(array.stride() * kernel.step);
             format!("l {}", value!(self, L, "add $arrays, {}", offset.wrapping_sub(bias)))
         });
         let pointers = pointers.collect::<Vec<_>>().join(", ");
         let (ty, rounds, other) = (kernel.counter, self.random.pick(ROUNDS), self.random.pick(ROUNDS));
-        let fixed = value!(self, L, "add $arrays, {}", if is_near { first + self.random.below(40) as i64 } else { 0 });
+        let fixed = value!(self, L, "add $arrays, {}", if is_near { first + self.random.below(40) as i64 } else { 8 });
         let wrapping = self.random.pick(&[0i64, -20, (1 << 31) - 20, 20 - (1 << 31), 20]);
         let (x, y) = (self.random.integer() as i32, self.random.integer());
         let rest = format!("l {fixed}, {ty} {start}, {ty} {rounds}, w {other}, w {wrapping}, w {x}, l {y}");
@@ -173,7 +187,7 @@ impl Generator {
             self.array_statement(kernel);
         }
         for array in kernel.arrays.iter().filter(|array| array.is_bumped) {
-            emit!(self, "{0} =l add {0}, {1}", array.pointer, array.element.size * array.direction);
+            emit!(self, "{0} =l add {0}, {1}", array.pointer, array.stride());
         }
         emit!(self, "%done =w {}add %done, 1", self.random.pick(&["", "nsw "]));
         emit!(self, "%j =w add %j, {}", self.random.pick(&[1, 1, -1, 3]));
@@ -204,7 +218,7 @@ impl Generator {
         emit!(self, "ret %last\n}}");
     }
 
-    fn array_statement(&mut self, kernel: &mut Kernel) {
+    pub(super) fn array_statement(&mut self, kernel: &mut Kernel) {
         let [yes, no, join] = self.labels();
         match self.random.below(if kernel.carried.is_empty() { 16 } else { 40 }) {
             0 => {
@@ -236,12 +250,31 @@ impl Generator {
                 }
                 self.top_line(&join);
             }
-            5..16 => {
+            5 => self.use_memory_as_variable(kernel),
+            6..16 => {
                 let (array, shift) = (self.random.pick(&kernel.arrays), self.random.pick(&[0, 0, 0, 0, 1, -1, 4]));
-                self.store_element(kernel, &array, shift);
+                (0..array.fields).for_each(|field| self.store_element(kernel, &array, shift + field));
             }
             _ => self.reduce(kernel),
         }
+    }
+
+    /// Adds to a sum in memory, or to the element of the round before.
+    fn use_memory_as_variable(&mut self, kernel: &mut Kernel) {
+        let array = self.random.pick(&kernel.arrays);
+        let (Element { ty, load, size }, is_fixed) = (array.element, self.random.one_in(2));
+        let (ty, load) = if ty.is_float() { (W, "w") } else { (ty, load) };
+        let to = if is_fixed { "%fixed".into() } else { self.element_address(kernel, &array, 0) };
+        let back = if self.random.one_in(5) {
+            size
+        } else if is_fixed {
+            0
+        } else {
+            array.stride()
+        };
+        let old = value!(self, ty, "load{load} {}", value!(self, L, "sub {to}, {back}"));
+        let new = value!(self, ty, "add {old}, {}", self.element_expression(kernel, ty, 0));
+        emit!(self, "store{} {new}, {to}", &load[load.len() - 1..]);
     }
 
     /// The address of the element that is `shift` after the round's own.
@@ -251,12 +284,15 @@ impl Generator {
             return value!(self, L, "add {pointer}, {}", shift * size);
         }
         // An unsigned counter may start at zero.
-        let early = if shift > 0 || kernel.sign == "s" { shift } else { 0 };
+        let early =
+            if array.fields == 1 && (shift > 0 || kernel.sign == "s") && self.random.one_in(2) { shift } else { 0 };
         let mut index = value!(self, kernel.counter, "add %i, {early}");
         if kernel.counter == W {
             index = value!(self, L, "ext{}w {index}", kernel.sign);
         }
-        value!(self, L, "add {pointer}, {}", value!(self, L, "mul {index}, {}", size * array.direction * kernel.step))
+        let element =
+            value!(self, L, "add {pointer}, {}", value!(self, L, "mul {index}, {}", array.stride() * kernel.step));
+        value!(self, L, "add {element}, {}", (shift - early) * size)
     }
 
     /// An address as in a column of a matrix, or with an index of two parts that each may wrap.
@@ -288,7 +324,7 @@ impl Generator {
 
     fn store_element(&mut self, kernel: &mut Kernel, array: &Array, shift: i64) {
         let (Element { ty, load, .. }, depth) = (array.element, self.random.pick(&[0, 1, 1, 2, 2, 3]));
-        let mut stored = self.element_expression(kernel, ty, depth);
+        let mut stored = if self.random.one_in(12) { "0".into() } else { self.element_expression(kernel, ty, depth) };
         if ty.is_float() {
             stored = value!(self, ty, "select {}, {stored}, {ty}_1.5", value!(self, W, "co{ty} {stored}, {stored}"));
         }

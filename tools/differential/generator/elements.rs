@@ -59,7 +59,21 @@ impl Generator {
 
     fn integer_element(&mut self, kernel: &mut Kernel, ty: Type, depth: usize) -> Operand {
         let lhs = self.element_expression(kernel, ty, depth);
-        match self.random.below(12) {
+        match self.random.below(15) {
+            12 => value!(self, ty, "{} {lhs}", self.random.pick(&["bswap", "popcnt"])),
+            13 | 14 => {
+                let both = value!(
+                    self,
+                    ty,
+                    "{} {lhs}, {}",
+                    self.random.pick(&["add", "sub"]),
+                    self.element_expression(kernel, ty, 0)
+                );
+                match self.random.below(3) {
+                    0 => value!(self, ty, "sar {}, 1", value!(self, ty, "add {both}, 1")),
+                    _ => self.clamp(ty, &both),
+                }
+            }
             0 => value!(self, ty, "{} {lhs}", self.random.pick(&["neg", "extsb", "extub", "extsh", "extuh"])),
             1..4 => {
                 let count = match self.random.below(8) {
@@ -139,6 +153,20 @@ impl Generator {
         result
     }
 
+    fn clamp(&mut self, ty: Type, number: &str) -> Operand {
+        let (least, most) =
+            self.random.pick(&[(0, 255), (0, 255), (-128, 127), (0, 65535), (-32768, 32767), (1, 254), (9, 3)]);
+        let is_less = value!(self, W, "cslt{ty} {number}, {least}");
+        if self.random.one_in(3) {
+            let (limit, excess) =
+                (value!(self, ty, "select {is_less}, {least}, {most}"), value!(self, ty, "and {number}, {}", !most));
+            return value!(self, ty, "select {}, {limit}, {number}", value!(self, W, "cne{ty} {excess}, 0"));
+        }
+        let raised = value!(self, ty, "select {is_less}, {least}, {number}");
+        let is_more = value!(self, W, "csgt{ty} {}, {most}", self.random.pick(&[number, &raised]));
+        value!(self, ty, "select {is_more}, {most}, {raised}")
+    }
+
     fn magnitude(&mut self, ty: Type, number: &str) -> Operand {
         let (order, edge) =
             self.random.pick(&[("slt", 0), ("slt", 0), ("slt", 1), ("sle", 0), ("sle", 1), ("sgt", -1)]);
@@ -160,16 +188,36 @@ impl Generator {
                 self.element_as(W, both, ty)
             }
         };
-        if self.random.one_in(4) {
+        if self.random.one_in(8) {
+            // Later statements may use the term of the round before.
+            kernel.values = vec![(ty, value!(self, ty, "copy {name}")), (ty, term.clone())];
+            emit!(self, "{name} ={ty} copy {term}");
+            return self.array_statement(kernel);
+        } else if self.random.one_in(4) {
             emit!(self, "jnz {}, {yes}, {no}\n{yes}", self.element_condition(kernel, 0));
         }
-        match self.random.pick(&["add", "add", "add", "add", "sub", "mul", "and", "or", "xor", "", "", ""]) {
+        let wraps = [(); 2].map(|()| self.random.pick(&["extub", "extsb", "extuh", "extsh"]));
+        let is_narrow = ty == W && self.random.one_in(4);
+        if is_narrow && self.random.one_in(2) {
+            emit!(self, "{name} =w {} {name}", wraps[0]);
+        }
+        match self.random.pick(&["add", "add", "add", "add", "sub", "mul", "and", "or", "xor", "", "", "", "flag"]) {
+            "flag" => emit!(
+                self,
+                "{name} ={ty} select {}, {}, {name}",
+                self.element_condition(kernel, 0),
+                self.random.pick(&["1", "%y"])
+            ),
+
             "" => {
                 let test = value!(self, W, "c{}{ty} {term}, {name}", self.element_order(ty));
                 emit!(self, "{name} ={ty} select {test}, {term}, {name}");
             }
             op if self.random.one_in(4) => emit!(self, "{name} ={ty} {op} {term}, {name}"),
             op => emit!(self, "{name} ={ty} {op} {name}, {term}"),
+        }
+        if is_narrow {
+            emit!(self, "{name} =w {} {name}", wraps[usize::from(self.random.one_in(3))]);
         }
         self.top_line(&no);
     }

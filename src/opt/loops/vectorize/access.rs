@@ -1,8 +1,8 @@
 //! The loads and stores of the vector loop.
 
-use super::dependence::Stream;
 use super::lanes::Widener;
 use super::parts::Parts;
+use super::streams::Stream;
 use crate::ir::{BinaryOp, Cell, Effect, Inst, Lane, Type, Value, VectorOp};
 use crate::opt::debug;
 use crate::opt::edit::{plain_load, plain_store};
@@ -10,7 +10,7 @@ use crate::opt::edit::{plain_load, plain_store};
 impl Widener<'_, '_> {
     /// Does a stream's access for the current rounds. `index` is the number of earlier rounds, times the direction.
     pub fn access(&mut self, stream: &Stream, index: Value, effects: &mut Vec<Value>) -> Option<()> {
-        let (Stream { access, start }, size) = (*stream, stream.size());
+        let (access, start, size) = (stream.access, stream.start, stream.size());
         let is_reversed = start.step.signum() != self.direction;
         let (cell, short_lane) = match self.out.width * size {
             16.. => (self.out.ty.cell(), None),
@@ -18,7 +18,8 @@ impl Widener<'_, '_> {
             8 => (Cell::F64, Some(Lane::F64)),
             _ => (Cell::F32, Some(Lane::F32)),
         };
-        let stored = if access.is_store { Some(self.lanes(access.value, size)?) } else { None };
+        let fields = if stream.fields.is_empty() { &[access.value] } else { &stream.fields[..] };
+        let stored = if access.is_store { Some(self.elements(fields, size)?) } else { None };
         let stored = stored.map(|parts| if is_reversed { self.out.reversed(&parts, size) } else { parts });
 
         let (address, constant) = self.address(stream, index, is_reversed);
@@ -47,12 +48,22 @@ impl Widener<'_, '_> {
         }
         self.out.cost += parts.len();
         if access.is_store {
-            self.extra += 1;
+            self.extra += fields.len();
         } else {
             let parts = if is_reversed { self.out.reversed(&parts, size) } else { parts };
             self.define(access.value, size, parts);
         }
         Some(())
+    }
+
+    /// Lanes of `size` bytes that hold the low bytes of several values, one after another.
+    fn elements(&mut self, fields: &[Value], size: usize) -> Option<Parts> {
+        if let [only] = *fields {
+            return self.lanes(only, size);
+        }
+        let (low, high) = fields.split_at(fields.len() / 2);
+        let (low, high) = (self.elements(low, size / 2)?, self.elements(high, size / 2)?);
+        Some(low.into_iter().zip(high).flat_map(|(low, high)| self.out.interleaved(low, high, size / 2)).collect())
     }
 
     /// That of the first round of this pass through the vector loop, as a value and a small constant.

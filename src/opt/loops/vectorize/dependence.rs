@@ -3,21 +3,14 @@
 //! Vectors do one access for all of those rounds before the next access. That is wrong only if one of the two is a store,
 //! and the later access of an earlier round touches what the earlier access of a later round does.
 
+use super::streams::Stream;
 use crate::base::Budget;
 use crate::ir::{BinaryOp, Condition, Type, Value, Values};
-use crate::opt::loops::body::Access;
+
 use crate::opt::loops::draft::Draft;
 use crate::opt::loops::induction::Linear;
-use crate::opt::loops::strip::Counted;
 
 const MOST_TESTS: Budget<usize> = Budget::new(12, 0..=200);
-
-/// An access that goes up or down an array, one element a round, or a load of an invariant address.
-#[derive(Clone, Copy)]
-pub struct Stream {
-    pub access: Access,
-    pub start: Linear,
-}
 
 /// For streams of one step: the rounds conflict if `least < high - low < most`.
 struct Distance {
@@ -35,35 +28,15 @@ pub struct Dependences {
     disjoint: Vec<[(Linear, usize); 2]>,
 }
 
-impl Stream {
-    pub fn all(counted: &mut Counted) -> Option<Vec<Self>> {
-        let count = counted.body.accesses.len();
-        let stream = |index: usize| {
-            let access = counted.body.accesses[index];
-            let address = counted.linear(access.place.address)?;
-            let start = Linear { constant: address.constant.wrapping_add(access.place.offset.into()), ..address };
-            let stream = Self { access, start };
-            let is_fixed = !access.is_store && !counted.draft.varies(access.value);
-            (is_fixed || start.step.unsigned_abs() == stream.size() as u64).then_some(stream)
-        };
-        (0..count).map(stream).collect()
-    }
-
-    pub fn size(&self) -> usize {
-        self.access.place.cell.bytes() as usize
-    }
-
-    pub fn moves(&self) -> bool {
-        self.start.step != 0
-    }
-}
-
 impl Dependences {
     /// `None` if `width` rounds are sure to conflict, or it would take too many tests to tell.
     pub fn find(streams: &[Stream], width: usize) -> Option<Self> {
         let mut found = Self::default();
         for (index, later) in streams.iter().enumerate() {
             for earlier in streams[..index].iter().filter(|it| it.access.is_store || later.access.is_store) {
+                if earlier.object.zip(later.object).is_some_and(|(a, b)| a != b) {
+                    continue;
+                }
                 found.add(earlier, later, width)?;
                 (found.count() <= MOST_TESTS.get()).then_some(())?;
             }
@@ -76,9 +49,11 @@ impl Dependences {
     }
 
     fn add(&mut self, earlier: &Stream, later: &Stream, width: usize) -> Option<()> {
-        if earlier.start.step != later.start.step {
+        if earlier.start.step != later.start.step || !later.moves() {
             let [a, b] = [earlier, later].map(|stream| (stream.start, stream.size()));
-            if !self.disjoint.contains(&[a, b]) && !self.disjoint.contains(&[b, a]) {
+            if let Some(are_apart) = are_apart(a, b) {
+                return are_apart.then_some(());
+            } else if !self.disjoint.contains(&[a, b]) && !self.disjoint.contains(&[b, a]) {
                 self.disjoint.push([a, b]);
             }
             return Some(());
@@ -90,6 +65,8 @@ impl Dependences {
         if low.base == high.base {
             return (least >= 0 || most <= 0).then_some(());
         }
+        // Accesses that were merged have changed their order within a round too.
+        let least = if earlier.is_reordered || later.is_reordered { least - later.size() as i64 } else { least };
         let is_near =
             |it: &&mut Distance| (it.low, it.high) == (low.base, high.base) && it.least < most && least < it.most;
         match self.distances.iter_mut().find(is_near) {
@@ -122,4 +99,11 @@ impl Dependences {
         }
         (conditions, !self.disjoint.is_empty())
     }
+}
+
+/// Whether two invariant accesses through one pointer are disjoint.
+fn are_apart((a, a_size): (Linear, usize), (b, b_size): (Linear, usize)) -> Option<bool> {
+    let distance = b.constant.wrapping_sub(a.constant);
+    (a.base == b.base && a.step == 0 && b.step == 0)
+        .then_some(distance >= a_size as i64 || distance <= -(b_size as i64))
 }

@@ -18,6 +18,7 @@ impl Widener<'_, '_> {
                 let (parts, signs) = (self.lanes(arg, size)?, self.out.uniform(size, lane.sign_bit() as i64));
                 return Some(self.out.each_with(VectorOp::Xor, lane, &parts, signs));
             }
+            Inst::Param { .. } => return self.param(value, size),
             Inst::Unary { op, arg, .. } => return self.converted_to_float(op, arg, lane),
             Inst::Select { condition, if_true, if_false, .. } => return self.blend(condition, if_true, if_false, lane),
             _ => return None,

@@ -6,41 +6,36 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::idioms::{as_extreme, as_magnitude};
+use super::params::VectorParam;
 use super::parts::{Emitter, Parts};
-use super::range::{Range, Ranges, as_extreme, as_magnitude};
+use super::range::{Range, Ranges};
 use crate::ir::{BinaryOp, Extension, Features, Inst, Lane, UnaryOp, Value, VectorOp};
 use crate::opt::loops::body::Body;
 
-/// A counter in each lane of a parameter of the vector loop.
-struct Counter {
-    scalar: Value,
-    size: usize,
-    vector: Value,
-    initial: Value,
-    step: i64,
-}
-
 pub struct Widener<'d, 'f> {
     pub out: Emitter<'d, 'f>,
-    body: &'d Body,
+    pub body: &'d Body,
+    /// What the body's parameters are when the vector loop starts.
+    pub start: &'d [Value],
     /// 1 if the first lane is the earliest round, and -1 if it is the latest.
     pub direction: i64,
     /// How many rounds the same pass through the vector loop has done before these.
     pub first_round: usize,
     /// The scalar instructions that were replaced although no user asked for their lanes.
     pub extra: usize,
-    ranges: Ranges,
+    pub ranges: Ranges,
     natural_sizes: FxHashMap<Value, usize>,
     /// By the scalar and the size of the lanes.
     vectors: FxHashMap<(Value, usize), Parts>,
-    pub(super) masks: FxHashMap<(Value, usize), Parts>,
-    counters: Vec<Counter>,
+    pub masks: FxHashMap<(Value, usize), Parts>,
+    pub params: Vec<VectorParam>,
 }
 
 impl<'d, 'f> Widener<'d, 'f> {
-    pub fn new(out: Emitter<'d, 'f>, body: &'d Body, direction: i64) -> Self {
-        let (ranges, natural_sizes, vectors, masks, counters) = Default::default();
-        Self { out, body, direction, first_round: 0, extra: 0, ranges, natural_sizes, vectors, masks, counters }
+    pub fn new(out: Emitter<'d, 'f>, body: &'d Body, start: &'d [Value], direction: i64) -> Self {
+        let (ranges, natural_sizes, vectors, masks, params) = Default::default();
+        Self { out, body, start, direction, first_round: 0, extra: 0, ranges, natural_sizes, vectors, masks, params }
     }
 
     pub fn start_at(&mut self, round: usize) {
@@ -57,15 +52,6 @@ impl<'d, 'f> Widener<'d, 'f> {
     pub fn replaced(&self) -> usize {
         let scalars = self.vectors.keys().chain(self.masks.keys()).map(|key| key.0);
         scalars.filter(|&scalar| self.out.draft.varies(scalar)).collect::<FxHashSet<_>>().len() + self.extra
-    }
-
-    /// The parameters for counters, each with its first and its next value.
-    pub fn counters(&mut self, factor: usize) -> Vec<[Value; 3]> {
-        let carried = |&Counter { size, vector, initial, step, .. }: &Counter| {
-            let next = self.out.each_with_bits(VectorOp::Add, size, &[vector], step * factor as i64);
-            [vector, self.out.splat(initial, size), next[0]]
-        };
-        self.counters.iter().map(carried).collect()
     }
 
     pub fn inst(&self, value: Value) -> Inst {
@@ -90,7 +76,8 @@ impl<'d, 'f> Widener<'d, 'f> {
         let size = match self.inst(value) {
             _ if !self.out.draft.function.type_of(value).is_integer() => whole,
             _ if !self.out.draft.varies(value) => 1,
-            Inst::Param { .. } => 1,
+            Inst::Param { .. } => self.recurrence_size(value).unwrap_or(1),
+            _ if let Some(narrow) = self.as_narrow(value) => narrow.size,
             Inst::Load { cell, .. } => cell.bytes() as usize,
             Inst::Compare { lhs, rhs, .. } => self.exact_size(&[lhs, rhs]),
             Inst::Binary { op: Add | Sub | And | Or | Xor, lhs, rhs, .. } => self.widest(lhs, rhs),
@@ -175,6 +162,12 @@ impl<'d, 'f> Widener<'d, 'f> {
             let range = self.range(value);
             match self.natural_size(value).max(size.min(range.size())) {
                 own if own == size => self.integer(value, size)?,
+                8 if size == 4
+                    && let Some(whole) = self.as_upper_half(value) =>
+                {
+                    let parts = self.lanes(whole, 8)?;
+                    self.out.words_of(&parts, 1)
+                }
                 own => {
                     let parts = self.lanes(value, own)?;
                     self.out.resized(parts, own, size, range)
@@ -185,10 +178,31 @@ impl<'d, 'f> Widener<'d, 'f> {
         Some(parts)
     }
 
+    /// A value in the lanes in which it comes.
+    pub fn whole(&mut self, value: Value) -> Option<Parts> {
+        let size = self.natural_size(value);
+        self.lanes(value, size)
+    }
+
+    fn as_upper_half(&self, value: Value) -> Option<Value> {
+        let Inst::Binary { op: BinaryOp::ShiftRight, lhs, rhs, .. } = self.inst(value) else { return None };
+        (self.out.draft.function.as_constant(rhs) == Some(32)).then_some(lhs)
+    }
+
     fn integer(&mut self, value: Value, size: usize) -> Option<Parts> {
         let lane = Lane::of_bytes(size);
         Some(match self.inst(value) {
-            Inst::Param { .. } => self.counter(value, size)?,
+            Inst::Param { .. } => self.param(value, size)?,
+            _ if let Some(narrow) = self.as_narrow(value) => self.narrow(narrow).filter(|_| narrow.size == size)?,
+            Inst::Unary { op: UnaryOp::ByteSwap, arg, .. } => {
+                let parts = self.lanes(arg, size)?;
+                self.out.byte_swapped(&parts, size)
+            }
+            Inst::Unary { op: UnaryOp::CountOnes, arg, .. } => {
+                self.extra += if self.out.has(Features::POPCNT) { 0 } else { 10 };
+                let parts = self.lanes(arg, size)?;
+                self.out.ones_counted(parts, size)
+            }
             Inst::Compare { .. } => {
                 let mask = self.mask(value, size)?;
                 self.out.each_with_bits(VectorOp::And, size, &mask, 1)
@@ -226,22 +240,6 @@ impl<'d, 'f> Widener<'d, 'f> {
         })
     }
 
-    fn counter(&mut self, scalar: Value, size: usize) -> Option<Parts> {
-        let carried = self.body.carried.iter().find(|carried| carried.param == scalar)?;
-        let (initial, step) = (carried.initial, carried.counter?.step);
-        let known = self.counters.iter().find(|it| (it.scalar, it.size) == (scalar, size)).map(|it| it.vector);
-        let vector = known.unwrap_or_else(|| self.out.draft.param(self.out.ty, 0));
-        self.counters.extend(known.is_none().then_some(Counter { scalar, size, vector, initial, step }));
-        let (width, each) = (self.out.width, self.out.ty.bits() as usize / 8 / size);
-        let (first_round, direction) = (self.first_round, self.direction);
-        let round = |place: usize| first_round + if direction > 0 { place } else { width - 1 - place % width };
-        let part = |start: usize| {
-            let offsets = self.out.constant(size, (start..start + each).map(|place| step * round(place) as i64));
-            self.out.op(VectorOp::Add, Lane::of_bytes(size), &[vector, offsets])
-        };
-        Some((0..width).step_by(each).map(part).collect())
-    }
-
     fn shift(&mut self, op: BinaryOp, arg: Value, count: Value, size: usize) -> Option<Parts> {
         use VectorOp::*;
         let (lane, bits, parts) = (Lane::of_bytes(size), 8 * self.size_of(arg) as i64, self.lanes(arg, size)?);
@@ -264,30 +262,6 @@ impl<'d, 'f> Widener<'d, 'f> {
         let count = self.out.draft.resize(count, lane.ty());
         let counts = self.lanes(count, size)?;
         Some(self.out.each(by_each, lane, &[&parts, &counts]))
-    }
-
-    /// A product of factors that fit half of its lanes, for which there are quicker instructions.
-    fn short_product(&mut self, a: Value, b: Value, size: usize) -> Option<Parts> {
-        let range = self.joint_range(&[a, b]);
-        if size == 8 && range.fits(4, Extension::Zero) {
-            let [a, b] = [self.lanes(a, 8)?, self.lanes(b, 8)?];
-            let cost = self.out.cost + a.len();
-            // Selection takes these masks as the sign that one `pmuludq` will do.
-            let [a, b] = [a, b].map(|parts| self.out.extended_within(&parts, 8, 4, Extension::Zero));
-            let product = self.out.each(VectorOp::Mul, Lane::I64, &[&a, &b]);
-            self.out.cost = cost;
-            return Some(product);
-        }
-        if size != 4 || !range.fits(2, Extension::Sign) || self.out.has(Features::AVX2) && range.0 < 0 {
-            return None;
-        }
-        // Of the two products in each lane, the upper is zero.
-        let (a, b) = if self.range(a).0 < 0 { (b, a) } else { (a, b) };
-        let (mut low, other) = (self.lanes(a, 4)?, self.lanes(b, 4)?);
-        if self.range(a).0 < 0 {
-            low = self.out.extended_within(&low, 4, 2, Extension::Zero);
-        }
-        Some(self.out.each(VectorOp::DotProduct, Lane::I32, &[&low, &other]))
     }
 }
 

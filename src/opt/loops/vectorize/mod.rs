@@ -5,34 +5,44 @@
 //!
 //! | File | Job |
 //! |---|---|
+//! | `streams`, `access` | The loop's accesses as walks through arrays, and their loads and stores |
 //! | `dependence` | Whether rounds may run side by side, as a proof or as tests for overlap |
-//! | `range` | The numbers that a value can be, which decide how narrow its lanes may be |
-//! | `lanes`, `masks`, `floats` | The vectors for an integer, a condition and a float |
-//! | `access` | Loads and stores |
+//! | `range`, `idioms` | The numbers that a value can be, which decide how narrow its lanes may be |
+//! | `lanes`, `narrow`, `masks`, `floats`, `params` | The vectors for each kind of value |
 //! | `parts` | Operations on a row of vectors, and what they cost |
 //! | `reduction` | Sums, extremes and their kin |
+//! | `library` | Calls of `memset` and `memmove` |
 
 mod access;
 mod dependence;
 mod floats;
+mod idioms;
 mod lanes;
+mod library;
 mod masks;
+mod narrow;
+mod params;
 mod parts;
 mod range;
 mod reduction;
+mod streams;
 
-use self::dependence::{Dependences, Stream};
+use self::dependence::Dependences;
 use self::lanes::Widener;
+use self::library::LibraryCall;
+use self::params::is_recurrence;
 use self::parts::{Emitter, Format};
-use self::reduction::{Accumulator, Reduction};
+use self::reduction::Reduction;
+use self::streams::Stream;
+use super::live_outs::LiveOuts;
 use super::shape::Shape;
-use super::strip::{Counted, LiveOuts, Main};
+use super::strip::{Counted, Demands, Stage};
 use crate::base::Budget;
 use crate::ir::{Effect, Features, Function, Inst, Kind, Ordering, Type, Value};
 use crate::opt::context::{Change, Context};
-
+use crate::opt::dead_code;
 use crate::opt::float_environment::FloatEnvironment;
-use crate::opt::program::Program;
+use crate::opt::program::Facts;
 
 const LARGEST_LOOP: Budget<usize> = Budget::new(96, 8..=200);
 /// Vectors may cost this share of the scalar instructions that they replace.
@@ -40,38 +50,65 @@ const MOST_COST: Budget<f32> = Budget::new(0.8, 0.3..=100.0);
 /// A loop of at most this many vector instructions does two vectors in each round.
 const LARGEST_INTERLEAVED: Budget<usize> = Budget::new(14, 0..=1000);
 
+/// After a stage of this many rounds or more, a narrower one takes most of the rest.
+const LEAST_WITH_EPILOGUE: Budget<usize> = Budget::new(16, 8..=1000);
+
+/// A loop that may be vectorized, and its first stage.
+struct Plan<'a> {
+    vectorizer: Vectorizer<'a>,
+    stage: Stage,
+    dependences: Dependences,
+}
+
+struct Vectorizer<'a> {
+    counted: Counted<'a>,
+    streams: Vec<Stream>,
+    /// For each of the body's parameters. The others are counters and recurrences.
+    reductions: Vec<Option<Reduction>>,
+    /// The size of the narrowest lanes.
+    narrowest: usize,
+}
+
 pub fn run(function: &mut Function, context: &mut Context) -> Change {
     let Some((cfg, _, loops)) = context.analyses.loops(function).filter(|_| !function.calls_setjmp()) else {
         return Change::Nothing;
     };
-    let (float_environment, mut live_outs) = (context.program.facts.float_environment, None);
+    let (facts, mut live_outs) = (context.program.facts, None);
     for id in loops.ids() {
-        let accepted = |inst: &Inst| is_accepted(inst, float_environment);
+        let accepted = |inst: &Inst| is_accepted(inst, facts.float_environment);
         let Some(shape) = Shape::find(function, cfg, loops, id, LARGEST_LOOP.get(), accepted) else { continue };
-        let Some((counted, main, dependences)) = plan(function, &shape) else { continue };
+        let Some(Plan { mut vectorizer, stage, dependences }) = plan(function, &shape, facts) else { continue };
+        let epilogue = vectorizer.epilogue(stage.factor);
+        let Vectorizer { counted, streams, .. } = vectorizer;
+        let call = LibraryCall::find(&counted, &streams, facts);
         let live_outs = live_outs.get_or_insert_with(|| LiveOuts::new(counted.draft.function, cfg, loops));
-        counted.strip(main, live_outs, |draft, rounds| dependences.conditions(draft, rounds));
+        counted.strip(&[stage].into_iter().chain(epilogue).collect::<Vec<_>>(), live_outs, |draft, rounds| {
+            let (conditions, limits_rounds) = dependences.conditions(draft, rounds);
+            let shortcut = call.map(|call| call.draft(draft, rounds));
+            Demands { conditions, limits_rounds: limits_rounds || shortcut.is_some(), shortcut }
+        });
     }
-    live_outs.map_or(Change::Nothing, |live_outs| {
-        live_outs.replace(function, cfg, loops);
-        Change::Flow
-    })
+    let Some(live_outs) = live_outs else { return Change::Nothing };
+    live_outs.replace(function, cfg, loops);
+    context.analyses.forget();
+    dead_code::run(function, context);
+    Change::Flow
 }
 
 /// Whether a loop with a constant number of rounds, within one of `rounds`, should be left for this pass.
-pub fn is_better_than_unrolling(function: &mut Function, shape: &Shape, rounds: u64, program: &Program) -> bool {
+pub fn is_better_than_unrolling(function: &mut Function, shape: &Shape, rounds: u64, facts: &Facts) -> bool {
     // Unrolling may make variables of a small array.
     let mut uses_slot = false;
     let is_vectorizable = |value: Value| {
         function.for_each_operand(value, |operand| uses_slot |= matches!(function[operand], Inst::SlotAddress { .. }));
-        matches!(function[value], Inst::Param { .. }) || is_accepted(&function[value], program.facts.float_environment)
+        matches!(function[value], Inst::Param { .. }) || is_accepted(&function[value], facts.float_environment)
     };
     rounds >= 3
         && shape.size <= LARGEST_LOOP.get()
         && shape.values(function).all(is_vectorizable)
         && (rounds >= 8 || !uses_slot)
-        && plan(function, shape).is_some_and(|(_, main, dependences)| {
-            let is_whole = [rounds, rounds + 1].iter().any(|rounds| rounds % main.factor as u64 == 0);
+        && plan(function, shape, facts).is_some_and(|Plan { stage, dependences, .. }| {
+            let is_whole = [rounds, rounds + 1].iter().any(|rounds| rounds % stage.factor as u64 == 0);
             is_whole && dependences.count() as u64 <= rounds / 4
         })
 }
@@ -89,72 +126,82 @@ fn is_accepted(inst: &Inst, float_environment: FloatEnvironment) -> bool {
     !ty.is_wide() && (ty.kind() == Kind::Integer || float_environment != FloatEnvironment::Accessed)
 }
 
-fn plan<'a>(function: &'a mut Function, shape: &'a Shape) -> Option<(Counted<'a>, Main, Dependences)> {
-    let params = function[shape.header()].params.len();
-    (0..params).find_map(|index| shape.counter(function, index))?;
+fn plan<'a>(function: &'a mut Function, shape: &'a Shape, facts: &Facts) -> Option<Plan<'a>> {
+    let has_long_vectors = function.features.has(Features::AVX2);
+    (0..function[shape.header()].params.len()).find_map(|index| shape.counter(function, index))?;
     let mut counted = Counted::new(function, shape)?;
-    let streams = Stream::all(&mut counted)?;
-    let narrowest = streams.iter().filter(|stream| stream.moves()).map(Stream::size).min()?.min(4);
-    let others = counted.body.carried.iter().map(|&it| match it.counter {
-        Some(_) => Some(None),
-        None => Reduction::find(&mut counted.draft, it).map(Some),
+    let streams = Stream::all(&mut counted, &facts.separate_data)?;
+    let narrowest = streams.iter().filter(|stream| stream.moves()).map(Stream::lane_size).min()?.min(4);
+    let reductions = counted.body.carried.iter().map(|&carried| {
+        let is_other = carried.counter.is_some() || is_recurrence(&counted.draft, &counted.body, carried);
+        if is_other { Some(None) } else { Reduction::find(&mut counted.draft, carried).map(Some) }
     });
-    let reductions: Vec<_> = others.collect::<Option<_>>()?;
-    let has_long_vectors = counted.draft.function.features.has(Features::AVX2);
-    let most_rounds = counted.most_rounds();
+    let (reductions, most_rounds) = (reductions.collect::<Option<_>>()?, counted.most_rounds());
+    let mut vectorizer = Vectorizer { counted, streams, reductions, narrowest };
     // A short loop may fill only a part of a vector with its narrowest lanes.
     let sizes = [32, 16, 8, 4].into_iter().filter(|&bytes| match bytes {
         32 => has_long_vectors,
         _ => bytes == 16 || bytes >= 4 * narrowest && most_rounds.is_some(),
     });
-    let (main, dependences) = sizes.into_iter().find_map(|bytes| {
-        let (ty, width) = (if bytes == 32 { Type::V256 } else { Type::V128 }, bytes / narrowest);
-        if most_rounds.is_some_and(|rounds| rounds < width as u64) {
-            return None;
-        }
-        let dependences = Dependences::find(&streams, width)?;
-        Some((draft_main(&mut counted, &streams, &reductions, Format { ty, width, narrowest })?, dependences))
+    let mut widths =
+        sizes.map(|bytes| bytes / narrowest).filter(|&it| most_rounds.is_none_or(|most| most >= it as u64));
+    let (stage, dependences) = widths.find_map(|width| {
+        let dependences = Dependences::find(&vectorizer.streams, width)?;
+        Some((vectorizer.stage(width, true)?, dependences))
     })?;
-    Some((counted, main, dependences))
+    Some(Plan { vectorizer, stage, dependences })
 }
 
-fn draft_main(
-    counted: &mut Counted,
-    streams: &[Stream],
-    reductions: &[Option<Reduction>],
-    format: Format,
-) -> Option<Main> {
-    let (most_rounds, width) = (counted.most_rounds(), format.width);
-    // The lanes are in the order of the addresses of the first array.
-    let direction = streams.iter().find(|stream| stream.moves())?.start.step.signum();
-    let index = counted.draft.param(Type::I64, 0);
-    let mut widener = Widener::new(Emitter::new(&mut counted.draft, format), &counted.body, direction);
-    let mut sums: Vec<_> = reductions.iter().map(|it| it.map(|it| it.start(&mut widener))).collect();
-    let (mut effects, mut factor) = (Vec::new(), 0);
-    loop {
-        widener.start_at(factor);
-        for stream in streams.iter().filter(|stream| stream.moves()) {
-            widener.access(stream, index, &mut effects)?;
-        }
-        for sum in sums.iter_mut().flatten() {
-            effects.push(sum.accumulate(&mut widener)?);
-        }
-        let (cost, scalar_cost) = (widener.out.cost, widener.replaced() + 1);
-        if factor == 0 && (cost + 2) as f32 > MOST_COST.get() * (scalar_cost * width) as f32 {
-            return None;
-        }
-        factor += width;
-        let divides = most_rounds.is_none_or(|rounds| rounds % (2 * width as u64) < width as u64);
-        if factor > width || cost > LARGEST_INTERLEAVED.get() || !divides {
-            break;
-        }
+impl Vectorizer<'_> {
+    fn epilogue(&mut self, factor: usize) -> Option<Stage> {
+        let width = (factor / 4).max(4);
+        let has_rest = self.counted.most_rounds().is_none_or(|rounds| rounds as usize % factor >= width);
+        (factor >= LEAST_WITH_EPILOGUE.get() && has_rest).then(|| self.stage(width, false))?
     }
-    let mut carried = widener.counters(factor);
-    let finish = |sum: Option<Accumulator>| {
-        let (own, result) = sum?.finish(&mut widener.out);
-        carried.push(own);
-        Some(result)
-    };
-    let results = sums.into_iter().map(finish).collect();
-    Some(Main { factor, index, direction, carried, effects, results })
+
+    /// A loop in which `width` rounds run side by side, if that pays.
+    fn stage(&mut self, width: usize, is_first: bool) -> Option<Stage> {
+        let Self { counted, streams, reductions, narrowest } = self;
+        let (most_rounds, start, index) =
+            (counted.most_rounds(), counted.start(is_first), counted.draft.param(Type::I64, 0));
+        // The lanes are in the order of the addresses of the first array.
+        let direction = streams.iter().find(|stream| stream.moves())?.start.step.signum();
+        let ty = if width * *narrowest == 32 { Type::V256 } else { Type::V128 };
+        let out = Emitter::new(&mut counted.draft, Format { ty, width, narrowest: *narrowest });
+        let mut widener = Widener::new(out, &counted.body, &start, direction);
+        widener.bound_recurrences();
+        let mut sums: Vec<_> = reductions.iter().map(|it| it.map(|it| it.start(&mut widener))).collect();
+        let (mut effects, mut factor) = (Vec::new(), 0);
+        loop {
+            widener.start_at(factor);
+            for stream in streams.iter().filter(|stream| stream.moves()) {
+                widener.access(stream, index, &mut effects)?;
+            }
+            for (sum, carried) in sums.iter_mut().zip(&counted.body.carried).filter(|it| it.1.counter.is_none()) {
+                match sum {
+                    Some(sum) => effects.push(sum.accumulate(&mut widener)?),
+                    None => _ = widener.whole(carried.param)?,
+                }
+            }
+            let (cost, scalar_cost) = (widener.out.cost, widener.replaced() + 1);
+            if factor == 0 && (cost + 2) as f32 > MOST_COST.get() * (scalar_cost * width) as f32 {
+                return None;
+            }
+            factor += width;
+            let divides = most_rounds.is_none_or(|rounds| rounds > 200 || rounds % (2 * width as u64) < width as u64);
+            if factor > width || cost > LARGEST_INTERLEAVED.get() || !divides || !is_first {
+                break;
+            }
+        }
+        let (mut carried, mut results) = (widener.finish_params(factor), Vec::new());
+        for (index, sum) in sums.into_iter().enumerate() {
+            let finished = sum.map(|sum| sum.finish(&mut widener.out, start[index]));
+            carried.extend(finished.map(|it| it.0));
+            results.push(match finished {
+                None if counted.body.carried[index].counter.is_none() => Some(widener.last_of_recurrence(index)?),
+                _ => finished.map(|it| it.1),
+            });
+        }
+        Some(Stage { factor, start, index, direction, carried, effects, results })
+    }
 }

@@ -67,6 +67,7 @@ impl<'d, 'f> Emitter<'d, 'f> {
         let unless = |features: Features, cost: usize| if self.has(features) { 1 } else { cost };
         match (op, lane) {
             (Low, _) => 0,
+            (Shuffle, _) if self.ty == Type::V256 => 3,
             (Blend, _) => 1 + unless(Features::AVX2, 2),
             (_, Lane::F32 | Lane::F64) | (Min | Max, Lane::I16) | (UnsignedMin | UnsignedMax, Lane::I8) => 1,
             (Mul, Lane::I32) => 1 + unless(Features::SSE41, 6),
@@ -188,15 +189,49 @@ impl<'d, 'f> Emitter<'d, 'f> {
             zero if is_signed => self.op(VectorOp::Greater, Lane::of_bytes(size), &[zero, part]),
             zero => zero,
         };
+        self.interleaved(part, upper, size)
+    }
+
+    /// The lanes of two vectors in turn.
+    pub fn interleaved(&mut self, low: Value, high: Value, size: usize) -> Parts {
         let halves = 0..self.count(2 * size).min(2);
         let pick = |half: usize| move |place: usize, count: usize| place % 2 * count + (half * count + place) / 2;
-        halves.map(|half| self.shuffle(size, part, upper, pick(half))).collect()
+        halves.map(|half| self.shuffle(size, low, high, pick(half))).collect()
+    }
+
+    /// The lower halves of 64-bit lanes, or with `half` 1 the upper ones.
+    pub fn words_of(&mut self, parts: &[Value], half: usize) -> Parts {
+        parts.chunks(2).map(|pair| self.shuffle(4, pair[0], pair[1], |place, _| 2 * place + half)).collect()
+    }
+
+    pub fn byte_swapped(&mut self, parts: &[Value], size: usize) -> Parts {
+        let unit = if self.has(Features::SSSE3) { 1 } else { 2 };
+        let swapped: Parts =
+            parts.iter().map(|&it| self.shuffle(unit, it, it, |place, _| place ^ (size / unit - 1))).collect();
+        if unit == 1 {
+            return swapped;
+        }
+        let [high, low] = [VectorOp::ShiftLeft, VectorOp::ShiftRight].map(|op| self.shifted(op, 2, &swapped, 8));
+        self.each(VectorOp::Or, Lane::I16, &[&high, &low])
+    }
+
+    /// Adds up the bits of ever wider fields.
+    pub fn ones_counted(&mut self, mut parts: Parts, size: usize) -> Parts {
+        let steps = if size == 8 { 3 } else { 5 };
+        for (step, mask) in
+            [0x5555_5555, 0x3333_3333, 0x0f0f_0f0f, 0x00ff_00ff, 0xffff].into_iter().enumerate().take(steps)
+        {
+            let shifted = self.shifted(VectorOp::ShiftRight, 4, &parts, 1 << step);
+            let [low, high] = [parts, shifted].map(|it| self.each_with_bits(VectorOp::And, 4, &it, mask));
+            parts = self.each(VectorOp::Add, Lane::I32, &[&low, &high]);
+        }
+        if size == 8 { self.each_with_bits(VectorOp::SumDifferences, 8, &parts, 0) } else { parts }
     }
 
     /// Packing saturates, so the numbers are first made to fit.
     fn narrowed(&mut self, mut parts: Parts, mut from: usize, to: usize, range: Range) -> Parts {
         if from == 8 {
-            parts = parts.chunks(2).map(|pair| self.shuffle(4, pair[0], pair[1], |place, _| 2 * place)).collect();
+            parts = self.words_of(&parts, 0);
             from = 4;
         }
         if from == to {
@@ -206,8 +241,13 @@ impl<'d, 'f> Emitter<'d, 'f> {
         if !range.fits(to, extension) {
             parts = self.extended_within(&parts, from, to, extension);
         }
+        self.packed(parts, from, to, if extension == Extension::Zero { VectorOp::UnsignedPack } else { VectorOp::Pack })
+    }
+
+    /// Signed numbers as the nearest that fit narrower lanes, where `last` makes the step to bytes.
+    pub fn packed(&mut self, mut parts: Parts, from: usize, to: usize, last: VectorOp) -> Parts {
         for size in [4, 2].into_iter().filter(|&size| to < size && size <= from) {
-            let op = if size == 2 && extension == Extension::Zero { VectorOp::UnsignedPack } else { VectorOp::Pack };
+            let op = if size == 2 { last } else { VectorOp::Pack };
             parts = parts
                 .chunks(2)
                 .map(|pair| self.op(op, Lane::of_bytes(size), &[pair[0], pair[pair.len() - 1]]))

@@ -1,8 +1,9 @@
-//! The numbers that an integer can be, and the selects that are really a minimum, a maximum or a magnitude.
+//! The numbers that an integer can be.
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::{BinaryOp, Cell, Condition, Extension, Function, Inst, Type, UnaryOp, Value, VectorOp};
+use super::idioms::{as_clamp, as_extreme, as_magnitude};
+use crate::ir::{BinaryOp, Cell, Extension, Function, Inst, UnaryOp, Value, VectorOp};
 
 /// How many operations are looked through.
 const DEPTH: u32 = 24;
@@ -18,7 +19,7 @@ impl Range {
     pub const MASK: Self = Self(-1, 0);
 
     /// All that extending so many bytes can give, as far as an `i64` holds it.
-    fn of(bytes: usize, extension: Extension) -> Self {
+    pub fn of(bytes: usize, extension: Extension) -> Self {
         let most = i64::MAX >> (64 - 8 * bytes);
         if extension == Extension::Sign { Self(!most, most) } else { Self(0, most.saturating_mul(2) | 1) }
     }
@@ -46,6 +47,11 @@ impl Range {
 impl Ranges {
     pub fn of(&mut self, function: &Function, value: Value) -> Range {
         self.within(function, value, DEPTH)
+    }
+
+    /// Takes a parameter to stay within a range.
+    pub fn assume(&mut self, param: Value, range: Range) {
+        self.0.insert(param, range);
     }
 
     fn within(&mut self, function: &Function, value: Value, depth: u32) -> Range {
@@ -77,6 +83,9 @@ impl Ranges {
             Inst::Unary { op: UnaryOp::Negate, arg, .. } => Range(of(arg).1.checked_neg()?, of(arg).0.checked_neg()?),
             Inst::Select { .. } if let Some(arg) = as_magnitude(function, value) => {
                 Range(0, of(arg).1.max(of(arg).0.checked_neg()?))
+            }
+            Inst::Select { .. } if let Some((arg, Range(least, most))) = as_clamp(function, value) => {
+                Range(of(arg).0.clamp(least, most), of(arg).1.clamp(least, most))
             }
             Inst::Select { if_true, if_false, .. } => match (as_extreme(function, value), of(if_true), of(if_false)) {
                 (Some((VectorOp::Min, ..)), a, b) => Range(a.0.min(b.0), a.1.min(b.1)),
@@ -117,57 +126,4 @@ impl Ranges {
             _ => return None,
         })
     }
-}
-
-/// A select as the lesser or the greater of two integers.
-pub fn as_extreme(function: &Function, value: Value) -> Option<(VectorOp, Value, Value)> {
-    use Condition::*;
-    let Inst::Select { ty, condition, if_true, if_false } = function[value] else { return None };
-    let Inst::Compare { condition, ty: compared, lhs, rhs } = function[condition] else { return None };
-    let (condition, other) = match lhs {
-        _ if compared != ty || !ty.is_integer() => return None,
-        _ if lhs == if_true => (condition, if_false),
-        _ if lhs == if_false => (condition.negated()?, if_true),
-        _ => return None,
-    };
-    // The select gives `lhs` if that is `condition` than `rhs`. Next to a constant, either side of the edge may be named.
-    let (op, slack) = match condition {
-        SignedLess => (VectorOp::Min, -1),
-        SignedLessEqual => (VectorOp::Min, 1),
-        SignedGreater => (VectorOp::Max, 1),
-        SignedGreaterEqual => (VectorOp::Max, -1),
-        UnsignedLess => (VectorOp::UnsignedMin, -1),
-        UnsignedLessEqual => (VectorOp::UnsignedMin, 1),
-        UnsignedGreater => (VectorOp::UnsignedMax, 1),
-        UnsignedGreaterEqual => (VectorOp::UnsignedMax, -1),
-        _ => return None,
-    };
-    let number = |value: Value| {
-        let bits = function.as_constant(value)?;
-        Some(if matches!(op, VectorOp::Min | VectorOp::Max) { i128::from(ty.signed(bits)) } else { bits.into() })
-    };
-    let is_next = number(rhs).zip(number(other)).is_some_and(|(edge, other)| edge + slack == other);
-    (other == rhs || is_next).then_some((op, lhs, other))
-}
-
-/// The integer that a select is the absolute value of.
-pub fn as_magnitude(function: &Function, value: Value) -> Option<Value> {
-    use Condition::*;
-    let Inst::Select { condition, if_true, if_false, .. } = function[value] else { return None };
-    let Inst::Compare { condition, ty: ty @ (Type::I32 | Type::I64), lhs, rhs } = function[condition] else {
-        return None;
-    };
-    let (kept, negated) = match (condition, ty.signed(function.as_constant(rhs)?)) {
-        (SignedLess, 0 | 1) | (SignedLessEqual, -1 | 0) => (if_false, if_true),
-        (SignedGreater, -1 | 0) | (SignedGreaterEqual, 0 | 1) => (if_true, if_false),
-        _ => return None,
-    };
-    let is_opposite = match (function[negated], function[lhs]) {
-        (Inst::Unary { op: UnaryOp::Negate, arg, .. }, _) => arg == lhs,
-        (Inst::Binary { op: BinaryOp::Sub, lhs: a, rhs: b, .. }, Inst::Binary { op: BinaryOp::Sub, lhs, rhs, .. }) => {
-            (a, b) == (rhs, lhs)
-        }
-        _ => false,
-    };
-    (kept == lhs && is_opposite).then_some(lhs)
 }

@@ -17,6 +17,7 @@ fn family(op: VectorOp, lane: Lane) -> Option<&'static Family> {
         Sub => &simd::SUB,
         Mul => &simd::MUL,
         Div => &simd::DIV,
+        Average => &simd::AVERAGE,
         DotProduct => &simd::DOT_PRODUCT,
         SumDifferences => &simd::SUM_DIFFERENCES,
         AddSaturated => &simd::ADD_SATURATED,
