@@ -16,10 +16,10 @@ use memmap2::{Advice, MmapMut};
 
 /// Every block is aligned to this. Larger and more aligned ones are the system's.
 const GRAIN: usize = 16;
-const LARGEST: usize = 128 << 10;
+const LARGEST: usize = 512 << 10;
 const CLASSES: usize = class_of(LARGEST).0 + 1;
 /// What a thread takes at a time, and what the process does.
-const CHUNK: usize = 256 << 10;
+const CHUNK: usize = 128 << 10;
 const REGION: usize = 32 << 20;
 /// How many finished threads can leave their blocks to later ones.
 const MOST_SPARES: usize = 256;
@@ -110,6 +110,14 @@ impl Stretch {
     }
 }
 
+impl Shared {
+    fn cut(&mut self, len: usize) -> Stretch {
+        let taken;
+        (taken, self.fresh) = self.fresh.split(len).or_else(|| Stretch::map()?.split(len)).unwrap_or_else(|| run_out());
+        taken
+    }
+}
+
 impl Cache {
     const fn new() -> Self {
         Self { free: [const { Cell::new(None) }; CLASSES], fresh: Cell::new(Stretch::EMPTY) }
@@ -135,11 +143,11 @@ impl Cache {
         if is_first && shared.spare_count > 0 {
             shared.spare_count -= 1;
             self.exchange(&shared.spares[shared.spare_count]);
+        } else if size > CHUNK / 8 && !is_first {
+            // A new chunk would waste too much of the old one.
+            return shared.cut(class_of(size).1).start;
         } else {
-            let (chunk, rest) =
-                shared.fresh.split(CHUNK).or_else(|| Stretch::map()?.split(CHUNK)).unwrap_or_else(|| run_out());
-            self.fresh.set(chunk);
-            shared.fresh = rest;
+            self.fresh.set(shared.cut(CHUNK));
         }
         drop(shared);
         // It fails only for a thread that has already left its cache.
@@ -245,7 +253,7 @@ mod tests {
                         let mut random = fastrand::Rng::with_seed(seed);
                         for block in share {
                             assert!(*block == vec![block.len() as u8; block.len()]);
-                            let scale = random.u32(1..19);
+                            let scale = random.u32(1..21);
                             let (old, len) = (block.len(), random.usize(..1 << scale));
                             block.resize(len, old as u8);
                             block.shrink_to_fit();

@@ -188,7 +188,7 @@ impl Function {
         self.insts.push(inst)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn append(&mut self, block: Block, inst: Inst, position: Position) -> Value {
         let value = self.create(inst, position);
         self.blocks[block].insts.push(value);

@@ -4,12 +4,13 @@ use rustc_hash::FxHashSet;
 
 use super::program::{Facts, direct_callee};
 use crate::analysis::Cfg;
-use crate::base::{BitSet, IndexVec, Lists};
+use crate::base::{BitSet, IndexVec, Lists, parallel};
 use crate::ir::{self, Binding, Definition, Inst, Module, Section, SymbolId, Value};
 
 #[derive(Clone, Default)]
 struct Node {
     is_function: bool,
+    size: usize,
     callees: Vec<SymbolId>,
     calls: u32,
     /// Calls included.
@@ -18,21 +19,30 @@ struct Node {
 
 pub struct CallGraph {
     nodes: IndexVec<SymbolId, Node>,
+    threads: usize,
 }
 
 impl CallGraph {
-    pub fn new(module: &Module) -> Self {
-        let mut nodes = IndexVec::filled(Node::default(), module.symbols.len());
-        let mut cfg = Cfg::default();
-        for (id, symbol) in module.symbols.entries() {
-            visit_mentions(&symbol.definition, &mut cfg, |mentioned| nodes[mentioned].mentions += 1);
-            let Some(function) = symbol.function() else { continue };
-            let insts = cfg.order().iter().flat_map(|&block| &function[block].insts);
-            let callees: Vec<SymbolId> = insts.filter_map(|&inst| direct_callee(function, inst)).collect();
-            callees.iter().for_each(|&callee| nodes[callee].calls += 1);
-            (nodes[id].is_function, nodes[id].callees) = (true, callees);
+    pub fn new(module: &Module, threads: usize) -> Self {
+        let surveys = parallel::map(threads, module.symbols.iter(), Cfg::default, |cfg, symbol| {
+            let (mentioned, mut node) = (mentions(&symbol.definition, cfg), Node::default());
+            if let Some(function) = symbol.function() {
+                let insts = cfg.order().iter().flat_map(|&block| &function[block].insts).inspect(|_| node.size += 1);
+                node.callees = insts.filter_map(|&inst| direct_callee(function, inst)).collect();
+                node.is_function = true;
+            }
+            (mentioned, node)
+        });
+        let (mentioned, nodes): (Vec<_>, Vec<_>) = surveys.into_iter().unzip();
+        let mut nodes = IndexVec::<SymbolId, Node>::from(nodes);
+        mentioned.iter().flatten().for_each(|&id| nodes[id].mentions += 1);
+        for id in nodes.indices() {
+            for index in 0..nodes[id].callees.len() {
+                let callee = nodes[id].callees[index];
+                nodes[callee].calls += 1;
+            }
         }
-        Self { nodes }
+        Self { nodes, threads }
     }
 
     /// The local functions whose only mention is a call.
@@ -62,11 +72,13 @@ impl CallGraph {
     }
 
     /// The functions in groups, each after the groups that it calls. In a cycle, one call is ignored.
-    pub fn generations(&self) -> Vec<Vec<SymbolId>> {
+    ///
+    /// Those with more than `most` instructions make the last group. Spread over the others, each would leave threads idle.
+    pub fn generations(&self, most: usize) -> Vec<Vec<SymbolId>> {
         let mut generations: Vec<Vec<SymbolId>> = Vec::new();
         let mut placed: IndexVec<SymbolId, Option<usize>> = IndexVec::filled(None, self.nodes.len());
         let mut seen = BitSet::new(self.nodes.len());
-        let mut is_new = |id: SymbolId| self.nodes[id].is_function && seen.insert(id);
+        let mut is_new = |id: SymbolId| self.nodes[id].is_function && self.nodes[id].size <= most && seen.insert(id);
         let mut path = Vec::new();
         for root in self.nodes.indices() {
             path.extend(is_new(root).then(|| (root, self.nodes[root].callees.iter())));
@@ -83,6 +95,7 @@ impl CallGraph {
                 path.pop();
             }
         }
+        generations.push(self.nodes.indices().filter(|&id| self.nodes[id].size > most).collect());
         generations
     }
 
@@ -116,16 +129,22 @@ impl CallGraph {
         let mut pending: Vec<SymbolId> = module.symbols.indices().filter(is_root).collect();
         let mut needed = BitSet::new(module.symbols.len());
         pending.iter().for_each(|&id| _ = needed.insert(id));
-        let mut cfg = Cfg::default();
+        let mentioned = parallel::map(self.threads, module.symbols.iter(), Cfg::default, |cfg, symbol| {
+            mentions(&symbol.definition, cfg)
+        });
         while let Some(id) = pending.pop() {
-            visit_mentions(&module.symbols[id].definition, &mut cfg, |id| {
-                pending.extend(needed.insert(id).then_some(id))
-            });
+            pending.extend(mentioned[id.index()].iter().filter(|&&id| needed.insert(id)));
         }
         for (_, symbol) in module.symbols.entries_mut().filter(|&(id, _)| !needed.contains(id)) {
             symbol.definition = Definition::Undefined;
         }
     }
+}
+
+fn mentions(definition: &Definition, cfg: &mut Cfg) -> Vec<SymbolId> {
+    let mut mentioned = Vec::new();
+    visit_mentions(definition, cfg, |id| mentioned.push(id));
+    mentioned
 }
 
 /// Visits a symbol for each operand or item that names it. For a function, it leaves `cfg` computed.

@@ -85,7 +85,19 @@ fn find_skippable(function: &Function, cfg: &Cfg) -> BitSet<Block> {
         if !has_shape || !is_cheap_to_skip(function, cfg, block) {
             continue;
         }
-        if !data.params.is_empty() {
+        if data.params.len() > 64 || data.terminator.selector().is_some() && !passes_constant(function, cfg, block) {
+            continue;
+        }
+        // Only a block that it dominates could use what it defines.
+        let is_bypassed = |edge: &Edge| {
+            let others = cfg.predecessors(edge.block).iter().filter(|from| from.block != block);
+            let is_jump = data.terminator.selector().is_none();
+            others.take(1).any(|from| cfg.rank(from.block) < cfg.rank(if is_jump { edge.block } else { block }))
+        };
+        if !data.params.is_empty() && !data.terminator.edges().iter().all(is_bypassed) {
+            if data.terminator.selector().is_none() {
+                continue;
+            }
             let uses = uses.get_or_insert_with(|| count_uses(function, cfg.order()));
             let mut discount = |operand: Value| uses[operand] -= 1;
             let mut own: SmallVec<[Value; 8]> = SmallVec::new();
@@ -94,13 +106,23 @@ fn find_skippable(function: &Function, cfg: &Cfg) -> BitSet<Block> {
             own.iter().copied().for_each(&mut discount);
             let is_closed = data.params.iter().chain(&data.insts).all(|&value| uses[value] == 0);
             own.iter().for_each(|&operand| uses[operand] += 1);
-            if !is_closed || data.params.len() > 64 {
+            if !is_closed {
                 continue;
             }
         }
         skippable.insert(block);
     }
     skippable
+}
+
+/// Whether some edge may give the block a constant to branch on: at once, or once it has skipped another block.
+fn passes_constant(function: &Function, cfg: &Cfg, block: Block) -> bool {
+    let tested = function[block].terminator.selector().and_then(|it| constant_comparison(function, it));
+    let index = tested.and_then(|(_, tested, _)| function[block].params.iter().position(|&param| param == tested));
+    let may_decide = |arg: Value| matches!(function[arg], Inst::Const { .. } | Inst::Param { .. });
+    index.is_some_and(|index| {
+        cfg.predecessors(block).iter().any(|it| may_decide(function[it.edge(function).args][index]))
+    })
 }
 
 /// Where control goes after an edge to a skippable block, if the edge decides that.
@@ -143,7 +165,7 @@ fn join_blocks(function: &mut Function, cfg: &Cfg) -> Change {
             if data.insts.is_empty() {
                 data.insts = joined.insts;
             } else {
-                data.insts.extend(joined.insts);
+                data.insts.extend_from_slice(&joined.insts);
             }
             (data.terminator, data.position) = (joined.terminator, joined.position);
             change = Change::Flow;

@@ -54,6 +54,19 @@ impl Replacements {
     }
 }
 
+/// Keeps the values that `keep` accepts, and says whether there were others. It is quicker than `SmallVec`'s own.
+#[inline]
+pub fn retain(values: &mut Values, mut keep: impl FnMut(Value) -> bool) -> bool {
+    let (all, mut len) = (&mut values[..], 0);
+    for index in 0..all.len() {
+        all[len] = all[index];
+        len += usize::from(keep(all[index]));
+    }
+    let has_others = len < all.len();
+    values.truncate(len);
+    has_others
+}
+
 /// How often the instructions and terminators of `blocks` use each value.
 pub fn count_uses(function: &Function, blocks: &[Block]) -> IndexVec<Value, u32> {
     let mut uses = IndexVec::filled(0, function.value_count());

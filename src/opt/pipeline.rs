@@ -20,6 +20,9 @@ use crate::ir::{self, Definition, Function, Module, SymbolId};
 /// A thread costs about as much to start as this many values take to optimize.
 const VALUES_PER_THREAD: Budget<usize> = Budget::new(1000, 1..=1 << 30);
 
+/// A function with more instructions would not be inlined, so its callers need not wait for it.
+const LARGEST_AWAITED: Budget<usize> = Budget::new(640, 8..=1 << 30);
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Stage {
     Forced,
@@ -57,8 +60,8 @@ pub fn optimize(module: &mut Module, settings: &Settings) -> Result<Report> {
     let (times, copies, report) = Default::default();
     let mut pipeline = Pipeline { module, settings, facts, times, copies, report };
     if has_forced {
-        let graph = CallGraph::new(pipeline.module);
-        for generation in graph.generations() {
+        let graph = CallGraph::new(pipeline.module, settings.threads);
+        for generation in graph.generations(usize::MAX) {
             pipeline.run(Stage::Forced, &generation)?;
         }
         pipeline.print_copies();
@@ -67,10 +70,10 @@ pub fn optimize(module: &mut Module, settings: &Settings) -> Result<Report> {
     }
     pipeline.run_on_all(Stage::Alone)?;
     if settings.level >= Level::O2 {
-        let graph = CallGraph::new(pipeline.module);
+        let graph = CallGraph::new(pipeline.module, settings.threads);
         graph.with_one_caller(pipeline.module).for_each(|id| pipeline.facts.symbols[id].has_one_caller = true);
         graph.recursive().for_each(|id| pipeline.facts.symbols[id].is_recursive = true);
-        for generation in graph.generations() {
+        for generation in graph.generations(LARGEST_AWAITED.get()) {
             pipeline.run(Stage::AfterCallees, &generation)?;
             graph.drop_inlined(pipeline.module, &pipeline.facts, &generation);
         }

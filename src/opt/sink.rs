@@ -4,6 +4,7 @@
 //! as `p + 1` goes just before its first use: `p` is then dead by the time the sum needs a register.
 
 use super::context::{Change, Context};
+use super::edit::retain;
 use crate::analysis::{Dominators, Loops};
 use crate::base::{Budget, IndexVec, Lists};
 use crate::ir::{BinaryOp, Block, Effect, Function, Inst, Value, Values};
@@ -36,7 +37,7 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
         function.for_each_terminator_operand(block, |operand| note(&mut needs, operand, block));
         let mut insts = std::mem::take(&mut function[block].insts);
         insts.reverse();
-        insts.retain(|&mut value| {
+        retain(&mut insts, |value| {
             let home = match needs[value] {
                 Need::Within(target) if is_movable(&function[value]) => destination(block, target, dominators, loops),
                 _ => block,
@@ -52,6 +53,9 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
     }
     let mut is_held = IndexVec::filled(false, function.value_count());
     for &block in cfg.order() {
+        if arriving.get(block).next().is_none() && !function[block].insts.iter().any(|&it| is_step(function, it)) {
+            continue;
+        }
         let mut insts = std::mem::take(&mut function[block].insts);
         let ending_call = if function[block].terminator.ends_in_call() { insts.pop() } else { None };
         function[block].insts = delay_steps(function, arriving.get(block).chain(insts), &mut is_held);
@@ -84,18 +88,21 @@ fn destination(home: Block, target: Block, dominators: &Dominators, loops: &Loop
     way.take(MOST_STEPS.get() as usize).find(|&block| loops.innermost(block) == loops.innermost(home)).unwrap_or(home)
 }
 
+#[inline]
+fn is_step(function: &Function, value: Value) -> bool {
+    matches!(function[value], Inst::Binary { op: BinaryOp::Add, ty, rhs, .. } if ty.is_integer() && function[rhs].is_leaf())
+}
+
 fn delay_steps(function: &Function, insts: impl Iterator<Item = Value>, is_held: &mut IndexVec<Value, bool>) -> Values {
     let (mut placed, mut held) = (Values::new(), Values::new());
     for value in insts {
-        function
-            .for_each_operand(value, |operand| placed.extend(std::mem::take(&mut is_held[operand]).then_some(operand)));
-        match function[value] {
-            Inst::Binary { op: BinaryOp::Add, ty, rhs, .. } if ty.is_integer() && function[rhs].is_leaf() => {
-                is_held[value] = true;
-                held.push(value);
+        function.for_each_operand(value, |operand| {
+            if std::mem::take(&mut is_held[operand]) {
+                placed.push(operand);
             }
-            _ => placed.push(value),
-        }
+        });
+        is_held[value] = is_step(function, value);
+        if is_held[value] { &mut held } else { &mut placed }.push(value);
     }
     placed.extend(held.into_iter().filter(|&value| std::mem::take(&mut is_held[value])));
     placed

@@ -19,11 +19,21 @@ impl Walk<'_> {
         for (index, edge) in self.program.edges.iter().enumerate() {
             let target = &self.program.blocks[edge.to];
             // Such a block took over its predecessor's state as it was.
-            if target.incoming.len() > 1 || edge.args.len() > 0 {
+            if (target.incoming.len() > 1 || edge.args.len() > 0) && !self.agrees(edge) {
                 self.connect(index as u32, edge, &mut expected);
             }
         }
         self.tables.expected = expected;
+    }
+
+    /// Whether the two states are plainly the same, as they mostly are.
+    #[inline]
+    fn agrees(&self, edge: &Edge) -> bool {
+        let (exit, entry) = (&self.tables.exits[edge.from], &self.tables.entries[edge.to]);
+        (entry.occupied - exit.occupied).is_empty()
+            && entry.iter().all(|(register, variable)| exit.occupant(register) == variable)
+            && self.program.bindings(edge).all(|(param, arg)| self.webs.variable(param) == self.webs.variable(arg))
+            && (exit.dirty - entry.dirty).iter().all(|register| !self.is_live_in(exit.occupant(register), edge.to))
     }
 
     fn connect(&mut self, site: u32, edge: &Edge, expected: &mut IndexVec<VReg, Expected>) {

@@ -145,6 +145,9 @@ impl Graft<'_> {
 
     fn copy_inst(&mut self, mut inst: Inst, is_tail_call: bool) -> Inst {
         inst.map_own_operands(|operand| self.value(operand));
+        if inst.list_mut().is_none() {
+            return inst;
+        }
         let mut listed: Values = self.callee[inst.list()].iter().map(|&item| self.value(item)).collect();
         match (&mut inst, &self.site.handler) {
             (Inst::Call { signature, .. }, _) => {
@@ -207,11 +210,19 @@ impl Graft<'_> {
     }
 
     fn list(&mut self, list: List) -> List {
-        let items: Values = self.callee[list].iter().map(|&item| self.value(item)).collect();
-        self.caller.add_list(&items)
+        let copy = self.caller.add_list(&self.callee[list]);
+        for (index, &item) in self.callee[list].iter().enumerate() {
+            self.caller[copy][index] = self.value(item);
+        }
+        copy
     }
 
+    #[inline]
     fn value(&mut self, original: Value) -> Value {
+        self.values[original].unwrap_or_else(|| self.copy_leaf(original))
+    }
+
+    fn copy_leaf(&mut self, original: Value) -> Value {
         *self.values[original].get_or_insert_with(|| {
             let mut leaf = self.callee[original];
             if let Some(bits) = self.callee.as_wide(original) {

@@ -15,7 +15,7 @@ use crate::ir::Function;
 use crate::ssa::{Ssa, Variable};
 
 pub fn run(function: &mut Function, context: &mut Context) -> Change {
-    if function.slots.is_empty() || function.calls_setjmp() {
+    if !function.slots.iter().any(|slot| (1..=LARGEST_SLOT).contains(&slot.size)) || function.calls_setjmp() {
         return Change::Nothing;
     }
     let (cfg, dominators) = context.analyses.dominators(function);
@@ -38,5 +38,8 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
         survey.keep_in_memory(survey.pieces[variable].slot);
     }
     rename::rename(function, (cfg, dominators), &survey, ssa, replacements);
+    // Nothing names these any more, and the next run need not look for them.
+    let promoted = survey.pieces.iter().map(|piece| piece.slot).filter(|&slot| survey.is_promoted(slot));
+    promoted.for_each(|slot| function.slots[slot].size = 0);
     Change::Instructions
 }

@@ -6,7 +6,7 @@ use super::Variable;
 use super::unions::widen_accesses;
 use crate::base::{Budget, IndexVec};
 use crate::ir::{BinaryOp, Block, Cell, Extension, Function, Inst, Ordering, SlotId, UnaryOp, Value};
-use crate::opt::edit::{Replacements, displaced};
+use crate::opt::edit::{Replacements, displaced, retain};
 
 /// A slot's bytes are the bits of a `u64`.
 pub const LARGEST_SLOT: u32 = 64;
@@ -89,7 +89,7 @@ impl Survey {
         };
         for &block in blocks {
             let mut insts = std::mem::take(&mut function[block].insts);
-            insts.retain(|&mut value| {
+            retain(&mut insts, |value| {
                 function.map_operands(value, |operand| replacements.get(operand));
                 let folded = fold(function, value);
                 match folded {

@@ -138,8 +138,11 @@ impl Simplifier<'_> {
         let mut insts = std::mem::take(&mut self.function[block].insts);
         insts.iter().for_each(|&value| self.visit(value));
         self.leave_block();
-        insts.clear();
-        insts.extend(self.kept.drain(..));
+        if !insts.iter().eq(&self.kept) {
+            insts.clear();
+            insts.extend_from_slice(&self.kept);
+        }
+        self.kept.clear();
         self.function[block].insts = insts;
     }
 

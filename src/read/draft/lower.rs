@@ -65,7 +65,7 @@ impl Draft {
     /// Makes the function's blocks and control flow.
     fn link_blocks(&mut self, names: &dyn Names) -> Result<()> {
         let values = self.tables.statements.len() + self.tables.phis.len();
-        let values = if self.builds_ssa { values - values / 4 } else { values + values / 16 };
+        let values = if self.builds_ssa { values - values / 4 + 16 } else { values + values / 16 };
         self.function.reserve(values, self.tables.blocks.len() - 1);
         for block in self.tables.blocks.indices() {
             let draft = &mut self.tables.blocks[block];
@@ -223,7 +223,7 @@ impl Draft {
     }
 
     /// What an operand holds at the end of the site's block so far, as a `ty`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn value_of(&mut self, operand: Operand, ty: Type, site: Site) -> Result<Value> {
         let variable = &self.tables.variables[operand];
         match variable.value {
@@ -232,6 +232,7 @@ impl Draft {
         }
     }
 
+    #[inline(never)]
     fn fetch(&mut self, operand: Operand, needed: Type, site: Site) -> Result<Value> {
         let Some(ty) = self.tables.variables[operand].ty.filter(|&ty| fits(ty, needed)) else {
             return Err(self.operand_error(site.names, operand, needed, site.position));
