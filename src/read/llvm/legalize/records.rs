@@ -18,7 +18,7 @@ impl<'a> Legalizer<'a> {
     }
 
     /// Takes the records that come before an instruction.
-    #[inline]
+    #[inline(always)]
     pub(super) fn take_records(&mut self, records: &mut &[Record], instruction: u32) {
         while let [record, rest @ ..] = records
             && record.before <= instruction
@@ -28,6 +28,7 @@ impl<'a> Legalizer<'a> {
         }
     }
 
+    #[inline(never)]
     fn record(&mut self, record: &Record) {
         let previous = record.before.checked_sub(1).map(|index| &self.body.instructions[index as usize]);
         let (is_declaration, parts) = match (record.kind, previous.map(|it| (it.op, &self.body[it.operands]))) {

@@ -126,20 +126,17 @@ impl<'a> Parser<'a, '_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn local(&mut self, name: &'a [u8], position: Position) -> Local {
-        match decimal(name) {
-            Some(number) if number < self.dense_numbers => self.numbered(number, name, position),
-            _ => {
-                let locals = &mut self.work.body.locals;
-                let add = || locals.push(LocalName { name, meaning: Meaning::Undefined, position });
-                *self.work.named_locals.entry(name).or_insert_with(add)
-            }
-        }
+        self.local_with(name, decimal(name), position)
     }
 
-    #[inline]
-    fn numbered(&mut self, number: u64, name: &'a [u8], position: Position) -> Local {
+    /// `number` is what the name spells, if it is one.
+    #[inline(always)]
+    fn local_with(&mut self, name: &'a [u8], number: Option<u64>, position: Position) -> Local {
+        let Some(number) = number.filter(|&number| number < self.dense_numbers) else {
+            return self.named(name, position);
+        };
         let (table, locals) = (&mut self.work.numbered_locals, &mut self.work.body.locals);
         if table.len() <= number as usize {
             table.resize(number as usize + 64, None);
@@ -148,17 +145,22 @@ impl<'a> Parser<'a, '_> {
         *table[number as usize].get_or_insert_with(add)
     }
 
+    #[inline(never)]
+    fn named(&mut self, name: &'a [u8], position: Position) -> Local {
+        let locals = &mut self.work.body.locals;
+        let add = || locals.push(LocalName { name, meaning: Meaning::Undefined, position });
+        *self.work.named_locals.entry(name).or_insert_with(add)
+    }
+
     /// What has no name gets the next number.
     #[inline]
     pub(super) fn define(&mut self, name: Option<&'a [u8]>, meaning: Meaning, position: Position) -> Result<Local> {
-        let local = match name {
-            Some(name) => self.local(name, position),
-            None if self.next_number < self.dense_numbers => self.numbered(self.next_number, b"", position),
-            None => return Err(invalid("this needs a name, since the numbers before it are so large").at(position)),
-        };
-        if let Some(number) = name.map_or(Some(self.next_number), decimal) {
-            self.next_number = number.saturating_add(1);
+        let number = name.map_or(Some(self.next_number), decimal);
+        if name.is_none() && self.next_number >= self.dense_numbers {
+            return Err(invalid("this needs a name, since the numbers before it are so large").at(position));
         }
+        let local = self.local_with(name.unwrap_or_default(), number, position);
+        self.next_number = number.map_or(self.next_number, |number| number.saturating_add(1));
         let entry = &mut self.work.body.locals[local];
         if entry.meaning != Meaning::Undefined {
             let error = invalid(format!("`%{}` is defined twice", shown(name.unwrap_or(entry.name))));

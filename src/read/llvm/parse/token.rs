@@ -237,12 +237,17 @@ pub fn line_end(text: &[u8], offset: usize) -> usize {
     memchr::memchr2(b'\n', b'\r', &text[offset..]).map_or(text.len(), |length| offset + length)
 }
 
-#[inline]
+#[inline(always)]
 pub fn decimal(digits: &[u8]) -> Option<u64> {
-    digits.first()?;
-    digits.iter().try_fold(0u64, |number, byte| {
-        let digit = byte.wrapping_sub(b'0');
-        (digit < 10).then_some(())?;
-        number.checked_mul(10)?.checked_add(digit.into())
-    })
+    /// So few cannot overflow.
+    const SHORT: usize = 19;
+    if !(1..=SHORT).contains(&digits.len()) {
+        return long_decimal(digits);
+    }
+    digits.iter().try_fold(0, |number, byte| byte.is_ascii_digit().then(|| 10 * number + u64::from(byte - b'0')))
+}
+
+#[cold]
+fn long_decimal(digits: &[u8]) -> Option<u64> {
+    digits.iter().all(u8::is_ascii_digit).then(|| str::from_utf8(digits).ok()?.parse().ok())?
 }
