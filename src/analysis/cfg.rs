@@ -1,7 +1,7 @@
 //! The reachable blocks in reverse postorder, and the edges into each.
 
 use crate::base::IndexVec;
-use crate::ir::{Block, Edge, Function, Terminator};
+use crate::ir::{Block, Edge, Function};
 
 /// An edge, named by the block that it leaves and its index among that block's edges.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,18 +29,6 @@ struct Node {
     rank: u32,
     first_predecessor: u32,
     predecessor_count: u32,
-    /// Its edges' targets in [`Cfg::successors`].
-    successors: (u32, u32),
-}
-
-/// A block on the search's path.
-#[derive(Clone, Copy, Debug)]
-struct Visit {
-    block: Block,
-    /// In [`Cfg::search_tree`].
-    index: u32,
-    /// The targets that are yet to be followed.
-    left: (u32, u32),
 }
 
 #[derive(Clone, Debug, Default)]
@@ -50,9 +38,8 @@ pub struct Cfg {
     predecessors: Vec<Predecessor>,
     /// The blocks as the search found them, each with the index here of the block that it was found from.
     pub(super) search_tree: Vec<(Block, u32)>,
-    /// Copied from the terminators, each of which is thus looked at only once.
-    successors: Vec<Block>,
-    path: Vec<Visit>,
+    /// The search's path: an index into `search_tree`, and how many of that block's edges are left.
+    path: Vec<(u32, u32)>,
 }
 
 impl Cfg {
@@ -64,20 +51,20 @@ impl Cfg {
 
     pub fn compute(&mut self, function: &Function) {
         self.search(function);
-        self.predecessors.clear();
-        self.predecessors.resize(self.successors.len(), Predecessor { block: Block::ENTRY, edge: 0 });
-        let (nodes, predecessors) = (&mut *self.nodes, &mut self.predecessors[..]);
         let mut total = 0;
-        for (&block, rank) in self.order.iter().zip(0..) {
-            let node = &mut nodes[block.index()];
-            (node.rank, node.first_predecessor) = (rank, total);
+        for (rank, &block) in self.order.iter().enumerate() {
+            let node = &mut self.nodes[block];
+            node.rank = rank as u32;
+            node.first_predecessor = total;
             total += std::mem::take(&mut node.predecessor_count);
         }
+        self.predecessors.clear();
+        self.predecessors.resize(total as usize, Predecessor { block: Block::ENTRY, edge: 0 });
         for &block in &self.order {
-            let (start, end) = nodes[block.index()].successors;
-            for (target, edge) in self.successors[start as usize..end as usize].iter().zip(0..) {
-                let node = &mut nodes[target.index()];
-                predecessors[(node.first_predecessor + node.predecessor_count) as usize] = Predecessor { block, edge };
+            for (index, edge) in function[block].terminator.edges().iter().enumerate() {
+                let node = &mut self.nodes[edge.block];
+                let place = node.first_predecessor + node.predecessor_count;
+                self.predecessors[place as usize] = Predecessor { block, edge: index as u32 };
                 node.predecessor_count += 1;
             }
         }
@@ -86,41 +73,32 @@ impl Cfg {
     /// Finds the order and counts predecessors. Edges are followed last to first, so that the order has them first to
     /// last.
     fn search(&mut self, function: &Function) {
-        let Self { order, nodes, search_tree, successors, path, .. } = self;
-        let unreached = Node { rank: UNREACHED, first_predecessor: 0, predecessor_count: 0, successors: (0, 0) };
-        nodes.reset(unreached, function.blocks.len());
-        order.clear();
-        search_tree.clear();
-        successors.clear();
-        let nodes = &mut **nodes;
-        let (mut block, mut parent) = (Block::ENTRY, 0);
-        loop {
-            let start = successors.len() as u32;
-            match &function[block].terminator {
-                Terminator::Jump(edge) => successors.push(edge.block),
-                Terminator::Branch { edges, .. } => successors.extend([edges[0].block, edges[1].block]),
-                terminator => successors.extend(terminator.edges().iter().map(|edge| edge.block)),
-            }
-            let mut visit = Visit { block, index: search_tree.len() as u32, left: (start, successors.len() as u32) };
-            (nodes[block.index()].rank, nodes[block.index()].successors) = (0, visit.left);
-            search_tree.push((block, parent));
-            loop {
-                if visit.left.0 == visit.left.1 {
-                    order.push(visit.block);
-                    let Some(earlier) = path.pop() else { return order.reverse() };
-                    visit = earlier;
-                    continue;
-                }
-                visit.left.1 -= 1;
-                block = successors[visit.left.1 as usize];
-                nodes[block.index()].predecessor_count += 1;
-                if nodes[block.index()].rank == UNREACHED {
-                    break;
+        self.nodes.reset(Node { rank: UNREACHED, first_predecessor: 0, predecessor_count: 0 }, function.blocks.len());
+        self.order.clear();
+        self.search_tree.clear();
+        self.search_tree.push((Block::ENTRY, 0));
+        self.nodes[Block::ENTRY].rank = 0;
+        self.path.push((0, function[Block::ENTRY].terminator.edges().len() as u32));
+        'path: while let Some((index, edges_left)) = self.path.last_mut() {
+            let block = self.search_tree[*index as usize].0;
+            let edges = function[block].terminator.edges();
+            while *edges_left > 0 {
+                *edges_left -= 1;
+                let target = edges[*edges_left as usize].block;
+                let node = &mut self.nodes[target];
+                node.predecessor_count += 1;
+                if node.rank == UNREACHED {
+                    node.rank = 0;
+                    self.search_tree.push((target, *index));
+                    let edge_count = function[target].terminator.edges().len();
+                    self.path.push((self.search_tree.len() as u32 - 1, edge_count as u32));
+                    continue 'path;
                 }
             }
-            parent = visit.index;
-            path.push(visit);
+            self.order.push(block);
+            self.path.pop();
         }
+        self.order.reverse();
     }
 
     /// The reachable blocks in reverse postorder: only an edge that closes a cycle leads to an earlier one.
