@@ -9,8 +9,14 @@ use plotters::prelude::*;
 use crate::summary::{Speeds, Summary, geometric_mean};
 
 /// They differ for colour-blind readers too.
-const COLOURS: [RGBColor; 5] =
-    [RGBColor(213, 94, 0), RGBColor(90, 90, 90), RGBColor(204, 121, 167), RGBColor(0, 114, 178), RGBColor(0, 158, 115)];
+const COLOURS: [RGBColor; 6] = [
+    RGBColor(213, 94, 0),
+    RGBColor(90, 90, 90),
+    RGBColor(230, 159, 0),
+    RGBColor(204, 121, 167),
+    RGBColor(0, 114, 178),
+    RGBColor(0, 158, 115),
+];
 
 /// Compile time and run time, as multiples of the first contender's.
 type Point = (f64, f64);

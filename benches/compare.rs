@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use indexmap::IndexMap;
 
 use crate::Bench;
 use crate::measure::{self, Job, megabytes, milliseconds};
@@ -24,11 +25,16 @@ pub enum Goal {
 
 pub fn compare(bench: &Bench, title: &str, contenders: &[Contender], goal: &Goal) -> Result<Vec<(String, Speeds)>> {
     let builds = measure::least(bench.rounds, contenders.iter().map(|contender| &contender.build))?;
-    let programs: Vec<Job> = match goal {
-        Goal::Compile => Vec::new(),
-        Goal::Run { arguments } => contenders.iter().map(|each| Job::new(&each.outputs[0]).args(arguments)).collect(),
-    };
-    let runs = measure::least(bench.rounds, &programs)?;
+    // Builds that differ only in their threads give the same bytes, which are run once.
+    let (mut programs, mut program_of) = (IndexMap::new(), Vec::new());
+    if let Goal::Run { arguments } = goal {
+        for Contender { outputs, .. } in contenders {
+            let digest = twox_hash::XxHash64::oneshot(0, &std::fs::read(&outputs[0])?);
+            program_of.push(programs.insert_full(digest, Job::new(&outputs[0]).args(arguments)).0);
+        }
+    }
+    let distinct = measure::least(bench.rounds, programs.values())?;
+    let runs: Vec<_> = program_of.into_iter().map(|index| &distinct[index]).collect();
     for (contender, run) in contenders.iter().zip(&runs) {
         ensure!(run.printed == runs[0].printed, "{title}: {} and {} disagree", contender.name, contenders[0].name);
     }

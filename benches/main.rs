@@ -48,7 +48,7 @@ struct Arguments {
 enum Benchmark {
     /// Programs in QBE IL, beside qbe, as and cc
     Il(Programs),
-    /// Programs in LLVM IR, as text or bitcode, beside llc -O0
+    /// Programs in LLVM IR, as text or bitcode, beside llc -O0 and clang -O3
     Llvm(Programs),
     /// A project's cargo build, clean and after an edit, with and without elfsmith-ld
     Cargo {
@@ -83,7 +83,7 @@ enum Benchmark {
 #[derive(clap::Args)]
 struct Programs {
     /// Each is one program: a file, or a folder of them. A file `input` in the folder becomes the program's argument,
-    /// and gcc builds any C files there as one more peer
+    /// and gcc and clang build any C files there as further peers
     #[arg(required = true)]
     paths: Vec<PathBuf>,
     /// Stop at object files, for input that is no whole program

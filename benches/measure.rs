@@ -81,10 +81,12 @@ fn run_command(words: &[OsString], cost: &mut Cost) -> Result<()> {
 }
 
 /// Each job's least cost. The rounds are interleaved, so a busy spell of the machine hits all jobs alike.
+/// A long job outlasts such spells, and runs only once.
 pub fn least<'a>(rounds: u32, jobs: impl IntoIterator<Item = &'a Job> + Clone) -> Result<Vec<Cost>> {
+    const LONG: Duration = Duration::from_secs(5);
     let mut costs = jobs.clone().into_iter().map(Job::run).collect::<Result<Vec<_>>>()?;
     for _ in 1..rounds {
-        for (job, best) in jobs.clone().into_iter().zip(&mut costs) {
+        for (job, best) in jobs.clone().into_iter().zip(&mut costs).filter(|(_, best)| best.cpu < LONG) {
             let cost = job.run()?;
             best.cpu = best.cpu.min(cost.cpu);
             best.wall = best.wall.min(cost.wall);

@@ -65,7 +65,7 @@ pub fn c(bench: &Bench, mut files: Vec<PathBuf>) -> Result<()> {
 fn beside(bench: &Bench, programs: &[Program], peer: fn(&Bench, &Program) -> Option<Contender>) -> Result<()> {
     let mut summary = Summary::default();
     for program in programs {
-        let peers = [peer(bench, program), gcc(bench, program)].into_iter().flatten();
+        let peers = [peer(bench, program), gcc(bench, program), clang(bench, program)].into_iter().flatten();
         let contenders: Vec<_> = peers.chain(ours(bench, program)).collect();
         summary.add(compare(bench, &program.title, &contenders, &program.goal)?);
         for level in &bench.levels {
@@ -102,15 +102,24 @@ fn llc(bench: &Bench, program: &Program) -> Option<Contender> {
     }))
 }
 
-/// Its time includes its frontend's, which the others' does not.
 fn gcc(bench: &Bench, program: &Program) -> Option<Contender> {
-    if program.c_files.is_empty() || matches!(program.goal, Goal::Compile) {
+    optimizing(bench, program, "gcc -O2", Job::new("gcc").arg("-O2"), &program.c_files)
+}
+
+/// It starts from the same LLVM IR, or else from the C.
+fn clang(bench: &Bench, program: &Program) -> Option<Contender> {
+    let job = Job::new(find_on_path("clang").or_else(|| find_on_path("clang-19"))?).args(["-O3", "-w"]);
+    let is_il = program.units[0].extension().is_some_and(|it| it == "ssa");
+    optimizing(bench, program, "clang -O3", job, if is_il { &program.c_files } else { &program.units })
+}
+
+fn optimizing(bench: &Bench, program: &Program, name: &str, job: Job, inputs: &[PathBuf]) -> Option<Contender> {
+    if inputs.is_empty() || matches!(program.goal, Goal::Compile) {
         return None;
     }
-    let output = bench.path("gcc");
-    let build =
-        Job::new("gcc").arg("-O2").args(&program.c_flags).args(&program.c_files).args(["-lm", "-o"]).arg(&output);
-    Some(Contender { name: "gcc -O2".into(), build, outputs: vec![output] })
+    let output = bench.path(name);
+    let build = job.args(&program.c_flags).args(inputs).args(["-lm", "-o"]).arg(&output);
+    Some(Contender { name: name.into(), build, outputs: vec![output] })
 }
 
 /// `compile` adds the commands that make an object of one unit.

@@ -30,12 +30,21 @@ pub struct Storage {
     pub is_initial_exec: bool,
     /// A definition that takes its place may do something else.
     pub is_inexact: bool,
+    /// Something may change a variable before the program starts, even if it is `constant`.
+    pub is_patched: bool,
 }
 
 impl Default for Storage {
     fn default() -> Self {
         let (linkage, visibility) = (Linkage::Own(Binding::Global), Visibility::Default);
-        Self { linkage, visibility, is_thread_local: false, is_initial_exec: false, is_inexact: false }
+        Self {
+            linkage,
+            visibility,
+            is_thread_local: false,
+            is_initial_exec: false,
+            is_inexact: false,
+            is_patched: false,
+        }
     }
 }
 
@@ -50,6 +59,7 @@ impl Storage {
             b"external" => self.linkage = Linkage::Declared(Binding::Global),
             b"extern_weak" => self.linkage = Linkage::Declared(Binding::Weak),
             b"available_externally" => self.linkage = Linkage::Copy,
+            b"externally_initialized" => self.is_patched = true,
             b"hidden" => self.visibility = Visibility::Hidden,
             b"protected" => self.visibility = Visibility::Protected,
             b"thread_local" => self.is_thread_local = true,
@@ -60,7 +70,6 @@ impl Storage {
             | b"dso_preemptable"
             | b"unnamed_addr"
             | b"local_unnamed_addr"
-            | b"externally_initialized"
             | b"dllimport"
             | b"dllexport" => {}
             _ => return false,

@@ -252,3 +252,15 @@ fn line_ends_and_a_byte_order_mark_change_nothing() {
         Sandbox::new().write("program", text).build_and_run(&["program"]).exits(7);
     }
 }
+
+#[test]
+fn a_constant_that_is_initialized_from_outside_is_not_folded() {
+    let text = "@key = internal externally_initialized constant [8 x i8] c\"Patch me\"\n\
+                define i32 @main() {\n%1 = load i8, ptr @key\n%2 = zext i8 %1 to i32\nret i32 %2\n}\n";
+    let sandbox = Sandbox::new();
+    sandbox.write("a.ll", text).elfsmith(&["build", "a.ll", "-O2"]).succeeds();
+    let mut program = sandbox.read("a.out");
+    let start = program.windows(8).position(|bytes| bytes == b"Patch me").unwrap();
+    program[start] = 7;
+    sandbox.write("a.out", program).run("./a.out", &[]).exits(7);
+}

@@ -30,6 +30,7 @@ mod variable {
     pub const SECTION: usize = 7;
     pub const VISIBILITY: usize = 8;
     pub const THREAD_LOCAL: usize = 9;
+    pub const IS_PATCHED: usize = 11;
     pub const COMDAT: usize = 13;
     pub const ATTRIBUTES: usize = 14;
     pub const CODE_MODEL: usize = 19;
@@ -173,7 +174,7 @@ impl Decoder<'_> {
         Ok(Variable {
             debug_nodes: debug_nodes.filter_map(|&number| self.nodes.id(number)).collect(),
             initializer: self.constant_of(record.field(variable::INITIALIZER) - 1, ty)?,
-            is_constant: record.field(variable::FLAGS) & 1 != 0,
+            is_constant: record.field(variable::FLAGS) & 1 != 0 && record.field(variable::IS_PATCHED) == 0,
             is_common: storage(record)?.linkage == Linkage::Common,
             align: alignment(record.field(variable::ALIGN))?,
             section: self.section(record.field(variable::SECTION))?,

@@ -145,15 +145,15 @@ impl<'a> Parser<'a, '_> {
         }
         let name = self.tokens.take().text;
         self.tokens.expect(b'=')?;
-        let is_common = self.variable_storage()?.linkage == Linkage::Common;
+        let storage = self.variable_storage()?;
         let keyword = self.tokens.take().text;
         let ty = self.ty()?;
         let initializer = if let b"alias" | b"ifunc" = keyword { self.aliasee()? } else { self.constant_operand(ty)? };
-        let (is_constant, traits) = (keyword == b"constant", Traits::default());
+        let (is_constant, traits) = (keyword == b"constant" && !storage.is_patched, Traits::default());
         let mut variable = Variable {
             initializer,
             is_constant,
-            is_common,
+            is_common: storage.linkage == Linkage::Common,
             align: None,
             section: None,
             group: None,
