@@ -44,6 +44,10 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
     }
     let (cfg, _, loops, profile) = context.analyses.profile(function);
     let mut bodies = find_bodies(function, cfg.order(), loops, profile);
+    let is_quiet = |id: LoopId, body: &Body| body.calls < USUALLY.get() * profile.frequency(loops[id].header);
+    if !loops.ids().any(|id| is_quiet(id, &bodies[id])) {
+        return Change::Nothing;
+    }
     let homes = find_homes(function, cfg.order());
     let places = homes.iter().map(|home| loops.innermost((*home)?)).collect();
     let aliases = context.program.aliases(function, cfg.order());
@@ -55,7 +59,7 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
         let (header, body) = (loops[id].header, std::mem::take(&mut bodies[id]));
         let rounds = profile.frequency(header);
         let &[entry, ref latches @ ..] = cfg.predecessors(header) else { continue };
-        if body.calls >= USUALLY.get() * rounds || !latches.iter().all(|latch| loops.contains(id, latch.block)) {
+        if !is_quiet(id, &body) || !latches.iter().all(|latch| loops.contains(id, latch.block)) {
             continue;
         }
         let mut hoisted = Values::new();
@@ -70,10 +74,11 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
         } else {
             on_edges.push((entry, hoisted));
         }
-        change = Change::Flow;
+        change = Change::Instructions;
     }
     // New blocks come last, because the analyses do not know them.
     for (entry, hoisted) in on_edges {
+        change = Change::Flow;
         let before = function.add_block();
         function[before].terminator = Terminator::Jump(std::mem::replace(entry.edge_mut(function), Edge::to(before)));
         (function[before].insts, function[before].position) = (hoisted, function[entry.block].position);

@@ -74,6 +74,11 @@ impl<'a> Draft<'a> {
         value
     }
 
+    /// An access that happens in each round, even if folding has made its address invariant.
+    pub fn make_anew(&mut self, inst: Inst) -> Value {
+        self.add(inst, State { params: 1, is_pending: true })
+    }
+
     fn fold(&mut self, inst: Inst) -> Option<Value> {
         let bits = |value: Value| self.function.as_constant(value);
         match inst {

@@ -7,7 +7,8 @@ use rustc_hash::FxHashMap;
 
 use super::body::{Body, Test};
 use super::draft::Draft;
-use crate::ir::{BinaryOp, Cell, Condition, Extension, Inst, Type, UnaryOp, Value};
+use super::shape::Counter;
+use crate::ir::{BinaryOp, Cell, Condition, Extension, Function, Inst, Type, UnaryOp, Value};
 
 /// In round `k`, counted from zero, a value is `base + constant + step * k` in the arithmetic of its type.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -110,7 +111,7 @@ impl Inductions {
                 if draft.function.as_constant(narrow.base) == Some(0) {
                     wide.constant = Cell::I32.extend(narrow.constant as u64, extension) as i64;
                 }
-                if !is_promised(body, arg, extension, narrow.step) && !self.assumed.contains(&(wide, extension)) {
+                if !never_wraps(draft.function, body, arg, extension) && !self.assumed.contains(&(wide, extension)) {
                     self.assumed.push((wide, extension));
                 }
                 wide
@@ -172,11 +173,12 @@ impl Inductions {
     }
 }
 
-/// Whether a value is a counter that promises not to wrap.
-fn is_promised(body: &Body, value: Value, extension: Extension, step: i64) -> bool {
-    let counter = body.carried.iter().find(|carried| carried.param == value).and_then(|carried| carried.counter);
-    counter.is_some_and(|counter| match extension {
-        Extension::Sign => counter.no_wrap.signed,
-        Extension::Zero => counter.no_wrap.unsigned && step > 0,
-    })
+/// Whether a value is a counter that promises not to wrap, or that an exit stops before it can.
+fn never_wraps(function: &Function, body: &Body, value: Value, extension: Extension) -> bool {
+    let Some(carried) = body.carried.iter().find(|carried| carried.param == value) else { return false };
+    let Some(Counter { step, no_wrap }) = carried.counter else { return false };
+    let is_natural = step > 0 && function.as_constant(carried.initial).is_some_and(|bits| bits < 1 << 30);
+    let stops = |test: &Test| test.condition == Condition::SignedLess && [value, carried.next].contains(&test.lhs);
+    is_natural && (no_wrap.signed || step == 1 && body.tests.iter().any(stops))
+        || if extension == Extension::Sign { no_wrap.signed } else { no_wrap.unsigned && step > 0 }
 }

@@ -8,9 +8,9 @@ use super::draft::Draft;
 use super::shape::{Counter, Shape};
 use crate::analysis::Predecessor;
 use crate::base::{BitSet, Budget};
-use crate::ir::{BinaryOp, Block, Condition, Edge, Function, Inst, List, Terminator, Type, UnaryOp, Value, Values};
+use crate::ir::{BinaryOp, Block, Condition, Edge, Function, Inst, Terminator, Type, UnaryOp, Value, Values};
 use crate::opt::context::{Change, Context};
-use crate::opt::dead_code;
+
 use crate::opt::edit::Writer;
 
 const LARGEST_LOOP: Budget<usize> = Budget::new(120, 4..=2000);
@@ -61,10 +61,6 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
         reducer.rewrite_addresses();
         change = change.max(reducer.finish());
         own.iter().for_each(|&value| inside.remove(value));
-    }
-    if change != Change::Nothing {
-        context.analyses.forget();
-        dead_code::run(function, context);
     }
     change
 }
@@ -323,9 +319,10 @@ impl Reducer<'_> {
             self.draft.function[header].params.push(param);
         }
         if let Some(block) = self.preheader.filter(|&block| block != self.shape.entry.block) {
-            *self.shape.entry.edge_mut(self.draft.function) = Edge { block, args: List::EMPTY };
+            *self.shape.entry.edge_mut(self.draft.function) = Edge::to(block);
+            return Change::Flow;
         }
-        Change::Flow.when(widened > 0 || has_added || !self.pointers.is_empty())
+        Change::Instructions.when(widened > 0 || has_added || !self.pointers.is_empty())
     }
 
     fn entry(&self) -> Predecessor {

@@ -36,8 +36,8 @@ pub struct Counted<'a> {
 pub struct Stage {
     /// How many: a power of two.
     pub factor: usize,
-    /// What the body's parameters are when it starts: see [`Counted::start`].
-    pub start: Values,
+    /// What the body's parameters are when it starts, of which the first stage has all: see [`Counted::start`].
+    pub start: Vec<Option<Value>>,
     /// A parameter that holds the number of rounds done, times `direction`, which is 1 or -1.
     pub index: Value,
     pub direction: i64,
@@ -120,11 +120,12 @@ impl<'a> Counted<'a> {
         for condition in conditions.into_iter().chain([is_linear]) {
             block = self.guard(block, condition, resume, 31);
         }
-        let end = self.start(false);
-        let finish = self.add_join(&end);
+        let end = self.start(false).into_iter().zip(&self.body.carried);
+        let end: Vec<_> = end.map(|(param, carried)| carried.counter.is_none().then_some(param)).collect();
+        let finish = self.add_join(&end.iter().flatten().copied().collect::<Values>());
         if let Some((conditions, call)) = shortcut {
             // What follows the stages must not use values that only they compute.
-            let (mut needed, test) = (self.with_counters(&vec![None; end.len()], rounds), self.body.tests[0]);
+            let (mut needed, test) = (self.with_counters(&end, rounds), self.body.tests[0]);
             let tested = outputs
                 .iter()
                 .flat_map(|outputs| outputs.iter().map(|&it| self.body.copy_of(it)).chain([test.lhs, test.rhs]));
@@ -138,18 +139,17 @@ impl<'a> Counted<'a> {
         }
         let mut done = self.draft.constant(Type::I64, 0);
         for (index, stage) in stages.iter().enumerate() {
-            let next = stages.get(index + 1).map_or(finish, |next| self.add_join(&next.start));
-            let until = if next == finish {
-                rounds
-            } else {
-                self.draft.with_constant(BinaryOp::And, rounds, -(stage.factor as i64))
+            let (next, until) = match stages.get(index + 1) {
+                Some(Stage { start, .. }) => {
+                    let join = self.add_join(&start.iter().flatten().copied().collect::<Values>());
+                    ((join, &start[..]), self.draft.with_constant(BinaryOp::And, rounds, -(stage.factor as i64)))
+                }
+                None => ((finish, &end[..]), rounds),
             };
             self.build_stage(block, stage, [done, until], next, stages.len() > 1);
-            (block, done) = (next, until);
+            (block, done) = (next.0, until);
         }
-        let results: Vec<_> =
-            self.body.carried.iter().zip(end).map(|(it, end)| it.counter.is_none().then_some(end)).collect();
-        let reached = self.with_counters(&results, rounds);
+        let reached = self.with_counters(&end, rounds);
         for Access { place: Place { address, offset, cell }, value, .. } in std::mem::take(&mut self.sunk_stores) {
             let last = self.last_value(value, rounds, &reached);
             let store = self.draft.make(plain_store(cell, last, address, offset));
@@ -235,24 +235,25 @@ impl<'a> Counted<'a> {
         self.draft.function.for_each_operand(call, |operand| operands.push(operand));
         // The stages may need the same values.
         operands.into_iter().for_each(|operand| self.draft.place(operand, block, block));
-        let (otherwise, unused) = (self.add_block(), self.start(true));
+        let otherwise = self.add_block();
         for &condition in conditions {
             let next = self.add_block();
             self.branch(block, condition, [Edge::to(next), Edge::to(otherwise)], 1);
             block = next;
         }
         self.draft.place(call, block, block);
-        self.draft.function[block].terminator = Terminator::Jump(self.edge(finish, &unused));
+        self.draft.function[block].terminator = Terminator::Jump(Edge::to(finish));
         otherwise
     }
 
-    /// Does the rounds from `done` to `until`, starting in `preheader` and going on to `next`.
+    /// Does the rounds from `done` to `until`, starting in `preheader` and going on to `next`, which wants some of the
+    /// body's parameters.
     fn build_stage(
         &mut self,
         preheader: Block,
         stage: &Stage,
         [done, until]: [Value; 2],
-        next: Block,
+        (next, wanted): (Block, &[Option<Value>]),
         may_be_idle: bool,
     ) {
         let next_index = self.draft.with_constant(BinaryOp::Add, stage.index, stage.direction * stage.factor as i64);
@@ -280,9 +281,14 @@ impl<'a> Counted<'a> {
         } else {
             self.draft.constant(Type::I32, 1)
         };
-        let edges = [self.placed_edge(preheader, block, &initial), self.edge(next, &stage.start)];
+        let passed = |values: &[Option<Value>]| {
+            values.iter().zip(wanted).filter_map(|(value, wanted)| wanted.and(*value)).collect()
+        };
+        let unchanged: Values = passed(&stage.start);
+        let edges = [self.placed_edge(preheader, block, &initial), self.edge(next, &unchanged)];
         self.branch(preheader, has_work, edges, 3);
-        let results = self.with_counters(&stage.results, until);
+        let results: Values =
+            passed(&self.with_counters(&stage.results, until).into_iter().map(Some).collect::<Vec<_>>());
         results.iter().for_each(|&result| self.draft.place(result, preheader, after));
         self.draft.function[after].terminator = Terminator::Jump(self.edge(next, &results));
     }

@@ -79,7 +79,7 @@ impl<'d, 'f> Widener<'d, 'f> {
             Inst::Param { .. } => self.recurrence_size(value).unwrap_or(1),
             _ if let Some(narrow) = self.as_narrow(value) => narrow.size,
             Inst::Load { cell, .. } => cell.bytes() as usize,
-            Inst::Compare { lhs, rhs, .. } => self.exact_size(&[lhs, rhs]),
+            Inst::Compare { condition, lhs, rhs, .. } => self.comparison_size(condition, lhs, rhs),
             Inst::Binary { op: Add | Sub | And | Or | Xor, lhs, rhs, .. } => self.widest(lhs, rhs),
             Inst::Binary { op: Mul, lhs, rhs, .. } => self.widest(lhs, rhs).max(2),
             Inst::Binary { op: ShiftLeft, lhs, rhs, .. } if !self.out.draft.varies(rhs) => self.natural_size(lhs),

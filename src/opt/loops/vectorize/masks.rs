@@ -19,7 +19,7 @@ impl Widener<'_, '_> {
                 self.out.repeated(vector, size)
             }
             Inst::Compare { condition, ty, lhs, rhs } => {
-                let own = self.exact_size(&[lhs, rhs]);
+                let own = self.comparison_size(condition, lhs, rhs);
                 let (parts, is_negated) = self.comparison(condition, ty, [lhs, rhs], own)?;
                 let parts = self.out.resized(parts, own, size, Range::MASK);
                 if is_negated { self.out.each_with_bits(VectorOp::Xor, size, &parts, -1) } else { parts }
@@ -37,6 +37,20 @@ impl Widener<'_, '_> {
         };
         self.masks.insert((value, size), parts.clone());
         Some(parts)
+    }
+
+    /// The narrowest lanes that decide a comparison. In a range check, `x - low < span`, the difference may wrap.
+    pub fn comparison_size(&mut self, condition: Condition, lhs: Value, rhs: Value) -> usize {
+        use Condition::*;
+        let (exact, limit) = (self.exact_size(&[lhs, rhs]), self.out.draft.function.as_constant(rhs));
+        let (UnsignedLess | UnsignedLessEqual | UnsignedGreater | UnsignedGreaterEqual, Some(limit @ ..=0xffff)) =
+            (condition, limit)
+        else {
+            return exact;
+        };
+        let (Range(least, most), limit) = (self.range(lhs), limit as i64);
+        let decides = |&size: &usize| most.max(limit) < 1 << (8 * size) && least > limit - (1 << (8 * size));
+        [1, 2].into_iter().filter(decides).find(|size| (self.natural_size(lhs)..exact).contains(size)).unwrap_or(exact)
     }
 
     fn is_flag(&mut self, value: Value) -> bool {
@@ -71,9 +85,15 @@ impl Widener<'_, '_> {
         let (op, lane) = match ty {
             Type::F32 => (op, Lane::F32),
             Type::F64 => (op, Lane::F64),
+            _ if size < self.exact_size(&operands) => (op, Lane::of_bytes(size)),
             _ => (self.ordering(op, &operands, size), Lane::of_bytes(size)),
         };
-        let (a, b) = (self.lanes(operands[0], size)?, self.lanes(operands[1], size)?);
+        let (mut a, mut b, mut op) = (self.lanes(operands[0], size)?, self.lanes(operands[1], size)?, op);
+        // There are only signed comparisons. Done here, an invariant's sign is flipped before the loop.
+        if op == VectorOp::UnsignedGreater {
+            [a, b] = [a, b].map(|parts| self.out.each_with_bits(VectorOp::Xor, size, &parts, lane.sign_bit() as i64));
+            op = VectorOp::Greater;
+        }
         Some((self.out.each(op, lane, &if is_swapped { [&b, &a] } else { [&a, &b] }), is_negated))
     }
 

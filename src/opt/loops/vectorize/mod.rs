@@ -11,6 +11,7 @@
 //! | `lanes`, `narrow`, `masks`, `floats`, `params` | The vectors for each kind of value |
 //! | `parts` | Operations on a row of vectors, and what they cost |
 //! | `reduction` | Sums, extremes and their kin |
+//! | `scalars` | Partial unrolling, for the shortest of the other loops |
 //! | `library` | Calls of `memset` and `memmove` |
 
 mod access;
@@ -25,6 +26,7 @@ mod params;
 mod parts;
 mod range;
 mod reduction;
+mod scalars;
 mod streams;
 
 use self::dependence::Dependences;
@@ -37,10 +39,11 @@ use self::streams::Stream;
 use super::live_outs::LiveOuts;
 use super::shape::Shape;
 use super::strip::{Counted, Demands, Stage};
+use crate::analysis::{LoopId, Loops};
 use crate::base::Budget;
-use crate::ir::{Effect, Features, Function, Inst, Kind, Ordering, Type, Value};
+use crate::ir::{Block, Effect, Features, Function, Inst, Kind, Ordering, Type, Value};
 use crate::opt::context::{Change, Context};
-use crate::opt::dead_code;
+
 use crate::opt::float_environment::FloatEnvironment;
 use crate::opt::program::Facts;
 
@@ -52,6 +55,7 @@ const LARGEST_INTERLEAVED: Budget<usize> = Budget::new(14, 0..=1000);
 
 /// After a stage of this many rounds or more, a narrower one takes most of the rest.
 const LEAST_WITH_EPILOGUE: Budget<usize> = Budget::new(16, 8..=1000);
+const LARGEST_WITH_EPILOGUE: Budget<usize> = Budget::new(64, 0..=10_000);
 
 /// A loop that may be vectorized, and its first stage.
 struct Plan<'a> {
@@ -67,6 +71,8 @@ struct Vectorizer<'a> {
     reductions: Vec<Option<Reduction>>,
     /// The size of the narrowest lanes.
     narrowest: usize,
+    /// The instructions of the latest stage.
+    cost: usize,
 }
 
 pub fn run(function: &mut Function, context: &mut Context) -> Change {
@@ -77,8 +83,17 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
     for id in loops.ids() {
         let accepted = |inst: &Inst| is_accepted(inst, facts.float_environment);
         let Some(shape) = Shape::find(function, cfg, loops, id, LARGEST_LOOP.get(), accepted) else { continue };
-        let Some(Plan { mut vectorizer, stage, dependences }) = plan(function, &shape, facts) else { continue };
-        let epilogue = vectorizer.epilogue(stage.factor);
+        if is_remainder(function, loops, &shape) {
+            continue;
+        }
+        let Some(Plan { mut vectorizer, stage, dependences }) = plan(function, &shape, facts) else {
+            if let Some((counted, stage)) = scalars::plan(function, &shape) {
+                let live_outs = live_outs.get_or_insert_with(|| LiveOuts::new(counted.draft.function, cfg, loops));
+                counted.strip(&[stage], live_outs, |_, _| Demands::default());
+            }
+            continue;
+        };
+        let epilogue = vectorizer.epilogue(&stage);
         let Vectorizer { counted, streams, .. } = vectorizer;
         let call = LibraryCall::find(&counted, &streams, facts);
         let live_outs = live_outs.get_or_insert_with(|| LiveOuts::new(counted.draft.function, cfg, loops));
@@ -90,9 +105,21 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
     }
     let Some(live_outs) = live_outs else { return Change::Nothing };
     live_outs.replace(function, cfg, loops);
-    context.analyses.forget();
-    dead_code::run(function, context);
     Change::Flow
+}
+
+/// Whether a loop goes on from where one of vectors has stopped. It then has only a few rounds left.
+fn is_remainder(function: &Function, loops: &Loops, shape: &Shape) -> bool {
+    let Some(before) = Some(LoopId::new(shape.id.index() + 1)).filter(|id| id.index() < loops.len()) else {
+        return false;
+    };
+    let starts_anew = function[shape.entry.edge(function).args]
+        .iter()
+        .all(|&initial| function[initial].is_leaf() || function[Block::ENTRY].params.contains(&initial));
+    let has_vectors = |block: Block| {
+        function[block].insts.iter().any(|&inst| function[inst].ty().is_some_and(|ty| ty.kind() == Kind::Vector))
+    };
+    !starts_anew && loops[before].parent == loops[shape.id].parent && has_vectors(loops[before].header)
 }
 
 /// Whether a loop with a constant number of rounds, within one of `rounds`, should be left for this pass.
@@ -137,7 +164,7 @@ fn plan<'a>(function: &'a mut Function, shape: &'a Shape, facts: &Facts) -> Opti
         if is_other { Some(None) } else { Reduction::find(&mut counted.draft, carried).map(Some) }
     });
     let (reductions, most_rounds) = (reductions.collect::<Option<_>>()?, counted.most_rounds());
-    let mut vectorizer = Vectorizer { counted, streams, reductions, narrowest };
+    let mut vectorizer = Vectorizer { counted, streams, reductions, narrowest, cost: 0 };
     // A short loop may fill only a part of a vector with its narrowest lanes.
     let sizes = [32, 16, 8, 4].into_iter().filter(|&bytes| match bytes {
         32 => has_long_vectors,
@@ -153,15 +180,16 @@ fn plan<'a>(function: &'a mut Function, shape: &'a Shape, facts: &Facts) -> Opti
 }
 
 impl Vectorizer<'_> {
-    fn epilogue(&mut self, factor: usize) -> Option<Stage> {
-        let width = (factor / 4).max(4);
+    fn epilogue(&mut self, first: &Stage) -> Option<Stage> {
+        let (factor, width) = (first.factor, (first.factor / 4).max(4));
         let has_rest = self.counted.most_rounds().is_none_or(|rounds| rounds as usize % factor >= width);
-        (factor >= LEAST_WITH_EPILOGUE.get() && has_rest).then(|| self.stage(width, false))?
+        (factor >= LEAST_WITH_EPILOGUE.get() && has_rest && self.cost <= LARGEST_WITH_EPILOGUE.get())
+            .then(|| self.stage(width, false))?
     }
 
     /// A loop in which `width` rounds run side by side, if that pays.
     fn stage(&mut self, width: usize, is_first: bool) -> Option<Stage> {
-        let Self { counted, streams, reductions, narrowest } = self;
+        let Self { counted, streams, reductions, narrowest, .. } = self;
         let (most_rounds, start, index) =
             (counted.most_rounds(), counted.start(is_first), counted.draft.param(Type::I64, 0));
         // The lanes are in the order of the addresses of the first array.
@@ -202,6 +230,10 @@ impl Vectorizer<'_> {
                 _ => finished.map(|it| it.1),
             });
         }
+        self.cost = widener.out.cost;
+        // A later stage starts from its own parameters, and needs none for a counter that only indexes.
+        let needs = |index: usize| is_first || results[index].is_some() || widener.has_param(index);
+        let start = start.iter().enumerate().map(|(index, &value)| needs(index).then_some(value)).collect();
         Some(Stage { factor, start, index, direction, carried, effects, results })
     }
 }

@@ -70,6 +70,10 @@ impl Widener<'_, '_> {
         Some((0..width).step_by(each).map(part).collect())
     }
 
+    pub fn has_param(&self, index: usize) -> bool {
+        self.params.iter().any(|param| param.index == index)
+    }
+
     /// The parameters of a loop that does `factor` rounds, each with its first and its next value.
     pub fn finish_params(&mut self, factor: usize) -> Vec<[Value; 3]> {
         let carried = |&VectorParam { index, size, vector, latest }: &VectorParam| {
