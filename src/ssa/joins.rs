@@ -14,12 +14,16 @@ const STEPS_PER_UNIT: Budget<usize> = Budget::new(32, 0..=3000);
 /// Each argument of an edge may become a move, so these bound the code. They count those that are there already.
 const ARGS_PER_UNIT: Budget<usize> = Budget::new(4, 0..=400);
 const ARGS_PER_FUNCTION: Budget<usize> = Budget::new(2000, 4..=200_000);
+/// A variable that would be passed along far more edges than it has accesses is as well off in memory.
+const ARGS_PER_VARIABLE: Budget<usize> = Budget::new(4000, 4..=400_000);
+const ARGS_PER_ACCESS: usize = 64;
 
 #[derive(Clone, Copy, Default)]
 pub struct Usage {
     /// No value of the variable matters in this block's parameters, or outside what it dominates.
     scope: Option<Block>,
     last_written: Option<Block>,
+    accesses: u32,
     is_written_in_many: bool,
     is_read_across_blocks: bool,
 }
@@ -59,6 +63,7 @@ impl Ssa {
     #[inline]
     pub fn note(&mut self, dominators: &Dominators, block: Block, variable: Variable, is_write: bool) {
         let usage = &mut self.variables[variable].usage;
+        usage.accesses += 1;
         if usage.last_written == Some(block) {
             return;
         }
@@ -108,11 +113,13 @@ impl Ssa {
         let frontiers = dominators.frontiers(cfg, &mut budget);
         for (variable, state) in self.variables.entries_mut().filter(|(_, state)| state.needs_joins()) {
             let scope = state.usage.scope.expect("a variable that is read has a scope");
+            let worth = ARGS_PER_VARIABLE.get() + ARGS_PER_ACCESS * state.usage.accesses as usize;
+            let room = worth.min(most_args - args);
             reached.clear();
             reached.extend(writes.get(variable));
             let (first_join, mut next, mut more_args) = (reached.len(), 0, 0);
             while budget > 0
-                && args + more_args <= most_args
+                && more_args <= room
                 && let Some(&block) = reached.get(next)
             {
                 next += 1;
@@ -127,7 +134,7 @@ impl Ssa {
                     }
                 }
             }
-            if budget == 0 || args + more_args > most_args {
+            if budget == 0 || more_args > room {
                 // The next ones are likely to fail too.
                 budget -= budget / 4;
                 state.is_dropped = true;
