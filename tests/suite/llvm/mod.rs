@@ -264,3 +264,32 @@ fn a_constant_that_is_initialized_from_outside_is_not_folded() {
     program[start] = 7;
     sandbox.write("a.out", program).run("./a.out", &[]).exits(7);
 }
+
+/// The index wraps to 1, and the address must follow it.
+#[test]
+fn a_frozen_result_is_one_number_even_if_it_broke_its_promise() {
+    let text = "@table = global [4 x i32] [i32 0, i32 7, i32 0, i32 0]
+        define i32 @sum(ptr %table, i32 %a, i32 %b, i32 %n) noinline {
+        start:
+          br label %round
+        round:
+          %i = phi i32 [ %a, %start ], [ %next, %round ]
+          %total = phi i32 [ 0, %start ], [ %more, %round ]
+          %sum = add nsw i32 %i, %b
+          %index = freeze i32 %sum
+          %wide = sext i32 %index to i64
+          %at = getelementptr i32, ptr %table, i64 %wide
+          %item = load i32, ptr %at
+          %more = add i32 %total, %item
+          %next = add i32 %i, 1
+          %again = icmp ne i32 %next, %n
+          br i1 %again, label %round, label %end
+        end:
+          ret i32 %more
+        }
+        define i32 @main() {
+          %1 = call i32 @sum(ptr @table, i32 -2147483647, i32 -2147483648, i32 -2147483645)
+          ret i32 %1
+        }";
+    Sandbox::new().write("a.ll", text).build_and_run(&["a.ll", "-O2"]).exits(7);
+}

@@ -57,7 +57,10 @@ impl Legalizer<'_> {
             Op::Negate => self.on_floats(operands, |out, [a]| out.unary(UnaryOp::Negate, out.type_of(a), a)),
             Op::Cast(cast, to) => self.cast(cast, operands, to),
             // What LLVM leaves undefined already has some one value here.
-            Op::Freeze => self.datum(&operands[0]),
+            Op::Freeze => {
+                self.freezes_number |= operands[0].ty != Ty::BOOL;
+                self.datum(&operands[0])
+            }
             Op::Select => self.select(operands),
             Op::ElementPointer(ty) => self.element_pointer(ty, operands),
             Op::Alloca(_) | Op::Load(..) | Op::Store(_) | Op::CompareExchange(_) | Op::Modify(_) => {

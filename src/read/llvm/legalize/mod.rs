@@ -119,6 +119,8 @@ struct Legalizer<'a> {
     passed_parts: usize,
     /// The last output of the latest template, if that has labels.
     chosen_label: Option<Value>,
+    /// Some result that broke its promise not to wrap may be frozen, and must then be one number for all its uses.
+    freezes_number: bool,
 }
 
 pub fn function(
@@ -155,9 +157,13 @@ pub fn function(
         result_address: None,
         passed_parts: 0,
         chosen_label: None,
+        freezes_number: false,
     };
     let outcome = legalizer.receive_parameters().and_then(|()| legalizer.blocks());
     outcome.map_err(|error| placed(error, legalizer.out.position))?;
+    if legalizer.freezes_number {
+        legalizer.out.drop_promises();
+    }
     if !interface.traits.is_naked {
         legalizer.apply_traits();
     }

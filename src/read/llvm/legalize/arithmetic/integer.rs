@@ -96,6 +96,15 @@ impl Builder {
         result
     }
 
+    /// Takes back what [`Self::integer_promising`] has promised so far.
+    pub fn drop_promises(&mut self) {
+        for value in (0..self.function.value_count()).map(Value::new) {
+            if let Inst::Binary { no_wrap, .. } = &mut self.function[value] {
+                *no_wrap = NoWrap::NONE;
+            }
+        }
+    }
+
     /// [`Self::integer`] with a constant on the right.
     pub fn integer_with(&mut self, op: BinaryOp, a: &Number, b: i64) -> Number {
         let b = self.number(a.ty, b);
