@@ -21,9 +21,10 @@ fn visit(function: &mut Function, facts: &Facts, block: Block) -> Change {
         let attributes =
             function[signature].attributes | inferred(function, facts, call, function[signature].attributes);
         if attributes != function[signature].attributes {
+            // Only a load has anything to gain here.
+            change = change.max(Change::Instructions.when(attributes.has(Attribute::NoWrite)));
             let signature = function.add_signature(Signature { attributes, ..function[signature].clone() });
             function[call] = Inst::Call { ty, callee, args, signature };
-            change = change.max(Change::Instructions);
         }
         let ends_block = function.ending_call(block) == Some(call);
         let is_last = index + 1 == function[block].insts.len();

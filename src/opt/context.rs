@@ -74,6 +74,12 @@ impl Analyses {
         Some((&self.cfg, &self.dominators, &self.loops))
     }
 
+    /// As [`Self::loops`], for a pass that needs the dominators in any case.
+    pub fn dominators_and_loops(&mut self, function: &Function) -> (&Cfg, &Dominators, &Loops) {
+        self.learn(function, Known::Loops);
+        (&self.cfg, &self.dominators, &self.loops)
+    }
+
     pub fn profile(&mut self, function: &Function) -> (&Cfg, &Dominators, &Loops, &Profile) {
         self.learn(function, Known::Profile);
         (&self.cfg, &self.dominators, &self.loops, &self.profile)

@@ -28,7 +28,11 @@ pub const ALONE: &[Pass] = &[
     Pass { name: "recover-switches", from: O1, run: recover_switches::run },
     Pass { name: "simplify", from: O1, run: simplify::run },
     Pass { name: "dead-code", from: O1, run: dead_code::run },
+    Pass { name: "clean-flow", from: O2, run: clean_flow::run },
 ];
+
+/// The passes at the end of [`ALONE`]. They do not run again until something else has changed the function.
+pub const SETTLED_ALONE: [&str; 3] = ["simplify", "dead-code", "clean-flow"];
 
 /// For each function after those that it calls.
 pub const AFTER_CALLEES: &[Pass] = &[

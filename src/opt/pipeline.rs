@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::call_graph::CallGraph;
 use super::context::{Analyses, Change, Context};
 use super::inline::Summary;
-use super::passes::{AFTER_CALLEES, ALONE, FORCED, LAST, Pass, SCHEDULE_CHECKS};
+use super::passes::{AFTER_CALLEES, ALONE, FORCED, LAST, Pass, SCHEDULE_CHECKS, SETTLED_ALONE};
 use super::program::{Facts, Program, is_final};
 use super::{Level, Report, Settings, debug, schedule_checks};
 use crate::base::{Budget, Result, contain_panic, parallel};
@@ -160,6 +160,9 @@ impl Job<'_> {
         let order = (stage == Stage::Last).then(|| debug::Order::of(self.function)).flatten();
         // The passes that have run since the last change.
         let mut settled: SmallVec<[&str; 16]> = SmallVec::new();
+        if stage == Stage::AfterCallees {
+            settled.extend(SETTLED_ALONE);
+        }
         for (row, &Pass { name, from, run }) in table.iter().enumerate() {
             if from <= self.settings.level {
                 let run = if settled.contains(&name) { |_: &mut _, _: &mut Context| Change::Nothing } else { run };
@@ -174,8 +177,12 @@ impl Job<'_> {
             let schedule = |function: &mut _, _: &mut Context| schedule_checks::run(function).map(|()| Change::Flow);
             self.step((stage, table.len(), SCHEDULE_CHECKS), schedule)?;
         }
-        let summary = matches!(stage, Stage::Forced | Stage::AfterCallees)
-            .then(|| Summary::new(self.function, self.context.program, self.context.analyses));
+        let (function, Context { program, analyses, .. }) = (&*self.function, self.context);
+        let summary = match stage {
+            Stage::Forced => Some(Summary::of_body(function, program, analyses.cfg(function).order())),
+            Stage::AfterCallees => Some(Summary::new(function, program, analyses.cfg(function))),
+            Stage::Alone | Stage::Last => None,
+        };
         Ok((self.log, summary))
     }
 

@@ -71,10 +71,7 @@ impl Program<'_> {
                         .then_some(Borrowing { borrowed: 3, returned: gives_first.then_some(0) })
                 }
                 (Some(Standard::Memcmp | Standard::Bcmp), [_, _, _]) => Some(Borrowing { borrowed: 3, returned: None }),
-                _ => {
-                    let summary = self.facts.symbols[id].summary?;
-                    self.module.symbols[id].function()?.signature.agrees_with(signature).then_some(summary.borrowing)
-                }
+                _ => Some(self.facts.symbols[id].summary?.borrowing(signature)),
             }
         };
         known().unwrap_or_default()

@@ -3,11 +3,13 @@
 //! An instruction that only some paths use goes to the block that those share, unless that runs more often. A step such
 //! as `p + 1` goes just before its first use: `p` is then dead by the time the sum needs a register.
 
+use smallvec::SmallVec;
+
 use super::context::{Change, Context};
 use super::edit::retain;
-use crate::analysis::{Dominators, Loops};
+use crate::analysis::{Cfg, Dominators, Loops};
 use crate::base::{Budget, IndexVec, Lists};
-use crate::ir::{BinaryOp, Block, Effect, Function, Inst, Value, Values};
+use crate::ir::{BinaryOp, Block, Edge, Effect, Function, Inst, List, Terminator, Value, Values};
 
 /// How far up the dominator tree two uses are followed to find a block that they share.
 const MOST_STEPS: Budget<u32> = Budget::new(16, 1..=1000);
@@ -24,7 +26,11 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
     if function.calls_setjmp() {
         return Change::Nothing;
     }
-    let (cfg, dominators, loops, _) = context.analyses.profile(function);
+    let change = Change::Flow.when(give_steps_their_edges(function, context.analyses.cfg(function)));
+    if change == Change::Flow {
+        context.analyses.forget();
+    }
+    let (cfg, dominators, loops) = context.analyses.dominators_and_loops(function);
     let is_movable =
         |inst: &Inst| inst.effect() == Effect::Pure && !context.program.facts.float_environment.affects(inst);
     let mut needs = IndexVec::filled(Need::None, function.value_count());
@@ -61,7 +67,35 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
         function[block].insts = delay_steps(function, arriving.get(block).chain(insts), &mut is_held);
         function[block].insts.extend(ending_call);
     }
-    Change::Instructions
+    change.max(Change::Instructions)
+}
+
+/// Where a branch passes `x + 1` to a join that gets `x` along another edge, as in `if (c) x++`, puts a block on the edge
+/// for the step to sink to. All three can then share a register. Says whether it did.
+fn give_steps_their_edges(function: &mut Function, cfg: &Cfg) -> bool {
+    let count = function.blocks.len();
+    for &join in cfg.order() {
+        let edges @ ([_, _] | [_, _, _]) = cfg.predecessors(join) else { continue };
+        if function[join].params.is_empty() || cfg.closes_cycle(join) {
+            continue;
+        }
+        let lists: SmallVec<[List; 3]> = edges.iter().map(|from| from.edge(function).args).collect();
+        for (from, &args) in edges.iter().zip(&lists) {
+            let is_step = |(index, &arg): (usize, &Value)| {
+                matches!(function[arg], Inst::Binary { op: BinaryOp::Add, ty, lhs, rhs, .. }
+                    if ty.is_integer() && function[rhs].is_leaf() && lists.iter().any(|&other| function[other][index] == lhs))
+            };
+            if matches!(function[from.block].terminator, Terminator::Branch { .. })
+                && function[args].iter().enumerate().any(is_step)
+            {
+                let between = function.add_block();
+                function[between].terminator =
+                    Terminator::Jump(std::mem::replace(from.edge_mut(function), Edge::to(between)));
+                function[between].position = function[from.block].position;
+            }
+        }
+    }
+    function.blocks.len() > count
 }
 
 fn widen(need: Need, mut block: Block, dominators: &Dominators) -> Need {

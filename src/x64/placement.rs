@@ -49,7 +49,7 @@ pub struct Node {
     /// It starts a hot inner loop.
     pub is_aligned: bool,
     next: Option<NodeId>,
-    has_previous: bool,
+    previous: Option<NodeId>,
     /// For either end of a chain, the other.
     other_end: NodeId,
 }
@@ -128,7 +128,7 @@ impl Placement {
             has_prologue: false,
             is_aligned: false,
             next: None,
-            has_previous: false,
+            previous: None,
             other_end: self.nodes.next_index(),
         })
     }
@@ -193,6 +193,13 @@ impl Placement {
         }
     }
 
+    /// Whether a node holds the moves on the edge that closes a loop in most of its rounds.
+    fn leads_back(&self, id: NodeId) -> bool {
+        let Node { content: Content::Edge(_), rank, frequency, .. } = self.nodes[id] else { return false };
+        let target = &self.nodes[self.links_of(id)[0].to];
+        target.rank <= rank && target.links.len() <= 2 && 2.0 * frequency > target.frequency
+    }
+
     /// Joins nodes into chains along the most valuable forward links, and orders the chains.
     fn chain(&mut self, machine: &Machine) {
         self.candidates.clear();
@@ -201,7 +208,11 @@ impl Placement {
             let is_invoke = matches!(self.terminator(machine, from), Op::Invoke { .. });
             for link in self.links[node.links.range()].iter().take(if is_invoke { 1 } else { 2 }) {
                 let to = &self.nodes[link.to];
-                let is_forward = to.rank > node.rank || matches!(to.content, Content::Edge(_));
+                // The moves on the way back to a loop's header go just before it, which spares them a jump.
+                let is_forward = match to.content {
+                    Content::Edge(_) => !self.leads_back(link.to),
+                    Content::Block(_) => to.rank > node.rank || self.leads_back(from),
+                };
                 if is_forward && to.is_warm == node.is_warm && !(to.has_prologue && node.is_framed) {
                     // Falling through saves a whole instruction after a jump, but after a branch only some time.
                     self.candidates.push((link.frequency / node.links.len() as f32, from, link.to));
@@ -211,13 +222,14 @@ impl Placement {
         self.candidates.sort_by(|a, b| b.0.total_cmp(&a.0));
         for &(_, from, to) in &self.candidates {
             let (head, tail) = (self.nodes[from].other_end, self.nodes[to].other_end);
-            if self.nodes[from].next.is_none() && !self.nodes[to].has_previous && head != to {
-                (self.nodes[from].next, self.nodes[to].has_previous) = (Some(to), true);
+            if self.nodes[from].next.is_none() && self.nodes[to].previous.is_none() && head != to {
+                (self.nodes[from].next, self.nodes[to].previous) = (Some(to), Some(from));
                 (self.nodes[head].other_end, self.nodes[tail].other_end) = (tail, head);
             }
         }
-        self.pending
-            .extend(self.nodes.entries().filter(|(_, node)| node.is_reached && !node.has_previous).map(|(id, _)| id));
+        self.pending.extend(
+            self.nodes.entries().filter(|(_, node)| node.is_reached && node.previous.is_none()).map(|(id, _)| id),
+        );
         // A chain goes where its hottest node belongs, so that one which ends in a loop's exit does not split the loop.
         let place = |&head: &NodeId| {
             let chain = std::iter::successors(Some(&self.nodes[head]), |node| Some(&self.nodes[node.next?]));
@@ -239,7 +251,8 @@ impl Placement {
                 let is_repeated = self.is_short_test(machine, header, settings)
                     && latches.all(|edge| matches!(self.terminator(machine, NodeId::new(edge.from.index())), Op::Jump));
                 let start = self.likeliest(header).filter(|_| is_repeated).unwrap_or(header);
-                self.nodes[start].is_aligned = true;
+                let moves = self.nodes[header].previous.filter(|&previous| self.leads_back(previous));
+                self.nodes[moves.unwrap_or(start)].is_aligned = true;
             }
         }
     }

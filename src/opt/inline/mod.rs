@@ -75,19 +75,32 @@ fn inline(function: &mut Function, context: &mut Context, may_choose: bool) -> C
         (is_allowed && facts.summary?.inline_size.is_some() && callee.signature.agrees_with(&function[signature]))
             .then_some((facts, callee))
     };
-    let blocks = context.analyses.cfg(function).order();
-    let mut insts = blocks.iter().flat_map(|&block| &function[block].insts);
-    if !insts.any(|&call| inlinable(function, call).is_some()) || function.calls_setjmp() {
+    let mut calls = Vec::new();
+    for &block in context.analyses.cfg(function).order() {
+        let insts = function[block].insts.iter().filter(|&&inst| matches!(function[inst], Inst::Call { .. }));
+        calls.extend(insts.filter_map(|&call| Some((block, call, inlinable(function, call)?))));
+    }
+    // The smallest callees and the largest are settled without knowing how often their calls run.
+    let mut sites = Vec::new();
+    calls.retain(|&(_, call, (facts, callee))| {
+        let size = facts.summary.and_then(|summary| summary.inline_size).unwrap_or(0);
+        let is_tiny = facts.summary.is_some_and(|summary| size <= summary.call_size);
+        if is_tiny || is_forced(function, call, callee) {
+            sites.extend(appraise(function, call, callee, facts, 0.0));
+            return false;
+        }
+        size <= arguments::LARGEST_WALKED.get() || appraise(function, call, callee, facts, MOST_RUNS).is_some()
+    });
+    if !calls.is_empty() {
+        let (.., profile) = context.analyses.profile(function);
+        let appraised =
+            |(block, call, (facts, callee))| appraise(function, call, callee, facts, profile.frequency(block));
+        sites.extend(calls.into_iter().filter_map(appraised));
+    }
+    if sites.is_empty() || function.calls_setjmp() {
         return Change::Nothing;
     }
-    let (cfg, .., profile) = context.analyses.profile(function);
-    let mut sites = Vec::new();
-    for &block in cfg.order() {
-        for &call in &function[block].insts {
-            let Some((facts, callee)) = inlinable(function, call) else { continue };
-            sites.extend(appraise(function, call, callee, facts, profile.frequency(block)));
-        }
-    }
+    let cfg = context.analyses.cfg(function);
     let frame_growth =
         if program.facts.symbols[context.symbol].is_recursive { RECURSIVE_FRAME_GROWTH } else { FRAME_GROWTH };
     let chosen = choose(function, cfg.order(), sites, frame_growth.get());

@@ -2,11 +2,12 @@
 
 use super::arguments::{LARGEST_WALKED, deciding_params};
 use super::site::depends_on_personality;
-use crate::analysis::Borrowing;
+use crate::analysis::{Borrowing, Cfg};
 use crate::base::IndexVec;
-use crate::ir::{AbiType, Attributes, Block, Function, Inst, Query, Route, SlotId, SymbolId, Value};
+use crate::ir::{
+    AbiType, Attribute, Attributes, Block, Function, Inst, Query, Route, Signature, SlotId, SymbolId, Type, Value,
+};
 use crate::opt::call_effects::promises;
-use crate::opt::context::Analyses;
 use crate::opt::float_environment::{FloatEnvironment, rounds};
 use crate::opt::program::Program;
 use crate::opt::promote_slots::LARGEST_SLOT;
@@ -18,7 +19,9 @@ const CALL_SIZE: u32 = 4;
 pub struct Summary {
     /// What holds of every call to it.
     pub promises: Attributes,
-    pub borrowing: Borrowing,
+    /// It holds for the calls whose signature has this [`shape`].
+    borrowing: Borrowing,
+    shape: Option<u64>,
     /// Its size in instructions, if it can be inlined at all.
     pub inline_size: Option<u32>,
     /// It asks for its frame or return address, which inlining would change.
@@ -45,77 +48,115 @@ pub fn size_of(function: &Function, blocks: &[Block]) -> u32 {
     blocks.iter().map(size).sum::<usize>() as u32
 }
 
+/// A number that differs for two signatures unless both have their pointers in the same places. Only a short one of
+/// plain scalars has one.
+fn shape(signature: &Signature) -> Option<u64> {
+    let append = |shape: u64, digit: u64| shape.checked_mul(8).map(|shape| shape + digit);
+    let add = |shape: u64, ty: &AbiType| match *ty {
+        AbiType::Scalar(Type::I64) => append(shape, 2),
+        AbiType::Scalar(Type::I32) | AbiType::Narrow(..) => append(shape, 3),
+        AbiType::Scalar(Type::F32 | Type::F64) => append(shape, 4),
+        _ => None,
+    };
+    let params = signature.params.iter().try_fold(1, add).filter(|_| signature.variadic_after.is_none())?;
+    signature.results.iter().try_fold(append(params, 1)?, add)
+}
+
 impl Summary {
-    pub fn new(function: &Function, program: &Program, analyses: &mut Analyses) -> Self {
-        let module = program.module;
-        let cfg = analyses.cfg(function);
-        let blocks = cfg.order();
-        let insts = || blocks.iter().flat_map(|&block| &function[block].insts).map(|&inst| function[inst]);
-        let needs_own_frame = |inst: Inst| {
-            matches!(
-                inst,
-                Inst::Alloc { .. }
-                    | Inst::StackSave
-                    | Inst::StackRestore { .. }
-                    | Inst::Syscall { route: Route::Raw, .. }
-            )
-        };
-        // An unused result would take its exception flags with it.
-        let raises_flags =
-            program.facts.float_environment == FloatEnvironment::Accessed && insts().any(|it| rounds(&it));
-        let is_inlinable = !raises_flags
-            && function.signature.variadic_after.is_none()
-            && !function.calls_setjmp()
-            && !insts().any(|inst| needs_own_frame(inst) || function.is_unique(inst));
+    /// Only what inlining must know.
+    pub fn of_body(function: &Function, program: &Program, blocks: &[Block]) -> Self {
         let bytes = |ty: &AbiType| match *ty {
-            AbiType::Aggregate(id) => module.aggregates[id].size.max(module.aggregates[id].align.into()),
+            AbiType::Aggregate(id) => {
+                let aggregate = &program.module.aggregates[id];
+                aggregate.size.max(aggregate.align.into())
+            }
             _ => 0,
         };
         let passed = || function.signature.params.iter().chain(&function.signature.results).map(bytes);
-        let received = insts().filter_map(|inst| match inst {
-            Inst::Call { signature, .. } => function[signature].results.first().map(bytes),
-            _ => None,
-        });
-        let (returned, kept): (Vec<_>, Vec<_>) = used_slots(function, blocks).into_iter().partition(|slot| slot.1);
-        let aggregates = passed().chain(received).chain(returned.iter().map(|slot| slot.0));
-        let (small, large): (Vec<u64>, Vec<u64>) = aggregates.partition(|&bytes| bytes <= LARGEST_SLOT.into());
-        let size = size_of(function, blocks);
-        // An aggregate result would be read as the address that is returned.
-        let is_plain = !function.calls_setjmp()
-            && function.signature.variadic_after.is_none()
-            && function.signature.results.iter().all(|ty| matches!(ty, AbiType::Scalar(_)));
-        Self {
-            promises: promises(function, cfg),
-            borrowing: match size > CALL_SIZE && is_plain {
-                true => Borrowing::of(function, blocks, &|call| program.borrowing(function, call)),
-                false => Borrowing::default(),
-            },
-            sees_own_frame: insts().any(|inst| matches!(inst, Inst::Query { query } if query != Query::ThreadPointer)),
+        let mut summary = Self {
+            promises: Attributes::NONE,
+            borrowing: Borrowing::default(),
+            shape: shape(&function.signature),
+            inline_size: Some(size_of(function, blocks)),
+            sees_own_frame: false,
             personality: depends_on_personality(function, blocks)
                 .then(|| function.personality.and_then(|routine| function.as_symbol(routine))),
-            inline_size: is_inlinable.then_some(size),
             call_size: CALL_SIZE + passed().map(|bytes| 1 + bytes.min(LARGEST_SLOT.into()) as u32 / 4).sum::<u32>(),
-            frame_size: kept.iter().map(|slot| slot.0).chain(large).sum(),
-            passed_size: small.iter().sum(),
-            deciding_params: if size <= LARGEST_WALKED.get() { deciding_params(function, blocks) } else { 0 },
+            frame_size: 0,
+            passed_size: 0,
+            deciding_params: 0,
+        };
+        if function.signature.variadic_after.is_some() || function.calls_setjmp() {
+            summary.inline_size = None;
         }
+        // An unused result would take its exception flags with it.
+        let watches_flags = program.facts.float_environment == FloatEnvironment::Accessed;
+        for inst in blocks.iter().flat_map(|&block| &function[block].insts).map(|&inst| function[inst]) {
+            match inst {
+                Inst::Call { signature, .. } => {
+                    summary.add_passed(function[signature].results.first().map_or(0, bytes))
+                }
+                Inst::Query { query } => summary.sees_own_frame |= query != Query::ThreadPointer,
+                Inst::Alloc { .. }
+                | Inst::StackSave
+                | Inst::StackRestore { .. }
+                | Inst::Syscall { route: Route::Raw, .. } => summary.inline_size = None,
+                _ if watches_flags && rounds(&inst) || function.is_unique(inst) => summary.inline_size = None,
+                _ => {}
+            }
+        }
+        passed().for_each(|bytes| summary.add_passed(bytes));
+        if !function.slots.is_empty() {
+            summary.add_slots(function, blocks);
+        }
+        summary
     }
-}
 
-/// The room that each takes, and whether it is returned by value.
-fn used_slots(function: &Function, blocks: &[Block]) -> Vec<(u64, bool)> {
-    let mut slots: IndexVec<SlotId, Option<bool>> = IndexVec::filled(None, function.slots.len());
-    let mut note = |operand: Value, is_returned: bool| {
-        if let Inst::SlotAddress { slot, .. } = function[operand] {
-            slots[slot] = slots[slot].max(Some(is_returned));
+    pub fn new(function: &Function, program: &Program, cfg: &Cfg) -> Self {
+        let blocks = cfg.order();
+        let mut summary = Self { promises: promises(function, cfg), ..Self::of_body(function, program, blocks) };
+        if summary.inline_size.is_some_and(|size| size <= LARGEST_WALKED.get()) {
+            summary.deciding_params = deciding_params(function, blocks);
         }
-    };
-    let is_aggregate = |ty: &AbiType| matches!(ty, AbiType::Aggregate(_));
-    for &block in blocks {
-        function[block].insts.iter().for_each(|&inst| function.for_each_operand(inst, |operand| note(operand, false)));
-        let is_returned = function.signature.results.iter().any(is_aggregate);
-        function.for_each_terminator_operand(block, |operand| note(operand, is_returned));
+        let will_vanish = summary.inline_size.is_some_and(|size| size <= summary.call_size)
+            && !function.signature.has(Attribute::NoInline);
+        if summary.shape.is_some() && !function.calls_setjmp() && !will_vanish {
+            summary.borrowing = Borrowing::of(function, blocks, &|call| program.borrowing(function, call));
+        }
+        summary
     }
-    let size = |slot: SlotId| function.slots[slot].size.max(function.slots[slot].align).into();
-    slots.entries().filter_map(|(slot, &is_returned)| Some((size(slot), is_returned?))).collect()
+
+    /// What a call of this signature does with its arguments.
+    pub fn borrowing(&self, call: &Signature) -> Borrowing {
+        if self.shape == shape(call) { self.borrowing } else { Borrowing::default() }
+    }
+
+    fn add_passed(&mut self, bytes: u64) {
+        *if bytes <= LARGEST_SLOT.into() { &mut self.passed_size } else { &mut self.frame_size } += bytes;
+    }
+
+    fn add_slots(&mut self, function: &Function, blocks: &[Block]) {
+        // For each slot that is used, whether it is returned by value.
+        let mut slots: IndexVec<SlotId, Option<bool>> = IndexVec::filled(None, function.slots.len());
+        let mut note = |operand: Value, is_returned: bool| {
+            if let Inst::SlotAddress { slot, .. } = function[operand] {
+                slots[slot] = slots[slot].max(Some(is_returned));
+            }
+        };
+        let is_returned = function.signature.results.iter().any(|ty| matches!(ty, AbiType::Aggregate(_)));
+        for &block in blocks {
+            function[block]
+                .insts
+                .iter()
+                .for_each(|&inst| function.for_each_operand(inst, |operand| note(operand, false)));
+            function.for_each_terminator_operand(block, |operand| note(operand, is_returned));
+        }
+        for (slot, is_returned) in function.slots.iter().zip(slots) {
+            match is_returned {
+                Some(true) => self.add_passed(slot.size.max(slot.align).into()),
+                Some(false) => self.frame_size += u64::from(slot.size.max(slot.align)),
+                None => {}
+            }
+        }
+    }
 }

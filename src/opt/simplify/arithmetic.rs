@@ -96,6 +96,8 @@ impl Simplifier<'_> {
             (Or | Xor, And) if first & second == 0 => (And, second),
             (Mul, ShiftLeft) => (Mul, first << second),
             (ShiftLeft, Mul) => (Mul, second << first),
+            // An address absorbs the second shift, but not both.
+            (ShiftLeft, ShiftLeft) if ty == Type::I64 && second <= 3 && first + second > 3 => return Rewrite::Keep,
             (ShiftLeft, ShiftLeft) | (ShiftRight, ShiftRight) if first + second >= width => (And, 0),
             (ShiftLeft, ShiftLeft) | (ShiftRight, ShiftRight) | (RotateLeft, RotateLeft) => (op, first + second),
             (ShiftRightSigned, ShiftRightSigned) => (op, (first + second).min(width - 1)),

@@ -3,6 +3,9 @@
 //! A load whose walk stops at a join or at a loop's header is looked at again once all the edges are known. If some edge
 //! has just stored its bytes, each edge passes what they hold. An edge that does not know loads them itself, provided that
 //! the load was sure to run. No path gains a load.
+//!
+//! A load through one of the join's own parameters moves to the edges in the same way if one of them passes a slot's
+//! address, as those of `std::min` do. The slot can then be promoted.
 
 use smallvec::SmallVec;
 
@@ -24,14 +27,24 @@ pub struct Waiting {
     is_certain: bool,
 }
 
-/// What each edge passes, if it knows.
-type Sources = SmallVec<[(Arrival, Option<Value>); MOST_EDGES]>;
+/// What each edge passes, or else the load that gives it.
+type Sources = SmallVec<[(Arrival, Result<Value, Inst>); MOST_EDGES]>;
 
 impl Simplifier<'_> {
     /// Notes a load that has just been kept, whose bytes are as they were in `state`.
     pub(super) fn wait_at_join(&mut self, load: Value, state: State) {
-        let Some(join) = self.memory.join_of(state) else { return };
-        let Inst::Load { ty, cell, address, .. } = self.function[load] else { return };
+        let Inst::Load { address, .. } = self.function[load] else { return };
+        if let Inst::Param { .. } = self.function[address]
+            && !self.has_acted
+            && self.known[address].home == self.block
+            && !self.cfg.closes_cycle(self.block)
+            && self.block != Block::ENTRY
+        {
+            return self.waiting.push(Waiting { load, join: self.block, is_certain: true });
+        }
+        let (Some(join), Inst::Load { ty, cell, .. }) = (self.memory.join_of(state), self.function[load]) else {
+            return;
+        };
         let home = (!self.function[address].is_leaf()).then(|| self.known[address].home);
         if cell == ty.cell() && home.is_none_or(|home| home != join && self.dominators.dominates(home, join)) {
             self.waiting.push(Waiting { load, join, is_certain: self.block == join && !self.has_acted });
@@ -50,9 +63,9 @@ impl Simplifier<'_> {
         self.change = self.change.max(Change::Instructions);
         for (Waiting { load, join, .. }, sources) in plans {
             for (arrival, known) in sources {
-                let (from, edge) = self.last_leg(arrival, join, known.is_none());
+                let (from, edge) = self.last_leg(arrival, join, known.is_err());
                 let function = &mut *self.function;
-                let value = known.unwrap_or_else(|| function.append(from, function[load], function[from].position));
+                let value = known.unwrap_or_else(|load| function.append(from, load, function[from].position));
                 let args = [&function[function[from].terminator.edges()[edge].args], &[value][..]].concat();
                 function[from].terminator.edges_mut()[edge].args = function.add_list(&args);
             }
@@ -80,6 +93,9 @@ impl Simplifier<'_> {
 
     fn sources(&self, Waiting { load, join, is_certain }: Waiting) -> Option<Sources> {
         let Inst::Load { cell, address, offset, .. } = self.function[load] else { return None };
+        if let Some(index) = self.function[join].params.iter().position(|&param| param == address) {
+            return self.loads_on_edges(self.function[load], join, index);
+        }
         let location = Location::new(self.function, address, offset, cell.bytes());
         let (mut sources, mut has_store) = (Sources::new(), false);
         for arrival in self.flow.arrivals(join) {
@@ -92,8 +108,20 @@ impl Simplifier<'_> {
                 return None;
             }
             has_store |= stored.is_some();
-            sources.push((arrival, known));
+            sources.push((arrival, known.ok_or(self.function[load])));
         }
         has_store.then_some(sources)
+    }
+
+    /// For a load through the join's parameter of this index.
+    fn loads_on_edges(&self, load: Inst, join: Block, index: usize) -> Option<Sources> {
+        let (mut sources, mut has_slot) = (Sources::new(), false);
+        for arrival in self.flow.arrivals(join) {
+            let (arg, mut own) = (self.passed(arrival.from, arrival.edge, index), load);
+            own.map_own_operands(|_| arg);
+            has_slot |= matches!(self.function[arg], Inst::SlotAddress { .. });
+            (sources.len() < MOST_EDGES).then(|| sources.push((arrival, Err(own))))?;
+        }
+        has_slot.then_some(sources)
     }
 }

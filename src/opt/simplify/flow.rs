@@ -116,7 +116,7 @@ impl Simplifier<'_> {
         (most <= greatest as u64).then(|| up_to(most))
     }
 
-    fn passed(&self, from: Block, edge: u32, index: usize) -> Value {
+    pub(super) fn passed(&self, from: Block, edge: u32, index: usize) -> Value {
         self.function[self.function[from].terminator.edges()[edge as usize].args][index]
     }
 

@@ -113,7 +113,7 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
         flow: flow::Flow::new(function),
         relations: relations::Relations::new(function),
         memory: memory::Memory::new(size / 2),
-        carries: !context.is_before_inlining && !function.calls_setjmp(),
+        carries: context.level == Level::O2 && !function.calls_setjmp(),
         waiting: Vec::new(),
         block: Block::ENTRY,
         has_acted: false,
@@ -263,7 +263,7 @@ impl Simplifier<'_> {
                 self.has_acted = true;
             }
         }
-        if self.carries && memory != memory::State::INITIAL {
+        if self.carries && matches!(inst, Inst::Load { ordering: Ordering::Plain, .. }) {
             self.wait_at_join(value, memory);
         }
         value

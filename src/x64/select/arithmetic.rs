@@ -78,7 +78,7 @@ impl Selector<'_> {
 
     /// Selects an addition as `lea` if that absorbs another operation, and says whether it did.
     fn select_lea(&mut self, result: VReg, size: Size, lhs: Value, rhs: Value) -> bool {
-        let is_scaled = |value: Value| self.is_private(value) && self.scaled(value).is_some();
+        let is_scaled = |value: Value| self.work.survey.is_in(value, self.block) && self.scaled(value).is_some();
         let is_slot = |value: Value| matches!(self.function[value], Inst::SlotAddress { .. });
         let address = match (self.immediate(rhs), self.function[lhs]) {
             (Some(offset), _) if let Some((index, scale)) = self.scaled(lhs).filter(|_| is_scaled(lhs)) => {

@@ -2,7 +2,8 @@
 
 use smallvec::SmallVec;
 
-use super::Selector;
+use super::survey::NEARBY;
+use super::{Selector, Workspace};
 use crate::ir::{
     BinaryOp, Binding, Cell, Definition, Extension, Inst, Ordering, Slot, SlotId, Stub, SymbolId, Type, UnaryOp, Value,
 };
@@ -209,7 +210,13 @@ impl Selector<'_> {
     /// The operands of an addition that an address may absorb without keeping both alive for long.
     fn summands(&self, value: Value) -> Option<(Value, Value)> {
         let Inst::Binary { op: BinaryOp::Add, lhs, rhs, .. } = self.function[value] else { return None };
-        (self.work.survey.is_in(value, self.block) && self.work.vregs[value].is_none()).then_some((lhs, rhs))
+        let Workspace { survey, loops, vregs, .. } = &*self.work;
+        // What was computed before a loop stays out of it.
+        let is_near = || {
+            self.epoch - survey.epoch(value) <= NEARBY
+                && loops.innermost(self.block).is_none_or(|id| survey.is_in(value, loops[id].header))
+        };
+        (vregs[value].is_none() && (survey.is_in(value, self.block) || is_near())).then_some((lhs, rhs))
     }
 
     /// A value as an index and a scale.

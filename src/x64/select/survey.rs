@@ -11,6 +11,9 @@ const MOST_SWEEPS: Budget<usize> = Budget::new(4, 1..=100);
 /// How far past its end a slot grows to cover a store.
 const MOST_OVERRUN: i64 = 256;
 
+/// How many epochs apart two instructions can be and still be near. A call counts for that many more.
+pub const NEARBY: u32 = 6;
+
 #[derive(Clone, Copy, Default)]
 struct Facts {
     uses: u32,
@@ -52,6 +55,7 @@ impl Survey {
                 function.for_each_operand(value, |operand| self.facts[operand].uses += 1);
                 self.facts[value].epoch = epoch;
                 epoch += u32::from(function[value].effect() == Effect::Acts);
+                epoch += if let Inst::Call { .. } = function[value] { NEARBY } else { 0 };
                 match function[value] {
                     Inst::Unary { op: UnaryOp::ZeroExtend32, arg, .. } => {
                         extends_param |= matches!(function[arg], Inst::Param { .. })
@@ -151,7 +155,7 @@ impl Survey {
         self.epochs[block].1
     }
 
-    /// Whether an instruction that dominates `block`'s end is in that block.
+    /// Whether an instruction that dominates `block`'s end is in that block. One that comes later counts too.
     #[inline]
     pub fn is_in(&self, value: Value, block: Block) -> bool {
         self.epoch(value) >= self.epochs[block].0
