@@ -8,8 +8,12 @@ use crate::ir::{Cell, Data, DataItem, Definition, Inst, Module, Section, SymbolI
 /// How many of a definition's items are passed on the way to one load's bytes.
 const MOST_ITEMS: Budget<usize> = Budget::new(512, 1..=50_000);
 
-/// The definitions whose bytes are the same whenever the program runs.
-pub struct ConstantData(BitSet<SymbolId>);
+pub struct ConstantData {
+    /// The definitions whose bytes are the same whenever the program runs.
+    constant: BitSet<SymbolId>,
+    /// The symbols that code can name wherever data does. An import may be in reach only of the loader.
+    nameable: BitSet<SymbolId>,
+}
 
 pub enum Constant {
     Bits(Wide),
@@ -28,41 +32,46 @@ impl ConstantData {
                 }
             }
         }
-        Self(constant)
+        let mut nameable = BitSet::new(module.symbols.len());
+        for (id, _) in module.symbols.entries().filter(|(_, symbol)| symbol.is_defined() && !symbol.is_thread_local) {
+            nameable.insert(id);
+        }
+        Self { constant, nameable }
     }
 
     #[inline]
     pub fn get<'m>(&self, module: &'m Module, symbol: SymbolId) -> Option<&'m Data> {
-        match &module.symbols[Some(symbol).filter(|&id| self.0.contains(id))?].definition {
+        match &module.symbols[Some(symbol).filter(|&id| self.constant.contains(id))?].definition {
             Definition::Data(data) => Some(data),
             _ => None,
         }
     }
-}
 
-/// What a cell holds, unless that is part of an address.
-pub fn read(module: &Module, data: &Data, offset: i64, cell: Cell) -> Option<Constant> {
-    let (mut skipped, size) = (u64::try_from(offset).ok()?, cell.bytes() as usize);
-    let (mut bytes, mut filled) = ([0; Wide::BYTES], 0);
-    for item in data.items.iter().take(MOST_ITEMS.get()) {
-        if let Some(rest) = skipped.checked_sub(item.size()) {
-            skipped = rest;
-            continue;
-        }
-        let count = (item.size() - skipped).min((size - filled) as u64) as usize;
-        match *item {
-            DataItem::Bytes(ref own) => bytes[filled..][..count].copy_from_slice(&own[skipped as usize..][..count]),
-            DataItem::Zeros(_) => {}
-            DataItem::Address { cell: Cell::I64, symbol, offset } if (cell, skipped, filled) == (Cell::I64, 0, 0) => {
-                let is_shared = !module.symbols[symbol].is_thread_local;
-                return is_shared.then_some(Constant::Leaf(Inst::Address { symbol, offset }));
+    /// What a cell holds, unless that is part of an address.
+    pub fn read(&self, data: &Data, offset: i64, cell: Cell) -> Option<Constant> {
+        let (mut skipped, size) = (u64::try_from(offset).ok()?, cell.bytes() as usize);
+        let (mut bytes, mut filled) = ([0; Wide::BYTES], 0);
+        for item in data.items.iter().take(MOST_ITEMS.get()) {
+            if let Some(rest) = skipped.checked_sub(item.size()) {
+                skipped = rest;
+                continue;
             }
-            _ => return None,
+            let count = (item.size() - skipped).min((size - filled) as u64) as usize;
+            match *item {
+                DataItem::Bytes(ref own) => bytes[filled..][..count].copy_from_slice(&own[skipped as usize..][..count]),
+                DataItem::Zeros(_) => {}
+                DataItem::Address { cell: Cell::I64, symbol, offset }
+                    if (cell, skipped, filled) == (Cell::I64, 0, 0) =>
+                {
+                    return self.nameable.contains(symbol).then_some(Constant::Leaf(Inst::Address { symbol, offset }));
+                }
+                _ => return None,
+            }
+            (skipped, filled) = (0, filled + count);
+            if filled == size {
+                return Some(Constant::Bits(Wide::from_bytes(&bytes)));
+            }
         }
-        (skipped, filled) = (0, filled + count);
-        if filled == size {
-            return Some(Constant::Bits(Wide::from_bytes(&bytes)));
-        }
+        None
     }
-    None
 }

@@ -2,7 +2,7 @@
 //!
 //! That is how an interpreter's `goto *labels[opcode]` arrives. Its dispatch then takes one load instead of two.
 
-use super::constant_data::{Constant, read};
+use super::constant_data::Constant;
 use super::context::{Change, Context};
 use super::edit::copy_edge;
 use super::program::Program;
@@ -41,7 +41,7 @@ fn fuse(function: &mut Function, program: &Program, cfg: &Cfg, block: Block) -> 
     let mut indices: Vec<Value> = loads.iter().map(index_in_table).collect::<Option<_>>()?;
     let data = program.facts.constant_data.get(program.module, table)?;
     let count = Some(data.size() / 8).filter(|count| (1..=MOST_ENTRIES.get()).contains(count))?;
-    let edge_for = |index: u64| match read(program.module, data, 8 * index as i64, Cell::I64)? {
+    let edge_for = |index: u64| match program.facts.constant_data.read(data, 8 * index as i64, Cell::I64)? {
         Constant::Bits(key) => Some(switch.edges[switch.edge_index(key.low())]),
         Constant::Leaf(_) => None,
     };

@@ -9,7 +9,7 @@ use super::{MOST_REWRITES, Rewrite, Simplifier};
 use crate::analysis::{Location, Writes};
 use crate::base::Budget;
 use crate::ir::{BinaryOp, Block, Cell, Inst, Kind, Lane, Lanes, Ordering, Type, UnaryOp, Value, VectorOp};
-use crate::opt::constant_data::{Constant, read};
+use crate::opt::constant_data::Constant;
 use crate::opt::edit::{displaced, plain_load, plain_store};
 
 /// How many states one load looks at.
@@ -122,7 +122,7 @@ impl Simplifier<'_> {
             &mut Inst::Load { ty, cell, extension, ordering: Ordering::Plain, address, offset }
                 if let Inst::Address { symbol, offset: own } = self.function[address]
                     && let Some(data) = self.constant_data.get(self.module, symbol)
-                    && let Some(constant) = read(self.module, data, own.wrapping_add(offset.into()), cell) =>
+                    && let Some(constant) = self.constant_data.read(data, own.wrapping_add(offset.into()), cell) =>
             {
                 return Rewrite::To(match constant {
                     Constant::Leaf(leaf) => self.function.leaf(leaf),
