@@ -47,6 +47,7 @@ pub const AFTER_CALLEES: &[Pass] = &[
     Pass { name: "dead-stores", from: O2, run: dead_stores::run },
     Pass { name: "split-slots", from: O2, run: split_slots::run },
     Pass { name: "clean-flow", from: O2, run: clean_flow::run },
+    Pass { name: "preheaders", from: O2, run: loops::preheaders::run },
     Pass { name: "unroll", from: O2, run: loops::unroll::run },
     Pass { name: "thread-jumps", from: O2, run: thread_jumps::run },
     Pass { name: "rotate-loops", from: O2, run: rotate_loops::run },
@@ -60,6 +61,7 @@ pub const AFTER_CALLEES: &[Pass] = &[
 /// For each function that is still needed. What these passes do suits the backend, and would hinder the others.
 pub const LAST: &[Pass] = &[
     Pass { name: "convert-branches", from: O2, run: convert_branches::run },
+    Pass { name: "preheaders", from: O2, run: loops::preheaders::run },
     Pass { name: "hoist", from: O2, run: hoist::run },
     Pass { name: "reduce-strength", from: O2, run: loops::reduce_strength::run },
     Pass { name: "vectorize", from: O2, run: loops::vectorize::run },

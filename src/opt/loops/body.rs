@@ -8,10 +8,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::draft::Draft;
 use super::shape::{Counter, Shape};
 use crate::base::Position;
-use crate::ir::{BinaryOp, Cell, Condition, Function, Inst, List, Terminator, Type, Value};
+use crate::ir::{BinaryOp, Cell, Condition, Function, Inst, List, NoWrap, Terminator, Type, Value};
 use crate::opt::edit::plain_load;
 
-/// A parameter of the header.
+/// A parameter of the header. One that each round [loads anew](reloaded) is a counter with a step of zero, for which
+/// `initial` stands. That holds only if `next` equals it.
 #[derive(Clone, Copy)]
 pub struct Carried {
     pub param: Value,
@@ -87,7 +88,10 @@ impl Body {
             param: body.copy_of(param),
             initial: initial[index],
             next: body.copy_of(next[index]),
-            counter: shape.counter(function, index),
+            counter: match reloaded(function, shape, index) {
+                Some(_) => Some(Counter { step: 0, no_wrap: NoWrap::NONE }),
+                None => shape.counter(function, index),
+            },
         };
         body.carried = function[shape.header()].params.iter().enumerate().map(carried).collect();
         Some(body)
@@ -147,7 +151,9 @@ impl Converter<'_, '_> {
                 let arg = self.body.copy_of(self.draft.function[args][number]);
                 copy = Some(copy.map_or(arg, |otherwise| self.choose(predicate, arg, otherwise)));
             }
-            let copy = copy.unwrap_or_else(|| self.draft.param(self.draft.function.type_of(param), number));
+            let copy = copy
+                .or_else(|| reloaded(self.draft.function, self.shape, number))
+                .unwrap_or_else(|| self.draft.param(self.draft.function.type_of(param), number));
             // To be brief, a join is as doubtful as anything before it.
             self.doubtful.extend((index > 0 && !self.doubtful.is_empty()).then_some(copy));
             self.body.copies.insert(param, copy);
@@ -227,6 +233,15 @@ impl Converter<'_, '_> {
     fn always_runs(&self, blocks: u64) -> bool {
         self.shape.always_runs(self.draft.function, blocks)
     }
+}
+
+/// The first value of a parameter that each round loads from one address, such as the start of a `std::vector`.
+fn reloaded(function: &Function, shape: &Shape, index: usize) -> Option<Value> {
+    let [initial, next] = [shape.entry, shape.latch].map(|from| function[from.edge(function).args][index]);
+    let (Inst::Load { ty: Type::I64, address, .. }, Inst::Load { .. }) = (function[next], function[initial]) else {
+        return None;
+    };
+    shape.values(function).all(|value| value != address).then_some(initial)
 }
 
 impl Test {

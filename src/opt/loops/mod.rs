@@ -6,6 +6,7 @@
 //! | `draft` | Holds new instructions until a pass decides to use them |
 //! | `body` | If-conversion: one round of a loop as straight-line code |
 //! | `induction` | Values that are linear in the round's number, and trip counts |
+//! | `live_outs` | The values that are used after a loop |
 //! | `strip` | Strip-mining: puts a loop that does several rounds at once before the original |
 
 mod body;
@@ -13,6 +14,7 @@ mod draft;
 mod forward;
 mod induction;
 mod live_outs;
+pub mod preheaders;
 pub mod reduce_strength;
 mod shape;
 mod strip;

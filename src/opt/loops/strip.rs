@@ -117,7 +117,9 @@ impl<'a> Counted<'a> {
         let Demands { conditions, limits_rounds, shortcut } = demands(&mut self.draft, rounds);
         let touched = self.draft.with_constant(BinaryOp::Add, rounds, self.reads_ahead.into());
         let is_linear = self.inductions.condition(&mut self.draft, touched, limits_rounds);
-        for condition in conditions.into_iter().chain([is_linear]) {
+        let reloaded = self.body.carried.iter().filter(|it| it.counter.is_some_and(|counter| counter.step == 0));
+        let are_steady: Values = reloaded.map(|it| self.draft.compare(Condition::Equal, it.initial, it.next)).collect();
+        for condition in are_steady.into_iter().chain(conditions).chain([is_linear]) {
             block = self.guard(block, condition, resume, 31);
         }
         let end = self.start(false).into_iter().zip(&self.body.carried);
