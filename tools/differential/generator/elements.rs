@@ -196,6 +196,8 @@ impl Generator {
         } else if self.random.one_in(4) {
             emit!(self, "jnz {}, {yes}, {no}\n{yes}", self.element_condition(kernel, 0));
         }
+        // What follows may be on one path only.
+        let known = kernel.values.len();
         let wraps = [(); 2].map(|()| self.random.pick(&["extub", "extsb", "extuh", "extsh"]));
         let is_narrow = ty == W && self.random.one_in(4);
         if is_narrow && self.random.one_in(2) {
@@ -219,6 +221,7 @@ impl Generator {
         if is_narrow {
             emit!(self, "{name} =w {} {name}", wraps[usize::from(self.random.one_in(3))]);
         }
+        kernel.values.truncate(known);
         self.top_line(&no);
     }
 }
