@@ -5,7 +5,7 @@
 //! passed to calls that do not keep it, it is *lent*: calls may change it, but still no other pointer can.
 
 use crate::base::{BitSet, IndexVec};
-use crate::ir::{BinaryOp, Block, Function, Inst, Ordering, SlotId, Value};
+use crate::ir::{BinaryOp, Block, Function, Inst, Ordering, SlotId, UnaryOp, Value};
 
 /// An object that no other name reaches until the function gives its address away.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,6 +65,8 @@ impl LocalSet {
 pub struct Escapes {
     /// What each value is derived from. Of an object that is not captured, it is sure to point into it, and no other value does.
     origins: IndexVec<Value, Option<Local>>,
+    /// What a subtraction went into. An address plus one of these may be a distance, which can index any object.
+    differences: BitSet<Value>,
     slot_count: usize,
     captured: LocalSet,
     lent: LocalSet,
@@ -86,7 +88,8 @@ impl Escapes {
     ) -> Self {
         let (origins, slot_count) = (IndexVec::filled(None, function.value_count()), function.slots.len());
         let [captured, lent] = [(); 2].map(|()| LocalSet { slots: BitSet::new(slot_count), parameters: 0 });
-        let mut escapes = Self { origins, slot_count, captured, lent };
+        let differences = BitSet::new(function.value_count());
+        let mut escapes = Self { origins, differences, slot_count, captured, lent };
         for (&param, index) in function[Block::ENTRY].params.iter().zip(0..32) {
             escapes.origins[param] = (followed >> index & 1 != 0).then_some(Local::Parameter(index));
         }
@@ -106,6 +109,9 @@ impl Escapes {
                 // The first edge decides what a parameter is derived from, and the others must agree.
                 let is_first = entered.insert(edge.block);
                 for (&param, &arg) in function[edge.block].params.iter().zip(&function[edge.args]) {
+                    if escapes.differences.has(arg) {
+                        escapes.differences.insert(param);
+                    }
                     if is_first {
                         escapes.origins[param] = escapes.origins[arg];
                     } else if escapes.origins[param] != escapes.origins[arg] {
@@ -123,6 +129,10 @@ impl Escapes {
             Inst::Load { ordering: Ordering::Plain, .. } | Inst::Blit { .. } | Inst::Compare { .. } => {}
             Inst::Result { .. } => {}
             Inst::Store { ordering: Ordering::Plain, value, .. } => self.escape(value),
+            inst if self.is_difference(function, inst) => {
+                self.differences.insert(value);
+                function.for_each_operand(value, |operand| self.escape(operand));
+            }
             Inst::Binary { op: BinaryOp::Add | BinaryOp::Sub, lhs, rhs, .. } if self.origins[rhs].is_none() => {
                 self.origins[value] = self.origins[lhs]
             }
@@ -139,6 +149,18 @@ impl Escapes {
                 self.origins[value] = returned.and_then(|index| self.origins[function[args][usize::from(index)]]);
             }
             _ => function.for_each_operand(value, |operand| self.escape(operand)),
+        }
+    }
+
+    #[inline]
+    fn is_difference(&self, function: &Function, inst: Inst) -> bool {
+        match inst {
+            Inst::Binary { op: BinaryOp::Sub, lhs, rhs, .. } => {
+                function.as_constant(rhs).is_none() || self.differences.has(lhs)
+            }
+            Inst::Binary { op: BinaryOp::Add, lhs, rhs, .. } => self.differences.has(lhs) || self.differences.has(rhs),
+            Inst::Binary { op: BinaryOp::Xor, rhs, .. } => function.as_constant(rhs) == Some(u64::MAX),
+            _ => matches!(inst, Inst::Unary { op: UnaryOp::Negate, .. }),
         }
     }
 
