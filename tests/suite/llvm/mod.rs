@@ -293,3 +293,28 @@ fn a_frozen_result_is_one_number_even_if_it_broke_its_promise() {
         }";
     Sandbox::new().write("a.ll", text).build_and_run(&["a.ll", "-O2"]).exits(7);
 }
+
+#[test]
+fn a_volatile_transfer_to_a_dead_slot_stays() {
+    for (name, suffix, source) in
+        [("memset", "p0", "i8 0"), ("memcpy", "p0.p0", "ptr @key"), ("memmove", "p0.p0", "ptr @key")]
+    {
+        let text = format!(
+            "@key = global [24 x i8] zeroinitializer
+            define internal void @wipe(ptr %to, i64 %size) {{
+              call void @llvm.{name}.{suffix}.i64(ptr %to, {source}, i64 %size, i1 true)
+              ret void
+            }}
+            define i32 @main() {{
+              %secret = alloca [24 x i8]
+              call void @wipe(ptr %secret, i64 24)
+              ret i32 0
+            }}
+            declare void @llvm.{name}.{suffix}.i64(ptr, {}, i64, i1)",
+            source.split(' ').next().unwrap()
+        );
+        let sandbox = Sandbox::new();
+        sandbox.write("a.ll", text).build_and_run(&["a.ll", "-O2"]).succeeds();
+        sandbox.run("sh", &["-c", &format!("nm a.out | grep -w {name}")]).succeeds();
+    }
+}

@@ -7,8 +7,8 @@ use super::vector::Class;
 use super::{Datum, Legalizer};
 use crate::base::Result;
 use crate::ir::{
-    AbiType, Attribute, Attributes, Binding, Cell, Extension, Inst, Lane, Lanes, Ordering, Signature, SymbolId, Type,
-    Value, Values, VectorOp,
+    AbiType, Attribute, Binding, Cell, Extension, Inst, Lane, Lanes, Ordering, Signature, SymbolId, Type, Value,
+    Values, VectorOp,
 };
 use crate::read::llvm::errors::{LINK_AN_OBJECT, shown, unsupported};
 use crate::read::llvm::syntax::Operand;
@@ -25,12 +25,16 @@ pub fn is_unary_math(name: &[u8]) -> bool {
 
 impl Builder {
     fn call_builtin(&mut self, callee: Value, args: &[Value], results: &[Type]) -> Values {
+        self.call_with(&[Attribute::Builtin], callee, args, results)
+    }
+
+    fn call_with(&mut self, attributes: &[Attribute], callee: Value, args: &[Value], results: &[Type]) -> Values {
         let params = args.iter().map(|&arg| AbiType::Scalar(self.type_of(arg))).collect();
         let (ty, results) = (results.first().copied(), results.iter().map(|&ty| AbiType::Scalar(ty)).collect());
         let signature = Signature {
             params,
             results,
-            attributes: Attributes::from_iter([Attribute::Builtin, Attribute::NoUnwind]),
+            attributes: attributes.iter().copied().chain([Attribute::NoUnwind]).collect(),
             ..Signature::default()
         };
         let (args, signature) = (self.function.add_list(args), self.function.add_signature(signature));
@@ -91,6 +95,14 @@ impl Legalizer<'_> {
     pub(super) fn call_library(&mut self, name: &[u8], args: &[Value], result: Type) -> Value {
         let callee = self.library_function(name);
         self.out.call_builtin(callee, args, &[result])[0]
+    }
+
+    /// Calls `memcpy` or a relative. The optimizer must not see through a volatile one.
+    pub(super) fn call_transfer(&mut self, name: &[u8], args: [Value; 3], ordering: Ordering) {
+        use Attribute::{Builtin, NoBuiltin, NoInline};
+        let attributes = if ordering == Ordering::Plain { &[Builtin][..] } else { &[NoBuiltin, NoInline] };
+        let callee = self.library_function(name);
+        self.out.call_with(attributes, callee, &args, &[Type::I64]);
     }
 
     /// The address of the function that does an operation. It must not be the one that is being read.

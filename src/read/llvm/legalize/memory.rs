@@ -208,7 +208,7 @@ impl Legalizer<'_> {
             }),
             _ => {
                 let name: &[u8] = if kind == Transfer::Overlapping { b"memmove" } else { b"memcpy" };
-                self.call_library(name, &[to, from, size], Type::I64);
+                self.call_transfer(name, [to, from, size], ordering);
             }
         }
         Ok(Datum::nothing())
@@ -220,7 +220,7 @@ impl Legalizer<'_> {
         let ordering = if literal(is_volatile)? == 0 { Ordering::Plain } else { Ordering::Volatile };
         let small = self.out.known(size).filter(|&size| size <= MOST_INLINE_BYTES);
         if small.is_none() && kind != Transfer::Inline {
-            self.call_library(b"memset", &[to, byte, size], Type::I64);
+            self.call_transfer(b"memset", [to, byte, size], ordering);
             return Ok(Datum::nothing());
         }
         let byte = self.out.resize(&Number::single(Scalar::Int(8), byte), 64, Extension::Zero).low();
