@@ -7,6 +7,7 @@
 //! A load through one of the join's own parameters moves to the edges in the same way if one of them passes a slot's
 //! address, as those of `std::min` do. The slot can then be promoted.
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::Simplifier;
@@ -18,6 +19,8 @@ use crate::opt::context::Change;
 use crate::opt::edit::Replacements;
 
 const MOST_EDGES: usize = 4;
+/// For one join. Each takes a register, and makes the lists of its edges longer.
+const MOST_CARRIED: usize = 24;
 
 #[derive(Clone, Copy)]
 pub struct Waiting {
@@ -61,7 +64,15 @@ impl Simplifier<'_> {
         }
         let (mut replacements, first_new) = (Replacements::new(self.function), self.function.blocks.len());
         self.change = self.change.max(Change::Instructions);
+        let mut carried: FxHashMap<Block, Vec<(Inst, Value)>> = FxHashMap::default();
         for (Waiting { load, join, .. }, sources) in plans {
+            let carried = carried.entry(join).or_default();
+            if let Some(&(_, param)) = carried.iter().find(|&&(other, _)| other == self.function[load]) {
+                replacements.set(load, param);
+                continue;
+            } else if carried.len() == MOST_CARRIED {
+                continue;
+            }
             for (arrival, known) in sources {
                 let (from, edge) = self.last_leg(arrival, join, known.is_err());
                 let function = &mut *self.function;
@@ -69,7 +80,9 @@ impl Simplifier<'_> {
                 let args = [&function[function[from].terminator.edges()[edge].args], &[value][..]].concat();
                 function[from].terminator.edges_mut()[edge].args = function.add_list(&args);
             }
-            replacements.set(load, self.function.add_param(join, self.function.type_of(load)));
+            let param = self.function.add_param(join, self.function.type_of(load));
+            carried.push((self.function[load], param));
+            replacements.set(load, param);
         }
         let new = (first_new..self.function.blocks.len()).map(Block::new);
         replacements.apply(self.function, self.cfg.order().iter().copied().chain(new));
