@@ -6,6 +6,7 @@
 use super::chase::Chases;
 use super::context::{Change, Context};
 use super::edit::either;
+use super::float_environment::FloatEnvironment;
 use super::merge_tests::merge_choice;
 use crate::analysis::Cfg;
 use crate::base::Budget;
@@ -21,6 +22,7 @@ const PREDICTABLE: u32 = 100;
 type Arm = (Option<Block>, Edge);
 
 pub fn run(function: &mut Function, context: &mut Context) -> Change {
+    let float_environment = context.program.facts.float_environment;
     let has_loops = context.analyses.loops(function).is_some();
     let (cfg, loops) = match has_loops {
         true => context.analyses.loops(function).map(|(cfg, _, loops)| (cfg, Some(loops))).expect("it has some"),
@@ -34,7 +36,7 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
         if odds.weights().is_some_and(|[a, b]| a.min(b) * PREDICTABLE < a + b) {
             continue;
         }
-        let arms = edges.map(|edge| find_arm(function, cfg, edge));
+        let arms = edges.map(|edge| find_arm(function, cfg, edge, float_environment));
         let join = arms[0].1.block;
         if join != arms[1].1.block || !is_worth_it(function, condition, arms) {
             continue;
@@ -50,14 +52,17 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
     change
 }
 
-fn find_arm(function: &Function, cfg: &Cfg, edge: Edge) -> Arm {
+fn find_arm(function: &Function, cfg: &Cfg, edge: Edge, float_environment: FloatEnvironment) -> Arm {
     let data = &function[edge.block];
     let is_cheap = |&inst: &Value| {
         let is_slow = matches!(
             function[inst],
             Inst::Vector { .. } | Inst::Binary { op: BinaryOp::MulHigh | BinaryOp::UnsignedMulHigh, .. }
         );
-        function[inst].effect() == Effect::Pure && function.type_of(inst).is_integer() && !is_slow
+        function[inst].effect() == Effect::Pure
+            && function.type_of(inst).is_integer()
+            && !is_slow
+            && !float_environment.guards(&function[inst])
     };
     match data.terminator {
         Terminator::Jump(next)

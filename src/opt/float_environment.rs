@@ -55,6 +55,15 @@ impl FloatEnvironment {
     pub fn affects(self, inst: &Inst) -> bool {
         self != Self::Default && rounds(inst)
     }
+
+    /// Whether it must not run where the program would skip it, because its flag or its trap could be seen.
+    #[inline]
+    pub fn guards(self, inst: &Inst) -> bool {
+        use UnaryOp::*;
+        let truncates =
+            |op| matches!(op, F32ToSigned | F32ToUnsigned | F64ToSigned | F64ToUnsigned | F80ToSigned | F80ToUnsigned);
+        self != Self::Default && (rounds(inst) || matches!(*inst, Inst::Unary { op, .. } if truncates(op)))
+    }
 }
 
 /// Whether it depends on the rounding mode, or sets exception flags.

@@ -125,7 +125,9 @@ impl Hoister<'_> {
             let inst = self.function[value];
             let mut is_invariant = hoisted.len() < MOST_HOISTED.get();
             self.function.for_each_operand(value, |operand| is_invariant &= !self.is_inside(id, operand));
-            let moves = is_invariant && self.can_move(id, value, body, is_certain);
+            let moves = is_invariant
+                && self.can_move(id, value, body, is_certain)
+                && (block == self.loops[id].header || !self.float_environment.guards(&inst));
             if moves {
                 self.places[value] = self.loops[id].parent;
                 hoisted.push(value);

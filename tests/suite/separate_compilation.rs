@@ -164,3 +164,49 @@ fn an_unloaded_library_leaves_no_handler_behind() {
     sandbox.run("cc", &["host.c", "-ldl"]).succeeds();
     sandbox.run("./a.out", &[]).succeeds().prints("4 closed");
 }
+
+/// Other code may have unmasked the exception.
+#[test]
+fn a_guarded_float_operation_stays_behind_its_guard() {
+    let host = r#"
+        #define _GNU_SOURCE
+        #include <fenv.h>
+        void fill(float *to, float *from, float x, long count);
+        float to[64], from[64];
+        int main(void) {
+            feenableexcept(FE_DIVBYZERO | FE_INVALID);
+            fill(to, from, 0, 64);
+            return to[63] == 5 ? 0 : 1;
+        }"#;
+    let varying = "%from_at =l add %from, %offset\n%x =s loads %from_at";
+    let conversion = "%big =s add %x, s_1e30\n%word =w stosi %big\n%y =s cast %word";
+    for (source, operation) in [("", "%y =s div s_1, %x"), (varying, "%y =s div s_1, %x"), (varying, conversion)] {
+        let unit = format!(
+            "export function $fill(l %to, l %from, s %x, l %count) {{
+            @start
+                %i =l copy 0
+            @round
+                %offset =l mul %i, 4
+                {source}
+                %y =s copy s_5
+                %is_safe =w cnes %x, s_0
+                jnz %is_safe, @guarded, @join
+            @guarded
+                {operation}
+            @join
+                %at =l add %to, %offset
+                stores %y, %at
+                %i =l add %i, 1
+                %again =w csltl %i, %count
+                jnz %again, @round, @end
+            @end
+                ret
+            }}"
+        );
+        let sandbox = Sandbox::new();
+        sandbox.write("unit.ssa", unit).write("host.c", host);
+        sandbox.elfsmith(&["build", "-c", "-O2", "unit.ssa"]).succeeds();
+        sandbox.run("cc", &["host.c", "unit.o", "-lm"]).succeeds();
+        sandbox.run("./a.out", &[]).succeeds();
+    }
+}

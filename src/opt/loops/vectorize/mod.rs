@@ -149,13 +149,19 @@ fn is_accepted(inst: &Inst, float_environment: FloatEnvironment) -> bool {
         Inst::Vector { lanes, .. } => lanes.ty,
         _ => return false,
     };
-    // An operation in a branch would set exception flags in the rounds that skip it.
     !ty.is_wide() && (ty.kind() == Kind::Integer || float_environment != FloatEnvironment::Accessed)
 }
 
 fn plan<'a>(function: &'a mut Function, shape: &'a Shape, facts: &Facts) -> Option<Plan<'a>> {
     let has_long_vectors = function.features.has(Features::AVX2);
     (0..function[shape.header()].params.len()).find_map(|index| shape.counter(function, index))?;
+    // An operation in a branch would also run for the rounds that skip it.
+    let is_guarded = |&inst: &Value| facts.float_environment.guards(&function[inst]);
+    for (index, &block) in shape.blocks.iter().enumerate() {
+        if function[block].insts.iter().any(is_guarded) && !shape.always_runs(function, 1 << index) {
+            return None;
+        }
+    }
     let mut counted = Counted::new(function, shape)?;
     let streams = Stream::all(&mut counted, &facts.separate_data)?;
     let narrowest = streams.iter().filter(|stream| stream.moves()).map(Stream::lane_size).min()?.min(4);
