@@ -37,7 +37,7 @@ impl Loops {
     pub fn compute(&mut self, cfg: &Cfg, dominators: &Dominators) {
         self.loops.as_vec_mut().clear();
         self.innermost.reset(None, cfg.block_count());
-        for &header in cfg.order().iter().rev() {
+        for &header in cfg.order().iter().rev().filter(|&&block| cfg.closes_cycle(block)) {
             let sources = cfg.predecessors(header).iter().rev().map(|predecessor| predecessor.block);
             let retreating = sources.take_while(|&source| cfg.rank(source) >= cfg.rank(header));
             self.pending.extend(retreating.filter(|&source| dominators.dominates(header, source)));

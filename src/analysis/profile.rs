@@ -2,7 +2,7 @@
 
 use super::{Cfg, Dominators, LoopId, Loops};
 use crate::base::{Budget, IndexVec};
-use crate::ir::{Attribute, Block, Condition, Function, Inst, Terminator, Type, Value};
+use crate::ir::{Attribute, Block, Condition, Function, Inst, SignatureId, Terminator, Type, Value};
 
 /// How often a loop is taken to go round.
 const TRIPS: f32 = 8.0;
@@ -22,9 +22,22 @@ const MOST_LOOPS_LEFT: Budget<usize> = Budget::new(8, 1..=100);
 struct BlockProfile {
     frequency: f32,
     first_edge: u32,
-    is_doomed: bool,
+    edge_count: u32,
+    /// That of all its edges.
+    weight: f32,
     /// One if it calls, and less the further down the dominator tree the nearest call is.
     calling: f32,
+    is_doomed: bool,
+    returns: bool,
+}
+
+#[derive(Clone, Copy)]
+struct EdgeProfile {
+    to: Block,
+    weight: f32,
+    /// Zero and `None` until its block has a frequency.
+    frequency: f32,
+    outermost_left: Option<LoopId>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -44,7 +57,7 @@ pub struct Profile {
     order: Vec<Block>,
     blocks: IndexVec<Block, BlockProfile>,
     loops: IndexVec<LoopId, LoopProfile>,
-    edges: Vec<f32>,
+    edges: Vec<EdgeProfile>,
 }
 
 impl Profile {
@@ -53,30 +66,15 @@ impl Profile {
         self.loops.reset(LoopProfile::default(), loops.len());
         self.edges.clear();
         self.arrange(cfg, loops);
-        for &block in self.order.iter().rev() {
-            let data = &function[block];
-            self.blocks[block].is_doomed = !data.terminator.returns()
-                && match &data.terminator {
-                    Terminator::Invoke([normal, _]) => self.blocks[normal.block].is_doomed,
-                    terminator => terminator.edges().iter().all(|edge| self.blocks[edge.block].is_doomed),
-                };
-            if let (Terminator::Switch(switch), Some(id)) = (&data.terminator, loops.innermost(block)) {
-                self.loops[id].cases = self.loops[id].cases.max(switch.edges.len() as u32);
-            }
-            for &inst in &data.insts {
-                if let Inst::Call { signature, .. } = function[inst] {
-                    self.blocks[block].calling = 1.0;
-                    self.blocks[block].is_doomed |= function[signature].has(Attribute::Cold);
-                }
-            }
-            if let Some(parent) = dominators.parent(block).filter(|_| !self.blocks[block].is_doomed) {
-                self.blocks[parent].calling = self.blocks[parent].calling.max(0.8 * self.blocks[block].calling);
-            }
+        for index in (0..self.order.len()).rev() {
+            let block = self.order[index];
+            self.weigh_edges(function, cfg, loops, block);
+            self.find_calls(function, dominators, block);
         }
         for index in 0..self.order.len() {
             let block = self.order[index];
             self.blocks[block].frequency = self.arrivals(cfg, loops, block);
-            self.share_out(function, cfg, loops, block);
+            self.share_out(loops, block);
         }
     }
 
@@ -101,7 +99,7 @@ impl Profile {
     }
 
     pub fn edge_frequency(&self, block: Block, edge: usize) -> f32 {
-        self.edges[self.blocks[block].first_edge as usize + edge]
+        self.edges[self.blocks[block].first_edge as usize + edge].frequency
     }
 
     /// Keeps reverse postorder, except that a loop's header sets aside room for the whole loop.
@@ -136,15 +134,78 @@ impl Profile {
         }
     }
 
+    /// The blocks after this one are done.
+    fn weigh_edges(&mut self, function: &Function, cfg: &Cfg, loops: &Loops, block: Block) {
+        let (terminator, first) = (&function[block].terminator, self.edges.len());
+        let stated = |weight: u32| (weight as f32).max(DOOMED);
+        let is_doomed = match *terminator {
+            Terminator::Jump(edge) => self.add_edge(block, edge.block, 1.0),
+            Terminator::Branch { condition, edges, odds } => {
+                let [yes, no] = [edges[0].block, edges[1].block];
+                let weights = odds.weights().map(|weights| weights.map(stated)).unwrap_or_else(|| {
+                    let weight = |to: Block| self.weight(function, cfg, loops, block, to);
+                    [weight(yes) * guess_odds(function, condition), weight(no)]
+                });
+                self.add_edge(block, yes, weights[0]) & self.add_edge(block, no, weights[1])
+            }
+            Terminator::Invoke([normal, unwind]) => {
+                let is_doomed = self.add_edge(block, normal.block, 1.0);
+                self.add_edge(block, unwind.block, DOOMED);
+                is_doomed
+            }
+            Terminator::Switch(ref switch) => {
+                if let Some(id) = loops.innermost(block) {
+                    self.loops[id].cases = self.loops[id].cases.max(switch.edges.len() as u32);
+                }
+                let mut is_doomed = true;
+                for (index, edge) in switch.edges.iter().enumerate() {
+                    let weight = switch.weights.get(index).copied().map(stated);
+                    let weight = weight.unwrap_or_else(|| self.weight(function, cfg, loops, block, edge.block));
+                    is_doomed &= self.add_edge(block, edge.block, weight);
+                }
+                is_doomed
+            }
+            _ => !terminator.returns(),
+        };
+        let profile = &mut self.blocks[block];
+        (profile.first_edge, profile.edge_count) = (first as u32, (self.edges.len() - first) as u32);
+        (profile.is_doomed, profile.returns) = (is_doomed, terminator.returns());
+    }
+
+    /// Says whether its target is doomed.
+    #[inline(always)]
+    fn add_edge(&mut self, from: Block, to: Block, weight: f32) -> bool {
+        self.edges.push(EdgeProfile { to, weight, frequency: 0.0, outermost_left: None });
+        self.blocks[from].weight += weight;
+        self.blocks[to].is_doomed
+    }
+
+    fn find_calls(&mut self, function: &Function, dominators: &Dominators, block: Block) {
+        let calls = function[block].insts.iter().filter_map(|&inst| match function[inst] {
+            Inst::Call { signature, .. } => Some(signature),
+            _ => None,
+        });
+        let profile = &mut self.blocks[block];
+        if calls.clone().next().is_some() {
+            profile.calling = 1.0;
+            let is_cold = |signature: SignatureId| function[signature].has(Attribute::Cold);
+            profile.is_doomed |= function.has_call(Attribute::Cold) && calls.into_iter().any(is_cold);
+        }
+        let calling = if profile.is_doomed { 0.0 } else { 0.8 * profile.calling };
+        if let Some(parent) = dominators.parent(block).map(|parent| &mut self.blocks[parent]) {
+            parent.calling = if calling > parent.calling { calling } else { parent.calling };
+        }
+    }
+
     fn arrivals(&mut self, cfg: &Cfg, loops: &Loops, block: Block) -> f32 {
         let mut total = if block == Block::ENTRY { 1.0 } else { 0.0 };
-        for from in cfg.predecessors(block).iter().take_while(|from| cfg.rank(from.block) < cfg.rank(block)) {
+        for from in cfg.predecessors(block) {
             let edge = &mut self.edges[(self.blocks[from.block].first_edge + from.edge) as usize];
             // A loop is left as often as it is entered.
-            if let Some(left) = outermost_left(loops, from.block, block) {
-                *edge *= self.loops[left].entries / self.loops[left].exits;
+            if let Some(left) = edge.outermost_left {
+                edge.frequency *= self.loops[left].entries / self.loops[left].exits;
             }
-            total += *edge;
+            total += edge.frequency;
         }
         if let Some(id) = loops.headed_by(block) {
             self.loops[id].entries = total;
@@ -154,49 +215,32 @@ impl Profile {
     }
 
     /// Divides a block's frequency among its edges.
-    fn share_out(&mut self, function: &Function, cfg: &Cfg, loops: &Loops, block: Block) {
-        let terminator = &function[block].terminator;
-        let first = self.edges.len();
-        self.blocks[block].first_edge = first as u32;
-        let stated = |weight: u32| (weight as f32).max(DOOMED);
-        match terminator {
-            Terminator::Jump(_) => self.edges.push(1.0),
-            Terminator::Invoke(_) => self.edges.extend([1.0, DOOMED]),
-            Terminator::Branch { odds, .. } if let Some(weights) = odds.weights() => {
-                self.edges.extend(weights.map(stated))
-            }
-            Terminator::Switch(switch) if !switch.weights.is_empty() => {
-                self.edges.extend(switch.weights.iter().copied().map(stated))
-            }
-            _ => {
-                for edge in terminator.edges() {
-                    self.edges.push(self.weight(function, cfg, loops, block, edge.block));
-                }
-                if let Terminator::Branch { condition, .. } = *terminator {
-                    self.edges[first] *= guess_odds(function, condition);
-                }
-            }
-        }
-        let scale = self.blocks[block].frequency / self.edges[first..].iter().sum::<f32>();
-        for (frequency, edge) in self.edges[first..].iter_mut().zip(terminator.edges()) {
-            *frequency *= scale;
-            if let Some(left) = outermost_left(loops, block, edge.block) {
-                self.loops[left].exits += *frequency;
+    fn share_out(&mut self, loops: &Loops, block: Block) {
+        let BlockProfile { frequency, first_edge, edge_count, weight, .. } = self.blocks[block];
+        let (scale, is_in_loop) = (frequency / weight, loops.innermost(block).is_some());
+        for edge in &mut self.edges[first_edge as usize..][..edge_count as usize] {
+            edge.frequency = edge.weight * scale;
+            if is_in_loop && let Some(left) = outermost_left(loops, block, edge.to) {
+                edge.outermost_left = Some(left);
+                self.loops[left].exits += edge.frequency;
             }
         }
     }
 
+    #[inline]
     fn weight(&self, function: &Function, cfg: &Cfg, loops: &Loops, from: Block, to: Block) -> f32 {
-        let is_alone = cfg.predecessors(to).len() == 1;
-        if self.blocks[to].is_doomed {
+        let BlockProfile { is_doomed, calling, returns, .. } = self.blocks[to];
+        if is_doomed {
             DOOMED
         } else if loops.innermost(from).is_some_and(|id| !loops.contains(id, to)) {
             1.0 / (TRIPS - 1.0)
-        } else if is_alone && self.blocks[to].calling == 1.0 {
+        } else if cfg.predecessors(to).len() > 1 {
+            1.0
+        } else if calling == 1.0 {
             0.45
-        } else if is_alone && is_optional(function, cfg, from) {
-            1.0 - 0.55 * self.blocks[to].calling
-        } else if is_alone && function[to].terminator.returns() {
+        } else if is_optional(function, cfg, from) {
+            1.0 - 0.55 * calling
+        } else if returns {
             0.6
         } else {
             1.0
