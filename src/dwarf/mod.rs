@@ -46,10 +46,6 @@ fn address((section, offset): Place) -> Address {
 }
 
 impl PlacedCode<'_> {
-    fn start(&self) -> Address {
-        self.address(0)
-    }
-
     fn address(&self, offset: u32) -> Address {
         address((self.section, self.offset + u64::from(offset)))
     }
@@ -60,5 +56,5 @@ impl PlacedCode<'_> {
 }
 
 fn internal(error: gimli::write::Error) -> Diagnostic {
-    Diagnostic::new(ErrorKind::Internal, format!("cannot write the debug or unwind tables: {error}"))
+    Diagnostic::new(ErrorKind::Internal, format!("cannot write the debug tables: {error}"))
 }

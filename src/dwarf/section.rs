@@ -25,11 +25,7 @@ impl SectionWriter {
     pub fn fill(&mut self, section: &mut Section<'_>, start_of: impl Fn(gimli::SectionId) -> SymbolId) {
         let convert = |relocation: &Relocation| obj::Relocation {
             offset: relocation.offset as u64,
-            kind: match relocation {
-                Relocation { eh_pe: Some(_), .. } => elf::R_X86_64_PC32,
-                Relocation { size: 4, .. } => elf::R_X86_64_32,
-                _ => elf::R_X86_64_64,
-            },
+            kind: if relocation.size == 4 { elf::R_X86_64_32 } else { elf::R_X86_64_64 },
             symbol: match relocation.target {
                 RelocationTarget::Symbol(index) => SymbolId::new(index),
                 RelocationTarget::Section(table) => start_of(table),

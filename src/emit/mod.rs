@@ -39,7 +39,7 @@ pub struct Settings {
 /// The defined symbols as the input ordered them, which is also the order in which constructors must run.
 fn definitions(module: &Module) -> Vec<SymbolId> {
     let mut defined: Vec<_> = module.symbols.indices().filter(|&id| module.symbols[id].is_defined()).collect();
-    defined.sort_by_key(|&id| (module.symbols[id].input, module.symbols[id].position));
+    defined.sort_by_cached_key(|&id| (module.symbols[id].input, module.symbols[id].position));
     defined
 }
 
@@ -57,7 +57,8 @@ fn compile_all<Output: Send>(
     let mut jobs: Vec<_> = definitions.iter().filter(|&&id| is_code(&module.symbols[id].definition)).zip(0..).collect();
     // Were a large function to start last, the other threads would wait for it.
     jobs.sort_by_cached_key(|&(&id, _)| Reverse(module.symbols[id].function().map(Function::value_count)));
-    let mut done = parallel::map(threads, jobs, Backend::default, |backend, (&id, order): (_, u32)| {
+    let count = jobs.len();
+    let done = parallel::map(threads, jobs, Backend::default, |backend, (&id, order): (_, u32)| {
         let symbol = &module.symbols[id];
         let output = contain_panic(&symbol.name, symbol.position, "code generation", || compile(backend, id));
         let output = output.map_err(|error| match symbol.function() {
@@ -70,6 +71,7 @@ fn compile_all<Output: Send>(
         }
         (order, output)
     });
-    done.sort_by_cached_key(|&(order, _)| order);
-    done.into_iter().map(|(_, output)| output).collect()
+    let mut ordered: Vec<_> = std::iter::repeat_with(|| None).take(count).collect();
+    done.into_iter().for_each(|(order, output)| ordered[order as usize] = Some(output));
+    ordered.into_iter().flatten().collect()
 }

@@ -28,13 +28,14 @@ pub fn object<'a>(module: &'a Module, sources: &Sources, settings: &Settings) ->
     let definitions = definitions(module);
     let plan = Plan::new(module, &definitions)?;
     let backend_settings = x64::Settings { positions: settings.debug_info, ..settings.backend };
-    let compile = |backend: &mut x64::Backend, id| backend.compile(module, id, &backend_settings);
+    // Boxed, so that putting the results in order moves little.
+    let compile = |backend: &mut x64::Backend, id| backend.compile(module, id, &backend_settings).map(Box::new);
     let codes = compile_all(module, &definitions, settings.threads, compile)?;
 
     let mut builder = Builder::new(module, plan);
     let (outside_functions, mut templates) = (templates::assemble_all(module)?, Templates::default());
     let pieces = builder.lay_out(&definitions, &codes, &outside_functions, &mut templates)?;
-    builder.allocate();
+    builder.allocate(&pieces);
     let mut functions = Vec::with_capacity(codes.len());
     for piece in pieces {
         match piece {
@@ -123,7 +124,7 @@ impl<'a> Builder<'a> {
     fn lay_out<'p>(
         &mut self,
         definitions: &[ir::SymbolId],
-        codes: &'p [Code],
+        codes: &'p [Box<Code>],
         outside_functions: &'p FxHashMap<ir::SymbolId, Assembled>,
         templates: &mut Templates<'p>,
     ) -> Result<Vec<Piece<'p>>>
@@ -281,8 +282,15 @@ impl<'a> Builder<'a> {
         *self.states[section].symbol.get_or_insert_with(|| self.symbols.push(Symbol::for_section(section)))
     }
 
-    fn allocate(&mut self) {
-        for (section, state) in self.plan.sections.iter_mut().zip(self.states.iter()) {
+    fn allocate(&mut self, pieces: &[Piece]) {
+        let mut relocations = IndexVec::<SectionId, _>::filled(0, self.states.len());
+        for piece in pieces {
+            if let Piece::Code(CodePiece { code, start, .. }) = piece {
+                relocations[start.section] += code.relocations.len();
+            }
+        }
+        for ((section, state), count) in self.plan.sections.iter_mut().zip(self.states.iter()).zip(relocations) {
+            section.relocations.to_mut().reserve(count);
             let mut bytes = vec![0; state.stored_size as usize];
             for gap in &state.padding {
                 bytes[gap.clone()].fill(CODE_PADDING);

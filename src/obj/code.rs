@@ -1,6 +1,6 @@
 //! One function's machine code, before it has a place in a section.
 
-use super::{Object, SectionId, SymbolId};
+use super::{Object, SectionId, SymbolId, Unwind};
 use crate::base::{IndexVec, Position};
 use crate::ir;
 
@@ -16,8 +16,8 @@ pub struct Code {
     pub jump_tables: Vec<u32>,
     /// The templates of assembly that are more than their bytes, each with its offset.
     pub templates: Vec<(u32, Assembled)>,
-    /// How the frame changes, each from an offset on. At offset 0 the frame is that of any function just called.
-    pub unwind: Vec<(u32, Unwind)>,
+    /// How the frame changes, as [`Unwind::encode`] gives it. At first the frame is that of any function just called.
+    pub unwind: Vec<u8>,
     pub exception_table: Option<Box<ExceptionTable>>,
     /// The input that the code from each offset on was made from. Empty unless it was asked for.
     pub positions: Vec<(u32, Position)>,
@@ -65,29 +65,4 @@ pub enum CodeTarget {
     Constants,
     /// The start of this function's jump tables.
     JumpTables,
-}
-
-/// A call-frame instruction. Registers have their DWARF numbers, and CFA is the canonical frame address.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Unwind {
-    /// The CFA is `register + offset`.
-    Cfa {
-        register: u8,
-        offset: i32,
-    },
-    /// The CFA keeps its register.
-    CfaOffset(i32),
-    /// The caller's `register` is at `CFA + offset`.
-    Saved {
-        register: u8,
-        offset: i32,
-    },
-    /// The register holds the caller's value again.
-    Restored {
-        register: u8,
-    },
-    RememberState,
-    RestoreState,
-    /// There is no caller: backtraces end here.
-    Outermost,
 }

@@ -111,7 +111,7 @@ impl<'a> Assembler<'a> {
         }
         Ok(Code {
             coverage,
-            align: align.max(layout.template_align()),
+            align: align.max(layout.template_align),
             templates: templates.drain(..).map(|(at, template)| (layout.offset(at), template)).collect(),
             relocations: relocations
                 .iter()
@@ -120,7 +120,7 @@ impl<'a> Assembler<'a> {
             constants: constants.iter().flat_map(|bits| bits.to_le_bytes()).collect(),
             constants_align: *constants_align,
             jump_tables: jump_tables.iter().map(|&label| layout.label_offset(label)).collect(),
-            unwind: unwind.iter().map(|&(at, step)| (layout.offset(at), step)).filter(inside).collect(),
+            unwind: Unwind::encode(unwind.iter().map(|&(at, step)| (layout.offset(at), step)).filter(inside))?,
             positions: positions.iter().map(|&(at, position)| (layout.offset(at), position)).collect(),
             exception_table: self.exceptions.map(|exceptions| Box::new(resolve_table(exceptions, layout))),
             bytes,
@@ -147,15 +147,28 @@ impl<'a> Assembler<'a> {
         self.listing.as_ref().map_or_else(|| self.mark().rank(), Listing::len)
     }
 
-    #[inline(always)]
+    /// The commonest instructions use [`Self::put_inline`] instead.
+    #[inline(never)]
     fn put(&mut self, opcode: &'static Opcode, size: Size, form: Form, immediate: Option<(i64, Size)>) {
-        if self.uses_vex && opcode.operands != Operands::Plain {
-            return self.put_as_vex(opcode, size, form, immediate.map(|(bits, _)| bits as u8));
+        self.put_inline(opcode, size, form, immediate);
+    }
+
+    #[inline(always)]
+    fn put_inline(&mut self, opcode: &'static Opcode, size: Size, form: Form, immediate: Option<(i64, Size)>) {
+        if self.listing.is_some() | (self.uses_vex & (opcode.operands != Operands::Plain)) {
+            return self.put_slowly(opcode, size, form, immediate);
         }
-        let instruction = Instruction { opcode, size, form, immediate };
+        self.buffers.encode(Instruction { opcode, size, form, immediate });
+    }
+
+    /// As text, or with a VEX prefix.
+    #[cold]
+    fn put_slowly(&mut self, opcode: &'static Opcode, size: Size, form: Form, immediate: Option<(i64, Size)>) {
         match &mut self.listing {
-            None => self.buffers.encode(&instruction),
-            Some(listing) => listing.instruction(&instruction),
+            Some(listing) if !self.uses_vex || opcode.operands == Operands::Plain => {
+                listing.instruction(&Instruction { opcode, size, form, immediate })
+            }
+            _ => self.put_as_vex(opcode, size, form, immediate.map(|(bits, _)| bits as u8)),
         }
     }
 
@@ -173,7 +186,15 @@ impl<'a> Assembler<'a> {
     /// `opcode from, to`, where it is the destination that may be memory.
     #[inline]
     pub fn write(&mut self, opcode: &'static Opcode, size: Size, to: impl Into<Rm>, from: Reg) {
-        self.put(opcode, size, Form::FromRegister(from, to.into()), None);
+        match to.into() {
+            Rm::Register(to) => self.write_register(opcode, size, to, from),
+            to => self.put(opcode, size, Form::FromRegister(from, to), None),
+        }
+    }
+
+    #[inline(never)]
+    fn write_register(&mut self, opcode: &'static Opcode, size: Size, to: Reg, from: Reg) {
+        self.put_inline(opcode, size, Form::FromRegister(from, to.into()), None);
     }
 
     /// `opcode operand`
@@ -183,15 +204,16 @@ impl<'a> Assembler<'a> {
 
     /// `opcode register`, with the register in the opcode's low bits.
     pub fn short(&mut self, opcode: &'static Opcode, size: Size, register: Reg) {
-        self.put(opcode, size, Form::InOpcode(register), None);
+        self.put_inline(opcode, size, Form::InOpcode(register), None);
     }
 
     /// Copies within a class or between the two, where `size` is the integer's or the memory's.
     #[inline]
     pub fn load(&mut self, size: Size, to: Reg, from: impl Into<Rm>) {
         match (to.class(), from.into()) {
+            (Class::Integer, Rm::Register(from)) if from.class() == Class::Integer => self.move_integer(size, to, from),
             (Class::Integer, Rm::Register(from)) => self.store(size, to, from),
-            (Class::Integer, from) => self.read(&opcodes::LOAD, size, to, from),
+            (Class::Integer, Rm::Memory(from)) => self.load_integer_from(size, to, from),
             (Class::Float, Rm::Register(from)) if from.class() == Class::Float => {
                 let size = size.max(Size::Oword);
                 // The short VEX prefix can extend only the one operand.
@@ -210,11 +232,27 @@ impl<'a> Assembler<'a> {
     #[inline]
     pub fn store(&mut self, size: Size, to: impl Into<Rm>, from: Reg) {
         match (from.class(), to.into()) {
-            (Class::Integer, to) => self.write(&opcodes::STORE, size, to, from),
+            (Class::Integer, Rm::Register(to)) => self.move_integer(size, to, from),
+            (Class::Integer, Rm::Memory(to)) => self.store_integer(size, to, from),
             (Class::Float, to) if size > Size::Qword => self.write(&opcodes::STORE_VECTOR, size, to, from),
             (Class::Float, to @ Rm::Register(_)) => self.write(opcodes::FROM_FLOAT_BITS.of(size), size, to, from),
             (Class::Float, to) => self.write(opcodes::STORE_FLOAT.of(size), size, to, from),
         }
+    }
+
+    #[inline(never)]
+    fn move_integer(&mut self, size: Size, to: Reg, from: Reg) {
+        self.put_inline(&opcodes::STORE, size, Form::FromRegister(from, to.into()), None);
+    }
+
+    #[inline(never)]
+    fn load_integer_from(&mut self, size: Size, to: Reg, from: Memory) {
+        self.put_inline(&opcodes::LOAD, size, Form::ToRegister(to, from.into()), None);
+    }
+
+    #[inline(never)]
+    fn store_integer(&mut self, size: Size, to: Memory, from: Reg) {
+        self.put_inline(&opcodes::STORE, size, Form::FromRegister(from, to.into()), None);
     }
 
     pub fn lea(&mut self, size: Size, to: Reg, address: Memory) {
@@ -226,7 +264,12 @@ impl<'a> Assembler<'a> {
         if bits == 0 {
             self.alu(Alu::Xor, Size::Dword, to, to);
         } else if u32::try_from(bits).is_ok() {
-            self.put(&opcodes::LOAD_IMMEDIATE, Size::Dword, Form::InOpcode(to), Some((bits as i64, Size::Dword)));
+            self.put_inline(
+                &opcodes::LOAD_IMMEDIATE,
+                Size::Dword,
+                Form::InOpcode(to),
+                Some((bits as i64, Size::Dword)),
+            );
         } else if let Ok(value) = i32::try_from(bits as i64) {
             self.store_immediate(Size::Qword, to, value);
         } else {
@@ -249,7 +292,7 @@ impl<'a> Assembler<'a> {
     pub fn alu_immediate(&mut self, op: Alu, size: Size, to: impl Into<Rm>, value: i32) {
         let (opcodes, to, immediate) = (op.opcodes(), to.into(), size.immediate(value));
         if size != Size::Byte && i8::try_from(immediate.0).is_ok() {
-            self.put(&opcodes.short_immediate, size, Form::Digit(op as u8, to), Some((immediate.0, Size::Byte)));
+            self.put_inline(&opcodes.short_immediate, size, Form::Digit(op as u8, to), Some((immediate.0, Size::Byte)));
         } else if to == Rm::Register(RAX) {
             self.put(&opcodes.accumulator, size, Form::Accumulator, Some(immediate));
         } else {
@@ -301,7 +344,7 @@ impl<'a> Assembler<'a> {
 
     /// A call or a jump to a function.
     pub fn transfer(&mut self, opcode: &'static Opcode, symbol: SymbolId) {
-        self.put(opcode, Size::Dword, Form::Function(symbol), None);
+        self.put_inline(opcode, Size::Dword, Form::Function(symbol), None);
     }
 
     /// Returns, and takes so many more bytes off the stack.
@@ -316,6 +359,12 @@ impl<'a> Assembler<'a> {
         self.buffers.layout.new_label()
     }
 
+    /// Makes the next so many labels.
+    pub fn new_labels(&mut self, count: usize) {
+        self.buffers.layout.new_labels(count);
+    }
+
+    #[inline]
     pub fn bind(&mut self, label: Label) {
         match &mut self.listing {
             None => self.buffers.layout.bind(label, self.buffers.bytes.len()),
@@ -331,6 +380,7 @@ impl<'a> Assembler<'a> {
         self.branch(Some(cc), label);
     }
 
+    #[inline]
     fn branch(&mut self, cc: Option<Cc>, label: Label) {
         match &mut self.listing {
             None => self.buffers.layout.jump(self.buffers.bytes.len(), cc, label),
@@ -346,6 +396,7 @@ impl<'a> Assembler<'a> {
         }
     }
 
+    #[inline]
     pub fn unwind(&mut self, step: Unwind) {
         let mark = self.mark();
         match &mut self.listing {

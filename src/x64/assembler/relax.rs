@@ -8,6 +8,8 @@ use super::opcodes::{JCC, JMP};
 use crate::asm::pad_with_nops;
 use crate::base::{Budget, Diagnostic, ErrorKind, IndexVec, Result};
 
+/// The size of a short jump, and its opcodes.
+const SHORT: u32 = 2;
 const SHORT_JMP: u8 = 0xeb;
 const SHORT_JCC: u8 = 0x70;
 /// After this many rounds every jump is made long, so that a chain of near misses cannot take quadratic time.
@@ -29,7 +31,7 @@ impl Mark {
 
 #[derive(Clone, Copy)]
 enum Filling {
-    Jump { cc: Option<Cc>, target: Label, is_long: bool },
+    Jump { cc: Option<Cc>, target: Label },
     Padding { align: u16, most: u16 },
 }
 
@@ -37,6 +39,7 @@ enum Filling {
 #[derive(Clone, Copy)]
 struct Gap {
     at: u32,
+    size: u32,
     filling: Filling,
 }
 
@@ -46,12 +49,15 @@ pub struct Layout {
     gaps: Vec<Gap>,
     /// The total size of the first so many gaps.
     growth: Vec<u32>,
+    /// The greatest alignment that must be met, and is not only a wish. It may be 0.
+    pub template_align: u32,
 }
 
 impl Layout {
     pub fn clear(&mut self) {
         self.labels.as_vec_mut().clear();
         self.gaps.clear();
+        self.template_align = 0;
     }
 
     #[inline]
@@ -63,23 +69,26 @@ impl Layout {
         self.labels.push(None)
     }
 
+    pub fn new_labels(&mut self, count: usize) {
+        let len = self.labels.len() + count;
+        self.labels.as_vec_mut().resize(len, None);
+    }
+
+    #[inline]
     pub fn bind(&mut self, label: Label, bytes: usize) {
         self.labels[label] = Some(self.mark(bytes));
     }
 
+    #[inline]
     pub fn jump(&mut self, bytes: usize, cc: Option<Cc>, target: Label) {
-        self.gaps.push(Gap { at: bytes as u32, filling: Filling::Jump { cc, target, is_long: false } });
+        self.gaps.push(Gap { at: bytes as u32, size: SHORT, filling: Filling::Jump { cc, target } });
     }
 
     pub fn align(&mut self, bytes: usize, align: u16, most: u16) {
-        self.gaps.push(Gap { at: bytes as u32, filling: Filling::Padding { align, most } });
-    }
-
-    /// The greatest alignment that must be met, and is not only a wish.
-    pub fn template_align(&self) -> u32 {
-        let align =
-            |gap: &Gap| if let Filling::Padding { align, most: u16::MAX } = gap.filling { align.into() } else { 1 };
-        self.gaps.iter().map(align).max().unwrap_or(1)
+        self.gaps.push(Gap { at: bytes as u32, size: 0, filling: Filling::Padding { align, most } });
+        if most == u16::MAX {
+            self.template_align = self.template_align.max(align.into());
+        }
     }
 
     #[inline]
@@ -95,7 +104,7 @@ impl Layout {
     /// Gives the whole code. Offsets are valid from then on.
     pub fn relax(&mut self, fixed: &[u8]) -> Result<Vec<u8>> {
         // Below this bound no sum overflows and every long jump reaches.
-        if fixed.len() + (self.template_align() as usize).max(15) * self.gaps.len() > i32::MAX as usize {
+        if fixed.len() + (self.template_align as usize).max(15) * self.gaps.len() > i32::MAX as usize {
             return Err(Diagnostic::new(ErrorKind::Limit, "a function's code is limited to 2 GiB"));
         }
         for round in 0.. {
@@ -106,66 +115,56 @@ impl Layout {
         }
         let mut code = Vec::with_capacity(fixed.len() + self.growth[self.gaps.len()] as usize);
         let mut copied = 0;
-        for (index, gap) in self.gaps.iter().enumerate() {
+        for gap in &self.gaps {
             code.extend_from_slice(&fixed[copied..gap.at as usize]);
             copied = gap.at as usize;
-            self.fill(index, &mut code);
+            self.fill(gap, &mut code);
         }
         code.extend_from_slice(&fixed[copied..]);
         Ok(code)
     }
 
     fn measure(&mut self) {
-        self.growth.clear();
         let mut total = 0;
-        for gap in &self.gaps {
-            self.growth.push(total);
-            total += match gap.filling {
-                Filling::Jump { is_long: false, .. } => 2,
-                Filling::Jump { cc: None, .. } => 5,
-                Filling::Jump { .. } => 6,
-                Filling::Padding { align, most } => Some((gap.at + total).wrapping_neg() & u32::from(align - 1))
-                    .filter(|&size| size <= most.into())
-                    .unwrap_or(0),
-            };
-        }
+        self.growth.clear();
         self.growth.push(total);
-    }
-
-    /// From the end of a gap to a label.
-    fn displacement(&self, index: usize, target: Label) -> i32 {
-        self.label_offset(target) as i32 - (self.gaps[index].at + self.growth[index + 1]) as i32
+        self.growth.extend(self.gaps.iter_mut().map(|gap| {
+            if let Filling::Padding { align, most } = gap.filling {
+                let needed = (gap.at + total).wrapping_neg() & u32::from(align - 1);
+                gap.size = if needed <= most.into() { needed } else { 0 };
+            }
+            total += gap.size;
+            total
+        }));
     }
 
     /// Says whether any jump had to grow.
     fn lengthen(&mut self, all: bool) -> bool {
         let mut any = false;
         for index in 0..self.gaps.len() {
-            if let Filling::Jump { cc, target, is_long: false } = self.gaps[index].filling
-                && (all || i8::try_from(self.displacement(index, target)).is_err())
-            {
-                self.gaps[index].filling = Filling::Jump { cc, target, is_long: true };
-                any = true;
+            if let Gap { at, size: SHORT, filling: Filling::Jump { cc, target } } = self.gaps[index] {
+                let displacement = self.label_offset(target) as i32 - (at + self.growth[index + 1]) as i32;
+                let grows = all | i8::try_from(displacement).is_err();
+                self.gaps[index].size = if grows { 5 + u32::from(cc.is_some()) } else { SHORT };
+                any |= grows;
             }
         }
         any
     }
 
-    fn fill(&self, index: usize, code: &mut Vec<u8>) {
-        match self.gaps[index].filling {
-            Filling::Jump { cc, target, is_long: false } => {
-                let displacement = i8::try_from(self.displacement(index, target)).expect("a short jump reaches");
-                code.extend([cc.map_or(SHORT_JMP, |cc| SHORT_JCC + cc as u8), displacement as u8]);
-            }
-            Filling::Jump { cc, target, is_long: true } => {
-                match cc {
-                    Some(cc) => code.extend((JCC[cc as usize].code as u16).to_be_bytes()),
-                    None => code.push(JMP.code as u8),
-                }
-                code.extend(self.displacement(index, target).to_le_bytes());
-            }
-            Filling::Padding { .. } => pad_with_nops(code, (self.growth[index + 1] - self.growth[index]) as usize),
+    #[inline]
+    fn fill(&self, gap: &Gap, code: &mut Vec<u8>) {
+        let Filling::Jump { cc, target } = gap.filling else { return pad_with_nops(code, gap.size as usize) };
+        let displacement = self.label_offset(target) as i32 - (code.len() as u32 + gap.size) as i32;
+        if gap.size == SHORT {
+            let displacement = i8::try_from(displacement).expect("a short jump reaches");
+            return code.extend_from_slice(&[cc.map_or(SHORT_JMP, |cc| SHORT_JCC + cc as u8), displacement as u8]);
         }
+        match cc {
+            Some(cc) => code.extend_from_slice(&(JCC[cc as usize].code as u16).to_be_bytes()),
+            None => code.push(JMP.code as u8),
+        }
+        code.extend_from_slice(&displacement.to_le_bytes());
     }
 }
 

@@ -17,7 +17,6 @@ impl Assembler<'_> {
     }
 
     /// An instruction that was asked for in its older form, where the destination is also a source.
-    #[cold]
     pub(super) fn put_as_vex(&mut self, opcode: &'static Opcode, size: Size, form: Form, immediate: Option<u8>) {
         let source = match (opcode.operands, form) {
             (Operands::Binary | Operands::Commutative | Operands::Registers, Form::ToRegister(to, _))
