@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use smallvec::{SmallVec, smallvec};
 
 use super::slot_facts::{Contents, SlotFacts};
-use super::{Allocation, BlockId, Edge, Edit, Location, Program, Reg, RegSet, Role, VReg};
+use super::{Allocation, BlockId, Edge, Edit, Inst, Location, Program, Reg, RegSet, Role, VReg};
 use crate::base::IndexVec;
 
 #[derive(Clone)]
@@ -96,6 +96,12 @@ impl Facts {
 
 /// Says what is wrong, if anything.
 pub fn check(program: &Program, allocation: &Allocation) -> Result<(), String> {
+    let edited = allocation.edits.iter().flat_map(|edit| edit.locations()).filter_map(Location::register);
+    let mut written: RegSet = allocation.registers.iter().flatten().copied().chain(edited).collect();
+    program.insts.iter().for_each(|inst| written |= inst.clobbers);
+    if let Some(register) = ((written & program.callee_saved) - allocation.written).first() {
+        return Err(format!("{register:?} is not saved"));
+    }
     let mut entries: IndexVec<BlockId, Option<Facts>> = program.blocks.iter().map(|_| None).collect();
     entries[BlockId::new(0)] =
         Some(Facts { registers: Vec::new(), slots: SlotFacts::new(allocation.slots.len() as u32) });
@@ -125,7 +131,12 @@ pub fn check(program: &Program, allocation: &Allocation) -> Result<(), String> {
 }
 
 fn step(program: &Program, allocation: &Allocation, inst: usize, facts: &mut Facts) -> Result<(), String> {
-    let clobbers = program.insts[inst].clobbers;
+    let Inst { operands, uses, clobbers, .. } = program.insts[inst];
+    for (index, operand) in (operands.start..).zip(program.operands_of(inst)) {
+        if operand.role.is_def() != (index < uses.start) || (operand.role == Role::Pass) != (index >= uses.end) {
+            return Err(format!("{operand:?} is out of order"));
+        }
+    }
     let placed = program.insts[inst].operands.range().filter_map(|index| {
         let operand = program.operands[index];
         (!matches!(operand.role, Role::Pass | Role::Param))
@@ -146,7 +157,8 @@ fn step(program: &Program, allocation: &Allocation, inst: usize, facts: &mut Fac
             let must_differ = role == Role::EarlyDef || other.role.is_def() || other.role.is_late();
             other_index != index && other_location == location && must_differ
         };
-        let is_named = role.fixed().is_some() || allocation.location_of(program, inst, operand.vreg) == location;
+        let is_named = role.fixed().is_some()
+            || allocation.operands(program, &program.insts[inst]).register_of(operand.vreg) == location.register();
         if !fits || !is_named || role.is_def() && placed.clone().any(collides) {
             return Err(format!("{operand:?} must not be in {location:?}"));
         }
@@ -164,7 +176,7 @@ fn step(program: &Program, allocation: &Allocation, inst: usize, facts: &mut Fac
 
 #[cfg(test)]
 mod tests {
-    use super::super::{Allocator, Block, Class, Inst, Operand, Origin, Span, VRegInfo};
+    use super::super::{Allocator, Block, Class, Operand, Origin, Span, VRegInfo};
     use super::*;
 
     const fn register(number: u8) -> Reg {
@@ -182,7 +194,10 @@ mod tests {
         let mut add = |operands: &[Operand], clobbers: RegSet| {
             let start = program.operands.len();
             program.operands.extend(operands);
-            program.insts.push(Inst { operands: Span::new(start, program.operands.len()), clobbers, claims: clobbers });
+            let (first_use, end) =
+                (start + operands.iter().filter(|it| it.role.is_def()).count(), program.operands.len());
+            let (operands, uses) = (Span::new(start, end), Span::new(first_use, end));
+            program.insts.push(Inst { operands, uses, clobbers, claims: clobbers });
         };
         add(&[], RegSet::EMPTY);
         values.iter().for_each(|&vreg| add(&[Operand { vreg, role: Role::Def }], RegSet::EMPTY));

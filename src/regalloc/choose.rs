@@ -1,6 +1,5 @@
 //! The heuristics: which register a variable gets, and which variable loses one.
 
-use super::liveness::Point;
 use super::state::{Hint, NEVER, Walk};
 use super::{Reg, RegSet, Span, VReg};
 use crate::base::Budget;
@@ -20,13 +19,13 @@ const LOOKAHEAD: Budget<usize> = Budget::new(6, 1..=100);
 impl Walk<'_> {
     #[inline]
     fn candidates(&self, variable: VReg, excluded: RegSet) -> RegSet {
-        (self.program.allocatable & RegSet::class(self.program.vregs[variable].class)) - excluded
+        (self.program.allocatable & RegSet::class(self.tables.variables[variable].info.class)) - excluded
     }
 
     /// The callee-saved registers that would cost a push and a pop.
     #[inline]
     pub fn unsaved(&self) -> RegSet {
-        self.program.callee_saved - self.saved
+        self.program.callee_saved - self.used
     }
 
     /// Gives a free register, evicting a variable if it must.
@@ -70,10 +69,8 @@ impl Walk<'_> {
     }
 
     /// Whether an operand that could be read from memory should be loaded, for the sake of its next use.
-    pub fn is_worth_loading(&self, variable: VReg, next_use: u32, excluded: RegSet) -> bool {
-        let calls_before = &self.tables.calls_before;
-        let is_used_soon = next_use < self.program.blocks[self.block].insts.end
-            && calls_before[next_use as usize] == calls_before[self.inst as usize];
+    pub fn is_worth_loading(&mut self, variable: VReg, next_use: u32, excluded: RegSet) -> bool {
+        let is_used_soon = next_use < self.block_end && !self.meets_call(next_use);
         let free = self.candidates(variable, excluded | self.registers.occupied | self.unsaved());
         // The loop's header wants it back anyway.
         let is_expected = self.resident_register(variable).is_some_and(|register| free.contains(register));
@@ -84,7 +81,7 @@ impl Walk<'_> {
     pub fn resident_register(&self, variable: VReg) -> Option<Reg> {
         let register =
             self.tables.variables[variable].favourite.filter(|&register| self.reserved.contains(register))?;
-        let header = self.tables.entries.get(self.tables.open_loops.last()?.header.index())?;
+        let header = &self.tables.entries[self.tables.open_loops.last()?.header];
         (header.occupant(register) == variable).then_some(register)
     }
 
@@ -92,21 +89,21 @@ impl Walk<'_> {
         if free.is_empty() {
             return None;
         }
-        if let Some(favourite) = self.tables.variables[variable].favourite.filter(|&register| free.contains(register)) {
+        let state = &self.tables.variables[variable];
+        if let Some(favourite) = state.favourite.filter(|&register| free.contains(register)) {
             return Some(favourite);
         }
         let handed_over = match purpose {
             Purpose::Define(registers) => registers & free,
             Purpose::Reload => RegSet::EMPTY,
         };
-        let next_claim = self.tables.next_claim[self.inst as usize + 1];
-        let last = self.liveness.segments(variable).last().map_or(Point::default(), |segment| segment.end);
+        let next_claim = self.tables.ahead[self.inst as usize + 1].next_claim;
         let mut in_the_way = RegSet::EMPTY;
-        if next_claim != NEVER && Point::before(next_claim) < last {
+        if (next_claim as usize) < state.end.next_start() {
             if let Some(register) = self.pick_across_calls(variable, free, handed_over, purpose) {
                 return Some(register);
             }
-            if next_claim < self.program.blocks[self.block].insts.end {
+            if next_claim < self.block_end {
                 in_the_way = self.program.insts[next_claim as usize].claims;
             }
         }
@@ -123,12 +120,11 @@ impl Walk<'_> {
         if free.is_empty() || self.program.is_constant(variable) {
             return None;
         }
-        let rest = Span { start: self.inst + 1, end: self.program.insts.len() as u32 };
-        if self.calls_crossed(variable, rest, LOOKAHEAD.get()) < 0.4 * self.frequency {
+        if !self.registers.is_framed && !self.meets_call(self.block_end) {
             return None;
         }
-        let (calls_before, end) = (&self.tables.calls_before, self.program.blocks[self.block].insts.end);
-        if !self.registers.is_framed && calls_before[end as usize] == calls_before[self.inst as usize] {
+        let rest = Span { start: self.inst + 1, end: self.program.insts.len() as u32 };
+        if self.calls_crossed(variable, rest, LOOKAHEAD.get()) < 0.4 * self.frequency {
             return None;
         }
         if purpose == Purpose::Reload {
@@ -164,7 +160,7 @@ impl Walk<'_> {
             }
             Some(open) if next_use >= open.insts.end => distance += OUTSIDE_THE_LOOP,
             // Without another use, it is only waiting to be passed along an edge.
-            _ if next_use == NEVER => distance = u64::from(self.program.blocks[self.block].insts.end - self.inst) + 64,
+            _ if next_use == NEVER => distance = u64::from(self.block_end - self.inst) + 64,
             _ => {}
         }
         match (self.program.is_constant(variable), self.registers.dirty.contains(register)) {

@@ -1,86 +1,64 @@
 //! Finds the moves that turn the state at the end of a block into the state at the start of its successor.
 
-use super::state::{Move, MoveKind, Place, Walk, cost};
+use super::liveness::Point;
+use super::state::{Move, MoveKind, Place, Tables, Walk, cost};
 use super::{Edge, Reg, VReg};
-use crate::base::IndexVec;
-
-/// What the successor expects of a variable.
-#[derive(Clone, Copy, Default)]
-pub struct Expected {
-    register: Option<Reg>,
-    /// It is a parameter, and its argument is another variable.
-    is_replaced: bool,
-}
 
 impl Walk<'_> {
     pub fn connect_edges(&mut self) {
-        let mut expected = std::mem::take(&mut self.tables.expected);
-        expected.reset(Expected::default(), self.program.vregs.len());
         for (index, edge) in self.program.edges.iter().enumerate() {
-            let target = &self.program.blocks[edge.to];
-            // Such a block took over its predecessor's state as it was.
-            if (target.incoming.len() > 1 || edge.args.len() > 0) && !self.agrees(edge) {
-                self.connect(index as u32, edge, &mut expected);
+            // Only the state at the start of a join can differ from that of its predecessor.
+            if (self.program.blocks[edge.to].incoming.len() > 1) | !edge.args.is_empty() {
+                self.connect(index, edge);
             }
         }
-        self.tables.expected = expected;
     }
 
-    /// Whether the two states are plainly the same, as they mostly are.
-    #[inline]
-    fn agrees(&self, edge: &Edge) -> bool {
-        let (exit, entry) = (&self.tables.exits[edge.from], &self.tables.entries[edge.to]);
-        (entry.occupied - exit.occupied).is_empty()
-            && entry.iter().all(|(register, variable)| exit.occupant(register) == variable)
-            && self.program.bindings(edge).all(|(param, arg)| self.webs.variable(param) == self.webs.variable(arg))
-            && (exit.dirty - entry.dirty).iter().all(|register| !self.is_live_in(exit.occupant(register), edge.to))
-    }
+    fn connect(&mut self, index: usize, edge: &Edge) {
+        let Tables { exits, entries, variables, moves, .. } = &mut self.tables;
+        let (exit, entry) = (&exits[edge.from], &entries[edge.to]);
+        let kept = (entry.occupied & exit.occupied).filter(|it| exit.occupant(it) == entry.occupant(it));
+        // The successor's registers that are yet to be filled, and the predecessor's that may have to be stored.
+        let (mut unfilled, mut unstored) = (entry.occupied - kept, exit.dirty - (kept & entry.dirty));
 
-    fn connect(&mut self, site: u32, edge: &Edge, expected: &mut IndexVec<VReg, Expected>) {
-        let (exit, entry) = (self.tables.exits[edge.from], self.tables.entries[edge.to]);
-        self.restore(exit);
-        for (register, variable) in entry.iter() {
-            expected[variable].register = Some(register);
-        }
-        let needs_slot = |expected: Expected| expected.register.is_none_or(|register| !entry.dirty.contains(register));
-        let push = |walk: &mut Self, from: Place, to: Place, kind: MoveKind| {
+        let start = Point::before(self.program.blocks[edge.to].insts.start + 1);
+        let is_live = |variable: VReg| self.liveness.is_live(variable, start);
+        let needs_slot = |register: Option<Reg>| register.is_none_or(|register| !entry.dirty.contains(register));
+        let place = |variable: VReg| exit.find(variable).map_or(Place::Home(variable), Place::Register);
+        let site = (self.program.insts.len() + index) as u32;
+        let mut push = |from: Place, to: Place, kind: MoveKind| {
             if from != to {
-                walk.tables.edge_moves.push(Move { site, from, to, kind });
+                moves.push(Move { site, from, to, kind, is_parallel: true });
             }
         };
 
-        for (param, arg) in self.program.bindings(edge) {
-            let (param, arg) = (self.webs.variable(param), self.webs.variable(arg));
-            if param == arg || !self.is_live_in(param, edge.to) {
-                continue;
+        for &(param, arg) in self.webs.copies_on(index).iter().filter(|&&(param, _)| is_live(param)) {
+            let (from, register) = (place(arg), entry.find(param));
+            variables[arg].is_reloaded |= from == Place::Home(arg);
+            unstored = unstored.filter(|register| exit.occupant(register) != param);
+            if let Some(register) = register {
+                unfilled.remove(register);
+                push(from, Place::Register(register), MoveKind::Always);
             }
-            expected[param].is_replaced = true;
-            let from = self.read(arg);
-            if let Some(register) = expected[param].register {
-                push(self, from, Place::Register(register), MoveKind::Together);
-            }
-            if needs_slot(expected[param]) {
-                push(self, from, Place::Home(param), MoveKind::Together);
+            if needs_slot(register) {
+                push(from, Place::Home(param), MoveKind::Always);
             } else {
-                self.tables.variables[param].eager_cost += cost(edge.frequency);
-                push(self, from, Place::Home(param), MoveKind::Eager);
+                variables[param].eager_cost += cost(edge.frequency);
+                push(from, Place::Home(param), MoveKind::Eager);
             }
         }
-        for (register, variable) in entry.iter().filter(|&(_, variable)| !expected[variable].is_replaced) {
-            let from = self.read(variable);
-            push(self, from, Place::Register(register), MoveKind::Together);
+        for register in unfilled.iter() {
+            let variable = entry.occupant(register);
+            let from = place(variable);
+            variables[variable].is_reloaded |= from == Place::Home(variable);
+            push(from, Place::Register(register), MoveKind::Always);
         }
-        for register in exit.dirty.iter() {
+        for register in unstored.iter() {
             let variable = exit.occupant(register);
-            if !expected[variable].is_replaced && needs_slot(expected[variable]) && self.is_live_in(variable, edge.to) {
-                self.tables.variables[variable].lazy_cost += cost(edge.frequency);
-                push(self, Place::Register(register), Place::Home(variable), MoveKind::Lazy);
+            if needs_slot(entry.find(variable)) && is_live(variable) {
+                variables[variable].lazy_cost += cost(edge.frequency);
+                push(Place::Register(register), Place::Home(variable), MoveKind::Lazy);
             }
-        }
-
-        entry.iter().for_each(|(_, variable)| expected[variable] = Expected::default());
-        for param in self.program.params(edge.to) {
-            expected[self.webs.variable(param.vreg)] = Expected::default();
         }
     }
 }

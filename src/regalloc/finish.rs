@@ -6,8 +6,9 @@ use std::collections::BinaryHeap;
 use super::coalesce::Webs;
 use super::liveness::{Liveness, Point};
 use super::parallel_move::Sequencer;
-use super::state::{Move, MoveKind, Place, Tables, Variable};
-use super::{Allocation, Edit, Location, Program, Role, VReg};
+use super::state::{Definition, Move, MoveKind, Place, Tables, Variable};
+use super::{Allocation, Edit, Location, Origin, Program, VReg};
+use crate::base::IndexVec;
 
 #[derive(Default)]
 pub struct Finisher {
@@ -34,38 +35,42 @@ impl Finisher {
         std::mem::swap(&mut out.registers, &mut tables.assigned);
         out.inst_count = program.insts.len();
         out.edits.clear();
+        // Each site notes where its edits end, as the start of the next. Those without any are filled in afterwards.
         out.edit_starts.clear();
+        out.edit_starts.resize(program.insts.len() + program.edges.len() + 1, 0);
+        self.sequencer.prepare(out.slots.len());
 
-        let mut moves = &tables.moves[..];
-        for inst in 0..program.insts.len() {
-            out.edit_starts.push(out.edits.len() as u32);
-            if inst > 0 && !out.slots.is_empty() {
-                store_results(program, tables, inst - 1, out);
-            }
-            for step in take_site(&mut moves, inst) {
-                let Some((from, to)) = resolve(step, tables, out) else { continue };
-                if step.kind == MoveKind::Together {
+        let Tables { moves, definitions, variables, .. } = tables;
+        moves.retain(|step| is_needed(step, variables));
+        if out.slots.is_empty() {
+            definitions.clear();
+        }
+        definitions.retain(|definition| is_stored_eagerly(&variables[definition.variable]));
+        let mut stores = &definitions[..];
+        for steps in moves.chunk_by(|a, b| a.site == b.site) {
+            let site = steps[0].site;
+            store_results(&mut stores, site, out);
+            for step in steps {
+                let [from, to] = [step.from, step.to].map(|place| match place {
+                    Place::Register(register) => Location::Register(register),
+                    Place::Home(variable) => out.homes[variable],
+                });
+                if step.is_parallel && steps.len() > 1 {
                     self.sequencer.add(from, to);
-                } else {
+                } else if from != to {
                     self.sequencer.flush(program, &mut out.edits);
                     out.edits.push(Edit::Move { from, to });
                 }
             }
             self.sequencer.flush(program, &mut out.edits);
+            out.edit_starts[site as usize + 1] = out.edits.len() as u32;
         }
-        let mut moves = &tables.edge_moves[..];
-        for edge in 0..program.edges.len() {
-            out.edit_starts.push(out.edits.len() as u32);
-            for (from, to) in take_site(&mut moves, edge).iter().filter_map(|step| resolve(step, tables, out)) {
-                self.sequencer.add(from, to);
-            }
-            self.sequencer.flush(program, &mut out.edits);
+        store_results(&mut stores, u32::MAX, out);
+        let mut latest = 0;
+        for start in &mut out.edit_starts {
+            latest = latest.max(*start);
+            *start = latest;
         }
-        out.edit_starts.push(out.edits.len() as u32);
-
-        let moved_to = out.edits.iter().flat_map(|edit| edit.locations()).filter_map(Location::register);
-        out.written = out.registers.iter().flatten().copied().chain(moved_to).collect();
-        program.insts.iter().for_each(|inst| out.written |= inst.clobbers);
     }
 
     /// Two variables share a slot when one's range ends before the other's starts.
@@ -81,7 +86,7 @@ impl Finisher {
         out.homes.as_vec_mut().extend(program.vregs.indices().map(Location::Constant));
         self.spilled.clear();
         for (vreg, variable) in tables.variables.entries() {
-            if variable.is_reloaded && !program.is_constant(vreg) {
+            if variable.is_reloaded & (variable.info.origin == Origin::Computed) {
                 self.spilled.push((liveness.segments(vreg)[0].start, vreg));
             }
         }
@@ -102,53 +107,34 @@ impl Finisher {
                 }
             };
             out.homes[variable] = Location::Slot(slot);
-            let end = liveness.segments(variable).last().map_or(start, |segment| segment.end);
-            slots.push(Reverse((end, slot)));
+            slots.push(Reverse((tables.variables[variable].end, slot)));
         }
-        if !out.slots.is_empty() {
-            for vreg in program.vregs.indices() {
-                out.homes[vreg] = out.homes[webs.variable(vreg)];
-            }
+        for &vreg in webs.followers() {
+            out.homes[vreg] = out.homes[webs.variable(vreg)];
         }
     }
 }
 
+/// Only a store may turn out not to be.
 #[inline]
-fn take_site<'a>(moves: &mut &'a [Move], site: usize) -> &'a [Move] {
-    let count = moves.iter().take_while(|step| step.site as usize == site).count();
-    let (taken, rest) = moves.split_at(count);
-    *moves = rest;
-    taken
-}
-
-/// A move's locations, unless it is a store that is not needed.
-fn resolve(step: &Move, tables: &Tables, out: &Allocation) -> Option<(Location, Location)> {
-    if let Place::Home(variable) = step.to {
-        let variable = &tables.variables[variable];
-        let is_needed = match step.kind {
-            MoveKind::Lazy => !is_stored_eagerly(variable),
-            MoveKind::Eager => is_stored_eagerly(variable),
-            MoveKind::Alone | MoveKind::Together => true,
-        };
-        if !is_needed || !variable.is_reloaded {
-            return None;
-        }
+fn is_needed(step: &Move, variables: &IndexVec<VReg, Variable>) -> bool {
+    let Place::Home(variable) = step.to else { return true };
+    let variable = &variables[variable];
+    match step.kind {
+        MoveKind::Lazy => variable.is_reloaded && !is_stored_eagerly(variable),
+        MoveKind::Eager => is_stored_eagerly(variable),
+        MoveKind::Always => variable.is_reloaded,
     }
-    let location = |place: Place| match place {
-        Place::Register(register) => Location::Register(register),
-        Place::Home(variable) => out.homes[variable],
-    };
-    Some((location(step.from), location(step.to)))
 }
 
-fn store_results(program: &Program, tables: &Tables, inst: usize, out: &mut Allocation) {
-    for index in program.insts[inst].operands.range() {
-        let mention = tables.mentions[index];
-        if mention.role.is_def()
-            && mention.role != Role::Param
-            && is_stored_eagerly(&tables.variables[mention.variable])
-        {
-            out.edits.push(Edit::Move { from: out.location(program, index), to: out.homes[mention.variable] });
-        }
+/// Stores the results of the instructions before `site`.
+#[inline]
+fn store_results(definitions: &mut &[Definition], site: u32, out: &mut Allocation) {
+    while let [Definition { inst, variable, register }, ref rest @ ..] = **definitions
+        && inst < site
+    {
+        out.edits.push(Edit::Move { from: Location::Register(register), to: out.homes[variable] });
+        out.edit_starts[inst as usize + 2] = out.edits.len() as u32;
+        *definitions = rest;
     }
 }

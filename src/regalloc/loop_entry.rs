@@ -1,11 +1,10 @@
 //! Decides what the registers hold at a loop's header: the variables that save the most by them, with room left for
 //! the loop's temporaries.
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
-use super::liveness::is_placed_by_move;
-use super::state::{OpenLoop, Walk};
-use super::{BlockId, Class, LoopSpan, Reg, RegSet, Role, Span, VReg};
+use super::state::{Mention, OpenLoop, Walk};
+use super::{BlockId, Class, LoopSpan, Origin, Reg, RegSet, Span, VReg};
 use crate::base::{Budget, IndexVec};
 
 /// A loop with more levels of loops inside it is entered like any join, which bounds how often code is looked at.
@@ -23,6 +22,26 @@ struct Candidate {
     /// Where it is on arrival.
     register: Option<Reg>,
     is_dirty: bool,
+}
+
+/// What it costs a loop's temporaries to lose a first register of some class, a second one, and so on.
+struct Crowding {
+    costs: [f32; Reg::COUNT / 2],
+    registers: usize,
+    most: f32,
+}
+
+impl Crowding {
+    /// Some code of the loop needs so many registers beside those of the header's variables.
+    fn add(&mut self, temporaries: usize, frequency: f32) {
+        self.costs[self.registers.saturating_sub(temporaries)..self.registers]
+            .iter_mut()
+            .for_each(|cost| *cost += frequency);
+    }
+
+    fn cost(&self, lost: usize) -> Option<f32> {
+        self.costs[..self.registers].get(lost).map(|cost| cost.min(self.most))
+    }
 }
 
 #[derive(Default)]
@@ -47,7 +66,7 @@ impl Walk<'_> {
             self.plan_loop(&mut planner, span, insts);
             self.tables.planner = planner;
         }
-        let tables = &mut *self.tables;
+        let tables = &mut self.tables;
         tables.open_loops.push(OpenLoop { header: self.block, insts, undo_mark: tables.former_favourites.len() });
         for (register, variable) in self.registers.iter() {
             tables.former_favourites.push((variable, tables.variables[variable].favourite.replace(register)));
@@ -65,14 +84,14 @@ impl Walk<'_> {
         let arrivals: f32 =
             self.program.incoming(block).filter(|edge| edge.from < block).map(|edge| edge.frequency).sum();
         let claimed = self.weigh_candidates(planner, span, arrivals);
-        self.registers.occupied.iter().for_each(|register| self.release(register));
+        self.release_all(self.registers.occupied);
 
         let crowding = self.crowding(planner, span);
         let mut admitted = [0; 2];
         planner.candidates.sort_by(|a, b| b.benefit.total_cmp(&a.benefit));
         planner.candidates.retain_mut(|candidate| {
             let class = self.program.vregs[candidate.variable].class as usize;
-            let admits = crowding[class].get(admitted[class]).is_some_and(|&cost| candidate.benefit > cost);
+            let admits = crowding[class].cost(admitted[class]).is_some_and(|cost| candidate.benefit > cost);
             if admits {
                 let crossed = self.calls_crossed(candidate.variable, insts, 256);
                 candidate.call_cost = if candidate.is_written { 2.0 * crossed } else { crossed };
@@ -127,84 +146,99 @@ impl Walk<'_> {
 
     /// Lists the variables that are live at the header and either used in the loop or in a register now. Gives the
     /// registers that the loop's instructions, calls aside, often claim.
-    fn weigh_candidates(&self, planner: &mut LoopPlanner, span: LoopSpan, arrivals: f32) -> RegSet {
-        let LoopPlanner { candidates, index_of, .. } = planner;
-        candidates.clear();
-        let mut note = |variable: VReg, benefit: f32, is_written: bool| {
-            if index_of[variable].is_none() && self.is_live_in(variable, self.block) {
-                let register = self.tables.variables[variable].register;
-                let is_dirty = register.is_some_and(|register| self.registers.dirty.contains(register));
-                // A variable that is not in a register yet must earn its load.
-                let benefit = if register.is_some() { arrivals } else { -arrivals };
-                index_of[variable] = Some(candidates.len() as u32);
-                candidates.push(Candidate { variable, benefit, call_cost: 0.0, is_written, register, is_dirty });
-            }
-            if let Some(index) = index_of[variable] {
-                candidates[index as usize].benefit += benefit;
-                candidates[index as usize].is_written |= is_written;
-            }
-        };
-        self.registers.iter().for_each(|(_, variable)| note(variable, 0.0, false));
+    fn weigh_candidates(&mut self, planner: &mut LoopPlanner, span: LoopSpan, arrivals: f32) -> RegSet {
+        let (program, inside) = (self.program, self.block.index()..span.end as usize);
+        planner.candidates.clear();
+        for register in self.registers.occupied.iter() {
+            self.weigh(planner, self.registers.occupant(register), arrivals, 0.0, false);
+        }
         let mut claimed = RegSet::EMPTY;
-        for id in (self.block.index()..span.end as usize).map(BlockId::new) {
-            let block = &self.program.blocks[id];
-            for inst in &self.program.insts[block.insts.start as usize + 1..block.insts.end as usize] {
-                if block.frequency > 0.2 * self.frequency && !self.program.is_call(inst) {
+        for block in inside.clone().map(|index| &program.blocks[BlockId::new(index)]) {
+            let is_frequent = block.frequency > 0.2 * self.frequency;
+            for inst in &program.insts[block.insts.start as usize + 1..block.insts.end as usize] {
+                if is_frequent && !program.is_call(inst) {
                     claimed |= inst.claims;
                 }
-                for mention in &self.tables.mentions[inst.operands.range()] {
-                    let weight = match (self.program.is_constant(mention.variable), mention.role) {
-                        (_, Role::Pass) => continue,
-                        (true, role) if is_placed_by_move(role) => continue,
-                        (true, _) => 0.6,
-                        (false, role) if role.is_def() => 1.5,
-                        (false, _) => 1.0,
+                for index in inst.operands.start..inst.uses.end {
+                    let (Mention { variable, role, .. }, is_def) =
+                        (self.tables.mentions[index as usize], index < inst.uses.start);
+                    let weight = match self.tables.variables[variable].info.origin {
+                        Origin::Computed => {
+                            if is_def {
+                                1.5
+                            } else {
+                                1.0
+                            }
+                        }
+                        _ if role.is_placed_by_move() => continue,
+                        _ => 0.6,
                     };
-                    note(mention.variable, weight * block.frequency, mention.role.is_def());
+                    self.weigh(planner, variable, arrivals, weight * block.frequency, is_def);
                 }
             }
-            for edge in &self.program.edges[block.edges.range()] {
-                let stays_inside = (self.block.index()..span.end as usize).contains(&edge.to.index());
-                for (param, arg) in self.program.bindings(edge).filter(|_| stays_inside) {
-                    let (param, arg) = (self.webs.variable(param), self.webs.variable(arg));
-                    if param != arg {
-                        note(param, edge.frequency, true);
-                        note(arg, if self.program.is_constant(arg) { 0.0 } else { edge.frequency }, false);
-                    }
+            for index in block.edges.range() {
+                let edge = &program.edges[index];
+                for &(param, arg) in self.webs.copies_on(index).iter().filter(|_| inside.contains(&edge.to.index())) {
+                    self.weigh(planner, param, arrivals, edge.frequency, true);
+                    self.weigh(
+                        planner,
+                        arg,
+                        arrivals,
+                        if program.is_constant(arg) { 0.0 } else { edge.frequency },
+                        false,
+                    );
                 }
             }
         }
-        candidates.iter().for_each(|candidate| index_of[candidate.variable] = None);
+        planner.candidates.iter().for_each(|candidate| planner.index_of[candidate.variable] = None);
         claimed
     }
 
-    /// For each class, what it costs the loop's temporaries to lose a first register, a second one, and so on.
-    fn crowding(&self, planner: &LoopPlanner, span: LoopSpan) -> [SmallVec<[f32; 16]>; 2] {
-        [Class::Integer, Class::Float].map(|class| {
-            let count = (self.program.allocatable & RegSet::class(class)).len();
-            let mut costs: SmallVec<[f32; 16]> = smallvec![0.0; count];
-            let at_header = planner.pressure[self.inst as usize + 1][class as usize];
-            let mut index = self.block.index();
-            while index < span.end as usize {
-                let (id, block) = (BlockId::new(index), &self.program.blocks[BlockId::new(index)]);
-                // An inner loop makes room for itself once each time that it is entered.
-                let (insts, frequency, next) = match block.heads.filter(|_| id != self.block) {
-                    Some(inner) => {
-                        let arrivals =
-                            self.program.incoming(id).filter(|edge| edge.from < id).map(|edge| edge.frequency);
-                        (self.program.loop_insts(id, inner), arrivals.sum(), inner.end as usize)
-                    }
-                    None => (block.insts, block.frequency, index + 1),
-                };
-                let peak = planner.pressure[insts.range()].iter().map(|live| live[class as usize]).max().unwrap_or(0);
+    /// Adds to what a register would save a variable, if that is live at the header.
+    #[inline(always)]
+    fn weigh(&mut self, planner: &mut LoopPlanner, variable: VReg, arrivals: f32, benefit: f32, is_written: bool) {
+        if let Some(index) = planner.index_of[variable] {
+            let candidate = &mut planner.candidates[index as usize];
+            candidate.benefit += benefit;
+            candidate.is_written |= is_written;
+        } else if self.is_live_after(variable) {
+            let register = self.tables.variables[variable].register;
+            let is_dirty = register.is_some_and(|register| self.registers.dirty.contains(register));
+            // A variable that is not in a register yet must earn its load.
+            let benefit = benefit + if register.is_some() { arrivals } else { -arrivals };
+            planner.index_of[variable] = Some(planner.candidates.len() as u32);
+            planner.candidates.push(Candidate { variable, benefit, call_cost: 0.0, is_written, register, is_dirty });
+        }
+    }
+
+    /// For each class.
+    fn crowding(&self, planner: &LoopPlanner, span: LoopSpan) -> [Crowding; 2] {
+        let mut crowding = [Class::Integer, Class::Float].map(|class| Crowding {
+            costs: Default::default(),
+            registers: (self.program.allocatable & RegSet::class(class)).len(),
+            most: 1.2 * self.frequency,
+        });
+        let at_header = planner.pressure[self.inst as usize + 1];
+        let mut index = self.block.index();
+        while index < span.end as usize {
+            let (id, block) = (BlockId::new(index), &self.program.blocks[BlockId::new(index)]);
+            // An inner loop makes room for itself once each time that it is entered.
+            let (insts, frequency, next) = match block.heads.filter(|_| id != self.block) {
+                Some(inner) => {
+                    let arrivals = self.program.incoming(id).filter(|edge| edge.from < id).map(|edge| edge.frequency);
+                    (self.program.loop_insts(id, inner), arrivals.sum(), inner.end as usize)
+                }
+                None => (block.insts, block.frequency, index + 1),
+            };
+            let pressures = planner.pressure[insts.range()].iter();
+            let peak = pressures.fold(at_header, |peak, live| [peak[0].max(live[0]), peak[1].max(live[1])]);
+            for (class, crowding) in crowding.iter_mut().enumerate() {
                 // One more register serves for reloading whatever stays in memory.
-                let temporaries = (peak - at_header).max(0) as usize + 1;
-                costs[count.saturating_sub(temporaries)..].iter_mut().for_each(|cost| *cost += frequency);
-                index = next;
+                crowding.add((peak[class] - at_header[class]) as usize + 1, frequency);
             }
-            costs.iter_mut().for_each(|cost| *cost = cost.min(1.2 * self.frequency));
-            costs
-        })
+            index = next;
+        }
+        crowding
     }
 
     fn measure_pressure(&self, planner: &mut LoopPlanner) {

@@ -4,8 +4,9 @@
 //! 2. [`coalesce`] unites a block parameter with those of its arguments that are never live at the same time. Each such
 //!    web, and each other virtual register, is a *variable*. A variable has one stack slot and a favourite register.
 //! 3. [`assign`] walks the blocks once, in order, and tracks which variable each register holds. A live variable that is
-//!    in no register is in its slot. When registers run out, the one that is needed last is evicted. A call moves what
-//!    lives across it to callee-saved registers, or else to memory. Constants are made again instead of being spilled.
+//!    in no register is in its slot. When registers run out, the one that [`lookahead`] found to be needed last is evicted.
+//!    A call moves what lives across it to callee-saved registers, or else to memory. Constants are made again instead of
+//!    being spilled.
 //! 4. [`entry`] decides what the registers hold when a block starts. A join follows its likeliest predecessor, so cold
 //!    paths pay for their own calls. At a loop's header, [`loop_entry`] weighs every variable that the loop uses.
 //! 5. [`edges`] adds the moves that turn each predecessor's last state into its successor's first.
@@ -20,11 +21,14 @@ mod checker;
 mod choose;
 mod coalesce;
 mod contents;
+mod dataflow;
 mod edges;
 mod entry;
 mod finish;
 mod liveness;
+mod lookahead;
 mod loop_entry;
+mod occurrences;
 mod parallel_move;
 mod program;
 mod register;
@@ -88,25 +92,56 @@ pub struct Allocation {
     pub written: RegSet,
 }
 
+/// One instruction's operands, with their registers.
+#[derive(Clone, Copy, Default)]
+pub struct PlacedOperands<'a> {
+    operands: &'a [Operand],
+    registers: &'a [Option<Reg>],
+}
+
+impl PlacedOperands<'_> {
+    /// The register that the allocator chose, unless the operand is read from its home. It is one place, however often the
+    /// virtual register is an operand.
+    #[inline(always)]
+    pub fn register_of(self, vreg: VReg) -> Option<Reg> {
+        let mut placed = self.operands.iter().zip(self.registers);
+        let found = placed.find(|(operand, _)| operand.vreg == vreg && operand.role.fixed().is_none());
+        *found.expect("an operation lists all its operands").1
+    }
+}
+
 impl Allocation {
     #[inline]
     pub fn location(&self, program: &Program, operand: usize) -> Location {
         self.registers[operand].map_or_else(|| self.homes[program.operands[operand].vreg], Location::Register)
     }
 
-    /// Where the allocator put a virtual register for an instruction. It is one place, however often it is an operand.
-    #[inline(always)]
-    pub fn location_of(&self, program: &Program, inst: usize, vreg: VReg) -> Location {
-        let is_it = |operand: &Operand| operand.vreg == vreg && operand.role.fixed().is_none();
-        let index = program.operands_of(inst).iter().position(is_it).expect("an operation lists all its operands");
-        self.registers[program.insts[inst].operands.start as usize + index]
-            .map_or_else(|| self.homes[vreg], Location::Register)
+    #[inline]
+    pub fn operands<'a>(&'a self, program: &'a Program, inst: &Inst) -> PlacedOperands<'a> {
+        let range = inst.operands.range();
+        PlacedOperands { operands: &program.operands[range.clone()], registers: &self.registers[range] }
+    }
+
+    /// Where a virtual register is when it is in no register.
+    #[inline]
+    pub fn home(&self, vreg: VReg) -> Location {
+        self.homes[vreg]
     }
 
     /// The edits that come before any of these instructions.
     #[inline]
     pub fn edits_before(&self, insts: Range<usize>) -> &[Edit] {
         &self.edits[self.edit_starts[insts.start] as usize..self.edit_starts[insts.end] as usize]
+    }
+
+    #[inline]
+    pub fn count_edits_before(&self, insts: Range<usize>) -> usize {
+        (self.edit_starts[insts.end] - self.edit_starts[insts.start]) as usize
+    }
+
+    #[inline]
+    pub fn count_edits_on(&self, edge: usize) -> usize {
+        self.count_edits_before(self.inst_count + edge..self.inst_count + edge + 1)
     }
 
     /// The edits that must run when, and only when, an edge is taken.
@@ -130,9 +165,10 @@ impl Allocator {
     pub fn allocate(&mut self, program: &Program) -> &Allocation {
         self.liveness.compute(program);
         self.webs.compute(program, &mut self.liveness);
-        let mut walk = state::Walk::new(program, &self.liveness, &self.webs, &mut self.tables);
+        let mut walk = state::Walk::new(program, &self.liveness, &self.webs, std::mem::take(&mut self.tables));
         walk.assign_all();
         walk.connect_edges();
+        (self.allocation.written, self.tables) = (walk.used | walk.claimed, walk.tables);
         self.finisher.finish(program, &self.liveness, &self.webs, &mut self.tables, &mut self.allocation);
         &self.allocation
     }

@@ -1,87 +1,97 @@
 //! Orders moves that must seem to happen at once.
 
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{Class, Edit, Location, Program, Reg};
 
+/// One node stands for every constant, since nothing overwrites those. The registers come before it, the slots after.
+const CONSTANTS: u32 = Reg::COUNT as u32;
+
+/// A location.
 #[derive(Clone, Copy, Default)]
 struct Node {
-    /// Where its new value comes from, until it has it.
-    source: Option<Location>,
+    /// The move that gives it its new value, until it has it.
+    writer: Option<u32>,
     /// How many moves have yet to read its old value.
     readers: u32,
 }
 
+#[derive(Clone, Copy)]
+struct Move {
+    from: Location,
+    to: Location,
+    /// Their nodes.
+    source: u32,
+    target: u32,
+}
+
 #[derive(Default)]
 pub struct Sequencer {
-    moves: Vec<(Location, Location)>,
-    registers: [Node; Reg::COUNT],
-    slots: FxHashMap<u32, Node>,
-    /// Stands for every constant, since nothing overwrites those.
-    constants: Node,
+    moves: Vec<Move>,
+    nodes: Vec<Node>,
+}
+
+#[inline]
+fn node_of(location: Location) -> u32 {
+    match location {
+        Location::Register(register) => register.index() as u32,
+        Location::Constant(_) => CONSTANTS,
+        Location::Slot(slot) => CONSTANTS + 1 + slot,
+    }
 }
 
 impl Sequencer {
+    pub fn prepare(&mut self, slot_count: usize) {
+        self.nodes.resize(node_of(Location::Slot(slot_count as u32)) as usize, Node::default());
+    }
+
     /// No two moves may have one destination.
     #[inline]
     pub fn add(&mut self, from: Location, to: Location) {
-        if from != to {
-            self.moves.push((from, to));
+        let (source, target) = (node_of(from), node_of(to));
+        if source != target {
+            self.nodes[source as usize].readers += 1;
+            self.nodes[target as usize].writer = Some(self.moves.len() as u32);
+            self.moves.push(Move { from, to, source, target });
         }
     }
 
     #[inline]
     pub fn flush(&mut self, program: &Program, edits: &mut Vec<Edit>) {
-        match self.moves[..] {
-            [] => {}
-            [(from, to)] => {
-                edits.push(Edit::Move { from, to });
-                self.moves.clear();
-            }
-            _ => self.sequence(program.scratch.expect("a program names its scratch register"), edits),
-        }
-    }
-
-    fn node(&mut self, location: Location) -> &mut Node {
-        match location {
-            Location::Register(register) => &mut self.registers[register.index()],
-            Location::Slot(slot) => self.slots.entry(slot).or_default(),
-            Location::Constant(_) => &mut self.constants,
+        if !self.moves.is_empty() {
+            self.sequence(program.scratch.expect("a program names its scratch register"), edits);
         }
     }
 
     fn sequence(&mut self, scratch: Reg, edits: &mut Vec<Edit>) {
-        let mut moves = std::mem::take(&mut self.moves);
-        for &(from, to) in &moves {
-            self.node(from).readers += 1;
-            self.node(to).source = Some(from);
-        }
+        let mut left = self.moves.len();
         // A move may go once nothing needs what it overwrites, which may in turn free its own source.
-        for &(_, mut to) in &moves {
-            while self.node(to).readers == 0
-                && let Some(from) = self.node(to).source.take()
+        for step in &self.moves {
+            let mut node = &mut self.nodes[step.target as usize];
+            while node.readers == 0
+                && let Some(writer) = node.writer.take()
             {
+                let Move { from, to, source, .. } = self.moves[writer as usize];
                 edits.push(Edit::Move { from, to });
-                self.node(from).readers -= 1;
-                to = from;
+                left -= 1;
+                node = &mut self.nodes[source as usize];
+                node.readers -= 1;
             }
         }
-        for (_, to) in moves.drain(..) {
-            if self.node(to).source.is_some() {
-                self.rotate(to, scratch, edits);
+        if left > 0 {
+            for index in 0..self.moves.len() {
+                self.rotate(self.moves[index].target, scratch, edits);
             }
         }
-        self.moves = moves;
+        self.moves.clear();
     }
 
-    /// Performs the cycle of moves that `first` is on.
-    fn rotate(&mut self, first: Location, scratch: Reg, edits: &mut Vec<Edit>) {
+    /// Performs the cycle of moves that a node is on, if it still is on one.
+    fn rotate(&mut self, mut node: u32, scratch: Reg, edits: &mut Vec<Edit>) {
         let mut cycle: SmallVec<[Location; 8]> = SmallVec::new();
-        let mut location = first;
-        while let Some(source) = std::mem::take(self.node(location)).source {
-            cycle.push(location);
-            location = source;
+        while let Some(writer) = std::mem::take(&mut self.nodes[node as usize]).writer {
+            cycle.push(self.moves[writer as usize].to);
+            node = self.moves[writer as usize].source;
         }
         let integer = |location: &Location| match *location {
             Location::Register(register) if register.class() == Class::Integer => Some(register),
@@ -100,6 +110,7 @@ impl Sequencer {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use rustc_hash::FxHashMap;
 
     use super::super::VReg;
     use super::*;
@@ -125,6 +136,7 @@ mod tests {
         #[test]
         fn every_destination_gets_its_sources_old_value(rounds in prop::collection::vec(sources(), 1..4)) {
             let mut sequencer = Sequencer::default();
+            sequencer.prepare(PLACES);
             for sources in rounds {
                 let mut edits = Vec::new();
                 sources.iter().enumerate().for_each(|(to, &from)| sequencer.add(location(from), location(to)));

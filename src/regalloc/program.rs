@@ -1,8 +1,8 @@
 //! What the allocator sees of a function.
 //!
 //! Blocks are in an order where each comes after its dominators and one predecessor, and where a loop is one stretch.
-//! A block's first instruction is its label, which defines its parameters. Its last is its terminator, whose operands
-//! end with the arguments of its edges.
+//! A block's first instruction is its label, which defines its parameters. Its last is its terminator, which passes the
+//! arguments of its edges.
 
 use std::ops::Range;
 
@@ -35,6 +35,10 @@ impl Span {
 
     pub fn len(self) -> usize {
         (self.end - self.start) as usize
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.start == self.end
     }
 }
 
@@ -87,10 +91,10 @@ impl Role {
         matches!(self, Role::Def | Role::EarlyDef | Role::FixedDef(_) | Role::Param)
     }
 
-    /// Whether the instruction reads it from a place of the allocator's choosing.
+    /// Whether it costs a move anyway, so that a constant gains nothing from being in a register.
     #[inline]
-    pub fn is_free_use(self) -> bool {
-        matches!(self, Role::Use | Role::LateUse | Role::Any | Role::LateAny | Role::Commuted | Role::Source)
+    pub fn is_placed_by_move(self) -> bool {
+        matches!(self, Role::Pass | Role::FixedUse(_) | Role::Source)
     }
 
     #[inline]
@@ -125,11 +129,25 @@ pub struct Operand {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Inst {
+    /// Its results, then its `uses`, and then its edges' arguments.
     pub operands: Span,
+    pub uses: Span,
     /// What it destroys, its fixed results included. No operand of the allocator's choosing is put there.
     pub clobbers: RegSet,
     /// The clobbers and the registers of its fixed operands.
     pub claims: RegSet,
+}
+
+impl Inst {
+    #[inline]
+    pub fn defs(&self) -> Span {
+        Span { start: self.operands.start, end: self.uses.start }
+    }
+
+    #[inline]
+    pub fn args(&self) -> Span {
+        Span { start: self.uses.end, end: self.operands.end }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -208,7 +226,12 @@ impl Program {
 
     #[inline]
     pub fn incoming(&self, block: BlockId) -> impl Iterator<Item = &Edge> + Clone {
-        self.incoming[self.blocks[block].incoming.range()].iter().map(|&edge| &self.edges[edge as usize])
+        self.incoming_indices(block).iter().map(|&edge| &self.edges[edge as usize])
+    }
+
+    #[inline]
+    pub fn incoming_indices(&self, block: BlockId) -> &[u32] {
+        &self.incoming[self.blocks[block].incoming.range()]
     }
 
     #[inline]

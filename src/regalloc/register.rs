@@ -72,6 +72,11 @@ impl RegSet {
         self.0 |= 1 << register.0;
     }
 
+    /// Decides without a branch.
+    pub fn insert_if(&mut self, condition: bool, register: Reg) {
+        self.0 |= u32::from(condition) << register.0;
+    }
+
     pub fn remove(&mut self, register: Reg) {
         self.0 &= !(1 << register.0);
     }
@@ -90,6 +95,12 @@ impl RegSet {
             self.0 &= self.0 - 1;
             Some(register)
         })
+    }
+
+    pub fn filter(self, mut keeps: impl FnMut(Reg) -> bool) -> Self {
+        let mut kept = Self::EMPTY;
+        self.iter().for_each(|register| kept.insert_if(keeps(register), register));
+        kept
     }
 
     /// Narrows the set to those in `better`, unless that would leave none.

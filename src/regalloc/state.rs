@@ -1,10 +1,9 @@
 //! What the walk over the blocks knows, and the primitive steps that change it.
 
 use super::coalesce::Webs;
-use super::edges::Expected;
-use super::liveness::{Liveness, Point};
+use super::liveness::{Cursor, Liveness, Point};
 use super::loop_entry::LoopPlanner;
-use super::{BlockId, Program, Reg, RegSet, Role, Span, VReg};
+use super::{BlockId, Program, Reg, RegSet, Role, Span, VReg, VRegInfo};
 use crate::base::IndexVec;
 
 /// The index of the next use when there is none.
@@ -38,6 +37,11 @@ impl Registers {
     pub fn iter(&self) -> impl Iterator<Item = (Reg, VReg)> {
         self.occupied.iter().map(|register| (register, self.occupant(register)))
     }
+
+    #[inline]
+    pub fn find(&self, variable: VReg) -> Option<Reg> {
+        self.occupied.iter().find(|&register| self.occupant(register) == variable)
+    }
 }
 
 /// A location before slots are numbered.
@@ -50,9 +54,7 @@ pub enum Place {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MoveKind {
-    Alone,
-    /// Simultaneous with its neighbours of this kind.
-    Together,
+    Always,
     /// A store at an eviction, which goes if the variable is stored at its definitions.
     Lazy,
     /// A store at a definition, which goes if the variable is stored at its evictions.
@@ -61,11 +63,21 @@ pub enum MoveKind {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Move {
-    /// The instruction that it comes before, or the edge that it is on.
+    /// The instruction that it comes before, or the number of instructions plus the edge that it is on.
     pub site: u32,
     pub from: Place,
     pub to: Place,
     pub kind: MoveKind,
+    /// Whether it is simultaneous with its neighbours that are.
+    pub is_parallel: bool,
+}
+
+/// A result, which is stored after its instruction if its variable turns out to be stored at its definitions.
+#[derive(Clone, Copy)]
+pub struct Definition {
+    pub inst: u32,
+    pub variable: VReg,
+    pub register: Reg,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -77,8 +89,12 @@ pub enum Hint {
     Like(VReg),
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct Variable {
+    pub info: VRegInfo,
+    /// How far the walk has come in its live range, and where that ends.
+    pub cursor: Cursor,
+    pub end: Point,
     pub register: Option<Reg>,
     /// Where the enclosing loop's header has it, or else where it was first put.
     pub favourite: Option<Reg>,
@@ -92,13 +108,22 @@ pub struct Variable {
     pub is_reloaded: bool,
 }
 
-/// An operand, as a variable.
+/// A result or a use, as a variable.
 #[derive(Clone, Copy)]
 pub struct Mention {
     pub variable: VReg,
     pub role: Role,
-    /// The next instruction that reads the variable.
+    /// For a use, the next instruction that reads the variable.
     pub next_use: u32,
+}
+
+/// What lies between an instruction and the end of the linear order, itself included.
+#[derive(Clone, Copy)]
+pub struct Ahead {
+    /// The total frequency of the calls.
+    pub calls: f64,
+    /// The first instruction that claims registers.
+    pub next_claim: u32,
 }
 
 /// A loop that the walk is in.
@@ -116,31 +141,37 @@ pub struct Tables {
     pub mentions: Vec<Mention>,
     /// The register that each operand got.
     pub assigned: Vec<Option<Reg>>,
+    /// By site.
     pub moves: Vec<Move>,
-    pub edge_moves: Vec<Move>,
+    pub definitions: Vec<Definition>,
+    /// The parallel move that is being put together.
+    pub transfers: Vec<(Place, Reg)>,
+    /// Up to date for the blocks that the walk has entered, if they are joins or headers, or have parameters.
     pub entries: IndexVec<BlockId, Registers>,
+    /// Up to date for the blocks that the walk has left, if they have edges.
     pub exits: IndexVec<BlockId, Registers>,
-    /// The total frequency of the calls before each instruction.
-    pub calls_before: Vec<f64>,
-    /// For each instruction, the first one from it on that claims registers.
-    pub next_claim: Vec<u32>,
+    /// For each instruction, and for the end.
+    pub ahead: Vec<Ahead>,
     pub open_loops: Vec<OpenLoop>,
     pub former_favourites: Vec<(VReg, Option<Reg>)>,
     pub planner: LoopPlanner,
-    pub expected: IndexVec<VReg, Expected>,
 }
 
 pub struct Walk<'a> {
     pub program: &'a Program,
     pub liveness: &'a Liveness,
     pub webs: &'a Webs,
-    pub tables: &'a mut Tables,
+    pub tables: Tables,
     pub registers: Registers,
     pub block: BlockId,
+    /// The instruction after the block's last.
+    pub block_end: u32,
     pub inst: u32,
     pub frequency: f32,
-    /// The callee-saved registers that the function already pays for.
-    pub saved: RegSet,
+    /// The registers that have held a variable. The function already pays for those that are callee-saved.
+    pub used: RegSet,
+    /// Those that any instruction has claimed.
+    pub claimed: RegSet,
     /// The registers that the innermost loop's header fills.
     pub reserved: RegSet,
 }
@@ -151,10 +182,22 @@ pub fn cost(frequency: f32) -> f32 {
 }
 
 impl<'a> Walk<'a> {
-    pub fn new(program: &'a Program, liveness: &'a Liveness, webs: &'a Webs, tables: &'a mut Tables) -> Self {
+    pub fn new(program: &'a Program, liveness: &'a Liveness, webs: &'a Webs, mut tables: Tables) -> Self {
         tables.prepare(program, liveness, webs);
-        let (registers, block, none) = (Registers::default(), BlockId::new(0), RegSet::EMPTY);
-        Self { program, liveness, webs, tables, registers, block, inst: 0, frequency: 1.0, saved: none, reserved: none }
+        Self {
+            program,
+            liveness,
+            webs,
+            tables,
+            registers: Registers::default(),
+            block: BlockId::new(0),
+            block_end: 0,
+            inst: 0,
+            frequency: 1.0,
+            used: RegSet::EMPTY,
+            claimed: RegSet::EMPTY,
+            reserved: RegSet::EMPTY,
+        }
     }
 
     #[inline]
@@ -178,10 +221,8 @@ impl<'a> Walk<'a> {
         self.registers.occupants[register.index()] = variable;
         self.registers.occupied.insert(register);
         self.tables.variables[variable].register = Some(register);
-        if self.program.callee_saved.contains(register) {
-            self.saved.insert(register);
-            self.registers.is_framed = true;
-        }
+        self.used.insert(register);
+        self.registers.is_framed |= self.program.callee_saved.contains(register);
     }
 
     /// Forgets an occupied register's contents.
@@ -190,6 +231,15 @@ impl<'a> Walk<'a> {
         self.tables.variables[self.registers.occupant(register)].register = None;
         self.registers.occupied.remove(register);
         self.registers.dirty.remove(register);
+    }
+
+    #[inline]
+    pub fn release_all(&mut self, registers: RegSet) {
+        for register in registers.iter() {
+            self.tables.variables[self.registers.occupant(register)].register = None;
+        }
+        self.registers.occupied = self.registers.occupied - registers;
+        self.registers.dirty = self.registers.dirty - registers;
     }
 
     /// Frees a register whose variable is still needed.
@@ -202,16 +252,15 @@ impl<'a> Walk<'a> {
         self.release(register);
     }
 
+    /// Adds a move of its own before the current instruction.
     pub fn push_move(&mut self, from: Place, to: Place, kind: MoveKind) {
-        self.tables.moves.push(Move { site: self.inst, from, to, kind });
+        self.tables.moves.push(Move { site: self.inst, from, to, kind, is_parallel: false });
     }
 
-    /// Makes `registers` the current state.
-    pub fn restore(&mut self, registers: Registers) {
-        for (_, variable) in self.registers.iter() {
-            self.tables.variables[variable].register = None;
-        }
-        self.registers = registers;
+    /// Makes the state at the end of a block the current one.
+    pub fn resume(&mut self, block: BlockId) {
+        self.release_all(self.registers.occupied);
+        self.registers = self.tables.exits[block];
         for (register, variable) in self.registers.iter() {
             self.tables.variables[variable].register = Some(register);
         }
@@ -219,102 +268,43 @@ impl<'a> Walk<'a> {
 
     /// Whether a variable is live after the current instruction has read its operands.
     #[inline]
-    pub fn outlives(&self, variable: VReg) -> bool {
-        self.liveness.is_live(variable, Point::during(self.inst))
+    pub fn outlives(&mut self, variable: VReg) -> bool {
+        self.is_live(variable, Point::during(self.inst))
+    }
+
+    /// Whether a variable is live after the current instruction. At a label, that is whether it is live in the block.
+    #[inline]
+    pub fn is_live_after(&mut self, variable: VReg) -> bool {
+        self.is_live(variable, Point::before(self.inst + 1))
     }
 
     #[inline]
-    pub fn is_live_in(&self, variable: VReg, block: BlockId) -> bool {
-        self.liveness.is_live(variable, Point::before(self.program.blocks[block].insts.start + 1))
+    fn is_live(&mut self, variable: VReg, point: Point) -> bool {
+        let is_live = self.liveness.advance(&mut self.tables.variables[variable].cursor, point);
+        debug_assert_eq!(is_live, self.liveness.is_live(variable, point));
+        is_live
     }
 
-    /// How often a variable lives across a call among some instructions, going by its first `most` segments there.
+    /// Whether there is a call from the current instruction up to `end`.
+    #[inline]
+    pub fn meets_call(&self, end: u32) -> bool {
+        self.tables.ahead[self.inst as usize].calls > self.tables.ahead[end as usize].calls
+    }
+
+    /// How often a variable lives across a call among some instructions that are still to come, going by its first `most`
+    /// segments there.
     pub fn calls_crossed(&self, variable: VReg, insts: Span, most: usize) -> f32 {
         let (start, end) = (Point::before(insts.start), Point::before(insts.end));
-        let before = |point: Point| self.tables.calls_before[point.clamp(start, end).next_inst()];
-        let segments = self.liveness.segments_from(variable, start).iter().take(most);
-        let inside = segments.take_while(|segment| segment.start < end);
-        inside.map(|segment| before(segment.end) - before(segment.start)).sum::<f64>() as f32
-    }
-}
-
-impl Tables {
-    /// Looks at the function backwards, for next uses and hints.
-    fn prepare(&mut self, program: &Program, liveness: &Liveness, webs: &Webs) {
-        let fresh = Variable {
-            register: None,
-            favourite: None,
-            hint: Hint::None,
-            next_use: NEVER,
-            eager_cost: 0.0,
-            lazy_cost: 0.0,
-            is_reloaded: false,
-        };
-        self.variables.reset(fresh, program.vregs.len());
-        self.mentions.clear();
-        self.mentions.extend(program.operands.iter().map(|operand| Mention {
-            variable: webs.variable(operand.vreg),
-            role: operand.role,
-            next_use: NEVER,
-        }));
-        self.assigned.clear();
-        self.assigned.resize(program.operands.len(), None);
-        self.moves.clear();
-        self.edge_moves.clear();
-        self.entries.as_vec_mut().clear();
-        self.exits.as_vec_mut().clear();
-        self.open_loops.clear();
-        self.former_favourites.clear();
-        self.planner.forget();
-        self.count_calls(program);
-
-        for edge in program.edges.iter().filter(|edge| edge.args.len() > 0) {
-            for (param, arg) in program.bindings(edge) {
-                let (param, arg) = (webs.variable(param), webs.variable(arg));
-                if param != arg && !program.is_constant(arg) {
-                    self.variables[arg].hint = Hint::Like(param);
-                }
+        let calls_after = |point: Point| self.tables.ahead[point.next_inst()].calls;
+        let (mut total, mut left) = (0.0, most);
+        for segment in self.liveness.ahead_of(self.tables.variables[variable].cursor) {
+            if segment.start >= end || left == 0 {
+                break;
+            } else if segment.end > start {
+                total += calls_after(segment.start.max(start)) - calls_after(segment.end.min(end));
+                left -= 1;
             }
         }
-        self.next_claim.resize(program.insts.len() + 1, NEVER);
-        self.next_claim[program.insts.len()] = NEVER;
-        for (index, inst) in program.insts.iter().enumerate().rev() {
-            self.next_claim[index] = if inst.claims.is_empty() { self.next_claim[index + 1] } else { index as u32 };
-            let mentions = &mut self.mentions[inst.operands.range()];
-            for mention in mentions.iter_mut() {
-                mention.next_use = self.variables[mention.variable].next_use;
-            }
-            for mention in mentions.iter().filter(|mention| !mention.role.is_def() && mention.role != Role::Pass) {
-                let variable = &mut self.variables[mention.variable];
-                variable.next_use = index as u32;
-                match mention.role {
-                    Role::FixedUse(register) => variable.hint = Hint::Register(register),
-                    Role::Source | Role::Commuted
-                        if !liveness.is_live(mention.variable, Point::during(index as u32)) =>
-                    {
-                        let result = mentions[0].variable;
-                        let is_taken = |other: &Mention| !other.role.is_def() && other.variable == result;
-                        if result != mention.variable && !mentions.iter().any(is_taken) {
-                            variable.hint = Hint::Like(result);
-                        }
-                    }
-                    _ => {}
-                }
-            }
-        }
-    }
-
-    fn count_calls(&mut self, program: &Program) {
-        self.calls_before.clear();
-        let mut total = 0.0;
-        for block in program.blocks.iter() {
-            for inst in &program.insts[block.insts.range()] {
-                self.calls_before.push(total);
-                if program.is_call(inst) {
-                    total += f64::from(block.frequency);
-                }
-            }
-        }
-        self.calls_before.push(total);
+        total as f32
     }
 }

@@ -76,8 +76,10 @@ impl Supply {
     }
 
     /// Takes registers for all of a value, or none.
+    #[inline(always)]
     fn place(&mut self, module: &Module, ty: AbiType) -> Option<Passing> {
         match ty {
+            AbiType::Scalar(Type::I32 | Type::I64) => self.take(Class::Integer).map(Passing::Register),
             AbiType::Scalar(Type::F80) => None,
             AbiType::Environment => Some(Passing::Register(RAX)),
             AbiType::Aggregate(id) => self.place_pieces(&module.aggregates[id]),
@@ -120,13 +122,11 @@ fn popped(signature: &Signature, stack_size: u64, stack_align: u32) -> Result<u1
 impl Convention {
     pub fn new(module: &Module, signature: &Signature) -> Result<Self> {
         let mut supply = Supply { integers: &INTEGER_RESULTS, floats: &FLOAT_RESULTS };
-        let results: SmallVec<_> = signature
-            .results
-            .iter()
-            .map(|&ty| {
-                supply.place(module, ty).unwrap_or(if ty.ty() == Type::F80 { Passing::X87 } else { Passing::Hidden })
-            })
-            .collect();
+        let mut results = SmallVec::new();
+        for &ty in &signature.results {
+            let passing = supply.place(module, ty);
+            results.push(passing.unwrap_or_else(|| if ty.ty() == Type::F80 { Passing::X87 } else { Passing::Hidden }));
+        }
         let hidden = usize::from(matches!(results[..], [Passing::Hidden]));
 
         let mut supply = Supply { integers: &INTEGER_ARGUMENTS[hidden..], floats: &FLOAT_ARGUMENTS };

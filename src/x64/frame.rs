@@ -4,8 +4,6 @@
 //! saved registers, the locals, dynamic allocations, and the arguments for callees. Nothing lies below the stack
 //! pointer, so a call to the syscall thunk is safe anywhere.
 
-use smallvec::SmallVec;
-
 use super::Settings;
 use super::abi::{SAVE_AREA_SIZE, SAVED_FLOATS};
 use super::assembler::{Alu, Assembler, Cc, Memory, Size, opcodes};
@@ -28,6 +26,8 @@ pub struct Frame {
     /// What is subtracted from the stack pointer after the pushes.
     size: i32,
     pub outgoing_size: i32,
+    /// Roughly, in bytes, with the `ret`.
+    pub epilogue_size: usize,
     /// These offsets are from the frame pointer if there is one, and otherwise from the stack pointer.
     spills: Vec<i32>,
     save_area: Option<i32>,
@@ -97,6 +97,7 @@ impl Frame {
             (false, false) => used.next_multiple_of(8),
         };
         (self.size, self.outgoing_size) = (limits::FRAME_SIZE.check(size)? as i32, outgoing as i32);
+        self.epilogue_size = self.measure_epilogue();
         Ok(())
     }
 
@@ -105,8 +106,11 @@ impl Frame {
         !self.has_pointer && self.save_area.is_none() && self.size < PAGE
     }
 
-    /// Roughly, in bytes, with the `ret`.
-    pub fn epilogue_size(&self) -> usize {
+    pub fn is_empty(&self) -> bool {
+        !self.has_pointer && self.size == 0 && self.saved.is_empty()
+    }
+
+    fn measure_epilogue(&self) -> usize {
         1 + usize::from(self.has_pointer)
             + if self.size > 0 { 4 } else { 0 }
             + self.saved.iter().map(|register| 1 + usize::from(register.number() / 8)).sum::<usize>()
@@ -144,10 +148,9 @@ impl Frame {
     }
 
     /// The registers that are pushed after the frame pointer, with their offsets from the canonical frame address.
-    fn pushes(&self) -> impl DoubleEndedIterator<Item = (Reg, i32)> {
+    fn pushes(&self) -> impl Iterator<Item = (Reg, i32)> {
         let first = -16 - 8 * i32::from(self.has_pointer);
-        let registers: SmallVec<[Reg; 8]> = self.saved.iter().collect();
-        registers.into_iter().enumerate().map(move |(index, register)| (register, first - 8 * index as i32))
+        self.saved.iter().zip(0..).map(move |(register, index)| (register, first - 8 * index))
     }
 
     pub fn prologue(&self, assembler: &mut Assembler) {
@@ -199,9 +202,12 @@ impl Frame {
             assembler.alu_immediate(Alu::Add, Size::Qword, RSP, self.size);
             assembler.unwind(Unwind::CfaOffset(self.pushed()));
         }
-        for (register, offset) in self.pushes().rev() {
+        let (mut left, mut pushed) = (self.saved, self.pushed());
+        while let Some(register) = left.last() {
+            left.remove(register);
+            pushed -= 8;
             assembler.short(&opcodes::POP, Size::Qword, register);
-            self.track(assembler, Unwind::CfaOffset(-offset - 8));
+            self.track(assembler, Unwind::CfaOffset(pushed));
         }
         if self.has_pointer {
             unlink_frame(assembler);

@@ -7,7 +7,7 @@ use super::frame::Frame;
 use super::machine::{Machine, Op};
 use super::shrink_wrap;
 use crate::base::{Budget, IndexVec, define_index};
-use crate::regalloc::{Allocation, BlockId, Span};
+use crate::regalloc::{Allocation, BlockId, Edge, Span};
 
 define_index!(
     /// The first nodes are the blocks, with the same indices.
@@ -31,9 +31,22 @@ pub enum Content {
     Edge(u32),
 }
 
+/// What a node's terminator is, as far as placement cares.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Jump,
+    Branch,
+    JumpTable,
+    Invoke,
+    Return,
+    TailCall,
+    Trap,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Node {
     pub content: Content,
+    pub ending: Ending,
     pub frequency: f32,
     /// In `Placement::links`, in the order of the block's edges.
     pub links: Span,
@@ -41,6 +54,7 @@ pub struct Node {
     pub size: u32,
     /// The block that it follows in the order of allocation, where every cycle has an edge that does not go forward.
     rank: u32,
+    /// Jumps pass an empty block by.
     pub is_reached: bool,
     is_warm: bool,
     /// Whether the frame exists in it, and whether some predecessor has to build the frame on the way in.
@@ -48,10 +62,41 @@ pub struct Node {
     pub has_prologue: bool,
     /// It starts a hot inner loop.
     pub is_aligned: bool,
+    /// It is a loop's test that is short enough to repeat where the loop's body ends.
+    pub is_short_test: bool,
+    /// It holds the moves on the edge that closes a loop in most of its rounds.
+    leads_back: bool,
     next: Option<NodeId>,
     previous: Option<NodeId>,
-    /// For either end of a chain, the other.
-    other_end: NodeId,
+    /// What the link from `previous` is worth.
+    bid: u64,
+}
+
+impl Node {
+    fn new(content: Content, ending: Ending, frequency: f32, links: Span, size: usize, rank: BlockId) -> Self {
+        Self {
+            content,
+            ending,
+            frequency,
+            links,
+            size: size as u32,
+            rank: rank.index() as u32,
+            is_reached: true,
+            is_warm: true,
+            is_framed: false,
+            has_prologue: false,
+            is_aligned: false,
+            is_short_test: false,
+            leads_back: false,
+            next: None,
+            previous: None,
+            bid: 0,
+        }
+    }
+
+    fn is_rare(&self, link: &Link) -> bool {
+        self.links.len() == 2 && link.frequency * RARELY <= self.frequency
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -68,21 +113,24 @@ pub struct Placement {
     /// Where a jump to each block really goes.
     destinations: IndexVec<BlockId, NodeId>,
     pub pending: Vec<NodeId>,
-    candidates: Vec<(f32, NodeId, NodeId)>,
+    /// For each chain, a key for its place in the order, which ends in its first node.
+    chains: Vec<u64>,
 }
 
 impl Placement {
     pub fn compute(&mut self, machine: &Machine, allocation: &Allocation, frame: &Frame, settings: &Settings) {
-        self.build(machine, allocation);
-        self.mark(|node| &mut node.is_reached, |_, _| true);
-        shrink_wrap::run(self, machine, allocation, settings.optimize && frame.can_wait());
-        self.mark(
-            |node| &mut node.is_warm,
-            |node, link| node.links.len() != 2 || link.frequency * RARELY > node.frequency,
-        );
-        self.chain(machine);
+        self.add_blocks(machine, allocation, settings);
+        self.add_links(machine, allocation);
+        shrink_wrap::run(self, machine, allocation, settings.optimize && frame.can_wait() && !frame.is_empty());
+        self.find_cold_nodes();
+        for node in self.nodes.indices() {
+            if self.nodes[node].is_reached {
+                self.find_successor(node);
+            }
+        }
+        self.order_chains();
         if settings.optimize {
-            self.align_loops(machine, settings);
+            self.align_loops(machine);
         }
     }
 
@@ -97,72 +145,51 @@ impl Placement {
         links.reduce(|best, link| if link.frequency > best.frequency { link } else { best }).map(|link| link.to)
     }
 
-    pub fn terminator<'m>(&self, machine: &'m Machine, node: NodeId) -> &'m Op {
-        match self.nodes[node].content {
-            Content::Block(block) => &machine.ops[machine.program.blocks[block].insts.end as usize - 1],
-            Content::Edge(_) => &Op::Jump,
-        }
-    }
-
-    /// Whether a node is a loop's test that is short enough to repeat where the loop's body ends.
-    pub fn is_short_test(&self, machine: &Machine, node: NodeId, settings: &Settings) -> bool {
-        let Node { content: Content::Block(block), size, .. } = self.nodes[node] else { return false };
-        let Some(span) = machine.program.blocks[block].heads else { return false };
-        let edges = &machine.program.edges[machine.program.blocks[block].edges.range()];
-        settings.optimize
-            && size <= LONGEST_REPEATED_TEST.get()
-            && matches!(self.terminator(machine, node), Op::Branch { .. })
-            && edges.iter().any(|edge| !(block.index()..span.end as usize).contains(&edge.to.index()))
-    }
-
-    fn add_node(&mut self, content: Content, frequency: f32, links: Span, size: usize, rank: u32) -> NodeId {
-        self.nodes.push(Node {
-            content,
-            frequency,
-            links,
-            size: size as u32,
-            rank,
-            is_reached: false,
-            is_warm: false,
-            is_framed: false,
-            has_prologue: false,
-            is_aligned: false,
-            next: None,
-            previous: None,
-            other_end: self.nodes.next_index(),
-        })
-    }
-
-    /// Adds a copy of a node that has no successors.
-    pub fn add_twin(&mut self, original: NodeId) -> NodeId {
-        self.nodes.push(Node { other_end: self.nodes.next_index(), ..self.nodes[original] })
-    }
-
-    fn build(&mut self, machine: &Machine, allocation: &Allocation) {
+    fn add_blocks(&mut self, machine: &Machine, allocation: &Allocation, settings: &Settings) {
         let program = &machine.program;
         self.nodes.as_vec_mut().clear();
-        self.destinations.as_vec_mut().clear();
-        for (id, block) in program.blocks.entries() {
-            let mut size = block.insts.len() - 2 + allocation.edits_before(block.insts.range()).len();
+        self.nodes.as_vec_mut().extend(program.blocks.entries().map(|(id, block)| {
+            let ending = match machine.op(block.insts.end as usize - 1) {
+                Op::Jump => Ending::Jump,
+                Op::Branch { .. } => Ending::Branch,
+                Op::JumpTable { .. } => Ending::JumpTable,
+                Op::Invoke { .. } => Ending::Invoke,
+                Op::Return => Ending::Return,
+                Op::TailCall { .. } => Ending::TailCall,
+                _ => Ending::Trap,
+            };
+            let mut size = block.insts.len() - 2 + allocation.count_edits_before(block.insts.range());
             if !machine.templates.is_empty() {
                 let size_of = |op: &Op| match *op {
                     Op::Template { index, .. } => machine.templates[index as usize].size(),
                     _ => 0,
                 };
-                size += machine.ops[block.insts.range()].iter().map(size_of).sum::<usize>();
+                size += block.insts.range().map(|inst| size_of(machine.op(inst))).sum::<usize>();
             }
-            if let Op::Jump = machine.ops[block.insts.end as usize - 1] {
-                size += allocation.edits_on(block.edges.start as usize).len();
+            if ending == Ending::Jump {
+                size += allocation.count_edits_on(block.edges.start as usize);
             }
-            let node = self.add_node(Content::Block(id), block.frequency, block.edges, size, id.index() as u32);
-            self.destinations.push(node);
-        }
+            let mut node = Node::new(Content::Block(id), ending, block.frequency, block.edges, size, id);
+            if let Some(span) = block.heads {
+                let leaves = |edge: &Edge| !(id.index()..span.end as usize).contains(&edge.to.index());
+                node.is_short_test = settings.optimize
+                    && node.size <= LONGEST_REPEATED_TEST.get()
+                    && ending == Ending::Branch
+                    && program.edges[block.edges.range()].iter().any(leaves);
+            }
+            node
+        }));
+    }
+
+    fn add_links(&mut self, machine: &Machine, allocation: &Allocation) {
+        let program = &machine.program;
+        self.destinations.as_vec_mut().clear();
+        self.destinations.as_vec_mut().extend(self.nodes.indices());
         // Going backwards, a forward jump's destination is final. A block that closes a cycle stays, so none vanishes.
-        for (id, block) in program.blocks.entries().skip(1).rev() {
-            let node = self.destinations[id];
-            let is_empty = self.nodes[node].size == 0 && matches!(self.terminator(machine, node), Op::Jump);
-            if is_empty && program.incoming(id).all(|edge| edge.from < id) {
-                self.destinations[id] = self.destinations[program.edges[block.edges.start as usize].to];
+        for (id, node) in program.blocks.indices().zip(self.nodes.iter_mut()).skip(1).rev() {
+            if (node.size == 0) & (node.ending == Ending::Jump) && program.incoming(id).all(|edge| edge.from < id) {
+                self.destinations[id] = self.destinations[program.edges[node.links.start as usize].to];
+                node.is_reached = false;
             }
         }
         self.links.clear();
@@ -170,88 +197,108 @@ impl Placement {
             program.edges.iter().map(|edge| Link { to: self.destinations[edge.to], frequency: edge.frequency }),
         );
         for (index, edge) in program.edges.iter().enumerate() {
-            let moves = allocation.edits_on(index).len();
-            if moves > 0 && !matches!(self.terminator(machine, NodeId::new(edge.from.index())), Op::Jump) {
-                let onward = Span::new(self.links.len(), self.links.len() + 1);
-                self.links.push(self.links[index]);
-                self.links[index].to =
-                    self.add_node(Content::Edge(index as u32), edge.frequency, onward, moves, edge.from.index() as u32);
+            let moves = allocation.count_edits_on(index);
+            if (moves > 0) & (self.nodes[NodeId::new(edge.from.index())].ending != Ending::Jump) {
+                let (link, onward) = (self.links[index], Span::new(self.links.len(), self.links.len() + 1));
+                let mut node =
+                    Node::new(Content::Edge(index as u32), Ending::Jump, edge.frequency, onward, moves, edge.from);
+                let target = &self.nodes[link.to];
+                node.leads_back =
+                    target.rank <= node.rank && target.links.len() <= 2 && 2.0 * node.frequency > target.frequency;
+                self.links.push(link);
+                self.links[index].to = self.nodes.push(node);
             }
         }
     }
 
-    /// Sets a flag on all that the entry leads to along some kind of link.
-    fn mark(&mut self, flag: impl Fn(&mut Node) -> &mut bool, follows: impl Fn(&Node, &Link) -> bool) {
-        *flag(&mut self.nodes[NodeId::ENTRY]) = true;
+    /// A node is warm if the entry leads to it without a rare link.
+    fn find_cold_nodes(&mut self) {
+        if !self.nodes.iter().any(|node| {
+            matches!(self.links[node.links.range()], [first, second] if node.is_rare(&first) | node.is_rare(&second))
+        }) {
+            return;
+        }
+        self.nodes.iter_mut().skip(1).for_each(|node| node.is_warm = false);
         self.pending.push(NodeId::ENTRY);
         while let Some(from) = self.pending.pop() {
             for link in &self.links[self.nodes[from].links.range()] {
-                if follows(&self.nodes[from], link) && !std::mem::replace(flag(&mut self.nodes[link.to]), true) {
+                if !self.nodes[from].is_rare(link) && !std::mem::replace(&mut self.nodes[link.to].is_warm, true) {
                     self.pending.push(link.to);
                 }
             }
         }
     }
 
-    /// Whether a node holds the moves on the edge that closes a loop in most of its rounds.
-    fn leads_back(&self, id: NodeId) -> bool {
-        let Node { content: Content::Edge(_), rank, frequency, .. } = self.nodes[id] else { return false };
-        let target = &self.nodes[self.links_of(id)[0].to];
-        target.rank <= rank && target.links.len() <= 2 && 2.0 * frequency > target.frequency
+    /// Lets a node fall through along its most valuable link whose target has no better bid. A node that it outbids looks
+    /// for another. This is the suitor algorithm: it gives the greedy matching without sorting the links.
+    #[inline]
+    fn find_successor(&mut self, mut from: NodeId) {
+        while let Some((bid, to)) = self.best_bid(from) {
+            (self.nodes[from].next, self.nodes[to].bid) = (Some(to), bid);
+            let Some(outbid) = self.nodes[to].previous.replace(from) else { return };
+            self.nodes[outbid].next = None;
+            from = outbid;
+        }
     }
 
-    /// Joins nodes into chains along the most valuable forward links, and orders the chains.
-    fn chain(&mut self, machine: &Machine) {
-        self.candidates.clear();
-        for (from, node) in self.nodes.entries().filter(|(_, node)| node.is_reached && node.links.len() <= 2) {
+    /// Only forward links bid, so no chain is a cycle.
+    #[inline]
+    fn best_bid(&self, from: NodeId) -> Option<(u64, NodeId)> {
+        let (node, links) = (&self.nodes[from], self.links_of(from));
+        // Falling through saves a whole instruction after a jump, but after a branch only some time.
+        let (links, share) = match links.len() {
+            1 => (links, 1.0),
             // Nothing falls through to a landing pad.
-            let is_invoke = matches!(self.terminator(machine, from), Op::Invoke { .. });
-            for link in self.links[node.links.range()].iter().take(if is_invoke { 1 } else { 2 }) {
-                let to = &self.nodes[link.to];
-                // The moves on the way back to a loop's header go just before it, which spares them a jump.
-                let is_forward = match to.content {
-                    Content::Edge(_) => !self.leads_back(link.to),
-                    Content::Block(_) => to.rank > node.rank || self.leads_back(from),
-                };
-                if is_forward && to.is_warm == node.is_warm && !(to.has_prologue && node.is_framed) {
-                    // Falling through saves a whole instruction after a jump, but after a branch only some time.
-                    self.candidates.push((link.frequency / node.links.len() as f32, from, link.to));
-                }
-            }
-        }
-        self.candidates.sort_by(|a, b| b.0.total_cmp(&a.0));
-        for &(_, from, to) in &self.candidates {
-            let (head, tail) = (self.nodes[from].other_end, self.nodes[to].other_end);
-            if self.nodes[from].next.is_none() && self.nodes[to].previous.is_none() && head != to {
-                (self.nodes[from].next, self.nodes[to].previous) = (Some(to), Some(from));
-                (self.nodes[head].other_end, self.nodes[tail].other_end) = (tail, head);
-            }
-        }
-        self.pending.extend(
-            self.nodes.entries().filter(|(_, node)| node.is_reached && node.previous.is_none()).map(|(id, _)| id),
-        );
-        // A chain goes where its hottest node belongs, so that one which ends in a loop's exit does not split the loop.
-        let place = |&head: &NodeId| {
-            let chain = std::iter::successors(Some(&self.nodes[head]), |node| Some(&self.nodes[node.next?]));
-            let hottest = chain.reduce(|best, node| if node.frequency > best.frequency { node } else { best });
-            (head != NodeId::ENTRY, !self.nodes[head].is_warm, hottest.map(|node| node.rank))
+            2 if node.ending == Ending::Invoke => (&links[..1], 0.5),
+            2 => (links, 0.5),
+            _ => return None,
         };
-        self.pending.sort_by_cached_key(place);
+        let mut best = (0, from);
+        for (link, index) in links.iter().zip(2 * from.index() as u32..) {
+            let to = &self.nodes[link.to];
+            // The moves on the way back to a loop's header go just before it, which spares them a jump.
+            let is_forward = match to.content {
+                Content::Edge(_) => !to.leads_back,
+                Content::Block(_) => (to.rank > node.rank) | node.leads_back,
+            };
+            let may_follow = is_forward & (to.is_warm == node.is_warm) & !(to.has_prologue & node.is_framed);
+            // Of two links with one frequency, the earlier wins.
+            let bid = u64::from((link.frequency * share).to_bits()) << 32 | u64::from(!index);
+            if may_follow & (bid > to.bid.max(best.0)) {
+                best = (bid, link.to);
+            }
+        }
+        (best.0 > 0).then_some(best)
+    }
+
+    /// A chain goes where its hottest node belongs, so that one which ends in a loop's exit does not split the loop.
+    fn order_chains(&mut self) {
+        let nodes = &self.nodes;
+        let chain = |head: NodeId| std::iter::successors(Some(head), |&node| nodes[node].next);
+        self.chains.clear();
+        for (head, first) in nodes.entries().skip(1).filter(|(_, node)| node.is_reached & node.previous.is_none()) {
+            let hottest = chain(head)
+                .map(|node| &nodes[node])
+                .fold(first, |best, node| if node.frequency > best.frequency { node } else { best });
+            self.chains.push(u64::from(!first.is_warm) << 63 | u64::from(hottest.rank) << 32 | head.index() as u64);
+        }
+        self.chains.sort_unstable();
         self.order.clear();
-        for head in self.pending.drain(..) {
-            self.order.extend(std::iter::successors(Some(head), |&node| self.nodes[node].next));
+        self.order.extend(chain(NodeId::ENTRY));
+        for &key in &self.chains {
+            self.order.extend(chain(NodeId::new(key as u32 as usize)));
         }
     }
 
-    fn align_loops(&mut self, machine: &Machine, settings: &Settings) {
+    fn align_loops(&mut self, machine: &Machine) {
         for (id, block) in machine.program.blocks.entries() {
             let header = NodeId::new(id.index());
             if block.heads.is_some_and(|span| span.height == 0) && block.frequency >= 1.0 {
                 let mut latches = machine.program.incoming(id).filter(|edge| edge.from >= id);
-                let is_repeated = self.is_short_test(machine, header, settings)
-                    && latches.all(|edge| matches!(self.terminator(machine, NodeId::new(edge.from.index())), Op::Jump));
+                let is_repeated = self.nodes[header].is_short_test
+                    && latches.all(|edge| self.nodes[NodeId::new(edge.from.index())].ending == Ending::Jump);
                 let start = self.likeliest(header).filter(|_| is_repeated).unwrap_or(header);
-                let moves = self.nodes[header].previous.filter(|&previous| self.leads_back(previous));
+                let moves = self.nodes[header].previous.filter(|&previous| self.nodes[previous].leads_back);
                 self.nodes[moves.unwrap_or(start)].is_aligned = true;
             }
         }

@@ -3,7 +3,7 @@
 //! Once built, the frame lasts until the function returns, so the framed nodes are those that need it and all after them.
 
 use super::machine::{Constant, Machine, Op};
-use super::placement::{Content, NodeId, Placement};
+use super::placement::{Content, Ending, NodeId, Placement};
 use crate::base::Budget;
 use crate::regalloc::{Allocation, Edit, Location, Role};
 
@@ -27,16 +27,16 @@ pub fn run(placement: &mut Placement, machine: &Machine, allocation: &Allocation
 
     // The links from unframed nodes into framed ones, by target.
     let (mut crossings, mut gain) = (Vec::new(), 0.0);
-    for (id, node) in placement.nodes.entries().filter(|(_, node)| node.is_reached && !node.is_framed) {
+    for node in placement.nodes.iter().filter(|node| node.is_reached && !node.is_framed) {
         let links = node.links.range().map(|index| (placement.links[index].to, index));
         crossings.extend(links.filter(|&(to, _)| placement.nodes[to].is_framed));
-        if matches!(placement.terminator(machine, id), Op::Return | Op::TailCall { .. }) {
+        if matches!(node.ending, Ending::Return | Ending::TailCall) {
             gain += node.frequency;
         }
     }
     crossings.sort_unstable();
     let has_twin = |placement: &Placement, node: NodeId| {
-        matches!(placement.terminator(machine, node), Op::Return)
+        placement.nodes[node].ending == Ending::Return
             && placement.nodes[node].size <= LARGEST_TWIN.get()
             && !needs_frame(placement, node)
     };
@@ -53,7 +53,7 @@ pub fn run(placement: &mut Placement, machine: &Machine, allocation: &Allocation
     }
     for group in crossings.chunk_by(|a, b| a.0 == b.0) {
         if has_twin(placement, group[0].0) {
-            let twin = placement.add_twin(group[0].0);
+            let twin = placement.nodes.push(placement.nodes[group[0].0]);
             placement.nodes[twin].is_framed = false;
             group.iter().for_each(|&(_, link)| placement.links[link].to = twin);
         } else {
@@ -92,17 +92,15 @@ fn needs_frame(machine: &Machine, allocation: &Allocation, content: Content) -> 
         Content::Block(block) => &program.blocks[block],
     };
     let inst_needs_frame = |index: usize| {
-        let (inst, op) = (&program.insts[index], &machine.ops[index]);
-        let mut placed = inst
-            .operands
-            .range()
-            .filter(|&operand| !matches!(program.operands[operand].role, Role::Pass | Role::Param));
+        let (inst, op) = (&program.insts[index], machine.op(index));
+        let mut placed = (inst.operands.start as usize..inst.uses.end as usize)
+            .filter(|&operand| program.operands[operand].role != Role::Param);
         matches!(op, Op::Call { .. } | Op::Invoke { .. } | Op::TrapIf { handler: Some(_), .. })
             || !(inst.clobbers & program.callee_saved).is_empty()
-            || op.touches_frame()
             || placed.any(|operand| is_framed(allocation.location(program, operand)))
+            || op.touches_frame()
     };
-    let ends_in_jump = matches!(machine.ops[block.insts.end as usize - 1], Op::Jump);
+    let ends_in_jump = matches!(machine.op(block.insts.end as usize - 1), Op::Jump);
     any_edit(allocation.edits_before(block.insts.range()))
         || block.insts.range().any(inst_needs_frame)
         || ends_in_jump && any_edit(allocation.edits_on(block.edges.start as usize))

@@ -17,11 +17,11 @@ use super::Settings;
 use super::assembler::{Alu, Assembler, Cc, Label, Memory, Size, opcodes};
 use super::frame::Frame;
 use super::machine::{Callee, Flags, Machine, Op};
-use super::placement::{Content, NodeId, Placement};
+use super::placement::{Content, Ending, NodeId, Placement};
 use crate::base::{Budget, Position};
 use crate::ir::SymbolId;
 use crate::obj::Unwind;
-use crate::regalloc::{Allocation, Reg};
+use crate::regalloc::{Allocation, PlacedOperands, Reg};
 
 /// The longest way to a dispatch that is repeated, in nodes and in operations.
 const DISPATCH_NODES: Budget<usize> = Budget::new(3, 1..=30);
@@ -38,6 +38,7 @@ struct Expander<'a, 'b> {
     assembler: &'a mut Assembler<'b>,
     /// The operation being written.
     inst: usize,
+    operands: PlacedOperands<'a>,
     /// Whether the frame exists here.
     is_framed: bool,
     /// The register that the last instruction computed, if it set the zero flag by it.
@@ -73,9 +74,7 @@ pub fn expand(
     tracker: Option<Box<Tracker>>,
     assembler: &mut Assembler,
 ) {
-    for _ in 0..2 * placement.nodes.len() {
-        assembler.new_label();
-    }
+    assembler.new_labels(2 * placement.nodes.len());
     assembler.jump_tables().resize(machine.jump_tables.len(), label(NodeId::ENTRY, false));
     let mut expander = Expander {
         machine,
@@ -85,12 +84,13 @@ pub fn expand(
         settings,
         assembler,
         inst: 0,
+        operands: PlacedOperands::default(),
         is_framed: false,
         zero_flag: None,
         shared_epilogue: None,
         traps: Vec::new(),
         sites: calls::Sites::default(),
-        budget: machine.ops.len(),
+        budget: machine.program.insts.len(),
         tracker,
     };
     expander.track(Event::Start);
@@ -114,7 +114,7 @@ pub fn expand(
 }
 
 impl Expander<'_, '_> {
-    #[inline]
+    #[inline(always)]
     fn track(&mut self, event: Event) {
         if let Some(tracker) = &mut self.tracker {
             tracker.note(event, self.assembler);
@@ -159,7 +159,7 @@ impl Expander<'_, '_> {
         let next = next.filter(|&next| !(self.is_framed && self.placement.nodes[next].has_prologue));
         let (mut node, mut to_repeat) = (first, 0);
         loop {
-            let is_jump = matches!(self.placement.terminator(self.machine, node), Op::Jump);
+            let is_jump = self.placement.nodes[node].ending == Ending::Jump;
             let Some(target) = self.write_node(node, next, to_repeat > 0) else { return };
             if Some(target) == next {
                 return;
@@ -178,29 +178,29 @@ impl Expander<'_, '_> {
 
     /// How many nodes, from `target` on along the likeliest links, should stand in for a jump.
     fn worth_repeating(&mut self, from: NodeId, target: NodeId) -> usize {
-        let (placement, machine, settings) = (self.placement, self.machine, self.settings);
+        let (placement, settings) = (self.placement, self.settings);
         let (frequency, size) = (placement.nodes[from].frequency, placement.nodes[target].size);
-        if settings.optimize && frequency * 1000.0 > placement.nodes[target].frequency {
+        if settings.optimize
+            && !self.machine.jump_tables.is_empty()
+            && frequency * 1000.0 > placement.nodes[target].frequency
+        {
             let mut total = 0;
             let way = std::iter::successors(Some(target), |&node| placement.likeliest(node));
             for (count, node) in way.take(DISPATCH_NODES.get()).enumerate() {
                 total += placement.nodes[node].size + 1;
                 if total <= DISPATCH_SIZE.get()
                     && self.budget >= total as usize
-                    && matches!(placement.terminator(machine, node), Op::JumpTable { .. })
+                    && placement.nodes[node].ending == Ending::JumpTable
                 {
                     self.budget -= total as usize;
                     return count + 1;
                 }
             }
         }
-        let is_worth_it = match placement.terminator(machine, target) {
-            Op::Return if settings.optimize && frequency > 0.1 => size <= 3,
-            Op::Return => settings.optimize && size == 0 && (!self.is_framed || self.frame.epilogue_size() <= 2),
-            _ => {
-                placement.is_short_test(machine, target, settings)
-                    && frequency * 4.0 > placement.nodes[target].frequency
-            }
+        let is_worth_it = match placement.nodes[target].ending {
+            Ending::Return if settings.optimize && frequency > 0.1 => size <= 3,
+            Ending::Return => settings.optimize && size == 0 && (!self.is_framed || self.frame.epilogue_size <= 2),
+            _ => placement.nodes[target].is_short_test && frequency * 4.0 > placement.nodes[target].frequency,
         };
         usize::from(is_worth_it)
     }
@@ -219,26 +219,22 @@ impl Expander<'_, '_> {
             Content::Block(block) => &program.blocks[block],
         };
         let last = block.insts.end as usize - 1;
-        for inst in block.insts.start as usize + 1..=last {
-            self.locate(self.machine.positions[inst]);
-            self.edits(self.allocation.edits_before(inst..inst + 1));
-            self.inst = inst;
-            self.track(Event::Inst(inst));
-            if inst < last {
-                self.operation(&self.machine.ops[inst], self.machine.positions[inst]);
-            }
+        for inst in block.insts.start as usize + 1..last {
+            self.prepare(inst);
+            self.operation(self.machine.op(inst));
         }
-        match self.machine.ops[last] {
+        self.prepare(last);
+        match *self.machine.op(last) {
             Op::Jump => {
                 self.edits(self.allocation.edits_on(block.edges.start as usize));
                 return Some(links[0].to);
             }
-            Op::Branch { test } => {
-                self.test(&test);
-                let likeliest = usize::from(self.placement.likeliest(node) != Some(links[0].to));
-                let is_test = self.placement.is_short_test(self.machine, node, self.settings);
-                let falls_to = links.iter().position(|link| Some(link.to) == next);
-                let onward = falls_to.unwrap_or(if is_repeat && !is_test { likeliest } else { 1 - likeliest });
+            Op::Branch { ref test } => {
+                self.test(test);
+                let onward = links[..2].iter().position(|link| Some(link.to) == next).unwrap_or_else(|| {
+                    let likeliest = usize::from(self.placement.likeliest(node) != Some(links[0].to));
+                    if is_repeat && !self.placement.nodes[node].is_short_test { likeliest } else { 1 - likeliest }
+                });
                 self.jump_if(
                     if onward == 1 { test.flags } else { test.flags.negated() },
                     self.label_of(links[1 - onward].to),
@@ -273,6 +269,20 @@ impl Expander<'_, '_> {
         None
     }
 
+    /// Writes the moves before an operation, and makes it the current one.
+    #[inline(always)]
+    fn prepare(&mut self, inst: usize) {
+        let (program, allocation) = (&self.machine.program, self.allocation);
+        if self.settings.positions {
+            self.locate(self.machine.positions[inst]);
+        }
+        if allocation.count_edits_before(inst..inst + 1) > 0 {
+            self.edits(allocation.edits_before(inst..inst + 1));
+        }
+        (self.inst, self.operands) = (inst, allocation.operands(program, &program.insts[inst]));
+        self.track(Event::Inst(inst));
+    }
+
     fn jump_if(&mut self, flags: Flags, target: Label) {
         match flags {
             Flags::One(cc) => self.assembler.jump_if(cc, target),
@@ -290,7 +300,7 @@ impl Expander<'_, '_> {
 
     fn write_return(&mut self, frequency: f32) {
         let is_hot = frequency > 0.1;
-        if self.is_framed && self.settings.optimize && self.frame.epilogue_size() > 5 {
+        if self.is_framed && self.settings.optimize && self.frame.epilogue_size > 5 {
             match self.shared_epilogue {
                 Some(shared) if !is_hot => return self.assembler.jump(shared),
                 _ => {
@@ -305,7 +315,7 @@ impl Expander<'_, '_> {
 
     /// Takes down the frame, if there is one, for the sake of one last instruction.
     fn leave(&mut self, last: impl FnOnce(&mut Assembler)) {
-        if !self.is_framed || self.frame.epilogue_size() == 1 {
+        if !self.is_framed || self.frame.epilogue_size == 1 {
             return last(self.assembler);
         }
         self.assembler.unwind(Unwind::RememberState);

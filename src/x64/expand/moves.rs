@@ -33,12 +33,12 @@ impl Placed {
 impl Expander<'_, '_> {
     #[inline]
     pub(super) fn location(&self, operand: VReg) -> Location {
-        self.allocation.location_of(&self.machine.program, self.inst, operand)
+        self.operands.register_of(operand).map_or_else(|| self.allocation.home(operand), Location::Register)
     }
 
     #[inline]
     pub(super) fn register(&self, operand: VReg) -> Reg {
-        self.location(operand).register().expect("the operand's role asks for a register")
+        self.operands.register_of(operand).expect("the operand's role asks for a register")
     }
 
     #[inline]
@@ -47,19 +47,29 @@ impl Expander<'_, '_> {
         self.as_rm(location).expect("the operand's role rules out a constant that is not in memory")
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn as_rm(&mut self, location: Location) -> Option<Rm> {
-        Some(match location {
-            Location::Register(register) => register.into(),
-            Location::Slot(slot) => self.in_frame(self.frame.spill(slot)).into(),
-            Location::Constant(vreg) => match self.constant(vreg) {
-                Constant::Float(bits @ 1..) => self.assembler.constant(bits, 8).into(),
-                Constant::Wide(index) => {
-                    self.assembler.constant(self.machine.wides[index as usize], self.size_of(location).bytes()).into()
-                }
-                Constant::Argument(offset) => self.memory(Address::at(Base::Incoming, offset)).into(),
-                _ => return None,
-            },
+        match location {
+            Location::Register(register) => Some(register.into()),
+            Location::Slot(slot) => Some(self.spill(slot).into()),
+            Location::Constant(vreg) => self.stored(vreg).map(Rm::Memory),
+        }
+    }
+
+    #[inline]
+    fn spill(&self, slot: u32) -> Memory {
+        self.in_frame(self.frame.spill(slot))
+    }
+
+    /// The memory that holds a constant, if any does.
+    fn stored(&mut self, vreg: VReg) -> Option<Memory> {
+        Some(match self.constant(vreg) {
+            Constant::Float(bits @ 1..) => self.assembler.constant(bits, 8),
+            Constant::Wide(index) => self
+                .assembler
+                .constant(self.machine.wides[index as usize], self.size_of(Location::Constant(vreg)).bytes()),
+            Constant::Argument(offset) => self.memory(Address::at(Base::Incoming, offset)),
+            _ => return None,
         })
     }
 
@@ -117,31 +127,42 @@ impl Expander<'_, '_> {
 
     #[inline]
     pub(super) fn edits(&mut self, edits: &[Edit]) {
-        for &edit in edits {
-            self.track(super::Event::Edit(edit));
-            self.zero_flag = None;
-            let [a, b] = edit.locations();
-            let size = self.size_of(a).min(self.size_of(b));
-            match edit {
-                Edit::Move { from, to: Location::Register(to) } => self.fetch(size, to, from),
-                Edit::Move { from, to } => {
-                    let Some(Rm::Memory(to)) = self.as_rm(to) else {
-                        unreachable!("a move ends in a register or a slot")
-                    };
-                    self.deposit(size, to, from);
-                }
-                Edit::Swap(a, b) => self.assembler.swap(a, b),
-            }
+        edits.iter().for_each(|&edit| self.edit(edit));
+    }
+
+    #[inline(never)]
+    fn edit(&mut self, edit: Edit) {
+        self.track(super::Event::Edit(edit));
+        self.zero_flag = None;
+        let (from, to) = match edit {
+            Edit::Move { from, to } => (from, to),
+            Edit::Swap(a, b) => return self.assembler.swap(a, b),
+        };
+        match to {
+            Location::Register(to) if to.class() == Class::Integer => self.fetch(Size::Qword, to, from),
+            Location::Register(register) => self.fetch(self.size_of(from).min(self.size_of(to)), register, from),
+            Location::Slot(slot) => self.deposit(self.size_of(from).min(self.size_of(to)), self.spill(slot), from),
+            Location::Constant(_) => unreachable!("a move ends in a register or a slot"),
         }
     }
 
     /// Copies at least `size` into a register, unless it is there. It may change the flags.
     #[inline]
     pub(super) fn fetch(&mut self, size: Size, to: Reg, from: Location) {
-        match (self.as_rm(from), from) {
-            (Some(from), _) => self.copy(size, to, from),
-            (None, Location::Constant(vreg)) => self.materialize(to, self.constant(vreg)),
-            (None, _) => unreachable!("registers and slots are operands"),
+        match from {
+            Location::Register(from) => self.copy(size, to, from.into()),
+            Location::Slot(slot) => self.assembler.load(size, to, self.spill(slot)),
+            Location::Constant(vreg) => self.fetch_constant(size, to, vreg),
+        }
+    }
+
+    fn fetch_constant(&mut self, size: Size, to: Reg, vreg: VReg) {
+        match self.constant(vreg) {
+            Constant::Integer(bits) => self.assembler.load_integer(to, bits),
+            constant => match self.stored(vreg) {
+                Some(memory) => self.assembler.load(size, to, memory),
+                None => self.materialize(to, constant),
+            },
         }
     }
 

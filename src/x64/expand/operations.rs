@@ -2,7 +2,6 @@
 
 use super::moves::Placed;
 use super::{Expander, Trap};
-use crate::base::Position;
 use crate::ir::{AtomicOp, BinaryOp, Cell, Extension, FenceKind, OverflowOp, Route, Type};
 use crate::regalloc::{Class, Location, Reg, VReg};
 use crate::x64::abi::{SAVE_AREA_SIZE, SAVED_FLOATS, va_list};
@@ -13,7 +12,7 @@ use crate::x64::machine::{Count, Flags, Input, Op, Test, TestKind};
 use crate::x64::registers::{RAX, RDX, RSP, SCRATCH};
 
 impl Expander<'_, '_> {
-    pub(super) fn operation(&mut self, op: &Op, position: Position) {
+    pub(super) fn operation(&mut self, op: &Op) {
         if !matches!(op, Op::Set { .. } | Op::Select { .. } | Op::TrapIf { .. }) {
             self.zero_flag = None;
         }
@@ -116,6 +115,7 @@ impl Expander<'_, '_> {
                 let trap = self.assembler.new_label();
                 self.test(test);
                 self.jump_if(test.flags, trap);
+                let position = self.machine.positions[self.inst];
                 self.traps.push(Trap { label: trap, position, is_framed: self.is_framed, handler });
             }
 
@@ -145,7 +145,7 @@ impl Expander<'_, '_> {
             }
             Op::LoadExtended { result, address } => self.load_extended(result, address),
             Op::PushExtended { value, scratch } => self.push_extended(value, scratch),
-            Op::Template { index, .. } => self.template(&self.machine.templates[index as usize], position),
+            Op::Template { index, .. } => self.template(&self.machine.templates[index as usize]),
 
             Op::Allocate { result, size, align } => self.allocate(result, size, align),
             Op::ReadStack { result } => {

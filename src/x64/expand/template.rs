@@ -2,13 +2,12 @@
 
 use super::Expander;
 use crate::asm::{self, Argument, Instance};
-use crate::base::Position;
 use crate::ir::assembly::Role;
 use crate::x64::assembler::{Memory, Origin, Size};
 use crate::x64::machine::{Template, TemplateOperand};
 
 impl Expander<'_, '_> {
-    pub(super) fn template(&mut self, template: &Template, position: Position) {
+    pub(super) fn template(&mut self, template: &Template) {
         let (program, allocation) = (&self.machine.program, self.allocation);
         let first = program.insts[self.inst].operands.start as usize;
         let location = |index: usize| allocation.location(program, first + index);
@@ -38,7 +37,7 @@ impl Expander<'_, '_> {
             symbols: template.symbols.clone(),
             frame_offset: Some(if self.is_framed { self.frame.incoming().offset } else { 8 }),
         };
-        self.assembler.template(&instance, position);
+        self.assembler.template(&instance, self.machine.positions[self.inst]);
     }
 }
 

@@ -167,7 +167,7 @@ impl<'a> Tracker<'a> {
 
     /// Whether the step leaves the function. Its epilogue restores registers, and other returns may jump to it.
     fn leaves(&self, step: Event) -> bool {
-        matches!(step, Event::Inst(inst) if matches!(self.machine.ops[inst], machine::Op::Return | machine::Op::TailCall { .. }))
+        matches!(step, Event::Inst(inst) if matches!(self.machine.op(inst), machine::Op::Return | machine::Op::TailCall { .. }))
     }
 
     fn is_lost(&self, step: Event, location: Option<Location>) -> bool {

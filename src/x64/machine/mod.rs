@@ -17,7 +17,7 @@ use super::assembler::{Cc, Size};
 use super::exception_table::Actions;
 use crate::base::{IndexVec, Position};
 use crate::ir::{Features, OverflowOp, Slot, SlotId, SymbolId, Wide};
-use crate::regalloc::{Program, VReg};
+use crate::regalloc::{Inst, Program, VReg};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Base {
@@ -188,8 +188,9 @@ pub struct CallSite {
 #[derive(Default)]
 pub struct Machine {
     pub program: Program,
+    /// For each of the program's instructions, from the last to the first: they are large, and selected in that order.
+    ops: Vec<Op>,
     /// For each of the program's instructions.
-    pub ops: Vec<Op>,
     pub positions: Vec<Position>,
     /// For each virtual register.
     pub constants: IndexVec<VReg, Option<Constant>>,
@@ -206,4 +207,40 @@ pub struct Machine {
     pub call_sites: Vec<CallSite>,
     pub actions: Actions,
     pub personality: Option<SymbolId>,
+}
+
+impl Machine {
+    pub fn clear_code(&mut self) {
+        self.program.clear();
+        self.ops.clear();
+        self.positions.clear();
+    }
+
+    #[inline]
+    pub fn op(&self, inst: usize) -> &Op {
+        &self.ops[self.ops.len() - 1 - inst]
+    }
+
+    /// Adds an operation before those that are there. All is last to first until [`Self::finish_code`].
+    #[inline(always)]
+    pub fn push(&mut self, op: Op, inst: Inst, position: Position) {
+        self.ops.push(op);
+        self.program.insts.push(inst);
+        self.positions.push(position);
+    }
+
+    /// Turns round the operations from `start` on. Their operands stay where they are.
+    #[inline]
+    pub fn reverse_from(&mut self, start: usize) {
+        if self.ops.len() > start + 1 {
+            self.ops[start..].reverse();
+            self.program.insts[start..].reverse();
+            self.positions[start..].reverse();
+        }
+    }
+
+    pub fn finish_code(&mut self) {
+        self.program.insts.reverse();
+        self.positions.reverse();
+    }
 }

@@ -49,7 +49,7 @@ impl Machine {
                 writeln!(out, "{id:?}: {:.2}", block.frequency)?;
                 for inst in block.insts.range() {
                     self.print_edits(out, "    ", allocation.edits_before(inst..inst + 1))?;
-                    write!(out, "    {:?} ", self.ops[inst])?;
+                    write!(out, "    {:?} ", self.op(inst))?;
                     for index in program.insts[inst].operands.range() {
                         let operand = program.operands[index];
                         match operand.role {

@@ -17,7 +17,7 @@ pub trait Visitor: Sized {
     fn memory(&mut self, _: &Address) {}
 }
 
-#[inline]
+#[inline(always)]
 fn optional(visitor: &mut impl Visitor, vreg: Option<VReg>, role: Role) {
     if let Some(vreg) = vreg {
         visitor.operand(vreg, role);
@@ -25,7 +25,7 @@ fn optional(visitor: &mut impl Visitor, vreg: Option<VReg>, role: Role) {
 }
 
 /// The result of a commutative operation may start as either operand. Otherwise it must spare the right one.
-#[inline]
+#[inline(always)]
 fn two_address(visitor: &mut impl Visitor, is_commutative: bool, result: VReg, lhs: VReg, rhs: &Input) {
     visitor.operand(result, Role::Def);
     visitor.operand(lhs, if is_commutative { Role::Commuted } else { Role::Source });
@@ -33,7 +33,7 @@ fn two_address(visitor: &mut impl Visitor, is_commutative: bool, result: VReg, l
 }
 
 impl Address {
-    #[inline]
+    #[inline(always)]
     fn visit(&self, visitor: &mut impl Visitor, role: Role) {
         visitor.memory(self);
         if let Base::Register(base) = self.base {
@@ -45,7 +45,7 @@ impl Address {
 
 impl Input {
     /// `role` is for a register, and decides whether an address is read late.
-    #[inline]
+    #[inline(always)]
     fn visit(&self, visitor: &mut impl Visitor, role: Role) {
         match self {
             Input::Register(vreg) => visitor.operand(*vreg, role),
@@ -56,7 +56,7 @@ impl Input {
 }
 
 impl Test {
-    #[inline]
+    #[inline(always)]
     fn visit(&self, visitor: &mut impl Visitor) {
         let (lhs, rhs) = match (self.kind, self.lhs, self.rhs) {
             (TestKind::Arithmetic(OverflowOp::UnsignedMul, result), ..) => {
@@ -78,6 +78,7 @@ impl Test {
 }
 
 impl Single {
+    #[inline(always)]
     fn visit(&self, visitor: &mut impl Visitor) {
         let operands = self.row.opcode.operands;
         let (lhs, rhs) = match operands {
@@ -95,8 +96,8 @@ impl Single {
 }
 
 impl Op {
-    /// A result that would like an operand's register comes first.
-    #[inline]
+    /// Results come first, and of those the one that would like an operand's register.
+    #[inline(always)]
     pub fn visit(&self, visitor: &mut impl Visitor) {
         use Role::*;
         match *self {
@@ -144,23 +145,23 @@ impl Op {
                 visitor.operand(arg, Source);
             }
             Op::Unary { result, arg, temporaries: [first, second], .. } => {
+                optional(visitor, first, EarlyDef);
+                optional(visitor, second, EarlyDef);
                 visitor.operand(result, Def);
                 // The long sequences read their operand twice.
                 visitor.operand(arg, if second.is_some() { Use } else { Any });
-                optional(visitor, first, EarlyDef);
-                optional(visitor, second, EarlyDef);
             }
             Op::WideMultiply { high, lhs, rhs, .. } => {
+                visitor.operand(high, FixedDef(RDX));
                 visitor.operand(rhs, Any);
                 visitor.operand(lhs, FixedUse(RAX));
-                visitor.operand(high, FixedDef(RDX));
                 visitor.clobbers(RegSet::of(&[RAX]));
             }
             Op::Divide { quotient, remainder, dividend, divisor, .. } => {
-                visitor.operand(divisor, Any);
-                visitor.operand(dividend, FixedUse(RAX));
                 optional(visitor, quotient, FixedDef(RAX));
                 optional(visitor, remainder, FixedDef(RDX));
+                visitor.operand(divisor, Any);
+                visitor.operand(dividend, FixedUse(RAX));
                 visitor.clobbers(RegSet::of(&[RAX, RDX]));
             }
             Op::MaskFloat { result, arg, mask, .. } => {
@@ -207,10 +208,10 @@ impl Op {
                 visitor.operand(address, LateUse);
             }
             Op::CompareExchange { old, expected, new, address, .. } => {
+                visitor.operand(old, FixedDef(RAX));
                 visitor.operand(new, Use);
                 visitor.operand(address, Use);
                 visitor.operand(expected, FixedUse(RAX));
-                visitor.operand(old, FixedDef(RAX));
             }
 
             Op::Allocate { result, size, .. } => {

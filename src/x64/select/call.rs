@@ -13,10 +13,9 @@ use crate::x64::machine::{Address, Base, CallSite, Callee, Constant, Op};
 use crate::x64::registers::{CALLER_SAVED, FLOAT_ARGUMENTS, R11, RAX, RDI, RDX};
 
 /// A call whose arguments are in place.
-struct Prepared {
-    convention: Convention,
+struct Prepared<'a> {
+    convention: &'a Convention,
     callee: Callee,
-    operands: Operands,
     /// Where an aggregate result goes.
     room: Option<VReg>,
     /// The stack pointer before the call, if it does not come back by itself.
@@ -69,7 +68,7 @@ impl<'a> Selector<'a> {
             }
         }
         self.emit_with(Op::Label, &operands, RegSet::EMPTY);
-        self.store_arrivals(arrivals);
+        self.store_arrivals(&arrivals);
         self.set_canary();
     }
 
@@ -87,8 +86,8 @@ impl<'a> Selector<'a> {
         }
     }
 
-    fn store_arrivals(&mut self, arrivals: Arrivals) {
-        for (bits, piece, pointer) in arrivals {
+    fn store_arrivals(&mut self, arrivals: &Arrivals) {
+        for &(bits, piece, pointer) in arrivals {
             self.store(Size::Qword, bits, self.place_behind(pointer).plus(piece.offset.into()));
         }
     }
@@ -127,6 +126,7 @@ impl<'a> Selector<'a> {
         }
     }
 
+    #[inline]
     fn widened(&mut self, value: Value, ty: AbiType) -> VReg {
         let vreg = self.vreg(value);
         match ty {
@@ -140,25 +140,29 @@ impl<'a> Selector<'a> {
         for (index, &result) in results.iter().enumerate().rev() {
             self.send(result, self.function.signature.results[index], self.convention.results[index], &mut operands);
         }
-        operands.extend(self.hidden_result.map(|pointer| operand(pointer, Role::FixedUse(RAX))));
+        if let Some(pointer) = self.hidden_result {
+            operands.push(operand(pointer, Role::FixedUse(RAX)));
+        }
         self.check_canary();
         self.emit_with(Op::Return, &operands, RegSet::EMPTY);
     }
 
     pub(super) fn select_call(&mut self, call: Value) -> Result<()> {
-        let mut prepared = self.prepare_call(call, false)?;
-        let (mut operands, mut arrivals) = (std::mem::take(&mut prepared.operands), Arrivals::new());
-        self.receive_results(call, &prepared, &mut operands, &mut arrivals);
+        let (convention, mut arguments) = (&Convention::new(self.module, self.signature_of(call))?, Operands::new());
+        let prepared = self.prepare_call(call, convention, &mut arguments, false)?;
+        let (mut results, mut arrivals) = (Operands::new(), Arrivals::new());
+        self.receive_results(call, &prepared, &mut results, &mut arrivals);
         let site = (self.signature_of(call).roots > 0).then(|| self.add_call_site(call, 0));
         let op = Op::Call { callee: prepared.callee, popped: prepared.convention.popped, site };
-        self.emit_with(op, &operands, CALLER_SAVED);
-        self.finish_call(call, &prepared, arrivals);
+        self.emit_with_results(op, &results, &arguments, CALLER_SAVED);
+        self.finish_call(call, &prepared, &arrivals);
         Ok(())
     }
 
     /// Each edge gets a block whose label defines what arrives along it.
     pub(super) fn select_invoke(&mut self, call: Value) -> Result<()> {
-        let prepared = self.prepare_call(call, true)?;
+        let (convention, mut arguments) = (&Convention::new(self.module, self.signature_of(call))?, Operands::new());
+        let prepared = self.prepare_call(call, convention, &mut arguments, true)?;
         let ([normal, unwind], function) = ([0, 1].map(|index| self.exit(index)), self.function);
         let as_pad = |&inst: &Value| match function[inst] {
             Inst::LandingPad { clauses, is_cleanup } => Some((inst, clauses, is_cleanup)),
@@ -174,12 +178,12 @@ impl<'a> Selector<'a> {
         let (site, popped) = (self.add_call_site(call, action), prepared.convention.popped);
         let (returned, unwound) = (self.new_block(normal.1), self.new_block(unwind.1));
         let op = Op::Invoke { callee: prepared.callee, popped, site };
-        self.terminate_with(op, &prepared.operands, CALLER_SAVED, &[returned, unwound]);
+        self.terminate_with(op, &arguments, CALLER_SAVED, &[returned, unwound]);
 
         let (mut operands, mut arrivals) = (Operands::new(), Arrivals::new());
         self.receive_results(call, &prepared, &mut operands, &mut arrivals);
         self.open_block_with(returned.0.block, &operands);
-        self.finish_call(call, &prepared, arrivals);
+        self.finish_call(call, &prepared, &arrivals);
         self.terminate(Op::Jump, &[normal]);
 
         let caught = [RAX, RDX].into_iter().zip(0..);
@@ -195,7 +199,8 @@ impl<'a> Selector<'a> {
     pub(super) fn select_tail_call(&mut self, call: Value) -> Result<()> {
         let convention = Convention::new(self.module, self.signature_of(call))?;
         self.check_tail_call(&convention)?;
-        let (callee, mut operands) = self.send_arguments(call, &convention);
+        let mut operands = Operands::new();
+        let callee = self.send_arguments(call, &convention, &mut operands);
         operands.extend(self.hidden_result.map(|pointer| operand(pointer, Role::FixedUse(RDI))));
         self.check_canary();
         let forwards = self.signature_of(call).has(Attribute::Forward);
@@ -238,9 +243,14 @@ impl<'a> Selector<'a> {
         self.machine.call_sites.len() as u32 - 1
     }
 
-    fn prepare_call(&mut self, call: Value, may_unwind: bool) -> Result<Prepared> {
+    fn prepare_call<'c>(
+        &mut self,
+        call: Value,
+        convention: &'c Convention,
+        operands: &mut Operands,
+        may_unwind: bool,
+    ) -> Result<Prepared<'c>> {
         let signature = self.signature_of(call);
-        let convention = Convention::new(self.module, signature)?;
         let (realigns, pops) = (convention.stack_align > STACK_ALIGN, convention.popped > 0);
         // Tail calls under `tailcc` move the return address, so an unwinder cannot tell where the stack pointer was.
         self.machine.needs.is_dynamic |= realigns || pops;
@@ -249,29 +259,34 @@ impl<'a> Selector<'a> {
         if realigns {
             self.emit(Op::AlignStack { align: convention.stack_align });
         }
-        let (callee, mut operands) = self.send_arguments(call, &convention);
+        let callee = self.send_arguments(call, convention, operands);
         let mut room = None;
         if let [AbiType::Aggregate(id)] = signature.results[..] {
             limits::FRAME_SIZE.check(self.module.aggregates[id].size)?;
             let pointer = *room.insert(self.room_for(id));
             operands.extend(convention.has_hidden_result().then_some(operand(pointer, Role::FixedUse(RDI))));
         }
-        Ok(Prepared { convention, callee, operands, room, saved_stack })
+        Ok(Prepared { convention, callee, room, saved_stack })
     }
 
-    fn send_arguments(&mut self, call: Value, convention: &Convention) -> (Callee, Operands) {
+    fn send_arguments(&mut self, call: Value, convention: &Convention, operands: &mut Operands) -> Callee {
         let (function, signature) = (self.function, self.signature_of(call));
         let Inst::Call { callee, args, .. } = function[call] else { unreachable!("only a call is called") };
         let needs = &mut self.machine.needs;
         needs.outgoing_size = needs.outgoing_size.max(convention.stack_size).max(convention.popped.into());
 
         // Memory is filled first, so that the registers' values are not kept waiting.
-        let mut operands = Operands::new();
-        for on_stack in [true, false] {
-            for ((&arg, &ty), &passing) in function[args].iter().zip(&signature.params).zip(&convention.params) {
-                if matches!(passing, Passing::Stack(_)) == on_stack {
-                    self.send(arg, ty, passing, &mut operands);
-                }
+        let all = function[args].iter().zip(signature.params.as_slice()).zip(convention.params.as_slice());
+        if convention.stack_size > 0 {
+            for ((&arg, &ty), &passing) in all.clone().filter(|(_, passing)| matches!(passing, Passing::Stack(_))) {
+                self.send(arg, ty, passing, operands);
+            }
+        }
+        for ((&arg, &ty), &passing) in all {
+            match passing {
+                Passing::Stack(_) => {}
+                Passing::Register(register) => operands.push(operand(self.widened(arg, ty), Role::FixedUse(register))),
+                _ => self.send(arg, ty, passing, operands),
             }
         }
         if signature.variadic_after.is_some() && signature.params.first() != Some(&AbiType::Environment) {
@@ -280,9 +295,9 @@ impl<'a> Selector<'a> {
         }
         let Some(symbol) = function.as_symbol(callee) else {
             operands.push(operand(self.vreg(callee), Role::FixedUse(R11)));
-            return (Callee::Indirect, operands);
+            return Callee::Indirect;
         };
-        (Callee::Symbol(symbol), operands)
+        Callee::Symbol(symbol)
     }
 
     fn receive_results(&mut self, call: Value, prepared: &Prepared, operands: &mut Operands, arrivals: &mut Arrivals) {
@@ -293,7 +308,7 @@ impl<'a> Selector<'a> {
         }
     }
 
-    fn finish_call(&mut self, call: Value, prepared: &Prepared, arrivals: Arrivals) {
+    fn finish_call(&mut self, call: Value, prepared: &Prepared, arrivals: &Arrivals) {
         self.store_arrivals(arrivals);
         for (_, index) in
             prepared.convention.results.iter().zip(0..).filter(|(passing, _)| matches!(passing, Passing::X87))

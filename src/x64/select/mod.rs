@@ -33,7 +33,7 @@ use super::machine::{Constant, FrameNeeds, Machine, Op, Visitor};
 use super::registers::{ALLOCATABLE, CALLEE_SAVED, CYCLE_SCRATCH, RBP};
 use crate::analysis::{Cfg, Dominators, Loops, Predecessor, Profile};
 use crate::base::{IndexVec, Position, Result};
-use crate::ir::{self, Attribute, Effect, Features, Function, Inst, Module, Terminator, Type, Value, Wide};
+use crate::ir::{self, Attribute, Effect, Features, Function, Inst, List, Module, Terminator, Type, Value, Wide};
 use crate::regalloc::{self, BlockId, Class, LoopSpan, Operand, Origin, RegSet, Role, Span, VReg, VRegInfo};
 use survey::Survey;
 
@@ -41,13 +41,6 @@ type Operands = SmallVec<[Operand; 8]>;
 
 /// A block that an edge leads to: one of the function's, or with a greater index, one that selection adds.
 type Target = ir::Block;
-
-#[derive(Clone, Copy)]
-struct Selected {
-    op: Op,
-    inst: regalloc::Inst,
-    position: Position,
-}
 
 /// An edge whose target has no number yet.
 #[derive(Clone, Copy)]
@@ -75,11 +68,12 @@ pub struct Workspace {
     survey: Survey,
     vregs: IndexVec<Value, Option<VReg>>,
     wide_constants: FxHashMap<(Type, Wide), VReg>,
-    /// Last to first, once each IR instruction's share has been turned round. So are the labels.
-    selected: Vec<Selected>,
-    labels: Vec<Target>,
+    /// From the last block to the first, each with the number of operations in those before it here and in itself.
+    labels: Vec<(Target, u32)>,
     plans: IndexVec<Target, Plan>,
     exits: Vec<Exit>,
+    /// The arguments of the terminator that is being emitted.
+    args: Vec<Operand>,
 }
 
 struct Selector<'a> {
@@ -113,7 +107,7 @@ pub fn select(
     machine: &mut Machine,
 ) -> Result<()> {
     work.prepare(function);
-    machine.program.clear();
+    machine.clear_code();
     machine.constants.as_vec_mut().clear();
     machine.jump_tables.clear();
     machine.wides.clear();
@@ -154,8 +148,9 @@ pub fn select(
             return Err(vector::lacking("a vector of 256 bits", Features::AVX));
         }
         // The thunk keeps only 128 bits of each register.
-        for (op, inst) in machine.ops.iter().zip(&mut machine.program.insts) {
-            if let Op::EnterKernel { .. } = op {
+        for index in 0..machine.program.insts.len() {
+            if let Op::EnterKernel { .. } = machine.op(index) {
+                let inst = &mut machine.program.insts[index];
                 inst.clobbers |= RegSet::class(Class::Float);
                 inst.claims |= inst.clobbers;
             }
@@ -188,39 +183,33 @@ impl Workspace {
         self.vregs.reset(None, function.value_count());
         self.plans.reset(Plan::default(), function.blocks.len());
         self.wide_constants.clear();
-        self.selected.clear();
         self.labels.clear();
         self.exits.clear();
     }
 
     /// Puts everything first to last, and numbers the blocks.
     fn assemble(&mut self, machine: &mut Machine) {
+        machine.finish_code();
         let program = &mut machine.program;
-        for (index, &label) in self.labels.iter().rev().enumerate() {
+        for (index, &(label, _)) in self.labels.iter().rev().enumerate() {
             self.plans[label].id = Some(BlockId::new(index));
         }
-        machine.ops.clear();
-        machine.ops.extend(self.selected.iter().rev().map(|selected| selected.op));
-        machine.positions.clear();
-        machine.positions.extend(self.selected.iter().rev().map(|selected| selected.position));
-        program.insts.extend(self.selected.iter().rev().map(|selected| selected.inst));
 
         let id = |target: Target| self.plans[target].id.expect("an edge leads to a selected block");
-        let mut start = 0;
-        for &label in self.labels.iter().rev() {
-            let len = 1 + machine.ops[start + 1..].iter().take_while(|op| !matches!(op, Op::Label)).count();
-            let (plan, from, first_edge) = (self.plans[label], id(label), program.edges.len());
-            let edge =
-                |exit: &Exit| regalloc::Edge { from, to: id(exit.target), args: exit.args, frequency: exit.frequency };
-            program.edges.extend(self.exits[plan.exits.range()].iter().map(edge));
+        let total = program.insts.len() as u32;
+        for (from, index) in (0..self.labels.len()).rev().enumerate() {
+            let ((label, rest), later) = (self.labels[index], index.checked_sub(1).map_or(0, |it| self.labels[it].1));
+            let (plan, from, first_edge) = (self.plans[label], BlockId::new(from), program.edges.len());
+            for &Exit { target, args, frequency } in &self.exits[plan.exits.range()] {
+                program.edges.push(regalloc::Edge { from, to: id(target), args, frequency });
+            }
             program.blocks.push(regalloc::Block {
-                insts: Span::new(start, start + len),
+                insts: Span { start: total - rest, end: total - later },
                 edges: Span::new(first_edge, program.edges.len()),
                 incoming: Span::default(),
                 frequency: plan.frequency,
                 heads: None,
             });
-            start += len;
         }
         for cycle in self.loops.ids() {
             let after =
@@ -247,7 +236,7 @@ impl Selector<'_> {
         self.work.plans[block].frequency = self.work.profile.frequency(block);
         (self.epoch, self.position) = (self.work.survey.last_epoch(block), data.position);
 
-        let (start, first_label) = (self.work.selected.len(), self.work.labels.len());
+        let (start, first_label) = (self.emitted(), self.work.labels.len());
         let mut insts = &data.insts[..];
         let ending_call =
             if data.terminator.ends_in_call() { Some(insts.len() - 1) } else { self.call_in_tail_position(block) };
@@ -262,8 +251,13 @@ impl Selector<'_> {
         } else {
             self.select_terminator(&data.terminator);
         }
-        self.work.selected[start..].reverse();
-        self.work.labels[first_label..].reverse();
+        self.machine.reverse_from(start);
+        if self.work.labels.len() > first_label {
+            let (start, end) = (start as u32, self.emitted() as u32);
+            let added = &mut self.work.labels[first_label..];
+            added.reverse();
+            added.iter_mut().for_each(|(_, place)| *place = start + end - *place);
+        }
 
         for &value in insts.iter().rev() {
             let inst = self.function[value];
@@ -271,27 +265,39 @@ impl Selector<'_> {
                 continue;
             }
             (self.epoch, self.position) = (self.work.survey.epoch(value), self.function.position_of(value));
-            let start = self.work.selected.len();
+            let start = self.emitted();
             self.select_inst(value, inst)?;
-            self.work.selected[start..].reverse();
+            self.machine.reverse_from(start);
         }
 
-        let start = self.work.selected.len();
         self.position = Position::NONE;
         if block == ir::Block::ENTRY {
+            let start = self.emitted();
             self.receive_parameters();
+            self.machine.reverse_from(start);
         } else {
-            let mut params = Operands::new();
+            let start = self.machine.program.operands.len();
             for &param in &data.params {
                 if self.work.survey.uses(param) > 0 {
-                    params.push(Operand { vreg: self.vreg(param), role: Role::Param });
+                    let vreg = self.vreg(param);
+                    self.machine.program.operands.push(operand(vreg, Role::Param));
                 }
             }
-            self.emit_with(Op::Label, &params, RegSet::EMPTY);
+            let (end, none) = (self.machine.program.operands.len(), RegSet::EMPTY);
+            let (operands, uses) = (Span::new(start, end), Span::new(end, end));
+            self.machine.push(
+                Op::Label,
+                regalloc::Inst { operands, uses, clobbers: none, claims: none },
+                self.position,
+            );
         }
-        self.work.selected[start..].reverse();
-        self.work.labels.push(block);
+        self.work.labels.push((block, self.emitted() as u32));
         Ok(())
+    }
+
+    #[inline]
+    fn emitted(&self) -> usize {
+        self.machine.program.insts.len()
     }
 
     fn select_inst(&mut self, value: Value, inst: Inst) -> Result<()> {
@@ -326,11 +332,11 @@ impl Selector<'_> {
     }
 
     fn select_terminator(&mut self, terminator: &Terminator) {
-        let exit = |index: usize| self.exit(index);
+        let frequency = |index: usize| self.work.profile.edge_frequency(self.block, index);
         match *terminator {
-            Terminator::Jump(_) => self.terminate(Op::Jump, &[exit(0)]),
-            Terminator::Branch { condition, .. } => {
-                let exits = [exit(0), exit(1)];
+            Terminator::Jump(edge) => self.terminate(Op::Jump, &[(edge, frequency(0))]),
+            Terminator::Branch { condition, edges, .. } => {
+                let exits = [(edges[0], frequency(0)), (edges[1], frequency(1))];
                 let test = self.absorb_overflow(condition).unwrap_or_else(|| self.test(condition));
                 self.terminate(Op::Branch { test }, &exits);
             }
@@ -348,27 +354,50 @@ impl Selector<'_> {
     }
 
     /// Ends the open block.
+    #[inline(always)]
     fn terminate(&mut self, op: Op, exits: &[(ir::Edge, f32)]) {
-        self.terminate_with(op, &[], RegSet::EMPTY, exits);
+        self.add_exits(exits);
+        self.emit(op);
+        self.pass_args();
     }
 
     fn terminate_with(&mut self, op: Op, more: &[Operand], clobbers: RegSet, exits: &[(ir::Edge, f32)]) {
-        let (first, mut operands) = (self.work.exits.len(), Operands::from_slice(more));
+        self.add_exits(exits);
+        self.emit_with(op, more, clobbers);
+        self.pass_args();
+    }
+
+    /// Gives the open block its edges, and asks for their arguments.
+    fn add_exits(&mut self, exits: &[(ir::Edge, f32)]) {
+        let (function, first) = (self.function, self.work.exits.len());
         for &(edge, frequency) in exits {
-            let start = operands.len();
-            for (index, &arg) in self.function[edge.args].iter().enumerate() {
-                if self.work.survey.uses(self.function[edge.block].params[index]) > 0 {
-                    operands.push(Operand { vreg: self.vreg(arg), role: Role::Pass });
+            let start = self.work.args.len();
+            if edge.args != List::EMPTY {
+                for (&param, &arg) in function[edge.block].params.iter().zip(&function[edge.args]) {
+                    if self.work.survey.uses(param) > 0 {
+                        let vreg = self.vreg(arg);
+                        self.work.args.push(operand(vreg, Role::Pass));
+                    }
                 }
             }
-            self.work.exits.push(Exit { target: edge.block, args: Span::new(start, operands.len()), frequency });
-        }
-        self.emit_with(op, &operands, clobbers);
-        let base = (self.machine.program.operands.len() - operands.len()) as u32;
-        for exit in &mut self.work.exits[first..] {
-            exit.args = Span { start: base + exit.args.start, end: base + exit.args.end };
+            self.work.exits.push(Exit { target: edge.block, args: Span::new(start, self.work.args.len()), frequency });
         }
         self.work.plans[self.open].exits = Span::new(first, self.work.exits.len());
+    }
+
+    /// Makes the edges' arguments the last operands of the terminator.
+    #[inline]
+    fn pass_args(&mut self) {
+        let (work, program) = (&mut *self.work, &mut self.machine.program);
+        if work.args.is_empty() {
+            return;
+        }
+        let base = program.operands.len() as u32;
+        for exit in &mut work.exits[work.plans[self.open].exits.range()] {
+            exit.args = Span { start: base + exit.args.start, end: base + exit.args.end };
+        }
+        program.operands.append(&mut work.args);
+        program.insts.last_mut().expect("the terminator was emitted").operands.end = program.operands.len() as u32;
     }
 
     /// An edge to a block that [`Self::open_block`] must start later.
@@ -383,26 +412,30 @@ impl Selector<'_> {
     /// The label defines `arrivals`, in fixed registers.
     fn open_block_with(&mut self, block: Target, arrivals: &[Operand]) {
         self.open = block;
-        self.work.labels.push(block);
+        // `select_block` corrects the number when it turns the terminator's blocks round.
+        self.work.labels.push((block, self.emitted() as u32));
         self.emit_with(Op::Label, arrivals, RegSet::EMPTY);
     }
 
     #[inline]
     fn emit(&mut self, op: Op) {
-        self.emit_with(op, &[], RegSet::EMPTY);
+        let mut collector = Collector::new(&mut self.machine.program.operands, RegSet::EMPTY);
+        op.visit(&mut collector);
+        let inst = collector.finish();
+        self.machine.push(op, inst, self.position);
     }
 
-    /// Emits an operation that has operands beside its named ones, or destroys more registers.
-    #[inline(always)]
-    fn emit_with(&mut self, op: Op, more: &[Operand], clobbers: RegSet) {
-        let operands = &mut self.machine.program.operands;
-        let start = operands.len();
-        let mut collector = Collector { operands, clobbers, fixed: RegSet::EMPTY };
-        op.visit(&mut collector);
-        more.iter().for_each(|operand| collector.operand(operand.vreg, operand.role));
-        let Collector { operands, clobbers, fixed } = collector;
-        let inst = regalloc::Inst { operands: Span::new(start, operands.len()), clobbers, claims: clobbers | fixed };
-        self.work.selected.push(Selected { op, inst, position: self.position });
+    /// Emits an operation whose operands have no names. Results come first.
+    fn emit_with(&mut self, op: Op, operands: &[Operand], clobbers: RegSet) {
+        self.emit_with_results(op, &[], operands, clobbers);
+    }
+
+    #[inline]
+    fn emit_with_results(&mut self, op: Op, results: &[Operand], operands: &[Operand], clobbers: RegSet) {
+        let mut collector = Collector::new(&mut self.machine.program.operands, clobbers);
+        results.iter().chain(operands).for_each(|operand| collector.operand(operand.vreg, operand.role));
+        let inst = collector.finish();
+        self.machine.push(op, inst, self.position);
     }
 
     #[inline(always)]
@@ -458,14 +491,32 @@ impl Selector<'_> {
 /// Lists an operation's operands for the allocator.
 struct Collector<'a> {
     operands: &'a mut Vec<Operand>,
+    start: usize,
+    defs: usize,
     clobbers: RegSet,
     fixed: RegSet,
 }
 
-impl Visitor for Collector<'_> {
+impl<'a> Collector<'a> {
     #[inline]
+    fn new(operands: &'a mut Vec<Operand>, clobbers: RegSet) -> Self {
+        Self { start: operands.len(), operands, defs: 0, clobbers, fixed: RegSet::EMPTY }
+    }
+
+    #[inline]
+    fn finish(self) -> regalloc::Inst {
+        let Self { operands, start, defs, clobbers, fixed } = self;
+        let (operands, uses) = (Span::new(start, operands.len()), Span::new(start + defs, operands.len()));
+        regalloc::Inst { operands, uses, clobbers, claims: clobbers | fixed }
+    }
+}
+
+impl Visitor for Collector<'_> {
+    #[inline(always)]
     fn operand(&mut self, vreg: VReg, role: Role) {
+        debug_assert!(!role.is_def() || self.operands.len() == self.start + self.defs, "results come first");
         self.operands.push(Operand { vreg, role });
+        self.defs += usize::from(role.is_def());
         match role {
             Role::FixedUse(register) => self.fixed.insert(register),
             Role::FixedDef(register) => self.clobbers.insert(register),

@@ -1,7 +1,5 @@
 //! Turns values into operands: virtual registers, immediates, addresses and memory.
 
-use smallvec::SmallVec;
-
 use super::survey::NEARBY;
 use super::{Selector, Workspace};
 use crate::ir::{
@@ -59,39 +57,48 @@ impl Selector<'_> {
         self.work.vregs[value].unwrap_or_else(|| self.new_vreg(value))
     }
 
-    fn new_vreg(&mut self, mut value: Value) -> VReg {
-        let mut aliases: SmallVec<[Value; 4]> = SmallVec::new();
-        while self.work.vregs[value].is_none()
-            && let Some(original) = self.alias_of(value)
-        {
-            aliases.push(value);
-            value = original;
-        }
-        let vreg = match (self.work.vregs[value], self.function[value]) {
-            (Some(vreg), _) => vreg,
-            (_, Inst::Const { ty: Type::F32 | Type::F64, bits }) => self.constant(Type::F64, Constant::Float(bits)),
-            (_, Inst::Wide { ty, .. }) => self.wide_constant(ty, self.function.as_wide(value).unwrap_or_default()),
-            (_, Inst::Const { bits, .. }) => self.integer(bits),
-            (_, Inst::TypeId { info }) => {
+    #[inline(never)]
+    fn new_vreg(&mut self, value: Value) -> VReg {
+        let vreg = match self.function[value] {
+            Inst::Load { ty, .. } | Inst::Binary { ty, .. } | Inst::Param { ty } => self.temporary_of(ty),
+            Inst::Const { ty: Type::I32 | Type::I64, bits } => self.integer(bits),
+            _ if self.is_alias(value) => return self.alias_vreg(value),
+            Inst::Const { bits, .. } => self.constant(Type::F64, Constant::Float(bits)),
+            Inst::Wide { ty, .. } => self.wide_constant(ty, self.function.as_wide(value).unwrap_or_default()),
+            Inst::TypeId { info } => {
                 let selector = self.machine.actions.type_id(self.function, info);
                 self.integer(selector.into())
             }
-            (_, leaf @ (Inst::Address { offset, .. } | Inst::ThreadAddress { offset, .. }))
-                if near(offset).is_none() =>
-            {
+            leaf @ (Inst::Address { offset, .. } | Inst::ThreadAddress { offset, .. }) if near(offset).is_none() => {
                 return self.far_address(leaf, offset);
             }
-            (_, leaf @ Inst::SlotAddress { offset, .. }) if near(offset.into()).is_none() => {
+            leaf @ Inst::SlotAddress { offset, .. } if near(offset.into()).is_none() => {
                 return self.far_address(leaf, offset.into());
             }
-            (_, leaf @ (Inst::Address { offset, .. } | Inst::ThreadAddress { offset, .. })) => {
+            leaf @ (Inst::Address { offset, .. } | Inst::ThreadAddress { offset, .. }) => {
                 self.leaf_address(leaf, offset as i32)
             }
-            (_, leaf @ Inst::SlotAddress { offset, .. }) => self.leaf_address(leaf, offset),
-            (_, inst) => self.temporary_of(inst.ty().unwrap_or(Type::I64)),
+            leaf @ Inst::SlotAddress { offset, .. } => self.leaf_address(leaf, offset),
+            inst => self.temporary_of(inst.ty().unwrap_or(Type::I64)),
         };
         self.work.vregs[value] = Some(vreg);
-        aliases.into_iter().for_each(|alias| self.work.vregs[alias] = Some(vreg));
+        vreg
+    }
+
+    /// Asks for the value at the end of a chain of aliases, and gives each of them its register.
+    fn alias_vreg(&mut self, alias: Value) -> VReg {
+        let onward =
+            |selector: &Self, value: Value| selector.alias_of(value).filter(|_| selector.work.vregs[value].is_none());
+        let mut original = alias;
+        while let Some(next) = onward(self, original) {
+            original = next;
+        }
+        let (vreg, mut value) = (self.vreg(original), alias);
+        // A far address is made again for each use.
+        while let Some(next) = onward(self, value).filter(|_| self.work.vregs[original].is_some()) {
+            self.work.vregs[value] = Some(vreg);
+            value = next;
+        }
         vreg
     }
 

@@ -3,7 +3,9 @@
 use rustc_hash::FxHashMap;
 
 use crate::base::{Budget, IndexVec};
-use crate::ir::{AbiType, BinaryOp, Block, Effect, Function, Inst, Slot, SlotId, Type, UnaryOp, Value};
+use crate::ir::{
+    AbiType, BinaryOp, Block, Effect, Function, Inst, List, Ordering, Slot, SlotId, Terminator, Type, UnaryOp, Value,
+};
 use crate::x64::kernel;
 
 /// If parameters are still losing their zero upper half after this many sweeps, none is taken to have one.
@@ -28,7 +30,10 @@ pub struct Survey {
     facts: IndexVec<Value, Facts>,
     /// Each block's first and last epoch.
     epochs: IndexVec<Block, (u32, u32)>,
+    /// Whether `is_tainted` is known. It is looked for only if some parameter is extended.
     knows_params: bool,
+    /// Each `I32` parameter, with each of its arguments.
+    bindings: Vec<(Value, Value)>,
     /// The first [`Inst::Result`] that names each further result of an instruction.
     results: FxHashMap<(Value, u8), Value>,
     /// The function's slots, as large as its stores need them.
@@ -45,50 +50,87 @@ impl Survey {
         self.epochs.reset((0, 0), function.blocks.len());
         self.slots.as_vec_mut().clear();
         self.slots.as_vec_mut().extend(function.slots.iter());
-        let (mut epoch, mut extends_param, mut allocates) = (0, false, false);
-        self.shares_frame = false;
+        (self.shares_frame, self.has_frame_memory, self.knows_params) = (false, false, false);
         self.results.clear();
+        let mut epoch = 0;
         for &block in order {
             epoch += 1;
             let first = epoch;
             for &value in &function[block].insts {
-                function.for_each_operand(value, |operand| self.facts[operand].uses += 1);
                 self.facts[value].epoch = epoch;
-                epoch += u32::from(function[value].effect() == Effect::Acts);
-                epoch += if let Inst::Call { .. } = function[value] { NEARBY } else { 0 };
-                match function[value] {
-                    Inst::Unary { op: UnaryOp::ZeroExtend32, arg, .. } => {
-                        extends_param |= matches!(function[arg], Inst::Param { .. })
-                    }
-                    Inst::Result { of, index, .. } => _ = self.results.entry((of, index)).or_insert(value),
-                    Inst::Store { cell, address, offset, .. } => {
-                        self.cover(function, address, i64::from(offset) + i64::from(cell.bytes()))
-                    }
-                    Inst::Blit { to, size, .. } => self.cover(function, to, size.into()),
-                    Inst::Alloc { .. } => allocates = true,
-                    Inst::Syscall { args, .. } => {
-                        self.shares_frame |= kernel::may_share_frame(function.as_constant(function[args][0]))
-                    }
-                    Inst::Call { signature, .. } => {
-                        allocates |= matches!(function[signature].results[..], [AbiType::Aggregate(_)])
-                    }
-                    _ => {}
-                }
+                epoch += self.look_at(function, value);
             }
-            function.for_each_terminator_operand(block, |operand| self.facts[operand].uses += 1);
+            match function[block].terminator {
+                Terminator::Branch { condition, edges: [yes, no], .. }
+                    if (yes.args == List::EMPTY) & (no.args == List::EMPTY) =>
+                {
+                    self.count(condition)
+                }
+                Terminator::Jump(edge) => function[edge.args].iter().for_each(|&arg| self.count(arg)),
+                _ => function.for_each_terminator_operand(block, |operand| self.count(operand)),
+            }
             self.epochs[block] = (first, epoch);
         }
         let is_used_slot = |leaf: Value| self.uses(leaf) > 0 && matches!(function[leaf], Inst::SlotAddress { .. });
-        self.has_frame_memory = allocates || !function.slots.is_empty() && function.leaves().any(is_used_slot);
-        self.knows_params = extends_param;
-        if extends_param {
-            self.knows_params = (0..MOST_SWEEPS.get()).any(|_| !self.taint_params(function, order));
+        self.has_frame_memory |= !function.slots.is_empty() && function.leaves().any(is_used_slot);
+        if self.knows_params {
+            self.knows_params = self.taint_params(function, order);
         }
+    }
+
+    #[inline]
+    fn count(&mut self, operand: Value) {
+        self.facts[operand].uses += 1;
+    }
+
+    /// Counts an instruction's uses, and says how many epochs it takes.
+    #[inline]
+    fn look_at(&mut self, function: &Function, value: Value) -> u32 {
+        match function[value] {
+            Inst::Load { address, ordering: Ordering::Plain, .. } => self.count(address),
+            Inst::Binary { lhs, rhs, .. } | Inst::Compare { lhs, rhs, .. } => {
+                self.count(lhs);
+                self.count(rhs);
+            }
+            Inst::Unary { op, arg, .. } => {
+                self.count(arg);
+                self.knows_params |= op == UnaryOp::ZeroExtend32 && matches!(function[arg], Inst::Param { .. });
+            }
+            Inst::Store { cell, value, address, offset, .. } => {
+                self.count(value);
+                self.count(address);
+                self.cover(function, address, i64::from(offset) + i64::from(cell.bytes()));
+                return 1;
+            }
+            _ => return self.look_at_other(function, value),
+        }
+        0
+    }
+
+    fn look_at_other(&mut self, function: &Function, value: Value) -> u32 {
+        function.for_each_operand(value, |operand| self.count(operand));
+        match function[value] {
+            Inst::Call { signature, .. } => {
+                self.has_frame_memory |= matches!(function[signature].results[..], [AbiType::Aggregate(_)]);
+                return 1 + NEARBY;
+            }
+            Inst::Result { of, index, .. } => _ = self.results.entry((of, index)).or_insert(value),
+            Inst::Blit { to, size, .. } => self.cover(function, to, size.into()),
+            Inst::Alloc { .. } => self.has_frame_memory = true,
+            Inst::Syscall { args, .. } => {
+                self.shares_frame |= kernel::may_share_frame(function.as_constant(function[args][0]))
+            }
+            _ => {}
+        }
+        u32::from(function[value].effect() == Effect::Acts)
     }
 
     /// Gives room to a write that plainly runs a little past its slot. That is the program's fault, but Hare's standard
     /// library has one that does no harm in QBE's frames, and in ours would overwrite spilled values.
     fn cover(&mut self, function: &Function, address: Value, extent: i64) {
+        if self.slots.is_empty() {
+            return;
+        }
         let (address, extent) = match function[address] {
             Inst::Binary { op: BinaryOp::Add, lhs, rhs, .. } if let Inst::Const { bits, .. } = function[rhs] => {
                 (lhs, extent.saturating_add(bits as i64))
@@ -103,22 +145,28 @@ impl Survey {
         }
     }
 
-    /// Says whether it found another.
+    /// Says whether it has found all.
     fn taint_params(&mut self, function: &Function, order: &[Block]) -> bool {
         function[Block::ENTRY].params.iter().for_each(|&param| self.facts[param].is_tainted = true);
-        let mut found = false;
-        for edge in order.iter().flat_map(|&block| function[block].terminator.edges()) {
-            for (&param, &arg) in function[edge.block].params.iter().zip(&function[edge.args]) {
-                if function.type_of(param) == Type::I32
-                    && !self.facts[param].is_tainted
-                    && !self.is_zero_extended(function, arg)
-                {
-                    self.facts[param].is_tainted = true;
-                    found = true;
-                }
+        let mut bindings = std::mem::take(&mut self.bindings);
+        bindings.clear();
+        for &block in order {
+            for edge in function[block].terminator.edges().iter().filter(|edge| edge.args != List::EMPTY) {
+                let all = function[edge.block].params.iter().copied().zip(function[edge.args].iter().copied());
+                bindings.extend(all.filter(|&(param, _)| matches!(function[param], Inst::Param { ty: Type::I32 })));
             }
         }
-        found
+        let is_settled = (0..MOST_SWEEPS.get()).any(|_| {
+            let mut found = false;
+            for &(param, arg) in &bindings {
+                if !self.facts[param].is_tainted && !self.is_zero_extended(function, arg) {
+                    (self.facts[param].is_tainted, found) = (true, true);
+                }
+            }
+            !found
+        });
+        self.bindings = bindings;
+        is_settled
     }
 
     /// Whether an `I32`'s register is sure to be zero in its upper half. Every 32-bit instruction leaves it so.

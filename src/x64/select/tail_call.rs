@@ -24,12 +24,18 @@ impl Selector<'_> {
     }
 
     /// The index of the ordinary call that a block may end with, because it only returns what that gives.
+    #[inline]
     pub(super) fn call_in_tail_position(&self, block: Block) -> Option<usize> {
+        let may_return = matches!(self.function[block].terminator, Terminator::Return(_) | Terminator::Jump(_));
+        if may_return && self.settings.tail_calls { self.last_call_if_sound(block) } else { None }
+    }
+
+    fn last_call_if_sound(&self, block: Block) -> Option<usize> {
         let (function, own) = (self.function, &self.function.signature);
         let insts = &function[block].insts;
         let index = insts.iter().rposition(|&inst| !matches!(function[inst], Inst::Result { .. }))?;
         let Inst::Call { signature, .. } = function[insts[index]] else { return None };
-        if !self.settings.tail_calls || own.has(Attribute::NoTail) || !returns_results(function, block, insts[index]) {
+        if own.has(Attribute::NoTail) || !returns_results(function, block, insts[index]) {
             return None;
         }
         // A function that gives nothing can leave behind what its callee returns in rax or xmm0.

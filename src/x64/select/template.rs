@@ -193,7 +193,11 @@ fn roles(assembly: &Assembly, pending: &mut [Pending], fixed: &[Option<u8>]) -> 
         }
     }
     let (mut operands, mut indices) = (Operands::new(), vec![0; pending.len()]);
-    for (index, (constraint, it)) in assembly.operands.iter().zip(pending).enumerate() {
+    // The allocator takes results first.
+    let mut order: Vec<_> = (0..pending.len()).collect();
+    order.sort_by_key(|&index| !assembly.operands[index].role.is_output());
+    for index in order {
+        let (constraint, it) = (&assembly.operands[index], &mut pending[index]);
         let Some(vreg) = it.vreg else { continue };
         let (is_output, first_tie) = (constraint.role.is_output(), first_ties[class(index)]);
         let role = match (fixed[index].map(register), constraint.role) {
