@@ -21,7 +21,6 @@ const EXAMPLES: &str = "Examples:
   elfsmith build --rtl-libc server.ssa        no kernel entry of its own
   elfsmith build -c unit.ssa                  unit.o, for any linker";
 
-/// Compile and link a program
 #[derive(Args)]
 #[command(after_help = EXAMPLES, args_override_self = true, group = ArgGroup::new("product"))]
 pub struct Arguments {

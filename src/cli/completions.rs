@@ -5,7 +5,6 @@ use clap_complete::Shell;
 
 use super::{CommandLine, Outcome, Status, console};
 
-/// Print a shell's completion script
 #[derive(Args)]
 #[command(after_help = "Example:\n  source <(elfsmith completions bash)")]
 pub struct Arguments {

@@ -11,10 +11,6 @@ use crate::base::Sources;
 use crate::driver::{self, Files, Goal, Request};
 use crate::ir;
 
-/// Merge IL, LLVM IR and archives of them into one IL file
-///
-/// Local symbols and types that collide are renamed. An archive gives the members that the other inputs need, or all
-/// of them if there are no other inputs.
 #[derive(Args)]
 pub struct Arguments {
     #[command(flatten)]

@@ -17,7 +17,6 @@ const VARIABLES: [(&str, &str); 2] = [
     ("RUST_BACKTRACE", "An internal error also gives its place in the compiler."),
 ];
 
-/// Print the manual page
 #[derive(Args)]
 #[command(after_help = "Example:\n  elfsmith man > ~/.local/share/man/man1/elfsmith.1")]
 pub struct Arguments {}

@@ -42,15 +42,36 @@ struct CommandLine {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
+    /// Compile and link a program
     Build(build::Arguments),
+    /// Interpret a program, and stop at its first invalid use of memory
+    ///
+    /// It exits as the program does, or with 1 if the program does something invalid or something that is not modelled.
     Run(run::Arguments),
+    /// Count the instructions by which ELF files enter the kernel
+    ///
+    /// Reads executables, shared libraries, objects and archives for x86-64, i386, AArch64, ARM and RISC-V, with or
+    /// without section headers. A file that cannot be measured gets no count, and the exit status is 2.
     Scan(scan::Arguments),
+    /// List the syscalls and imports that a program can reach
+    ///
+    /// An executable or a shared library is followed into its loader and its libraries. So is what `build` would make of
+    /// other inputs, under `--from _start` or `--seccomp`. Otherwise IL and objects are followed as far as their imports.
     Reach(reach::Arguments),
+    /// Merge IL, LLVM IR and archives of them into one IL file
+    ///
+    /// Local symbols and types that collide are renamed. An archive gives the members that the other inputs need, or all
+    /// of them if there are no other inputs.
     Link(link::Arguments),
+    /// Link as GNU ld does, for gcc, clang and rustc to call
     Ld(ld::Arguments),
+    /// Stand in for qbe: turn IL into GNU assembly
     Qbe(qbe::Arguments),
+    /// Print a shell's completion script
     Completions(completions::Arguments),
+    /// Print the manual page
     Man(man::Arguments),
 }
 

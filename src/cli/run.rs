@@ -18,9 +18,6 @@ const EXAMPLES: &str = "Examples:
   elfsmith run hello.ssa
   elfsmith run main.ssa --preload libtree.a -- input.txt";
 
-/// Interpret a program, and stop at its first invalid use of memory
-///
-/// It exits as the program does, or with 1 if the program does something invalid or something that is not modelled.
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {

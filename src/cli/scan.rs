@@ -14,10 +14,6 @@ use crate::base::{Contents, Sources};
 use crate::elf;
 use crate::scan::{self, Site};
 
-/// Count the instructions by which ELF files enter the kernel
-///
-/// Reads executables, shared libraries, objects and archives for x86-64, i386, AArch64, ARM and RISC-V, with or
-/// without section headers. A file that cannot be measured gets no count, and the exit status is 2.
 #[derive(clap::Args)]
 pub struct Arguments {
     #[arg(value_name = "FILE", required = true)]

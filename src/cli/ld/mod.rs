@@ -22,7 +22,6 @@ const VERSION: &str = concat!("elfsmith-", env!("CARGO_PKG_VERSION"), " (compati
 
 const HELP: &str = include_str!("help.txt");
 
-/// Link as GNU ld does, for gcc, clang and rustc to call
 #[derive(Args)]
 pub struct Arguments {
     /// GNU ld's flags and inputs; `elfsmith ld --help` lists them

@@ -24,10 +24,6 @@ const EXAMPLES: &str = "Examples:
   elfsmith reach libc.a --from puts --why write
   elfsmith reach server.ssa --dot | dot -Tsvg > server.svg";
 
-/// List the syscalls and imports that a program can reach
-///
-/// An executable or a shared library is followed into its loader and its libraries. So is what `build` would make of
-/// other inputs, under `--from _start` or `--seccomp`. Otherwise IL and objects are followed as far as their imports.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 #[group(skip)]
