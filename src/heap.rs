@@ -21,6 +21,8 @@ const CLASSES: usize = class_of(LARGEST).0 + 1;
 /// What a thread takes at a time, and what the process does.
 const CHUNK: usize = 128 << 10;
 const REGION: usize = 32 << 20;
+const PAGE: usize = 4 << 10;
+const HUGE_PAGE: usize = 2 << 20;
 /// How many finished threads can leave their blocks to later ones.
 const MOST_SPARES: usize = 256;
 
@@ -78,9 +80,18 @@ fn shared() -> MutexGuard<'static, Shared> {
     SHARED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-#[inline]
-fn or_exit(block: *mut u8) -> *mut u8 {
-    if block.is_null() { run_out() } else { block }
+/// Checks a block from the system, and asks for huge pages if it is sure to hold one.
+#[inline(never)]
+fn adopt(block: *mut u8, size: usize) -> *mut u8 {
+    if block.is_null() {
+        run_out();
+    }
+    if size >= 2 * HUGE_PAGE {
+        let before = block.addr() % PAGE;
+        // SAFETY: the pages are mapped, and the advice does not change what they hold.
+        unsafe { libc::madvise(block.wrapping_sub(before).cast(), before + size, libc::MADV_HUGEPAGE) };
+    }
+    block
 }
 
 #[cold]
@@ -179,7 +190,7 @@ unsafe impl GlobalAlloc for Heap {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         if !is_small(layout) {
             // SAFETY: the caller's promises are the same.
-            return or_exit(unsafe { System.alloc(layout) });
+            return adopt(unsafe { System.alloc(layout) }, layout.size());
         }
         CACHE.with(|cache| cache.take(layout.size()).unwrap_or_else(|| cache.refill_and_take(layout.size())))
     }
@@ -200,7 +211,7 @@ unsafe impl GlobalAlloc for Heap {
         // SAFETY: the caller's promises are the same, and a new block has `layout.size()` bytes.
         unsafe {
             if !is_small(layout) {
-                return or_exit(System.alloc_zeroed(layout));
+                return adopt(System.alloc_zeroed(layout), layout.size());
             }
             let block = self.alloc(layout);
             block.write_bytes(0, layout.size());
@@ -213,7 +224,7 @@ unsafe impl GlobalAlloc for Heap {
         unsafe {
             let new = Layout::from_size_align_unchecked(size, old.align());
             match (is_small(old), is_small(new)) {
-                (false, false) => or_exit(System.realloc(block, old, size)),
+                (false, false) => adopt(System.realloc(block, old, size), size),
                 (true, true) if class_of(old.size()) == class_of(size) => block,
                 _ => {
                     let moved = self.alloc(new);
