@@ -31,15 +31,17 @@ struct Node {
     predecessor_count: u32,
 }
 
+/// A block on the path of the search, with the edges that are yet to be followed.
+struct Step<'a> {
+    block: Block,
+    edges: &'a [Edge],
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Cfg {
     order: Vec<Block>,
     nodes: IndexVec<Block, Node>,
     predecessors: Vec<Predecessor>,
-    /// The blocks as the search found them, each with the index here of the block that it was found from.
-    pub(super) search_tree: Vec<(Block, u32)>,
-    /// The search's path: an index into `search_tree`, and how many of that block's edges are left.
-    path: Vec<(u32, u32)>,
 }
 
 impl Cfg {
@@ -50,21 +52,20 @@ impl Cfg {
     }
 
     pub fn compute(&mut self, function: &Function) {
+        self.nodes.reset(Node { rank: UNREACHED, first_predecessor: 0, predecessor_count: 0 }, function.blocks.len());
         self.search(function);
-        let mut total = 0;
-        for (rank, &block) in self.order.iter().enumerate() {
-            let node = &mut self.nodes[block];
-            node.rank = rank as u32;
-            node.first_predecessor = total;
+        let (nodes, mut total) = (&mut *self.nodes, 0);
+        for (&block, rank) in self.order.iter().zip(0..) {
+            let node = &mut nodes[block.index()];
+            (node.rank, node.first_predecessor) = (rank, total);
             total += std::mem::take(&mut node.predecessor_count);
         }
-        self.predecessors.clear();
         self.predecessors.resize(total as usize, Predecessor { block: Block::ENTRY, edge: 0 });
+        let predecessors = &mut *self.predecessors;
         for &block in &self.order {
-            for (index, edge) in function[block].terminator.edges().iter().enumerate() {
-                let node = &mut self.nodes[edge.block];
-                let place = node.first_predecessor + node.predecessor_count;
-                self.predecessors[place as usize] = Predecessor { block, edge: index as u32 };
+            for (target, edge) in function[block].terminator.edges().iter().zip(0..) {
+                let node = &mut nodes[target.block.index()];
+                predecessors[(node.first_predecessor + node.predecessor_count) as usize] = Predecessor { block, edge };
                 node.predecessor_count += 1;
             }
         }
@@ -73,32 +74,26 @@ impl Cfg {
     /// Finds the order and counts predecessors. Edges are followed last to first, so that the order has them first to
     /// last.
     fn search(&mut self, function: &Function) {
-        self.nodes.reset(Node { rank: UNREACHED, first_predecessor: 0, predecessor_count: 0 }, function.blocks.len());
-        self.order.clear();
-        self.search_tree.clear();
-        self.search_tree.push((Block::ENTRY, 0));
-        self.nodes[Block::ENTRY].rank = 0;
-        self.path.push((0, function[Block::ENTRY].terminator.edges().len() as u32));
-        'path: while let Some((index, edges_left)) = self.path.last_mut() {
-            let block = self.search_tree[*index as usize].0;
-            let edges = function[block].terminator.edges();
-            while *edges_left > 0 {
-                *edges_left -= 1;
-                let target = edges[*edges_left as usize].block;
-                let node = &mut self.nodes[target];
+        let (nodes, count) = (&mut *self.nodes, function.blocks.len());
+        let start = |block: Block| Step { block, edges: function[block].terminator.edges() };
+        self.order.resize(count, Block::ENTRY);
+        let (order, mut first) = (&mut *self.order, count);
+        let (mut path, mut step) = (Vec::with_capacity(count), start(Block::ENTRY));
+        loop {
+            if let Some(edge) = step.edges.split_off_last() {
+                let node = &mut nodes[edge.block.index()];
                 node.predecessor_count += 1;
-                if node.rank == UNREACHED {
-                    node.rank = 0;
-                    self.search_tree.push((target, *index));
-                    let edge_count = function[target].terminator.edges().len();
-                    self.path.push((self.search_tree.len() as u32 - 1, edge_count as u32));
-                    continue 'path;
+                if node.predecessor_count == 1 && edge.block != Block::ENTRY {
+                    path.push(std::mem::replace(&mut step, start(edge.block)));
                 }
+                continue;
             }
-            self.order.push(block);
-            self.path.pop();
+            first -= 1;
+            order[first] = step.block;
+            let Some(parent) = path.pop() else { break };
+            step = parent;
         }
-        self.order.reverse();
+        self.order.drain(..first);
     }
 
     /// The reachable blocks in reverse postorder: only an edge that closes a cycle leads to an earlier one.

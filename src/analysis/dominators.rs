@@ -1,8 +1,15 @@
-//! The dominator tree, by Lengauer and Tarjan's algorithm with path compression.
+//! The dominator tree.
+//!
+//! In a reducible graph, a block's parent is the nearest common ancestor of its predecessors on forward edges, so one pass
+//! in reverse postorder builds the tree. [Semidominators](super::semidominators) serve where that is wrong or slow.
 
 use super::Cfg;
-use crate::base::{IndexVec, Lists};
+use super::semidominators::immediate_dominators;
+use crate::base::{Budget, IndexVec, Lists};
 use crate::ir::Block;
+
+/// How many steps the searches for common ancestors may take, for each block.
+const STEPS_PER_BLOCK: Budget<usize> = Budget::new(16, 0..=1000);
 
 #[derive(Clone, Copy, Debug)]
 struct Node {
@@ -13,28 +20,16 @@ struct Node {
     size: u32,
 }
 
-/// A block during the computation. It and its fields are indices into the search tree.
-#[derive(Clone, Copy, Debug)]
-struct Vertex {
-    semidominator: u32,
-    /// Its parent in the search tree at first, and a higher ancestor once paths are compressed.
-    ancestor: u32,
-    /// The vertex with the least semidominator on the path from here to just below `ancestor`.
-    least: u32,
-    dominator: u32,
-    /// The vertices that this one semidominates, linked through `next_in_bucket`. The root, 0, ends the list.
-    bucket: u32,
-    next_in_bucket: u32,
-}
-
 /// An unreachable block dominates nothing and nothing dominates it.
 #[derive(Clone, Debug, Default)]
 pub struct Dominators {
     nodes: IndexVec<Block, Node>,
     preorder: Vec<Block>,
-    vertices: Vec<Vertex>,
-    path: Vec<u32>,
+    /// The edges that close a cycle, each as its source and its target.
+    retreating: Vec<(Block, Block)>,
 }
+
+const UNREACHED: Node = Node { parent: None, depth: 0, start: u32::MAX, size: 0 };
 
 impl Dominators {
     pub fn new(cfg: &Cfg) -> Self {
@@ -44,101 +39,67 @@ impl Dominators {
     }
 
     pub fn compute(&mut self, cfg: &Cfg) {
-        self.nodes.reset(Node { parent: None, depth: 0, start: u32::MAX, size: 0 }, cfg.block_count());
-        self.find_parents(cfg);
+        self.nodes.reset(UNREACHED, cfg.block_count());
+        if self.follow_forward_edges(cfg).is_some() {
+            self.number(cfg);
+            // An edge changes nothing if its target's parent dominates its source already.
+            let is_harmless = |&(from, to): &_| self.parent(to).is_none_or(|parent| self.dominates(parent, from));
+            if self.retreating.iter().all(is_harmless) {
+                return;
+            }
+        }
+        self.nodes.reset(UNREACHED, cfg.block_count());
+        for (block, parent) in immediate_dominators(cfg) {
+            self.nodes[block] = Node { parent: Some(parent), depth: self.nodes[parent].depth + 1, ..UNREACHED };
+        }
         self.number(cfg);
     }
 
-    fn find_parents(&mut self, cfg: &Cfg) {
-        let tree = &cfg.search_tree;
-        self.vertices.clear();
-        for (index, &(block, parent)) in (0..).zip(tree) {
-            // Until the tree is numbered, `start` is the block's vertex.
-            self.nodes[block].start = index;
-            self.vertices.push(Vertex {
-                semidominator: parent,
-                ancestor: parent,
-                least: index,
-                dominator: parent,
-                bucket: 0,
-                next_in_bucket: 0,
-            });
-        }
-        for index in (0..tree.len() as u32).rev() {
-            let mut member = self.vertices[index as usize].bucket;
-            while member != 0 {
-                let least = self.least_on_path(member, index);
-                let is_dominator = self.vertices[least as usize].semidominator >= index;
-                let vertex = &mut self.vertices[member as usize];
-                vertex.dominator = if is_dominator { index } else { least };
-                member = vertex.next_in_bucket;
+    /// Finds each block's parent and depth as if no edge closed a cycle. `None` if that takes too long.
+    fn follow_forward_edges(&mut self, cfg: &Cfg) -> Option<()> {
+        let (nodes, mut budget) = (&mut *self.nodes, STEPS_PER_BLOCK.get() * cfg.order().len());
+        self.retreating.clear();
+        for (&block, rank) in cfg.order()[1..].iter().zip(1..) {
+            let mut sources = cfg.predecessors(block);
+            while let [earlier @ .., last] = sources
+                && !earlier.is_empty()
+                && cfg.rank(last.block) >= rank
+            {
+                self.retreating.push((last.block, block));
+                sources = earlier;
             }
-            let (block, parent) = tree[index as usize];
-            let mut semidominator = parent;
-            for predecessor in cfg.predecessors(block) {
-                let mut candidate = self.nodes[predecessor.block].start;
-                if candidate > index {
-                    let least = self.least_on_path(candidate, index);
-                    candidate = self.vertices[least as usize].semidominator;
+            // From the latest on, so that a long row of tests is climbed only once.
+            let mut parent = sources.split_off_last()?.block;
+            for mut other in sources.iter().rev().map(|from| from.block) {
+                while parent != other {
+                    budget = budget.checked_sub(1)?;
+                    let [own, others] = [nodes[parent.index()], nodes[other.index()]];
+                    if own.depth >= others.depth { parent = own.parent? } else { other = others.parent? }
                 }
-                semidominator = semidominator.min(candidate);
             }
-            if semidominator != parent {
-                let next = std::mem::replace(&mut self.vertices[semidominator as usize].bucket, index);
-                let vertex = &mut self.vertices[index as usize];
-                (vertex.semidominator, vertex.next_in_bucket) = (semidominator, next);
-            }
+            nodes[block.index()] = Node { parent: Some(parent), depth: nodes[parent.index()].depth + 1, ..UNREACHED };
         }
-        for index in 1..tree.len() {
-            let Vertex { mut dominator, semidominator, .. } = self.vertices[index];
-            if dominator != semidominator {
-                dominator = self.vertices[dominator as usize].dominator;
-                self.vertices[index].dominator = dominator;
-            }
-            self.nodes[tree[index].0].parent = Some(tree[dominator as usize].0);
-        }
-    }
-
-    /// Among `start` and its ancestors that come after `current`, the one with the least semidominator.
-    fn least_on_path(&mut self, start: u32, current: u32) -> u32 {
-        let vertices = &mut self.vertices[..];
-        let mut top = start;
-        while vertices[top as usize].ancestor > current {
-            self.path.push(top);
-            top = vertices[top as usize].ancestor;
-        }
-        let Vertex { ancestor, mut least, .. } = vertices[top as usize];
-        while let Some(below) = self.path.pop() {
-            let own = vertices[below as usize].least;
-            if vertices[own as usize].semidominator <= vertices[least as usize].semidominator {
-                least = own;
-            }
-            let vertex = &mut vertices[below as usize];
-            (vertex.ancestor, vertex.least) = (ancestor, least);
-        }
-        least
+        Some(())
     }
 
     fn number(&mut self, cfg: &Cfg) {
+        let (nodes, others) = (&mut *self.nodes, &cfg.order()[1..]);
         // Backwards, a block's children are all sized before it is. `start` becomes the distance from the block to the
         // end of its parent's range.
-        for &block in cfg.order().iter().rev() {
-            self.nodes[block].size += 1;
-            let Node { parent, size, .. } = self.nodes[block];
-            if let Some(parent) = parent {
-                self.nodes[parent].size += size;
-                self.nodes[block].start = self.nodes[parent].size;
-            }
+        for &block in others.iter().rev() {
+            let node = nodes[block.index()];
+            let parent = &mut nodes[node.parent.unwrap_or(Block::ENTRY).index()];
+            parent.size += node.size + 1;
+            nodes[block.index()] = Node { start: parent.size, size: node.size + 1, ..node };
         }
-        self.preorder.clear();
+        (nodes[0].start, nodes[0].size) = (0, cfg.order().len() as u32);
         self.preorder.resize(cfg.order().len(), Block::ENTRY);
-        for &block in cfg.order() {
-            let Some(parent) = self.nodes[block].parent else { continue };
-            let parent = self.nodes[parent];
-            let node = &mut self.nodes[block];
+        let preorder = &mut *self.preorder;
+        for &block in others {
+            let parent = nodes[nodes[block.index()].parent.unwrap_or(Block::ENTRY).index()];
+            let node = &mut nodes[block.index()];
             node.start = parent.start + parent.size - node.start;
-            node.depth = parent.depth + 1;
-            self.preorder[node.start as usize] = block;
+            preorder[node.start as usize] = block;
         }
     }
 

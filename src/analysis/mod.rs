@@ -12,6 +12,7 @@ mod dominators;
 mod escapes;
 mod loops;
 mod profile;
+mod semidominators;
 #[cfg(test)]
 mod tests;
 
