@@ -117,10 +117,9 @@ impl<'a> Aliases<'a> {
         separate_data: &'a BitSet<SymbolId>,
         calls: &dyn Fn(Value) -> Borrowing,
     ) -> Self {
-        let has_locals = function.slots.iter().any(|slot| slot.size > 0) || function.signature.no_alias != 0;
         Self {
             separate_data,
-            escapes: (has_locals && !function.calls_setjmp()).then(|| Escapes::new(function, blocks, calls)),
+            escapes: if function.calls_setjmp() { None } else { Escapes::new(function, blocks, calls) },
         }
     }
 

@@ -5,7 +5,7 @@
 //! passed to calls that do not keep it, it is *lent*: calls may change it, but still no other pointer can.
 
 use crate::base::{BitSet, IndexVec};
-use crate::ir::{BinaryOp, Block, Function, Inst, Ordering, SlotId, UnaryOp, Value};
+use crate::ir::{BinaryOp, Block, Function, Inst, Ordering, SlotId, Type, UnaryOp, Value};
 
 /// An object that no other name reaches until the function gives its address away.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,9 +32,10 @@ impl Borrowing {
         let mut results = ends.map(|terminator| function[terminator.list()].first());
         let sole = results.next().flatten().filter(|&first| results.all(|other| other == Some(first)));
         let returned = params.iter().take(32).position(|param| Some(param) == sole).map(|index| index as u8);
-        let escapes = Escapes::find(function, blocks, u32::MAX, returned.is_some(), calls);
-        let given = 1u32.unbounded_shl(params.len() as u32).wrapping_sub(1);
-        Self { borrowed: given & !escapes.captured.parameters, returned }
+        let pointers = params.iter().zip(0..32).filter(|&(&param, _)| function.type_of(param) == Type::I64);
+        let followed = pointers.fold(0, |all, (_, index)| all | 1 << index);
+        let escapes = Escapes::find(function, blocks, (followed, false), returned.is_some(), calls);
+        Self { borrowed: escapes.map_or(0, |escapes| followed & !escapes.captured.parameters), returned }
     }
 }
 
@@ -73,19 +74,24 @@ pub struct Escapes {
 }
 
 impl Escapes {
-    /// `blocks` must be in reverse postorder.
-    pub fn new(function: &Function, blocks: &[Block], calls: &dyn Fn(Value) -> Borrowing) -> Self {
-        Self::find(function, blocks, function.signature.no_alias, false, calls)
+    /// `blocks` must be in reverse postorder. `None` if every object is captured.
+    pub fn new(function: &Function, blocks: &[Block], calls: &dyn Fn(Value) -> Borrowing) -> Option<Self> {
+        Self::find(function, blocks, (function.signature.no_alias, true), false, calls)
     }
 
-    /// Follows the slots, and the parameters with a bit in `followed`. With `may_return`, a first result is no escape.
+    /// Follows the parameters with a bit in `followed`, and perhaps the slots. With `may_return`, a first result is no escape.
     fn find(
         function: &Function,
         blocks: &[Block],
-        followed: u32,
+        (followed, follows_slots): (u32, bool),
         may_return: bool,
         calls: &dyn Fn(Value) -> Borrowing,
-    ) -> Self {
+    ) -> Option<Self> {
+        let slots = function.slots.entries().filter(|(_, slot)| follows_slots && slot.size > 0);
+        let mut in_doubt = slots.map(|(id, _)| id).peekable();
+        if followed == 0 {
+            in_doubt.peek()?;
+        }
         let (origins, slot_count) = (IndexVec::filled(None, function.value_count()), function.slots.len());
         let [captured, lent] = [(); 2].map(|()| LocalSet { slots: BitSet::new(slot_count), parameters: 0 });
         let differences = BitSet::new(function.value_count());
@@ -93,7 +99,7 @@ impl Escapes {
         for (&param, index) in function[Block::ENTRY].params.iter().zip(0..32) {
             escapes.origins[param] = (followed >> index & 1 != 0).then_some(Local::Parameter(index));
         }
-        for leaf in function.leaves() {
+        for leaf in function.leaves().filter(|_| follows_slots) {
             if let Inst::SlotAddress { slot, .. } = function[leaf] {
                 escapes.origins[leaf] = Some(Local::Slot(slot));
             }
@@ -119,8 +125,12 @@ impl Escapes {
                     }
                 }
             }
+            while in_doubt.next_if(|&slot| escapes.captured.slots.contains(slot)).is_some() {}
+            if followed & !escapes.captured.parameters == 0 {
+                in_doubt.peek()?;
+            }
         }
-        escapes
+        Some(escapes)
     }
 
     #[inline]

@@ -3,51 +3,92 @@
 use rustc_hash::FxHashSet;
 
 use super::program::{Facts, direct_callee};
-use crate::analysis::Cfg;
-use crate::base::{BitSet, IndexVec, Lists, parallel};
-use crate::ir::{self, Binding, Definition, Inst, Module, Section, SymbolId, Value};
+use crate::base::{BitSet, IndexVec, Lists};
+use crate::ir::{self, Binding, Block, Definition, Function, Inst, Module, Section, Symbol, SymbolId, Value};
 
+/// What one definition names.
 #[derive(Clone, Default)]
-struct Node {
-    is_function: bool,
-    size: usize,
+pub struct References {
+    /// A function's number of instructions.
+    size: Option<usize>,
     callees: Vec<SymbolId>,
+    /// Once for each operand or item, and calls included.
+    mentions: Vec<SymbolId>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Counts {
     calls: u32,
-    /// Calls included.
     mentions: u32,
 }
 
+/// The pipeline tells it of each function that changes, while that is still in the cache.
+#[derive(Default)]
 pub struct CallGraph {
-    nodes: IndexVec<SymbolId, Node>,
-    threads: usize,
+    nodes: IndexVec<SymbolId, References>,
+    /// How often each symbol was named at the last [`Self::count`].
+    counts: IndexVec<SymbolId, Counts>,
+}
+
+impl References {
+    /// `blocks` are all that are reachable.
+    pub fn of(function: &Function, blocks: &[Block]) -> Self {
+        let (mut size, mut callees, mut mentions) = (0, Vec::new(), Vec::new());
+        let mut note = |operand: Value| {
+            if let Inst::Address { symbol, .. } = function[operand] {
+                mentions.push(symbol);
+            }
+        };
+        function.handlers().for_each(&mut note);
+        for &block in blocks {
+            size += function[block].insts.len();
+            for &inst in &function[block].insts {
+                function.for_each_operand(inst, &mut note);
+                direct_callee(function, inst).inspect(|&callee| callees.push(callee));
+            }
+            function.for_each_terminator_operand(block, &mut note);
+        }
+        Self { size: Some(size), callees, mentions }
+    }
 }
 
 impl CallGraph {
-    pub fn new(module: &Module, threads: usize) -> Self {
-        let surveys = parallel::map(threads, module.symbols.iter(), Cfg::default, |cfg, symbol| {
-            let (mentioned, mut node) = (mentions(&symbol.definition, cfg), Node::default());
-            if let Some(function) = symbol.function() {
-                let insts = cfg.order().iter().flat_map(|&block| &function[block].insts).inspect(|_| node.size += 1);
-                node.callees = insts.filter_map(|&inst| direct_callee(function, inst)).collect();
-                node.is_function = true;
+    /// It knows nothing yet of the functions.
+    pub fn new(module: &Module) -> Self {
+        let of_symbol = |symbol: &Symbol| {
+            let mut references = References::default();
+            if symbol.function().is_none() {
+                ir::merge::visit_references(&symbol.definition, |id| references.mentions.push(id));
             }
-            (mentioned, node)
-        });
-        let (mentioned, nodes): (Vec<_>, Vec<_>) = surveys.into_iter().unzip();
-        let mut nodes = IndexVec::<SymbolId, Node>::from(nodes);
-        mentioned.iter().flatten().for_each(|&id| nodes[id].mentions += 1);
-        for id in nodes.indices() {
-            for index in 0..nodes[id].callees.len() {
-                let callee = nodes[id].callees[index];
-                nodes[callee].calls += 1;
-            }
+            references
+        };
+        Self { nodes: module.symbols.iter().map(of_symbol).collect(), counts: IndexVec::new() }
+    }
+
+    /// Gives what the function named before.
+    pub fn update(&mut self, id: SymbolId, references: References) -> References {
+        std::mem::replace(&mut self.nodes[id], references)
+    }
+
+    pub fn count(&mut self) {
+        self.counts.reset(Counts::default(), self.nodes.len());
+        for node in self.nodes.iter() {
+            node.callees.iter().for_each(|&id| self.counts[id].calls += 1);
+            node.mentions.iter().for_each(|&id| self.counts[id].mentions += 1);
         }
-        Self { nodes, threads }
+    }
+
+    pub fn calls(&self, id: SymbolId) -> u32 {
+        self.counts[id].calls
+    }
+
+    pub fn callees(&self, id: SymbolId) -> &[SymbolId] {
+        &self.nodes[id].callees
     }
 
     /// The local functions whose only mention is a call.
     pub fn with_one_caller(&self, module: &Module) -> impl Iterator<Item = SymbolId> {
-        let once = self.nodes.entries().filter(|(_, node)| (node.calls, node.mentions) == (1, 1));
+        let once = self.counts.entries().filter(|(_, counts)| (counts.calls, counts.mentions) == (1, 1));
         once.map(|(id, _)| id).filter(|&id| module.symbols[id].binding == Binding::Local)
     }
 
@@ -57,7 +98,7 @@ impl CallGraph {
         let mut callers: Lists<SymbolId, SymbolId> = Lists::new(self.nodes.len());
         self.nodes.entries().for_each(|(id, node)| node.callees.iter().for_each(|&callee| callers.push(callee, id)));
         let mut left: IndexVec<SymbolId, [u32; 2]> =
-            self.nodes.iter().map(|node| [node.calls, node.callees.len() as u32]).collect();
+            self.nodes.entries().map(|(id, node)| [self.counts[id].calls, node.callees.len() as u32]).collect();
         let mut pending: Vec<SymbolId> = left.indices().filter(|&id| left[id].contains(&0)).collect();
         while let Some(id) = pending.pop() {
             let callees = self.nodes[id].callees.iter().map(|&callee| (callee, 0));
@@ -73,12 +114,14 @@ impl CallGraph {
 
     /// The functions in groups, each after the groups that it calls. In a cycle, one call is ignored.
     ///
-    /// Those with more than `most` instructions make the last group. Spread over the others, each would leave threads idle.
-    pub fn generations(&self, most: usize) -> Vec<Vec<SymbolId>> {
+    /// Those that are not `awaited`, given their size and their number of calls, make the last group. Spread over the
+    /// others, each would leave threads idle.
+    pub fn generations(&self, awaited: impl Fn(usize, u32) -> bool) -> Vec<Vec<SymbolId>> {
+        let is_awaited = |id: SymbolId| self.nodes[id].size.map(|size| awaited(size, self.counts[id].calls));
         let mut generations: Vec<Vec<SymbolId>> = Vec::new();
         let mut placed: IndexVec<SymbolId, Option<usize>> = IndexVec::filled(None, self.nodes.len());
         let mut seen = BitSet::new(self.nodes.len());
-        let mut is_new = |id: SymbolId| self.nodes[id].is_function && self.nodes[id].size <= most && seen.insert(id);
+        let mut is_new = |id: SymbolId| is_awaited(id) == Some(true) && seen.insert(id);
         let mut path = Vec::new();
         for root in self.nodes.indices() {
             path.extend(is_new(root).then(|| (root, self.nodes[root].callees.iter())));
@@ -95,70 +138,45 @@ impl CallGraph {
                 path.pop();
             }
         }
-        generations.push(self.nodes.indices().filter(|&id| self.nodes[id].size > most).collect());
+        generations.push(self.nodes.indices().filter(|&id| is_awaited(id) == Some(false)).collect());
         generations
     }
 
-    /// Takes their definitions from the functions that have moved into their one caller, among `callers`. In a chain of
-    /// such functions each holds the next ones, so keeping them all would multiply the program.
-    pub fn drop_inlined(&self, module: &mut Module, facts: &Facts, callers: &[SymbolId]) {
-        let mut cfg = Cfg::default();
-        for &caller in callers {
-            let could_move = |&id: &SymbolId| facts.symbols[id].has_one_caller && facts.symbols[id].summary.is_some();
-            let mut moved: FxHashSet<SymbolId> =
-                self.nodes[caller].callees.iter().copied().filter(could_move).collect();
-            if !moved.is_empty() {
-                visit_mentions(&module.symbols[caller].definition, &mut cfg, |id| _ = moved.remove(&id));
-            }
-            for id in moved.into_iter().filter(|&id| id != caller) {
-                let symbol = &mut module.symbols[id];
-                if !symbol.section.as_ref().is_some_and(Section::keeps_contents) {
-                    symbol.definition = Definition::Undefined;
-                }
+    /// Takes their definitions from the functions that have moved into `caller`, their only one. In a chain of such
+    /// functions each holds the next ones, so keeping them all would multiply the program.
+    pub fn drop_inlined(&mut self, module: &mut Module, facts: &Facts, caller: SymbolId, before: &References) {
+        let could_move = |&id: &SymbolId| facts.symbols[id].has_one_caller && facts.symbols[id].summary.is_some();
+        let mut moved: FxHashSet<SymbolId> = before.callees.iter().copied().filter(could_move).collect();
+        if !moved.is_empty() {
+            self.nodes[caller].mentions.iter().for_each(|id| _ = moved.remove(id));
+        }
+        for id in moved.into_iter().filter(|&id| id != caller) {
+            if !is_placed(&module.symbols[id]) {
+                self.remove(module, id);
             }
         }
     }
 
     /// Takes their definitions from the local functions that were mentioned and no longer can be reached.
-    pub fn drop_unneeded(&self, module: &mut Module) {
+    pub fn drop_unneeded(&mut self, module: &mut Module) {
         let is_root = |&id: &SymbolId| {
-            let symbol = &module.symbols[id];
-            let is_placed = symbol.section.as_ref().is_some_and(Section::keeps_contents);
-            !self.nodes[id].is_function || self.nodes[id].mentions == 0 || symbol.binding != Binding::Local || is_placed
+            let (symbol, is_function) = (&module.symbols[id], self.nodes[id].size.is_some());
+            !is_function || self.counts[id].mentions == 0 || symbol.binding != Binding::Local || is_placed(symbol)
         };
         let mut pending: Vec<SymbolId> = module.symbols.indices().filter(is_root).collect();
         let mut needed = BitSet::new(module.symbols.len());
         pending.iter().for_each(|&id| _ = needed.insert(id));
-        let mentioned = parallel::map(self.threads, module.symbols.iter(), Cfg::default, |cfg, symbol| {
-            mentions(&symbol.definition, cfg)
-        });
         while let Some(id) = pending.pop() {
-            pending.extend(mentioned[id.index()].iter().filter(|&&id| needed.insert(id)));
+            pending.extend(self.nodes[id].mentions.iter().filter(|&&id| needed.insert(id)));
         }
-        for (_, symbol) in module.symbols.entries_mut().filter(|&(id, _)| !needed.contains(id)) {
-            symbol.definition = Definition::Undefined;
-        }
+        module.symbols.indices().filter(|&id| !needed.contains(id)).for_each(|id| self.remove(module, id));
+    }
+
+    fn remove(&mut self, module: &mut Module, id: SymbolId) {
+        (module.symbols[id].definition, self.nodes[id]) = (Definition::Undefined, References::default());
     }
 }
 
-fn mentions(definition: &Definition, cfg: &mut Cfg) -> Vec<SymbolId> {
-    let mut mentioned = Vec::new();
-    visit_mentions(definition, cfg, |id| mentioned.push(id));
-    mentioned
-}
-
-/// Visits a symbol for each operand or item that names it. For a function, it leaves `cfg` computed.
-fn visit_mentions(definition: &Definition, cfg: &mut Cfg, mut visit: impl FnMut(SymbolId)) {
-    let Definition::Function(function) = definition else { return ir::merge::visit_references(definition, visit) };
-    let mut note = |operand: Value| {
-        if let Inst::Address { symbol, .. } = function[operand] {
-            visit(symbol);
-        }
-    };
-    function.handlers().for_each(&mut note);
-    cfg.compute(function);
-    for &block in cfg.order() {
-        function[block].insts.iter().for_each(|&inst| function.for_each_operand(inst, &mut note));
-        function.for_each_terminator_operand(block, &mut note);
-    }
+fn is_placed(symbol: &Symbol) -> bool {
+    symbol.section.as_ref().is_some_and(Section::keeps_contents)
 }

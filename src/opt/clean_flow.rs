@@ -35,7 +35,9 @@ fn skip_blocks(function: &mut Function, cfg: &Cfg) -> bool {
     let mut has_changed = false;
     // Backwards, so that a block's own edges have already skipped all that they can.
     for &block in cfg.order().iter().rev() {
-        for index in 0..function[block].terminator.edges().len() {
+        let edges = function[block].terminator.edges();
+        let first = edges.iter().position(|edge| skippable.contains(edge.block)).unwrap_or(edges.len());
+        for index in first..edges.len() {
             for _ in 0..MOST_STEPS.get() {
                 let edge = function[block].terminator.edges()[index];
                 if edge.block == block || !skippable.contains(edge.block) {
@@ -53,7 +55,7 @@ fn skip_blocks(function: &mut Function, cfg: &Cfg) -> bool {
             has_changed = true;
         }
         // Skipping may have lengthened its lists.
-        if !is_cheap_to_skip(function, cfg, block) {
+        if skippable.contains(block) && !is_cheap_to_skip(function, cfg, block) {
             skippable.remove(block);
         }
     }
@@ -147,13 +149,17 @@ fn edge_past(function: &mut Function, edge: Edge) -> Option<Edge> {
 }
 
 fn join_blocks(function: &mut Function, cfg: &Cfg) -> Change {
-    let mut replacements = None;
+    // The blocks before the first replacement cannot use what is replaced.
+    let (mut replacements, mut unaffected) = (None, 0);
     for &block in &cfg.order()[1..] {
-        drop_fixed_params(function, cfg, block, &mut replacements);
+        unaffected += usize::from(replacements.is_none());
+        if !function[block].params.is_empty() {
+            drop_fixed_params(function, cfg, block, &mut replacements);
+        }
     }
     let mut change = Change::Nothing;
     if let Some(mut replacements) = replacements {
-        replacements.apply(function, cfg.order().iter().copied());
+        replacements.apply(function, cfg.order()[unaffected..].iter().copied());
         change = Change::Instructions;
     }
     for &block in cfg.order() {

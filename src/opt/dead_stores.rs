@@ -9,6 +9,9 @@ use crate::base::{BitSet, Lists};
 use crate::ir::{Function, Inst, SlotId, Value};
 
 pub fn run(function: &mut Function, context: &mut Context) -> Change {
+    if function.slots.iter().all(|slot| slot.size == 0) {
+        return Change::Nothing;
+    }
     let blocks = context.analyses.cfg(function).order();
     let insts = || blocks.iter().flat_map(|&block| &function[block].insts).copied();
     if !insts().any(|inst| written_slot(function, inst).is_some()) {
@@ -16,11 +19,12 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
     }
     // For each slot, those that are needed if it is: what is copied into it, and those whose address it holds.
     let mut sources: Lists<SlotId, SlotId> = Lists::new(function.slots.len());
-    let mut pending = Vec::new();
+    let (mut written, mut pending) = (Vec::new(), Vec::new());
     for inst in insts() {
         match (function[inst], written_slot(function, inst)) {
             (Inst::Store { value: source, .. } | Inst::Blit { from: source, .. }, Some(target)) => {
-                slot_of(function, source).into_iter().for_each(|source| sources.push(target, source))
+                slot_of(function, source).into_iter().for_each(|source| sources.push(target, source));
+                written.push(target);
             }
             _ => function.for_each_operand(inst, |operand| pending.extend(slot_of(function, operand))),
         }
@@ -35,6 +39,9 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
         }
     }
     let mut change = Change::Nothing;
+    if written.iter().all(|&slot| needed.contains(slot)) {
+        return change;
+    }
     for &block in blocks {
         let mut insts = std::mem::take(&mut function[block].insts);
         let count = insts.len();
@@ -51,6 +58,8 @@ fn slot_of(function: &Function, value: Value) -> Option<SlotId> {
 
 #[inline]
 fn written_slot(function: &Function, inst: Value) -> Option<SlotId> {
+    let (Inst::Store { address, .. } | Inst::Blit { to: address, .. }) = function[inst] else { return None };
+    slot_of(function, address)?;
     let Writes::At(location) = Writes::of(function, &function[inst]) else { return None };
     location.slot().filter(|_| location.is_in_frame(function))
 }

@@ -4,7 +4,7 @@
 //! `promote_slots` must follow to make SSA of it again.
 
 use super::debug;
-use super::edit::{copy_edge, plain_load, plain_store};
+use super::edit::{copy_edge, evaluated, plain_load, plain_store, taken_edge};
 use crate::analysis::Predecessor;
 use crate::base::IndexVec;
 use crate::ir::debug::Expression;
@@ -20,6 +20,13 @@ pub fn is_copyable(function: &Function, block: Block, most: usize) -> bool {
     data.insts.len() <= most
         && data.params.len() <= 64
         && !data.insts.iter().any(|it| is_call(it) || gives_several(it) || function.is_unique(function[*it]))
+}
+
+/// The index of the edge by which control leaves the target of `from`, if the constants that it passes decide that.
+pub fn evaluated_edge(function: &Function, from: Predecessor) -> Option<usize> {
+    let (data, args) = (&function[from.edge(function).block], &function[from.edge(function).args]);
+    let passed = |value: Value| data.params.iter().position(|&param| param == value).map_or(value, |index| args[index]);
+    Some(taken_edge(&data.terminator, evaluated(function, data.terminator.selector()?, &passed, 3)?))
 }
 
 /// Makes the values of `copied` blocks reach other blocks through slots. `blocks` are all that are reachable.
@@ -64,7 +71,11 @@ pub fn reload(
     mut slot_of: impl FnMut(&mut Function, Value) -> Value,
 ) {
     let mut foreign = Values::new();
-    let mut note = |operand: Value| foreign.extend(is_foreign(operand).then_some(operand));
+    let mut note = |operand: Value| {
+        if is_foreign(operand) {
+            foreign.push(operand);
+        }
+    };
     function[block].insts.iter().for_each(|&inst| function.for_each_operand(inst, &mut note));
     function.for_each_terminator_operand(block, &mut note);
     if foreign.is_empty() {

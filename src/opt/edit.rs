@@ -3,7 +3,8 @@
 use super::float_environment::rounds;
 use crate::base::{IndexVec, Position};
 use crate::ir::{
-    BinaryOp, Block, Cell, Condition, Edge, Extension, Function, Inst, Ordering, Type, UnaryOp, Value, Values, evaluate,
+    BinaryOp, Block, Cell, Condition, Edge, Extension, Function, Inst, Ordering, Terminator, Type, UnaryOp, Value,
+    Values, evaluate,
 };
 
 /// Values that others stand in for. There are no use lists, so a pass notes them here and rewrites operands as it meets
@@ -127,6 +128,11 @@ pub fn constant_comparison(function: &Function, condition: Value) -> Option<(Con
         },
         _ => Some((Condition::NotEqual, condition, 0)),
     }
+}
+
+/// The index of the edge that a branch or a switch takes when its selector has these bits.
+pub fn taken_edge(terminator: &Terminator, bits: u64) -> usize {
+    if let Terminator::Switch(switch) = terminator { switch.edge_index(bits) } else { usize::from(bits == 0) }
 }
 
 /// What a select gives, if its choices are one value, or are equal whenever it makes one of them.

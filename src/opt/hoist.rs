@@ -5,11 +5,11 @@
 //! where it would not have. One that the loop may be [waiting for](super::polling) stays.
 
 use super::context::{Change, Context};
-use super::edit::find_homes;
+use super::edit::{find_homes, retain};
 use super::float_environment::FloatEnvironment;
 use super::polling::Polling;
 use crate::analysis::{Aliases, Location, LoopId, Loops, Profile, Writes};
-use crate::base::{Budget, IndexVec};
+use crate::base::{BitSet, Budget, IndexVec};
 use crate::ir::{Block, Edge, Effect, Function, Inst, Terminator, Value, Values};
 
 /// In a loop with more writes, no load is taken to be invariant.
@@ -32,8 +32,8 @@ struct Hoister<'a> {
     function: &'a mut Function,
     aliases: Aliases<'a>,
     loops: &'a Loops,
-    /// The innermost loop around each value.
-    places: IndexVec<Value, Option<LoopId>>,
+    /// A block in the innermost loop around each value.
+    homes: IndexVec<Value, Option<Block>>,
     polling: Polling,
     float_environment: FloatEnvironment,
 }
@@ -48,12 +48,24 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
     if !loops.ids().any(|id| is_quiet(id, &bodies[id])) {
         return Change::Nothing;
     }
-    let homes = find_homes(function, cfg.order());
-    let places = homes.iter().map(|home| loops.innermost((*home)?)).collect();
+    // The outermost loop around each, if anything can move in that.
+    let mut nests: IndexVec<LoopId, Option<LoopId>> = IndexVec::filled(None, loops.len());
+    let mut has_quiet = BitSet::new(loops.len());
+    for id in loops.ids() {
+        if is_quiet(id, &bodies[id]) || has_quiet.contains(id) {
+            has_quiet.insert(loops[id].parent.unwrap_or(id));
+        }
+    }
+    for id in loops.ids().rev() {
+        nests[id] = loops[id].parent.map_or(has_quiet.contains(id).then_some(id), |parent| nests[parent]);
+    }
+    let nested = |&block: &Block| loops.innermost(block).is_some_and(|id| nests[id].is_some());
+    let blocks: Vec<Block> = cfg.order().iter().copied().filter(nested).collect();
+    let homes = find_homes(function, &blocks);
     let aliases = context.program.aliases(function, cfg.order());
-    let polling = Polling::new(function, cfg, loops, &homes, &aliases);
+    let polling = Polling::new(function, (cfg, loops), (&blocks, &nests), &homes, &aliases);
     let float_environment = context.program.facts.float_environment;
-    let mut hoister = Hoister { function, aliases, loops, places, polling, float_environment };
+    let mut hoister = Hoister { function, aliases, loops, homes, polling, float_environment };
     let (mut on_edges, mut change) = (Vec::new(), Change::Nothing);
     for id in loops.ids() {
         let (header, body) = (loops[id].header, std::mem::take(&mut bodies[id]));
@@ -92,9 +104,9 @@ fn find_bodies(function: &Function, blocks: &[Block], loops: &Loops, profile: &P
         let Some(id) = loops.innermost(block) else { continue };
         let body = &mut bodies[id];
         body.blocks.push(block);
-        for &inst in &function[block].insts {
-            body.add_writes(Some(&[Writes::of(function, &function[inst])]));
-            body.calls += if let Inst::Call { .. } = function[inst] { profile.frequency(block) } else { 0.0 };
+        for inst in function[block].insts.iter().map(|&it| &function[it]).filter(|it| it.effect() == Effect::Acts) {
+            body.add_writes(Some(&[Writes::of(function, inst)]));
+            body.calls += if let Inst::Call { .. } = inst { profile.frequency(block) } else { 0.0 };
         }
     }
     for id in loops.ids() {
@@ -121,26 +133,28 @@ impl Hoister<'_> {
         // Whether the loop is sure to get this far before it shows any effect.
         let mut is_certain = block == self.loops[id].header;
         let mut insts = std::mem::take(&mut self.function[block].insts);
-        insts.retain(|&mut value| {
+        retain(&mut insts, |value| {
             let inst = self.function[value];
             let mut is_invariant = hoisted.len() < MOST_HOISTED.get();
-            self.function.for_each_operand(value, |operand| is_invariant &= !self.is_inside(id, operand));
+            self.function
+                .for_each_operand(value, |operand| is_invariant = is_invariant && !self.is_inside(id, operand));
             let moves = is_invariant
                 && self.can_move(id, value, body, is_certain)
                 && (block == self.loops[id].header || !self.float_environment.guards(&inst));
             if moves {
-                self.places[value] = self.loops[id].parent;
+                self.homes[value] = self.loops[id].parent.map(|parent| self.loops[parent].header);
                 hoisted.push(value);
             }
-            is_certain &= inst.effect() != Effect::Acts
-                || matches!(Writes::of(self.function, &inst), Writes::At(place) if self.is_private(place));
+            is_certain = is_certain
+                && (inst.effect() != Effect::Acts
+                    || matches!(Writes::of(self.function, &inst), Writes::At(place) if self.is_private(place)));
             !moves
         });
         self.function[block].insts = insts;
     }
 
     fn is_inside(&self, id: LoopId, value: Value) -> bool {
-        self.places[value].is_some_and(|place| self.loops.encloses(id, place))
+        self.homes[value].is_some_and(|home| self.loops.contains(id, home))
     }
 
     fn is_private(&self, location: Location) -> bool {

@@ -1,5 +1,8 @@
 //! The table of passes. `docs/optimizer.md` says what each does.
 
+use indexmap::IndexSet;
+use rustc_hash::FxBuildHasher;
+
 use super::Level::{self, O0, O1, O2};
 use super::context::{Change, Context};
 use super::{
@@ -8,69 +11,106 @@ use super::{
 };
 use crate::ir::Function;
 
+type Run = fn(&mut Function, &mut Context) -> Change;
+
 pub struct Pass {
     pub name: &'static str,
     pub from: Level,
-    pub run: fn(&mut Function, &mut Context) -> Change,
+    pub run: Run,
+    when: When,
+}
+
+enum When {
+    Always,
+    /// Something has changed the function since this pass's last row, or else since the start of the table.
+    Changed,
+    /// The last row of one of these passes has.
+    ChangedBy(&'static [&'static str]),
+}
+
+const fn pass(name: &'static str, from: Level, run: Run) -> Pass {
+    Pass { name, from, run, when: When::Always }
+}
+
+/// A pass that has already run on the function.
+const fn again(name: &'static str, from: Level, run: Run) -> Pass {
+    Pass { name, from, run, when: When::Changed }
+}
+
+impl Pass {
+    const fn only_after(self, names: &'static [&'static str]) -> Self {
+        Self { when: When::ChangedBy(names), ..self }
+    }
 }
 
 /// `--checks=schedule`, which runs at any level, after the passes in [`ALONE`].
 pub const SCHEDULE_CHECKS: &str = "schedule-checks";
 
 /// For what is `alwaysinline` and what calls that, callees first.
-pub const FORCED: &[Pass] = &[Pass { name: "always-inline", from: O0, run: inline::run_forced }];
+pub const FORCED: &[Pass] = &[pass("always-inline", O0, inline::run_forced)];
 
-/// For each function alone. A pass is skipped if nothing has changed since it last ran.
+/// For each function alone.
 pub const ALONE: &[Pass] = &[
-    Pass { name: "clean-flow", from: O1, run: clean_flow::run },
-    Pass { name: "expand-calls", from: O1, run: expand_calls::run },
-    Pass { name: "promote-slots", from: O1, run: promote_slots::run },
-    Pass { name: "recover-switches", from: O1, run: recover_switches::run },
-    Pass { name: "simplify", from: O1, run: simplify::run },
-    Pass { name: "dead-code", from: O1, run: dead_code::run },
-    Pass { name: "clean-flow", from: O2, run: clean_flow::run },
+    pass("clean-flow", O1, clean_flow::run),
+    pass("expand-calls", O1, expand_calls::run),
+    pass("promote-slots", O1, promote_slots::run),
+    pass("recover-switches", O1, recover_switches::run),
+    pass("simplify", O1, simplify::run),
+    pass("dead-code", O1, dead_code::run),
+    again("clean-flow", O1, clean_flow::run),
 ];
-
-/// The passes at the end of [`ALONE`]. They do not run again until something else has changed the function.
-pub const SETTLED_ALONE: [&str; 3] = ["simplify", "dead-code", "clean-flow"];
 
 /// For each function after those that it calls.
 pub const AFTER_CALLEES: &[Pass] = &[
-    Pass { name: "fuse-dispatch", from: O2, run: fuse_dispatch::run },
-    Pass { name: "call-effects", from: O2, run: call_effects::run },
-    Pass { name: "inline", from: O2, run: inline::run },
-    Pass { name: "clean-flow", from: O2, run: clean_flow::run },
-    Pass { name: "promote-slots", from: O2, run: promote_slots::run },
-    Pass { name: "simplify", from: O2, run: simplify::run },
-    Pass { name: "expand-calls", from: O2, run: expand_calls::run_again },
-    Pass { name: "dead-code", from: O2, run: dead_code::run },
-    Pass { name: "dead-stores", from: O2, run: dead_stores::run },
-    Pass { name: "split-slots", from: O2, run: split_slots::run },
-    Pass { name: "clean-flow", from: O2, run: clean_flow::run },
-    Pass { name: "preheaders", from: O2, run: loops::preheaders::run },
-    Pass { name: "unroll", from: O2, run: loops::unroll::run },
-    Pass { name: "thread-jumps", from: O2, run: thread_jumps::run },
-    Pass { name: "rotate-loops", from: O2, run: rotate_loops::run },
-    Pass { name: "promote-slots", from: O2, run: promote_slots::run },
-    Pass { name: "simplify", from: O2, run: simplify::run },
-    Pass { name: "merge-tests", from: O2, run: merge_tests::run },
-    Pass { name: "dead-code", from: O2, run: dead_code::run },
-    Pass { name: "clean-flow", from: O2, run: clean_flow::run },
+    pass("fuse-dispatch", O2, fuse_dispatch::run),
+    pass("call-effects", O2, call_effects::run),
+    pass("inline", O2, inline::run),
+    again("clean-flow", O2, clean_flow::run),
+    pass("promote-slots", O2, promote_slots::run),
+    again("simplify", O2, simplify::run),
+    pass("expand-calls", O2, expand_calls::run_again),
+    again("dead-code", O2, dead_code::run),
+    pass("dead-stores", O2, dead_stores::run),
+    pass("split-slots", O2, split_slots::run),
+    again("clean-flow", O2, clean_flow::run),
+    pass("preheaders", O2, loops::preheaders::run),
+    pass("unroll", O2, loops::unroll::run),
+    pass("thread-jumps", O2, thread_jumps::run),
+    pass("rotate-loops", O2, rotate_loops::run),
+    again("promote-slots", O2, promote_slots::run),
+    // Nearly every large function has a jump to thread or a loop to rotate, and those leave little to simplify.
+    again("simplify", O2, simplify::run).only_after(&["expand-calls", "split-slots", "unroll"]),
+    pass("merge-tests", O2, merge_tests::run),
+    again("dead-code", O2, dead_code::run),
+    again("clean-flow", O2, clean_flow::run),
 ];
 
 /// For each function that is still needed. What these passes do suits the backend, and would hinder the others.
 pub const LAST: &[Pass] = &[
-    Pass { name: "convert-branches", from: O2, run: convert_branches::run },
-    Pass { name: "preheaders", from: O2, run: loops::preheaders::run },
-    Pass { name: "hoist", from: O2, run: hoist::run },
-    Pass { name: "reduce-strength", from: O2, run: loops::reduce_strength::run },
-    Pass { name: "vectorize", from: O2, run: loops::vectorize::run },
-    Pass { name: "sink", from: O2, run: sink::run },
+    pass("convert-branches", O2, convert_branches::run),
+    pass("preheaders", O2, loops::preheaders::run),
+    pass("hoist", O2, hoist::run),
+    pass("reduce-strength", O2, loops::reduce_strength::run),
+    pass("vectorize", O2, loops::vectorize::run),
+    pass("sink", O2, sink::run),
 ];
+
+/// For each row that does not always run, a bit for each of the rows that make it run if they change the function.
+pub fn triggers(table: &[Pass]) -> Vec<Option<u32>> {
+    let rows = |(row, pass): (usize, &Pass)| {
+        let last = |name: &str| table[..row].iter().rposition(|it| it.name == name);
+        match pass.when {
+            When::Always => None,
+            When::Changed => Some(u32::MAX << last(pass.name).map_or(0, |last| last + 1)),
+            When::ChangedBy(names) => Some(names.iter().map(|it| 1 << last(it).expect("it comes earlier")).sum()),
+        }
+    };
+    table.iter().enumerate().map(rows).collect()
+}
 
 /// Each name once, in the order of the tables.
 pub fn pass_names() -> Vec<&'static str> {
     let names = |table: &'static [Pass]| table.iter().map(|pass| pass.name);
     let all = names(FORCED).chain(names(ALONE)).chain([SCHEDULE_CHECKS]).chain(names(AFTER_CALLEES)).chain(names(LAST));
-    all.collect::<indexmap::IndexSet<_>>().into_iter().collect()
+    all.collect::<IndexSet<_, FxBuildHasher>>().into_iter().collect()
 }

@@ -5,15 +5,15 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use indexmap::IndexMap;
-use smallvec::SmallVec;
 
-use super::call_graph::CallGraph;
+use super::call_graph::{CallGraph, References};
 use super::context::{Analyses, Change, Context};
 use super::inline::Summary;
-use super::passes::{AFTER_CALLEES, ALONE, FORCED, LAST, Pass, SCHEDULE_CHECKS, SETTLED_ALONE};
+use super::passes::{AFTER_CALLEES, ALONE, FORCED, LAST, Pass, SCHEDULE_CHECKS, triggers};
 use super::program::{Facts, Program, is_final};
 use super::{Level, Report, Settings, debug, schedule_checks};
-use crate::base::{Budget, Result, contain_panic, parallel};
+use crate::analysis::Cfg;
+use crate::base::{BitSet, Budget, Result, contain_panic, parallel};
 use crate::ir::Attribute::AlwaysInline;
 use crate::ir::{self, Definition, Function, Module, SymbolId};
 
@@ -23,12 +23,26 @@ const VALUES_PER_THREAD: Budget<usize> = Budget::new(1000, 1..=1 << 30);
 /// A function with more instructions would not be inlined, so its callers need not wait for it.
 const LARGEST_AWAITED: Budget<usize> = Budget::new(640, 8..=1 << 30);
 
+/// The same for a function that nothing calls by name, unless inlining shows that a pointer leads to it.
+const LARGEST_CALLBACK: Budget<usize> = Budget::new(24, 0..=1 << 30);
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Stage {
     Forced,
     Alone,
     AfterCallees,
     Last,
+}
+
+impl Stage {
+    fn table(self) -> &'static [Pass] {
+        match self {
+            Stage::Forced => FORCED,
+            Stage::Alone => ALONE,
+            Stage::AfterCallees => AFTER_CALLEES,
+            Stage::Last => LAST,
+        }
+    }
 }
 
 /// One row of one table.
@@ -41,10 +55,18 @@ struct Log {
     copies: Vec<(Step, Function)>,
 }
 
+/// What a stage has found out about a function.
+struct Outcome {
+    log: Log,
+    summary: Option<Summary>,
+    references: Option<References>,
+}
+
 struct Pipeline<'a> {
     module: &'a mut Module,
     settings: &'a Settings,
     facts: Facts,
+    graph: CallGraph,
     times: IndexMap<&'static str, Duration>,
     copies: BTreeMap<Step, Vec<(SymbolId, Function)>>,
     report: Report,
@@ -58,42 +80,78 @@ pub fn optimize(module: &mut Module, settings: &Settings) -> Result<Report> {
     }
     let facts = Facts::new(module, settings);
     let (times, copies, report) = Default::default();
-    let mut pipeline = Pipeline { module, settings, facts, times, copies, report };
+    let graph = if has_forced || settings.level >= Level::O2 { CallGraph::new(module) } else { CallGraph::default() };
+    let mut pipeline = Pipeline { module, settings, facts, graph, times, copies, report };
     if has_forced {
-        let graph = CallGraph::new(pipeline.module, settings.threads);
-        for generation in graph.generations(usize::MAX) {
-            pipeline.run(Stage::Forced, &generation)?;
-        }
-        pipeline.print_copies();
-        graph.drop_unneeded(pipeline.module);
-        pipeline.facts.symbols.iter_mut().for_each(|facts| facts.summary = None);
+        pipeline.inline_forced()?;
     }
-    pipeline.run_on_all(Stage::Alone)?;
+    if settings.level > Level::O0 || settings.schedule_checks {
+        pipeline.run_on_all(Stage::Alone)?;
+    }
     if settings.level >= Level::O2 {
-        let graph = CallGraph::new(pipeline.module, settings.threads);
-        graph.with_one_caller(pipeline.module).for_each(|id| pipeline.facts.symbols[id].has_one_caller = true);
-        graph.recursive().for_each(|id| pipeline.facts.symbols[id].is_recursive = true);
-        for generation in graph.generations(LARGEST_AWAITED.get()) {
-            pipeline.run(Stage::AfterCallees, &generation)?;
-            graph.drop_inlined(pipeline.module, &pipeline.facts, &generation);
-        }
-        pipeline.print_copies();
-        graph.drop_unneeded(pipeline.module);
+        pipeline.run_callees_first()?;
         pipeline.run_on_all(Stage::Last)?;
     }
     Ok(Report { times: pipeline.times.into_iter().collect(), ..pipeline.report })
 }
 
 impl Pipeline<'_> {
+    fn inline_forced(&mut self) -> Result<()> {
+        let functions: Vec<_> = self.module.functions().collect();
+        let references = parallel::map(self.settings.threads, &functions, Cfg::default, |cfg, (_, function)| {
+            cfg.compute(function);
+            References::of(function, cfg.order())
+        });
+        functions.iter().zip(references).for_each(|(&(id, _), references)| _ = self.graph.update(id, references));
+        self.graph.count();
+        let says_so =
+            |id: SymbolId| self.module.symbols[id].function().is_some_and(|it| it.signature.has(AlwaysInline));
+        let mut involved = BitSet::new(self.module.symbols.len());
+        for (id, function) in functions {
+            let callees = self.graph.callees(id);
+            if function.has_call(AlwaysInline) {
+                callees.iter().for_each(|&callee| _ = involved.insert(callee));
+            }
+            if function.has_call(AlwaysInline) || says_so(id) || callees.iter().copied().any(says_so) {
+                involved.insert(id);
+            }
+        }
+        for mut generation in self.graph.generations(|_, _| true) {
+            generation.retain(|&id| involved.contains(id));
+            self.run(Stage::Forced, &generation, true)?;
+        }
+        self.print_copies();
+        self.graph.drop_unneeded(self.module);
+        self.facts.symbols.iter_mut().for_each(|facts| facts.summary = None);
+        Ok(())
+    }
+
+    fn run_callees_first(&mut self) -> Result<()> {
+        self.graph.count();
+        self.graph.with_one_caller(self.module).for_each(|id| self.facts.symbols[id].has_one_caller = true);
+        self.graph.recursive().for_each(|id| self.facts.symbols[id].is_recursive = true);
+        self.module.symbols.indices().for_each(|id| self.facts.symbols[id].calls = self.graph.calls(id));
+        let generations = self
+            .graph
+            .generations(|size, calls| size <= if calls > 0 { LARGEST_AWAITED } else { LARGEST_CALLBACK }.get());
+        for (index, generation) in generations.iter().enumerate() {
+            self.run(Stage::AfterCallees, generation, index + 1 < generations.len())?;
+        }
+        self.print_copies();
+        self.graph.drop_unneeded(self.module);
+        Ok(())
+    }
+
     fn run_on_all(&mut self, stage: Stage) -> Result<()> {
         let functions: Vec<SymbolId> = self.module.functions().map(|(id, _)| id).collect();
-        self.run(stage, &functions)?;
+        self.run(stage, &functions, false)?;
         self.print_copies();
         Ok(())
     }
 
-    /// The functions are out of the module meanwhile, so none of them sees another half changed.
-    fn run(&mut self, stage: Stage, functions: &[SymbolId]) -> Result<()> {
+    /// The functions are out of the module meanwhile, so none of them sees another half changed. With `are_awaited`,
+    /// their callers come later, and each gets a summary.
+    fn run(&mut self, stage: Stage, functions: &[SymbolId], are_awaited: bool) -> Result<()> {
         let mut take = |id: SymbolId| match std::mem::take(&mut self.module.symbols[id].definition) {
             Definition::Function(function) => (id, function),
             _ => unreachable!("only functions are optimized"),
@@ -105,6 +163,7 @@ impl Pipeline<'_> {
         let threads = self.settings.threads.min(values / VALUES_PER_THREAD.get());
 
         let (program, settings) = (&Program { module: self.module, facts: &self.facts }, self.settings);
+        let triggers = triggers(stage.table());
         let outcomes = parallel::map(threads, &mut jobs, Analyses::default, |analyses, (id, function)| {
             analyses.forget();
             let context = Context {
@@ -114,10 +173,12 @@ impl Pipeline<'_> {
                 is_before_inlining: stage == Stage::Alone,
                 analyses,
             };
-            Job { id: *id, function, context, settings, log: Log::default() }.run(stage)
+            Job { id: *id, function, context, settings, log: Log::default() }.run(stage, &triggers, are_awaited)
         });
+        let mut earlier = Vec::new();
         for ((id, function), outcome) in jobs.into_iter().zip(outcomes) {
-            let (log, summary) = outcome?;
+            let Outcome { log, summary, references } = outcome?;
+            earlier.extend(references.map(|references| (id, self.graph.update(id, references))));
             let symbol = &mut self.module.symbols[id];
             // `alwaysinline` says that this body serves, whichever definition a link picks.
             let is_forced = stage == Stage::Forced && function.signature.has(AlwaysInline);
@@ -125,6 +186,9 @@ impl Pipeline<'_> {
             self.facts.symbols[id].summary = summary.filter(|_| is_forced || is_final(symbol, settings.exposure));
             log.times.into_iter().for_each(|(name, time)| *self.times.entry(name).or_default() += time);
             log.copies.into_iter().for_each(|(step, copy)| self.copies.entry(step).or_default().push((id, copy)));
+        }
+        for (id, before) in earlier.iter().filter(|_| stage == Stage::AfterCallees) {
+            self.graph.drop_inlined(self.module, &self.facts, *id, before);
         }
         Ok(())
     }
@@ -150,26 +214,17 @@ struct Job<'a> {
 }
 
 impl Job<'_> {
-    fn run(mut self, stage: Stage) -> Result<(Log, Option<Summary>)> {
-        let table = match stage {
-            Stage::Forced => FORCED,
-            Stage::Alone => ALONE,
-            Stage::AfterCallees => AFTER_CALLEES,
-            Stage::Last => LAST,
-        };
+    fn run(mut self, stage: Stage, triggers: &[Option<u32>], is_awaited: bool) -> Result<Outcome> {
+        let (table, level) = (stage.table(), self.settings.level);
         let order = (stage == Stage::Last).then(|| debug::Order::of(self.function)).flatten();
-        // The passes that have run since the last change.
-        let mut settled: SmallVec<[&str; 16]> = SmallVec::new();
-        if stage == Stage::AfterCallees {
-            settled.extend(SETTLED_ALONE);
-        }
-        for (row, &Pass { name, from, run }) in table.iter().enumerate() {
-            if from <= self.settings.level {
-                let run = if settled.contains(&name) { |_: &mut _, _: &mut Context| Change::Nothing } else { run };
-                if self.step((stage, row, name), |function, context| Ok(run(function, context)))? != Change::Nothing {
-                    settled.clear();
-                }
-                settled.push(name);
+        // A bit for each row that has changed the function.
+        let mut changed = 0;
+        for (row, &Pass { name, run, .. }) in table.iter().enumerate().filter(|(_, pass)| pass.from <= level) {
+            if triggers[row].is_none_or(|rows| rows & changed != 0) {
+                let change = self.step((stage, row, name), |function, context| Ok(run(function, context)))?;
+                changed |= u32::from(change != Change::Nothing) << row;
+            } else {
+                self.keep_copy((stage, row, name));
             }
         }
         order.into_iter().for_each(|order| order.relocate_moved(self.function));
@@ -178,12 +233,13 @@ impl Job<'_> {
             self.step((stage, table.len(), SCHEDULE_CHECKS), schedule)?;
         }
         let (function, Context { program, analyses, .. }) = (&*self.function, self.context);
-        let summary = match stage {
-            Stage::Forced => Some(Summary::of_body(function, program, analyses.cfg(function).order())),
-            Stage::AfterCallees => Some(Summary::new(function, program, analyses.cfg(function))),
-            Stage::Alone | Stage::Last => None,
-        };
-        Ok((self.log, summary))
+        let summary = is_awaited.then(|| match stage {
+            Stage::Forced => Summary::of_body(function, program, analyses.cfg(function).order()),
+            _ => Summary::new(function, program, analyses.cfg(function)),
+        });
+        let is_news = if stage == Stage::Alone { level >= Level::O2 } else { stage != Stage::Last && changed != 0 };
+        let references = is_news.then(|| References::of(function, analyses.cfg(function).order()));
+        Ok(Outcome { log: self.log, summary, references })
     }
 
     fn step(&mut self, step: Step, run: impl FnOnce(&mut Function, &mut Context) -> Result<Change>) -> Result<Change> {
@@ -202,9 +258,16 @@ impl Job<'_> {
             let blame = format!("`{name}` did this to `${}`", symbol.name);
             ir::verify::function(module, self.function).map_err(|error| error.note(blame))?;
         }
-        if self.settings.dump_after.iter().any(|wanted| wanted == name) && self.settings.dump_view.shows(symbol) {
+        self.keep_copy(step);
+        Ok(change)
+    }
+
+    /// For a dump, if one is wanted.
+    #[inline]
+    fn keep_copy(&mut self, step: Step) {
+        let Settings { dump_after, dump_view, .. } = self.settings;
+        if dump_after.iter().any(|it| it == step.2) && dump_view.shows(&self.context.program.module.symbols[self.id]) {
             self.log.copies.push((step, self.function.clone()));
         }
-        Ok(change)
     }
 }

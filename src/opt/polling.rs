@@ -3,8 +3,6 @@
 //! QBE IL has no `volatile`, so its frontends wait for a signal handler or another thread with plain loads. Reading such
 //! a place once instead of in every round goes unnoticed only if the loop ends by itself, whatever it reads there.
 
-use rustc_hash::FxHashMap;
-
 use crate::analysis::{Aliases, Cfg, Location, LoopId, Loops, Writes};
 use crate::base::{BitSet, Budget, IndexVec};
 use crate::ir::{Block, Effect, Function, Inst, Value};
@@ -20,23 +18,20 @@ pub struct Polling {
 }
 
 impl Polling {
+    /// It looks only at `blocks`, which are all those of some `nests`: the outermost loops around each loop.
     pub fn new(
         function: &Function,
-        cfg: &Cfg,
-        loops: &Loops,
+        (cfg, loops): (&Cfg, &Loops),
+        (blocks, nests): (&[Block], &IndexVec<LoopId, Option<LoopId>>),
         homes: &IndexVec<Value, Option<Block>>,
         aliases: &Aliases,
     ) -> Self {
-        let mut nests = IndexVec::filled(None, loops.len());
-        for id in loops.ids().rev() {
-            nests[id] = loops[id].parent.map_or(Some(id), |parent| nests[parent]);
-        }
         let nest_of = |block: Block| nests[loops.innermost(block)?];
         let mut stores: IndexVec<LoopId, Vec<Value>> = IndexVec::filled(Vec::new(), loops.len());
-        let (mut pending, mut params) = (Vec::new(), FxHashMap::default());
-        for (block, nest) in cfg.order().iter().filter_map(|&block| Some((block, nest_of(block)?))) {
+        let (mut pending, mut params) = (Vec::new(), IndexVec::filled(0, function.value_count()));
+        for (block, nest) in blocks.iter().filter_map(|&block| Some((block, nest_of(block)?))) {
             pending.extend(function[block].terminator.selector());
-            params.extend(function[block].params.iter().copied().zip(0..));
+            function[block].params.iter().zip(0u32..).for_each(|(&param, index)| params[param] = index);
             for &inst in &function[block].insts {
                 match function[inst] {
                     Inst::Store { .. } | Inst::Blit { .. } => stores[nest].push(inst),
@@ -51,7 +46,8 @@ impl Polling {
             if !steering.insert(value) {
                 continue;
             }
-            if let Some(&index) = params.get(&value) {
+            if let Inst::Param { .. } = function[value] {
+                let index = params[value] as usize;
                 pending.extend(cfg.predecessors(home).iter().map(|from| function[from.edge(function).args][index]));
             }
             function.for_each_operand(value, |operand| pending.push(operand));
@@ -64,7 +60,7 @@ impl Polling {
             let feeds = |store: &mut Value| aliases.may_change(function, Writes::of(function, &function[*store]), read);
             pending.extend(stores[nest].extract_if(.., |store| takes_all || feeds(store)));
         }
-        Self { steering, advancing: find_advancing(function, cfg, loops) }
+        Self { steering, advancing: find_advancing(function, blocks, loops) }
     }
 
     pub fn may_wait_for(&self, id: LoopId, load: Value) -> bool {
@@ -72,11 +68,11 @@ impl Polling {
     }
 }
 
-fn find_advancing(function: &Function, cfg: &Cfg, loops: &Loops) -> BitSet<LoopId> {
+fn find_advancing(function: &Function, blocks: &[Block], loops: &Loops) -> BitSet<LoopId> {
     let mut advancing = BitSet::new(loops.len());
     // The loop of each value that is computed from the parameters of that loop's header.
     let mut carried: IndexVec<Value, Option<LoopId>> = IndexVec::filled(None, function.value_count());
-    for &block in cfg.order() {
+    for &block in blocks {
         let Some(id) = loops.innermost(block) else { continue };
         if loops[id].header == block {
             function[block].params.iter().for_each(|&param| carried[param] = Some(id));

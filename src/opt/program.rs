@@ -31,6 +31,8 @@ pub struct SymbolFacts {
     /// It is local, and the one thing that names it is a call.
     pub has_one_caller: bool,
     pub is_recursive: bool,
+    /// How many calls named it before any was inlined.
+    pub calls: u32,
 }
 
 /// The facts that outlive one stage of the pipeline.

@@ -1,9 +1,10 @@
 //! Copies the test at the top of a loop to the loop's entry, so that the loop itself tests at the bottom.
 //!
-//! Whatever comes first in the body then runs whenever the loop does, and can be hoisted. The first test often folds.
+//! Whatever comes first in the body then runs whenever the loop does, and can be hoisted. The first test is left out
+//! if constants decide it.
 
 use super::context::{Change, Context};
-use super::duplicate::{copy_target, is_copyable, isolate};
+use super::duplicate::{copy_target, evaluated_edge, is_copyable, isolate};
 use crate::base::Budget;
 use crate::ir::{Block, Function, Terminator};
 
@@ -25,13 +26,13 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
             && !latches.iter().all(|latch| exits(latch.block))
             && is_copyable(function, header, LARGEST_COPY.get())
         {
-            entries.push((entry, header));
+            entries.push((entry, header, evaluated_edge(function, entry)));
         }
     }
     if entries.is_empty() {
         return Change::Nothing;
     }
-    isolate(function, cfg.order(), entries.iter().map(|&(_, header)| header));
-    entries.into_iter().for_each(|(entry, _)| copy_target(function, entry, None));
+    isolate(function, cfg.order(), entries.iter().map(|&(_, header, _)| header));
+    entries.into_iter().for_each(|(entry, _, taken)| copy_target(function, entry, taken));
     Change::Flow
 }

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::context::{Change, Context};
 use super::edit::retain;
 use crate::analysis::{Cfg, Dominators, Loops};
-use crate::base::{Budget, IndexVec, Lists};
+use crate::base::{BitSet, Budget, IndexVec, Lists};
 use crate::ir::{BinaryOp, Block, Edge, Effect, Function, Inst, List, Terminator, Value, Values};
 
 /// How far up the dominator tree two uses are followed to find a block that they share.
@@ -36,33 +36,39 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
     let mut needs = IndexVec::filled(Need::None, function.value_count());
     let mut arriving: Lists<Block, Value> = Lists::new(function.blocks.len());
     let note = |needs: &mut IndexVec<Value, Need>, operand: Value, block: Block| {
-        needs[operand] = widen(needs[operand], block, dominators);
+        needs[operand] = match needs[operand] {
+            Need::None => Need::Within(block),
+            Need::Within(other) if other != block => widen(other, block, dominators),
+            need => need,
+        };
     };
+    // A leaf is made wherever it is needed.
+    function.leaves().for_each(|leaf| needs[leaf] = Need::Scattered);
+    let (mut has_moved, mut unsettled) = (BitSet::new(function.value_count()), BitSet::new(function.blocks.len()));
     // Backwards, so that each use has found its block before the definition looks for one.
     for &block in cfg.order().iter().rev() {
         function.for_each_terminator_operand(block, |operand| note(&mut needs, operand, block));
-        let mut insts = std::mem::take(&mut function[block].insts);
-        insts.reverse();
-        retain(&mut insts, |value| {
+        for &value in function[block].insts.iter().rev() {
             let home = match needs[value] {
-                Need::Within(target) if is_movable(&function[value]) => destination(block, target, dominators, loops),
+                Need::Within(target) if target != block && is_movable(&function[value]) => {
+                    destination(block, target, dominators, loops)
+                }
                 _ => block,
             };
             function.for_each_operand(value, |operand| note(&mut needs, operand, home));
             if home != block {
                 arriving.push(home, value);
+                has_moved.insert(value);
             }
-            home == block
-        });
-        insts.reverse();
-        function[block].insts = insts;
+            if home != block || is_step(function, value) {
+                [home, block].into_iter().for_each(|changed| _ = unsettled.insert(changed));
+            }
+        }
     }
     let mut is_held = IndexVec::filled(false, function.value_count());
-    for &block in cfg.order() {
-        if arriving.get(block).next().is_none() && !function[block].insts.iter().any(|&it| is_step(function, it)) {
-            continue;
-        }
+    for &block in cfg.order().iter().filter(|&&block| unsettled.contains(block)) {
         let mut insts = std::mem::take(&mut function[block].insts);
+        retain(&mut insts, |value| !has_moved.contains(value));
         let ending_call = if function[block].terminator.ends_in_call() { insts.pop() } else { None };
         function[block].insts = delay_steps(function, arriving.get(block).chain(insts), &mut is_held);
         function[block].insts.extend(ending_call);
@@ -98,14 +104,9 @@ fn give_steps_their_edges(function: &mut Function, cfg: &Cfg) -> bool {
     function.blocks.len() > count
 }
 
-fn widen(need: Need, mut block: Block, dominators: &Dominators) -> Need {
-    let other = match need {
-        Need::None => return Need::Within(block),
-        Need::Within(other) => other,
-        Need::Scattered => return need,
-    };
+fn widen(other: Block, mut block: Block, dominators: &Dominators) -> Need {
     if dominators.dominates(other, block) {
-        return need;
+        return Need::Within(other);
     }
     for _ in 0..MOST_STEPS.get() {
         if dominators.dominates(block, other) {

@@ -2,8 +2,8 @@
 //! without the branch. Inlining makes many of these: a callee returns a constant, and its caller tests it.
 
 use super::context::{Change, Context};
-use super::duplicate::{copy_target, is_copyable, isolate};
-use super::edit::{constant_comparison, evaluated};
+use super::duplicate::{copy_target, evaluated_edge, is_copyable, isolate};
+use super::edit::constant_comparison;
 use crate::analysis::{Cfg, Predecessor};
 use crate::base::{BitSet, Budget};
 use crate::ir::{Block, Condition, Function, Inst, Terminator, Value, evaluate};
@@ -57,25 +57,14 @@ fn passes_its_test(function: &Function, from: Predecessor, block: Block) -> bool
 
 /// The index of the edge that `block` is left by, after it was entered by `from`.
 fn decide(function: &Function, cfg: &Cfg, from: Predecessor, block: Block) -> Option<usize> {
-    let data = &function[block];
-    let args = &function[from.edge(function).args];
-    let passed = |value: Value| data.params.iter().position(|&param| param == value).map_or(value, |index| args[index]);
-    let condition = match &data.terminator {
-        Terminator::Switch(switch) => return Some(switch.edge_index(evaluated(function, switch.value, &passed, 2)?)),
-        &Terminator::Branch { condition, .. } => condition,
-        _ => return None,
-    };
-    let holds = match evaluated(function, condition, &passed, 3) {
-        Some(bits) => bits != 0,
-        None => {
-            let (condition, tested, bits) = constant_comparison(function, condition)?;
-            if data.insts.contains(&tested) {
-                return None;
-            }
-            known_outcome(function, cfg, from, (condition, passed(tested), bits))?
-        }
-    };
-    Some(usize::from(!holds))
+    evaluated_edge(function, from).or_else(|| {
+        let (data, args) = (&function[block], &function[from.edge(function).args]);
+        let Terminator::Branch { condition, .. } = data.terminator else { return None };
+        let (condition, tested, bits) =
+            constant_comparison(function, condition).filter(|it| !data.insts.contains(&it.1))?;
+        let passed = data.params.iter().position(|&param| param == tested).map_or(tested, |index| args[index]);
+        Some(usize::from(!known_outcome(function, cfg, from, (condition, passed, bits))?))
+    })
 }
 
 /// Looks for the answer to a test among the branches on the one path that leads to an edge.

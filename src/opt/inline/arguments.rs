@@ -2,11 +2,11 @@
 
 use super::summary::size_of;
 use crate::base::{BitSet, Budget};
-use crate::ir::{Block, Function, Inst, Terminator, Value};
-use crate::opt::edit::evaluated_from;
+use crate::ir::{Block, Function, Inst, Value};
+use crate::opt::edit::{evaluated_from, taken_edge};
 
 /// How many levels of arithmetic may lie between the arguments and a branch.
-const DEPTH: u32 = 3;
+pub const DEPTH: u32 = 3;
 /// A larger callee is not walked.
 pub const LARGEST_WALKED: Budget<u32> = Budget::new(500, 1..=50_000);
 /// Stands for an address, of which tests mostly ask whether it is null.
@@ -46,11 +46,7 @@ pub fn size_given(caller: &Function, args: &[Value], callee: &Function) -> u32 {
         let terminator = &callee[block].terminator;
         let mut edges = terminator.edges();
         if let Some(bits) = terminator.selector().and_then(|selector| evaluated_from(callee, selector, &known, DEPTH)) {
-            let taken = if let Terminator::Switch(switch) = terminator {
-                switch.edge_index(bits)
-            } else {
-                usize::from(bits == 0)
-            };
+            let taken = taken_edge(terminator, bits);
             saved += edges.len() as u32;
             edges = &edges[taken..=taken];
         }

@@ -1,12 +1,14 @@
 //! Copies a callee's body into its caller, and does there what the calling convention would have done.
 
-use super::site::{Site, either_has};
+use super::arguments::DEPTH;
+use super::site::{Returns, Site, either_has};
 use crate::base::{IndexVec, Position};
 use crate::ir::debug::{Base, Expression};
 use crate::ir::{
     AbiType, Attribute, Block, Edge, Function, Inst, List, Module, SlotId, Terminator, Type, UnaryOp, Value, Values,
 };
 use crate::opt::debug::Inlined;
+use crate::opt::edit::{evaluated, taken_edge};
 
 struct Graft<'a> {
     caller: &'a mut Function,
@@ -17,6 +19,7 @@ struct Graft<'a> {
     roots: &'a [Value],
     /// The body's ordinary calls must not become tail calls.
     keeps_frame: bool,
+    has_constants: bool,
     values: IndexVec<Value, Option<Value>>,
     blocks: IndexVec<Block, Option<Block>>,
     slots: IndexVec<SlotId, Option<SlotId>>,
@@ -24,16 +27,18 @@ struct Graft<'a> {
     pending: Vec<Block>,
     /// Where the caller finds an aggregate result.
     result_room: Option<Value>,
+    returns: Returns,
     locations: Inlined,
 }
 
-pub fn graft(caller: &mut Function, module: &Module, callee: &Function, site: &Site) {
+pub fn graft(caller: &mut Function, module: &Module, callee: &Function, site: &Site) -> Returns {
     let Site { call, block, .. } = *site;
     let (position, operands) = (caller.position_of(call), Values::from_slice(&caller[caller[call].list()]));
     let (args, roots) = operands.split_at(callee.signature.params.len());
     let keeps_frame = either_has(caller, call, callee, Attribute::NoTail);
     let mut graft = Graft {
         locations: Inlined::new(caller, position),
+        has_constants: args.iter().any(|&arg| caller.as_constant(arg).is_some()),
         caller,
         callee,
         module,
@@ -45,6 +50,7 @@ pub fn graft(caller: &mut Function, module: &Module, callee: &Function, site: &S
         slots: IndexVec::filled(None, callee.slots.len()),
         pending: Vec::new(),
         result_room: None,
+        returns: Returns::new(),
     };
     graft.result_room = callee.signature.results.first().and_then(|&ty| graft.room_for(ty));
     for ((&param, &ty), arg) in
@@ -63,6 +69,7 @@ pub fn graft(caller: &mut Function, module: &Module, callee: &Function, site: &S
         Base::Slot(slot) => Some(Expression::new(Base::Slot(graft.slots[slot]?))),
         _ => Some(Expression::new(base)),
     });
+    graft.returns
 }
 
 impl Graft<'_> {
@@ -98,7 +105,11 @@ impl Graft<'_> {
         for &value in &data.insts {
             let has_own_exit =
                 ending_call == Some(value) && (stays_tail_call || data.terminator != Terminator::TailCall);
-            let inst = self.copy_inst(self.callee[value], has_own_exit && stays_tail_call);
+            let mut inst = self.callee[value];
+            inst.map_own_operands(|operand| self.value(operand));
+            if inst.list_mut().is_some() {
+                inst = self.copy_tables(inst, has_own_exit && stays_tail_call);
+            }
             let position = self.position(self.callee.position_of(value));
             let copy = self.caller.append(block, inst, position);
             self.values[value] = Some(copy);
@@ -110,21 +121,27 @@ impl Graft<'_> {
             }
         }
         let position = self.position(data.position);
-        let mut terminator = data.terminator.clone();
+        let selector = data.terminator.selector().map(|selector| self.value(selector));
+        // What constant arguments make unreachable is not copied.
+        let known = selector.filter(|_| self.has_constants).and_then(|it| evaluated(self.caller, it, &|it| it, DEPTH));
+        let mut terminator = match known {
+            Some(bits) => Terminator::Jump(data.terminator.edges()[taken_edge(&data.terminator, bits)]),
+            None => data.terminator.clone(),
+        };
         for edge in terminator.edges_mut() {
             *edge = Edge { block: self.block(edge.block), args: self.list(edge.args) };
         }
         match &mut terminator {
-            Terminator::Branch { condition, .. } => *condition = self.value(*condition),
-            Terminator::Switch(switch) => switch.value = self.value(switch.value),
+            Terminator::Branch { condition, .. } => *condition = selector.expect("a branch has one"),
+            Terminator::Switch(switch) => switch.value = selector.expect("a switch has one"),
             &mut Terminator::Return(results) => {
                 let results: Values = self.callee[results].iter().map(|&result| self.value(result)).collect();
-                terminator = self.return_to_caller(block, &results, position);
+                return self.return_to_caller(block, &results, position);
             }
             Terminator::TailCall if !stays_tail_call => {
                 let call = self.value(ending_call.expect("a tail call ends its block"));
                 let results = self.caller.append_results(block, call);
-                terminator = self.return_to_caller(block, &results, position);
+                return self.return_to_caller(block, &results, position);
             }
             Terminator::Resume(list) => {
                 *list = self.list(*list);
@@ -139,15 +156,13 @@ impl Graft<'_> {
     }
 
     /// Each of the callee's positions must go through this, since it may name one of the callee's interned locations.
+    #[inline]
     fn position(&mut self, original: Position) -> Position {
         self.locations.position(self.caller, self.callee, original)
     }
 
-    fn copy_inst(&mut self, mut inst: Inst, is_tail_call: bool) -> Inst {
-        inst.map_own_operands(|operand| self.value(operand));
-        if inst.list_mut().is_none() {
-            return inst;
-        }
+    /// Gives an instruction the caller's own copies of its list, and of what else it names in the callee's tables.
+    fn copy_tables(&mut self, mut inst: Inst, is_tail_call: bool) -> Inst {
         let mut listed: Values = self.callee[inst.list()].iter().map(|&item| self.value(item)).collect();
         match (&mut inst, &self.site.handler) {
             (Inst::Call { signature, .. }, _) => {
@@ -187,7 +202,7 @@ impl Graft<'_> {
         next
     }
 
-    fn return_to_caller(&mut self, block: Block, results: &[Value], position: Position) -> Terminator {
+    fn return_to_caller(&mut self, block: Block, results: &[Value], position: Position) {
         let mut args = Values::new();
         for (index, &ty) in self.callee.signature.results.iter().enumerate() {
             args.push(match results.get(index) {
@@ -195,7 +210,8 @@ impl Graft<'_> {
                 None => self.result_room.unwrap_or_else(|| self.caller.constant(ty.ty(), 0)),
             });
         }
-        Terminator::Jump(Edge { block: self.site.rest, args: self.caller.add_list(&args) })
+        self.caller[block].position = position;
+        self.returns.push((block, args));
     }
 
     fn block(&mut self, original: Block) -> Block {
@@ -209,7 +225,11 @@ impl Graft<'_> {
         })
     }
 
+    #[inline]
     fn list(&mut self, list: List) -> List {
+        if list == List::EMPTY {
+            return list;
+        }
         let copy = self.caller.add_list(&self.callee[list]);
         for (index, &item) in self.callee[list].iter().enumerate() {
             self.caller[copy][index] = self.value(item);

@@ -1,30 +1,33 @@
 //! Replaces calls by the bodies of their callees, which have been optimized already.
 //!
 //! A call is inlined if the callee is no larger than the call would save, which grows with how often the call runs and
-//! how many of its arguments are constant. What those make unreachable does not count. A function with one caller may be much larger, because it moves rather than
-//! doubles. The call and the callee must agree on the signature.
+//! how many of its arguments are constant. What those make unreachable does not count. A function with one caller may
+//! be much larger, because it moves rather than doubles. The call and the callee must agree on the signature.
 
 mod arguments;
+mod expand;
 mod graft;
 mod site;
 mod summary;
 
-use rustc_hash::FxHashMap;
-
-use self::site::{Site, depends_on_personality, either_has};
+use self::expand::expand;
+use self::site::{depends_on_personality, either_has};
 pub use self::summary::Summary;
 use self::summary::size_of;
 use super::context::{Change, Context};
-use super::edit::Replacements;
 use super::program::{SymbolFacts, direct_callee};
 use crate::base::{BitSet, Budget};
-use crate::ir::{Attribute, Block, Function, Inst, Value, Values};
+use crate::ir::{Attribute, Block, Function, Inst, Value};
 
 /// The size that is worth it for a call that runs as often as its caller.
 const SIZE_PER_RUN: Budget<f32> = Budget::new(40.0, 1.0..=4000.0);
 const SIZE_PER_CONSTANT: f32 = 10.0;
 /// What [`Attribute::InlineHint`] multiplies the size by.
 const HINTED: f32 = 1.6;
+/// Without the hint, what a loop in the callee multiplies it by: the call is then a small part of the callee's time.
+const LOOPING: f32 = 0.4;
+/// Without the hint, a callee's calls outside loops share the size that this many would be worth. Few of them can be hot.
+const MANY_CALLS: f32 = 6.0;
 /// Each guess at a branch halves a frequency, so that of a call deep in a function says little. Unless it is below
 /// `RARE`, a call counts as running at least this often, without a hint and with one.
 const LEAST_RUNS: [f32; 2] = [0.2, 0.9];
@@ -104,46 +107,7 @@ fn inline(function: &mut Function, context: &mut Context, may_choose: bool) -> C
     let frame_growth =
         if program.facts.symbols[context.symbol].is_recursive { RECURSIVE_FRAME_GROWTH } else { FRAME_GROWTH };
     let chosen = choose(function, cfg.order(), sites, frame_growth.get());
-
-    let (first_new, mut replacements) = (function.blocks.len(), Replacements::new(function));
-    let mut several = FxHashMap::default();
-    for &(mut block) in cfg.order() {
-        if !function[block].insts.iter().any(|&inst| chosen.contains(inst)) {
-            continue;
-        }
-        let ending_call = function.ending_call(block);
-        for inst in std::mem::take(&mut function[block].insts) {
-            let Some((_, callee)) = inlinable(function, inst).filter(|_| chosen.contains(inst)) else {
-                function[block].insts.push(inst);
-                continue;
-            };
-            let site = Site::open(function, block, inst, ending_call == Some(inst));
-            graft::graft(function, program.module, callee, &site);
-            let mut replace = |value: Value, results: &Values| {
-                results.first().into_iter().for_each(|&first| replacements.set(value, first));
-                if results.len() > 1 {
-                    several.insert(value, results.clone());
-                }
-            };
-            replace(inst, &function[site.rest].params);
-            site.handler.into_iter().for_each(|handler| replace(handler.pad, &function[handler.block].params));
-            block = site.rest;
-        }
-    }
-    if function.blocks.len() == first_new {
-        return Change::Nothing;
-    }
-    let blocks = cfg.order().iter().copied().chain((first_new..function.blocks.len()).map(Block::new));
-    for block in blocks.clone().filter(|_| !several.is_empty()) {
-        let mut insts = std::mem::take(&mut function[block].insts);
-        insts.retain(|&mut value| {
-            let Inst::Result { of, index, .. } = function[value] else { return true };
-            several.get(&of).inspect(|results| replacements.set(value, results[usize::from(index)])).is_none()
-        });
-        function[block].insts = insts;
-    }
-    replacements.apply(function, blocks);
-    Change::Flow
+    expand(function, program.module, cfg.order(), &chosen)
 }
 
 fn is_forced(function: &Function, call: Value, callee: &Function) -> bool {
@@ -169,7 +133,11 @@ fn appraise(function: &Function, call: Value, callee: &Function, facts: SymbolFa
     if !summary.promises.has(Attribute::NoReturn) && !either_has(function, call, callee, Attribute::Cold) {
         let is_hinted = either_has(function, call, callee, Attribute::InlineHint);
         let least = LEAST_RUNS[usize::from(is_hinted)] * (runs / RARE).min(1.0);
-        let per_run = SIZE_PER_RUN.get() * if is_hinted { HINTED } else { 1.0 } + constants * SIZE_PER_CONSTANT;
+        let mut per_run = SIZE_PER_RUN.get() * if is_hinted { HINTED } else { 1.0 } + constants * SIZE_PER_CONSTANT;
+        if !is_hinted {
+            per_run *= (MANY_CALLS * runs.max(1.0).powi(3) / facts.calls as f32).min(1.0);
+            per_run *= if summary.has_loop { LOOPING } else { 1.0 };
+        }
         worth += runs.clamp(least, MOST_RUNS) * per_run;
         if facts.has_one_caller {
             worth += (runs * runs).min(1.0) * SIZE_WITH_ONE_CALLER.get() + SIZE_PER_RUN.get();
@@ -181,7 +149,10 @@ fn appraise(function: &Function, call: Value, callee: &Function, facts: SymbolFa
 
 /// The best calls that the budgets allow. The function takes on the personality that their callees need.
 fn choose(function: &mut Function, blocks: &[Block], mut sites: Vec<Candidate>, mut frame_room: u64) -> BitSet<Value> {
-    let (mut room, mut passing_room) = (GROWTH.get() + size_of(function, blocks), MOST_PASSED.get());
+    let (mut room, mut passing_room) = (GROWTH.get(), MOST_PASSED.get());
+    if sites.iter().filter_map(|site| site.summary.inline_size).map(u64::from).sum::<u64>() > room.into() {
+        room += size_of(function, blocks);
+    }
     let (mut chosen, mut forced_room) = (BitSet::new(function.value_count()), FORCED_GROWTH);
     sites.sort_by(|a, b| a.price.total_cmp(&b.price));
     let own = |function: &Function| function.personality.and_then(|routine| function.as_symbol(routine));

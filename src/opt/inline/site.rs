@@ -1,16 +1,22 @@
 //! What a call's place in its caller means for the body that replaces it.
 
-use crate::ir::{Attribute, Block, Function, Inst, Terminator, Type, Value, Values};
-use crate::opt::edit::split_off_terminator;
+use smallvec::SmallVec;
+
+use crate::base::Position;
+use crate::ir::{Attribute, Block, Edge, Function, Inst, Terminator, Type, Value, Values};
 
 pub struct Site {
     pub call: Value,
-    /// The body continues this block, and returns to `rest`, which has a parameter for each result.
+    /// The body continues this block.
     pub block: Block,
-    pub rest: Block,
+    /// How the block ended, and where.
+    ending: (Terminator, Position),
     pub is_tail_call: bool,
     pub handler: Option<Handler>,
 }
+
+/// The blocks in which a body returns, which have no terminator yet. Each comes with its results.
+pub type Returns = SmallVec<[(Block, Values); 2]>;
 
 /// Where an exception that leaves the body goes: the call's landing pad, which has become an ordinary block.
 pub struct Handler {
@@ -25,21 +31,33 @@ pub struct Handler {
 impl Site {
     /// Ends `block` before `call`, which it no longer holds. With `ends_block`, its terminator is the call's.
     pub fn open(function: &mut Function, block: Block, call: Value, ends_block: bool) -> Self {
-        let rest = split_off_terminator(function, block);
-        let results: Values = function.result_types(call).into_iter().map(|ty| function.add_param(rest, ty)).collect();
-        let mut site = Self { call, block, rest, is_tail_call: false, handler: None };
-        match function[rest].terminator {
+        let (terminator, position) = (std::mem::take(&mut function[block].terminator), function[block].position);
+        let is_tail_call = ends_block && terminator == Terminator::TailCall;
+        let (terminator, handler) = match terminator {
             Terminator::Invoke([normal, unwind]) if ends_block => {
-                function[rest].terminator = Terminator::Jump(normal);
-                site.handler = Some(Handler::open(function, unwind.block));
+                (Terminator::Jump(normal), Some(Handler::open(function, unwind.block)))
             }
-            Terminator::TailCall if ends_block => {
-                function[rest].terminator = Terminator::Return(function.add_list(&results));
-                site.is_tail_call = true;
-            }
-            _ => {}
+            _ => (terminator, None),
+        };
+        Self { call, block, ending: (terminator, position), is_tail_call, handler }
+    }
+
+    /// Gives the block in which the caller goes on, and the call's results. After a sole return, that is the same block.
+    pub fn close(self, function: &mut Function, mut returns: Returns) -> (Block, Values) {
+        let (rest, results) = if returns.len() == 1 { returns.remove(0) } else { self.join(function, returns) };
+        (function[rest].terminator, function[rest].position) = self.ending;
+        if self.is_tail_call {
+            function[rest].terminator = Terminator::Return(function.add_list(&results));
         }
-        site
+        (rest, results)
+    }
+
+    fn join(&self, function: &mut Function, returns: Returns) -> (Block, Values) {
+        let rest = function.add_block();
+        for (block, results) in returns {
+            function[block].terminator = Terminator::Jump(Edge { block: rest, args: function.add_list(&results) });
+        }
+        (rest, function.result_types(self.call).into_iter().map(|ty| function.add_param(rest, ty)).collect())
     }
 }
 
@@ -55,13 +73,18 @@ impl Handler {
 
 /// Whether a function has anything that only its own personality, or the lack of one, gives a meaning to.
 pub fn depends_on_personality(function: &Function, blocks: &[Block]) -> bool {
-    let depends = |&inst: &Value| match function[inst] {
+    let depends = |&inst: &Value| asks_personality(function, &function[inst]);
+    let mut blocks = blocks.iter().map(|&block| &function[block]);
+    blocks.any(|data| matches!(data.terminator, Terminator::Resume(_)) || data.insts.iter().any(depends))
+}
+
+#[inline]
+pub fn asks_personality(function: &Function, inst: &Inst) -> bool {
+    match *inst {
         Inst::LandingPad { .. } | Inst::TypeId { .. } => true,
         Inst::Call { signature, .. } => function[signature].roots > 0,
         _ => false,
-    };
-    let mut blocks = blocks.iter().map(|&block| &function[block]);
-    blocks.any(|data| matches!(data.terminator, Terminator::Resume(_)) || data.insts.iter().any(depends))
+    }
 }
 
 /// Whether the call or its callee has an attribute.

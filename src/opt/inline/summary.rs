@@ -1,11 +1,12 @@
 //! What a function's callers need to know of it, once no more passes will change it.
 
 use super::arguments::{LARGEST_WALKED, deciding_params};
-use super::site::depends_on_personality;
+use super::site::asks_personality;
 use crate::analysis::{Borrowing, Cfg};
 use crate::base::IndexVec;
 use crate::ir::{
-    AbiType, Attribute, Attributes, Block, Function, Inst, Query, Route, Signature, SlotId, SymbolId, Type, Value,
+    AbiType, Attribute, Attributes, Block, Function, Inst, Query, Route, Signature, SlotId, SymbolId, Terminator, Type,
+    Value,
 };
 use crate::opt::call_effects::promises;
 use crate::opt::float_environment::{FloatEnvironment, rounds};
@@ -32,6 +33,7 @@ pub struct Summary {
     pub call_size: u32,
     /// The bytes that it adds to a caller's frame.
     pub frame_size: u64,
+    pub has_loop: bool,
     /// The bytes of the small aggregates that it passes, most of which are promoted once it is inlined.
     pub passed_size: u64,
     /// A bit for each of its first parameters that helps to decide a branch.
@@ -77,36 +79,42 @@ impl Summary {
             promises: Attributes::NONE,
             borrowing: Borrowing::default(),
             shape: shape(&function.signature),
-            inline_size: Some(size_of(function, blocks)),
+            inline_size: None,
             sees_own_frame: false,
-            personality: depends_on_personality(function, blocks)
-                .then(|| function.personality.and_then(|routine| function.as_symbol(routine))),
+            personality: None,
             call_size: CALL_SIZE + passed().map(|bytes| 1 + bytes.min(LARGEST_SLOT.into()) as u32 / 4).sum::<u32>(),
             frame_size: 0,
+            has_loop: false,
             passed_size: 0,
             deciding_params: 0,
         };
-        if function.signature.variadic_after.is_some() || function.calls_setjmp() {
-            summary.inline_size = None;
-        }
+        let (mut size, mut can_move) = (0, function.signature.variadic_after.is_none() && !function.calls_setjmp());
         // An unused result would take its exception flags with it.
         let watches_flags = program.facts.float_environment == FloatEnvironment::Accessed;
-        for inst in blocks.iter().flat_map(|&block| &function[block].insts).map(|&inst| function[inst]) {
-            match inst {
-                Inst::Call { signature, .. } => {
-                    summary.add_passed(function[signature].results.first().map_or(0, bytes))
+        let mut needs_personality = false;
+        for data in blocks.iter().map(|&block| &function[block]) {
+            size += data.insts.len() + data.terminator.edges().len().saturating_sub(1);
+            needs_personality |= matches!(data.terminator, Terminator::Resume(_));
+            for inst in data.insts.iter().map(|&inst| &function[inst]) {
+                size += function[inst.list()].len();
+                needs_personality |= asks_personality(function, inst);
+                match *inst {
+                    Inst::Call { signature, .. } => {
+                        summary.add_passed(function[signature].results.first().map_or(0, bytes))
+                    }
+                    Inst::Query { query } => summary.sees_own_frame |= query != Query::ThreadPointer,
+                    Inst::Alloc { .. }
+                    | Inst::StackSave
+                    | Inst::StackRestore { .. }
+                    | Inst::Syscall { route: Route::Raw, .. } => can_move = false,
+                    _ => can_move &= !(watches_flags && rounds(inst) || function.is_unique(*inst)),
                 }
-                Inst::Query { query } => summary.sees_own_frame |= query != Query::ThreadPointer,
-                Inst::Alloc { .. }
-                | Inst::StackSave
-                | Inst::StackRestore { .. }
-                | Inst::Syscall { route: Route::Raw, .. } => summary.inline_size = None,
-                _ if watches_flags && rounds(&inst) || function.is_unique(inst) => summary.inline_size = None,
-                _ => {}
             }
         }
+        summary.inline_size = can_move.then_some(size as u32);
+        summary.personality = needs_personality.then(|| function.personality.and_then(|it| function.as_symbol(it)));
         passed().for_each(|bytes| summary.add_passed(bytes));
-        if !function.slots.is_empty() {
+        if function.slots.iter().any(|slot| slot.size > 0) {
             summary.add_slots(function, blocks);
         }
         summary
@@ -118,6 +126,7 @@ impl Summary {
         if summary.inline_size.is_some_and(|size| size <= LARGEST_WALKED.get()) {
             summary.deciding_params = deciding_params(function, blocks);
         }
+        summary.has_loop = blocks.iter().any(|&block| cfg.closes_cycle(block));
         let will_vanish = summary.inline_size.is_some_and(|size| size <= summary.call_size)
             && !function.signature.has(Attribute::NoInline);
         if summary.shape.is_some() && !function.calls_setjmp() && !will_vanish {

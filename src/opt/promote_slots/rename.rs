@@ -29,22 +29,30 @@ pub fn rename(
     let bytes =
         |piece: &Piece| (piece.slot, Bytes::new(piece.offset, piece.cell.bytes()), survey.is_promoted(piece.slot));
     let mut promoted = Promoted::new(function, survey.pieces.iter().map(bytes));
-    let mut kept = Values::with_capacity(64);
+    let (mut kept, mut accesses) = (Values::with_capacity(64), &survey.accesses[..]);
     for &block in dominators.preorder() {
         let mut reported = renamer.ssa.enter(dominators, block);
         renamer.report(&mut promoted, &mut reported, function, (block, 0));
 
-        let mut insts = std::mem::take(&mut function[block].insts);
-        for &value in &insts {
-            function.map_operands(value, |operand| replacements.get(operand));
-            let mut writer = Writer { position: function.position_of(value), function, insts: &mut kept };
-            renamer.rewrite(&mut writer, value, &mut replacements);
-            renamer.report(&mut promoted, &mut reported, function, (block, kept.len()));
+        // `accesses` is in the order of this walk.
+        let count = accesses.iter().take_while(|access| access.block == block).count();
+        if accesses.split_off(..count).into_iter().flatten().any(|access| survey.is_promoted(access.span.slot)) {
+            let mut insts = std::mem::take(&mut function[block].insts);
+            for &value in &insts {
+                function.map_operands(value, |operand| replacements.get(operand));
+                let mut writer = Writer { position: function.position_of(value), function, insts: &mut kept };
+                renamer.rewrite(&mut writer, value, &mut replacements);
+                renamer.report(&mut promoted, &mut reported, function, (block, kept.len()));
+            }
+            insts.clear();
+            insts.extend_from_slice(&kept);
+            kept.clear();
+            function[block].insts = insts;
+        } else {
+            for index in 0..function[block].insts.len() {
+                function.map_operands(function[block].insts[index], |operand| replacements.get(operand));
+            }
         }
-        insts.clear();
-        insts.extend_from_slice(&kept);
-        kept.clear();
-        function[block].insts = insts;
         function.map_terminator_operands(block, |operand| replacements.get(operand));
         renamer.ssa.leave(function, block);
     }

@@ -84,23 +84,36 @@ impl Survey {
         let mut survey = Self {
             shapes,
             pieces: IndexVec::with_capacity(function.slots.len()),
-            accesses: Vec::with_capacity(function.value_count() / 2),
+            accesses: Vec::new(),
             has_folded: false,
         };
+        // The slots' addresses, and what has been folded. Most instructions use none of these.
+        let mut is_marked = IndexVec::filled(false, function.value_count());
+        function.leaves().for_each(|leaf| is_marked[leaf] = matches!(function[leaf], Inst::SlotAddress { .. }));
         for &block in blocks {
-            let mut insts = std::mem::take(&mut function[block].insts);
-            retain(&mut insts, |value| {
-                function.map_operands(value, |operand| replacements.get(operand));
-                let folded = fold(function, value);
-                match folded {
-                    Some(by) => replacements.set(value, by),
-                    None => survey.note(function, block, value),
+            let mut has_folded = false;
+            for index in 0..function[block].insts.len() {
+                let value = function[block].insts[index];
+                let mut matters = matches!(function[value], Inst::Unary { op: UnaryOp::Copy, .. });
+                function.for_each_operand(value, |operand| matters |= is_marked[operand]);
+                if !matters {
+                    continue;
                 }
-                survey.has_folded |= folded.is_some();
-                folded.is_none()
-            });
-            function[block].insts = insts;
-            function.map_terminator_operands(block, |operand| replacements.get(operand));
+                function.map_operands(value, |operand| replacements.get(operand));
+                if let Some(by) = fold(function, value) {
+                    replacements.set(value, by);
+                    (is_marked[value], has_folded) = (true, true);
+                } else {
+                    survey.note(function, block, value);
+                }
+            }
+            if has_folded {
+                retain(&mut function[block].insts, |value| !is_marked[value]);
+                survey.has_folded = true;
+            }
+            if survey.has_folded {
+                function.map_terminator_operands(block, |operand| replacements.get(operand));
+            }
             function.for_each_terminator_operand(block, |operand| survey.escape(function, operand));
         }
         if survey.shapes.iter().any(|shape| shape.unions() != 0) {

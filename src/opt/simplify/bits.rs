@@ -4,10 +4,12 @@ use super::Simplifier;
 use crate::ir::{BinaryOp, Cell, Extension, Inst, Type, UnaryOp, Value, VectorOp, evaluate};
 
 /// All the bits up to the highest one of `most`.
+#[inline]
 pub fn up_to(most: u64) -> u64 {
     u64::MAX.unbounded_shr(most.leading_zeros())
 }
 
+#[inline]
 pub fn cell_mask(cell: Cell) -> u64 {
     cell.extend(u64::MAX, Extension::Zero)
 }

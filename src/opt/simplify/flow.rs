@@ -38,6 +38,12 @@ impl Simplifier<'_> {
             return true;
         }
         let predecessors = self.cfg.predecessors(block);
+        if predecessors.len() == 1 && self.function[block].params.is_empty() {
+            let Some(only) = self.flow.arrivals.get(block).next() else { return false };
+            self.learn_from(only);
+            self.memory.resume(only.memory);
+            return true;
+        }
         let is_ahead = |from: Block| dominators.preorder_index(from) >= dominators.preorder_index(block);
         let (mut has_back_edge, mut has_side_entry) = (false, false);
         for from in predecessors.iter().filter(|from| predecessors.len() > 1 && is_ahead(from.block)) {
@@ -146,6 +152,7 @@ impl Simplifier<'_> {
             self.change = self.change.max(Change::Instructions);
         }
         if let Terminator::Branch { condition, edges, .. } = self.function[block].terminator
+            && !self.was_just_tried(condition)
             && let Some(holds) = self.truth(condition)
         {
             self.set_terminator(Terminator::Jump(edges[usize::from(!holds)]));
@@ -154,6 +161,12 @@ impl Simplifier<'_> {
         for (edge, &Edge { block: target, .. }) in (0..).zip(self.function[block].terminator.edges()) {
             self.flow.arrivals.push(target, Arrival { from: block, edge, memory });
         }
+    }
+
+    /// Whether a condition compares integers in this block, which the facts would have decided already.
+    fn was_just_tried(&self, condition: Value) -> bool {
+        matches!(self.function[condition], Inst::Compare { ty, .. } if ty.is_integer())
+            && self.known[condition].home == self.block
     }
 
     fn simplify_switch(&mut self) {

@@ -52,10 +52,17 @@ impl Memory {
         Self { origins, current: State::INITIAL }
     }
 
+    #[inline]
     pub fn current(&self) -> State {
         self.current
     }
 
+    #[inline]
+    pub fn resume(&mut self, state: State) {
+        self.current = state;
+    }
+
+    #[inline]
     fn advance(&mut self, origin: Origin) {
         self.current = State(self.origins.len() as u32);
         self.origins.push(origin);

@@ -138,7 +138,7 @@ impl Simplifier<'_> {
         let mut insts = std::mem::take(&mut self.function[block].insts);
         insts.iter().for_each(|&value| self.visit(value));
         self.leave_block();
-        if !insts.iter().eq(&self.kept) {
+        if insts.len() != self.kept.len() || !insts.iter().eq(&self.kept) {
             insts.clear();
             insts.extend_from_slice(&self.kept);
         }
@@ -156,16 +156,28 @@ impl Simplifier<'_> {
         self.position = self.function.position_of(value);
         let inst = self.function[value];
         let simpler = match inst {
+            // No rule changes a call, and none is equal to another.
+            Inst::Call { .. } => {
+                self.known[value].home = self.block;
+                return self.keep_effect(value);
+            }
             Inst::Overflow { op, ty, lhs, rhs } => self.decide_overflow(value, op, ty, lhs, rhs),
             _ => inst,
         };
         let result = self.settle(simpler, Some(value));
         if result != value {
             self.replacements.set(value, result);
-        }
-        if result != value || self.function[value] != inst {
             self.change = self.change.max(Change::Instructions);
+        } else if self.change == Change::Nothing && self.function[value] != inst {
+            self.change = Change::Instructions;
         }
+    }
+
+    #[inline]
+    fn keep_effect(&mut self, value: Value) {
+        self.kept.push(value);
+        self.memory.note(Writes::of(self.function, &self.function[value]), value);
+        self.has_acted = true;
     }
 
     /// The value of a new instruction, which is simplified first.
@@ -254,14 +266,13 @@ impl Simplifier<'_> {
             table.as_vec_mut().resize(value.index() + 1, UNKNOWN);
         }
         table[value] = known;
-        kept.push(value);
         match slot {
             // In a preorder, one that does not dominate this block dominates no later one.
-            Some(entry) => _ = entry.insert(value),
-            None => {
-                self.memory.note(Writes::of(function, &inst), value);
-                self.has_acted = true;
+            Some(entry) => {
+                entry.insert(value);
+                kept.push(value);
             }
+            None => self.keep_effect(value),
         }
         if self.carries && matches!(inst, Inst::Load { ordering: Ordering::Plain, .. }) {
             self.wait_at_join(value, memory);

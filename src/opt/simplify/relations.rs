@@ -155,23 +155,20 @@ fn number_for(
 impl Simplifier<'_> {
     /// Notes that a condition holds, or fails, in all that the current block dominates.
     pub(super) fn learn(&mut self, condition: Value, holds: bool) {
-        let mut parts = [Some(condition), None, None];
-        match self.function[condition] {
-            Inst::Binary { op: BinaryOp::And, lhs, rhs, .. } if holds => {
-                parts[1..].copy_from_slice(&[Some(lhs), Some(rhs)])
-            }
-            Inst::Binary { op: BinaryOp::Or, lhs, rhs, .. } if !holds => {
-                parts[1..].copy_from_slice(&[Some(lhs), Some(rhs)])
-            }
-            _ => {}
+        self.learn_alone(condition, holds);
+        if let Inst::Binary { op, lhs, rhs, .. } = self.function[condition]
+            && op == if holds { BinaryOp::And } else { BinaryOp::Or }
+        {
+            [lhs, rhs].into_iter().for_each(|part| self.learn_alone(part, holds));
         }
-        for part in parts.into_iter().flatten() {
-            let mut relation = Relation::of(self.function, part);
-            if !holds {
-                relation.outcomes ^= all_outcomes(self.function.type_of(relation.subject));
-            }
-            self.note(relation);
+    }
+
+    fn learn_alone(&mut self, condition: Value, holds: bool) {
+        let mut relation = Relation::of(self.function, condition);
+        if !holds {
+            relation.outcomes ^= all_outcomes(self.function.type_of(relation.subject));
         }
+        self.note(relation);
     }
 
     pub(super) fn learn_key(&mut self, subject: Value, key: u64) {
