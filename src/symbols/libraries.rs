@@ -1,10 +1,14 @@
 //! Shared libraries. Their names are not copied into the table: each library has a hash table of its own, and a small
 //! link touches only a few pages of that.
 
-use super::{Common, NameId, Order, SymbolTable};
+use super::{Common, Entry, NameId, Order, SymbolTable};
 use crate::base::Result;
 use crate::elf::{Export, SharedLibrary};
 use crate::obj::Strength;
+
+/// A look-up costs as much as hashing its name, and this many bytes more.
+const LOOK_UP_BYTES: usize = 48;
+const USUAL_NAME_BYTES: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Presence {
@@ -99,15 +103,25 @@ impl<'a> SymbolTable<'a> {
                 let id = self.intern(name);
                 self.entries[id].is_known_to_library = true;
             }
-            // Whichever has fewer names looks them up in the other.
-            if self.entries.len() < library.symbol_count() {
-                for (id, entry) in self.entries.entries_mut().filter(|(_, entry)| entry.strength >= Strength::Spare) {
-                    entry.is_known_to_library |= library.defines(self.names.get(id));
-                }
+            let is_open = |entry: &Entry| {
+                entry.strength >= Strength::Spare
+                    && !entry.is_known_to_library
+                    && usize::from(entry.libraries_without) <= index
+            };
+            let open: Vec<NameId> =
+                self.entries.entries().filter(|(_, entry)| is_open(entry)).map(|(id, _)| id).collect();
+            // Whichever has less to hash looks its names up in the other.
+            let bytes: usize = open.iter().map(|&id| self.names.get(id).len() + LOOK_UP_BYTES).sum();
+            if bytes < library.symbol_count() * (USUAL_NAME_BYTES + LOOK_UP_BYTES) {
+                open.iter().for_each(|&id| self.entries[id].is_known_to_library = library.defines(self.names.get(id)));
             } else {
                 for id in library.defined_names().filter_map(|name| self.names.find(name)) {
                     self.entries[id].is_known_to_library = true;
                 }
+            }
+            for id in open {
+                let count = &mut self.entries[id].libraries_without;
+                *count = count.saturating_add((usize::from(*count) == index).into());
             }
         }
         self.libraries = libraries;

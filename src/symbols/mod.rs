@@ -78,6 +78,8 @@ struct Entry {
     is_pinned: bool,
     /// A shared library uses or also defines it.
     is_known_to_library: bool,
+    /// How many of the first libraries are known not to define it.
+    libraries_without: u16,
     /// The strongest mention in the files that are sure to join.
     promised: Strength,
     is_thread_local: bool,
