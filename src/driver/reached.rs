@@ -29,6 +29,8 @@ pub struct Reached {
 struct State {
     /// The name of each symbol that is not local.
     names: IndexVec<SymbolId, Option<NameId>>,
+    /// What some reached definition names.
+    seen: BitSet<SymbolId>,
     reached: BitSet<SymbolId>,
     /// The definitions that stay even if another prevails: the targets of aliases, and the entries of tables.
     held: BitSet<SymbolId>,
@@ -44,7 +46,7 @@ impl Reached {
     pub fn add(&mut self, file: FileId, module: &Module, table: &SymbolTable, is_root: impl Fn(&Symbol) -> bool) {
         let (mut names, empty) = (IndexVec::filled(None, module.symbols.len()), BitSet::new(module.symbols.len()));
         table.names_of(file).for_each(|(symbol, name)| names[SymbolId::new(symbol)] = Some(name));
-        self.modules.insert(file, State { names, reached: empty.clone(), held: empty });
+        self.modules.insert(file, State { names, seen: empty.clone(), reached: empty.clone(), held: empty });
         let lost: FxHashSet<&[u8]> = table.lost_groups(file).map(|(_, signature)| signature).collect();
         let is_kept = |symbol: &Symbol| {
             symbol.is_defined() && symbol.group.as_ref().is_none_or(|it| !lost.contains(it.as_slice()))
@@ -99,9 +101,13 @@ impl Reached {
         loop {
             if let Some((file, id)) = self.pending.pop() {
                 let symbols = &module_of(units, file).symbols;
-                visit_references(&symbols[id].definition, |target| targets.push(target));
+                let (holds, state) = (symbols[id].definition.names_its_own_module(), self.modules.get_mut(&file));
+                let seen = &mut state.expect("only modules are reached").seen;
+                visit_references(&symbols[id].definition, |it| {
+                    targets.extend((seen.insert(it) || holds).then_some(it))
+                });
                 for target in targets.drain(..) {
-                    if symbols[id].definition.names_its_own_module() {
+                    if holds {
                         self.hold(file, target);
                     }
                     self.refer(file, target);
@@ -143,9 +149,9 @@ impl Reached {
         table: &SymbolTable,
     ) -> Result<(Module, IndexVec<SymbolId, Option<NameId>>)> {
         spell_section_flags(&mut modules);
-        let mut merger = Merger::default();
+        let mut merger = Merger::with_capacity(modules.iter().map(|(.., module)| module.symbols.len()).sum());
         for (file, place, mut module) in modules {
-            let State { names, reached, held } = &self.modules[&file];
+            let State { names, reached, held, .. } = &self.modules[&file];
             let fate = |(id, symbol): (SymbolId, &mut Symbol)| {
                 symbol.input = place;
                 let Some(name) = names[id] else {

@@ -25,8 +25,7 @@ pub fn check(program: &Program, warnings: &mut Vec<Diagnostic>) -> Result<Option
     for (_, function) in
         program.module.functions().filter(|&(id, _)| program.module.symbols[id].name != confine::INSTALLER)
     {
-        let is_syscall = |&value: &Value| matches!(function[value], Inst::Syscall { .. });
-        if !function.blocks.iter().any(|block| block.insts.iter().any(is_syscall)) {
+        if !function.may_make_syscall() {
             continue;
         }
         let mut body = Tracer::new(function);

@@ -1,16 +1,16 @@
 //! A function: a flat array of instructions, and the blocks that put them in order.
 
-use std::hash::BuildHasher;
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
-use hashbrown::HashTable;
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
 use super::assembly::{Assembly, AssemblyId};
 use super::debug::DebugInfo;
+use super::leaves::{Addresses, LeafSet};
+use super::signature::Signatures;
 use super::{
     AbiType, AggregateId, Attribute, Attributes, Features, Inst, Signature, SignatureId, SymbolId, Terminator, Type,
     Wide, WideId,
@@ -78,12 +78,15 @@ pub struct Function {
     positions: IndexVec<Value, Position>,
     /// Each list is its length, disguised as a value, and then its items.
     pool: Vec<Value>,
-    leaves: HashTable<Value>,
+    /// The leaves that name no symbol.
+    leaves: LeafSet,
+    addresses: Addresses,
     wides: IndexSet<Wide, FxBuildHasher>,
-    signatures: IndexSet<Signature, FxBuildHasher>,
+    signatures: Signatures,
     assemblies: IndexSet<Arc<Assembly>, FxBuildHasher>,
     /// Those of any call that it ever had.
     call_attributes: Attributes,
+    has_syscall: bool,
 }
 
 /// The name of each function's [`Function::canary_handler`].
@@ -95,9 +98,14 @@ const SMALL: usize = 28;
 impl Function {
     /// A function that has only its entry block, with a parameter for each of the signature's.
     pub fn new(signature: Signature, position: Position) -> Self {
+        Self::with_capacity(signature, position, SMALL, 1)
+    }
+
+    /// As [`Self::new`], with room for this many values and blocks.
+    pub fn with_capacity(signature: Signature, position: Position, values: usize, blocks: usize) -> Self {
         let mut function = Self {
             signature,
-            blocks: IndexVec::filled(BlockData::default(), 1),
+            blocks: IndexVec::with_capacity(blocks),
             slots: IndexVec::new(),
             position,
             debug: None,
@@ -105,15 +113,18 @@ impl Function {
             personality: None,
             canary_handler: None,
             features: Features::BASELINE,
-            insts: IndexVec::with_capacity(SMALL),
-            positions: IndexVec::with_capacity(SMALL),
+            insts: IndexVec::with_capacity(values),
+            positions: IndexVec::with_capacity(values),
             pool: Vec::with_capacity(SMALL),
-            leaves: HashTable::with_capacity(SMALL),
+            leaves: LeafSet::with_capacity(SMALL),
+            addresses: Addresses::default(),
             wides: IndexSet::default(),
-            signatures: IndexSet::default(),
+            signatures: Signatures::default(),
             assemblies: IndexSet::default(),
             call_attributes: Attributes::NONE,
+            has_syscall: false,
         };
+        function.add_block();
         function.pool.push(Value::new(0));
         for index in 0..function.signature.params.len() {
             function.add_param(Block::ENTRY, function.signature.params[index].ty());
@@ -170,6 +181,7 @@ impl Function {
         self.positions[value] = position;
     }
 
+    #[inline]
     pub fn add_block(&mut self) -> Block {
         self.blocks.push(BlockData::default())
     }
@@ -184,6 +196,9 @@ impl Function {
     #[inline]
     pub fn create(&mut self, inst: Inst, position: Position) -> Value {
         debug_assert!(!inst.is_leaf());
+        if let Inst::Syscall { .. } = inst {
+            self.has_syscall = true;
+        }
         self.positions.push(position);
         self.insts.push(inst)
     }
@@ -230,36 +245,58 @@ impl Function {
     }
 
     /// The one value for a leaf, so that equal leaves are equal values.
+    #[inline]
     pub fn leaf(&mut self, leaf: Inst) -> Value {
         debug_assert!(leaf.is_leaf());
-        let key = leaf_key(&leaf);
-        let found = self.leaves.find(FxBuildHasher.hash_one(key), |&value| leaf_key(&self.insts[value]) == key);
-        found.copied().unwrap_or_else(|| {
-            self.positions.push(Position::NONE);
-            let value = self.insts.push(leaf);
-            self.intern(value);
-            value
-        })
+        match leaf {
+            Inst::Const { ty, bits } => self.narrow_constant(ty, bits),
+            Inst::Address { .. } | Inst::ThreadAddress { .. } => self.address(leaf),
+            _ => self.other_leaf(leaf),
+        }
     }
 
-    fn intern(&mut self, leaf: Value) {
-        let hash = |&value: &Value| FxBuildHasher.hash_one(leaf_key(&self.insts[value]));
-        self.leaves.insert_unique(hash(&leaf), leaf, hash);
+    fn narrow_constant(&mut self, ty: Type, bits: u64) -> Value {
+        let leaf = Inst::Const { ty, bits };
+        self.leaves.find(&self.insts, &leaf).unwrap_or_else(|| self.add_leaf(leaf))
+    }
+
+    fn other_leaf(&mut self, leaf: Inst) -> Value {
+        self.leaves.find(&self.insts, &leaf).unwrap_or_else(|| self.add_leaf(leaf))
+    }
+
+    #[inline(never)]
+    fn add_leaf(&mut self, leaf: Inst) -> Value {
+        self.positions.push(Position::NONE);
+        let value = self.insts.push(leaf);
+        self.leaves.add(&self.insts, value);
+        value
+    }
+
+    fn address(&mut self, leaf: Inst) -> Value {
+        self.addresses.find(&self.insts, &leaf).unwrap_or_else(|| {
+            self.positions.push(Position::NONE);
+            self.addresses.all.push(self.insts.next_index());
+            self.insts.push(leaf)
+        })
     }
 
     /// Every leaf that was ever made, used or not, in an order that depends only on the function.
     pub fn leaves(&self) -> impl Iterator<Item = Value> {
-        self.leaves.iter().copied()
+        self.leaves.iter().chain(self.addresses.all.iter().copied())
+    }
+
+    /// The symbol of each leaf that has one, used or not.
+    pub fn symbols(&self) -> impl Iterator<Item = SymbolId> {
+        self.addresses.all.iter().map(|&leaf| match self[leaf] {
+            Inst::Address { symbol, .. } | Inst::ThreadAddress { symbol, .. } => symbol,
+            _ => unreachable!("a leaf never changes its kind"),
+        })
     }
 
     /// The constant with the type's low bits of `bits`.
     #[inline]
     pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
-        if ty.is_wide() {
-            self.wide_constant(ty, bits.into())
-        } else {
-            self.leaf(Inst::Const { ty, bits: bits & ty.mask() })
-        }
+        if ty.is_wide() { self.wide_constant(ty, bits.into()) } else { self.narrow_constant(ty, bits & ty.mask()) }
     }
 
     /// As [`Self::constant`], with all the bits that any type has.
@@ -292,12 +329,17 @@ impl Function {
     /// Adds a slot and gives its address.
     pub fn add_slot(&mut self, size: u32, align: u32) -> Value {
         let slot = self.slots.push(Slot { size, align });
-        self.leaf(Inst::SlotAddress { slot, offset: 0 })
+        self.add_leaf(Inst::SlotAddress { slot, offset: 0 })
+    }
+
+    /// Whether it has, or once had, an [`Inst::Syscall`].
+    pub fn may_make_syscall(&self) -> bool {
+        self.has_syscall
     }
 
     pub fn add_signature(&mut self, signature: Signature) -> SignatureId {
         self.call_attributes |= signature.attributes;
-        SignatureId::new(self.signatures.insert_full(signature).0)
+        self.signatures.intern(signature)
     }
 
     /// Whether some call may return twice. If so, memory must stay memory, and nothing in the frame may be reused.
@@ -393,25 +435,20 @@ impl Function {
         self.debug.iter_mut().for_each(|debug| debug.shift_positions(distance));
     }
 
-    /// Renumbers what the function names in its module. Distinct symbols must stay distinct.
+    /// Renumbers what the function names in its module. Distinct symbols and aggregates must stay distinct.
     pub fn renumber(
         &mut self,
         symbols: impl Fn(SymbolId) -> SymbolId,
         aggregates: impl Fn(AggregateId) -> AggregateId,
     ) {
-        let is_symbol =
-            |&mut leaf: &mut Value| matches!(self.insts[leaf], Inst::Address { .. } | Inst::ThreadAddress { .. });
-        let leaves: SmallVec<[Value; 32]> = self.leaves.extract_if(is_symbol).collect();
-        for leaf in leaves {
+        self.addresses.forget_hashes();
+        for &leaf in &self.addresses.all {
             if let Inst::Address { symbol, .. } | Inst::ThreadAddress { symbol, .. } = &mut self.insts[leaf] {
                 *symbol = symbols(*symbol);
             }
-            self.intern(leaf);
         }
-
         self.debug.iter_mut().for_each(|debug| debug.renumber_symbols(&symbols));
 
-        let is_aggregate = |ty: &AbiType| matches!(ty, AbiType::Aggregate(_));
         let renumber = |signature: &mut Signature| {
             for ty in signature.params.iter_mut().chain(&mut signature.results) {
                 if let AbiType::Aggregate(id) = ty {
@@ -420,26 +457,8 @@ impl Function {
             }
         };
         renumber(&mut self.signature);
-        if self.signatures.iter().any(|call| call.params.iter().chain(&call.results).any(is_aggregate)) {
-            let mut signatures: Vec<Signature> = self.signatures.drain(..).collect();
-            signatures.iter_mut().for_each(renumber);
-            let count = signatures.len();
-            self.signatures.extend(signatures);
-            assert_eq!(self.signatures.len(), count, "distinct aggregates must stay distinct");
-        }
-    }
-}
-
-/// All that tells leaves apart, in a form that is quick to hash and compare.
-#[inline]
-fn leaf_key(leaf: &Inst) -> (u64, u64) {
-    match *leaf {
-        Inst::Const { ty, bits } => (4 * ty as u64, bits),
-        Inst::Wide { ty, id } => (4 * ty as u64, id.index() as u64),
-        Inst::Address { symbol, offset } => (4 * symbol.index() as u64 + 1, offset as u64),
-        Inst::ThreadAddress { symbol, offset } => (4 * symbol.index() as u64 + 2, offset as u64),
-        Inst::SlotAddress { slot, offset } => (4 * slot.index() as u64 + 3, offset as u64),
-        _ => unreachable!("only leaves are interned"),
+        self.signatures.all.iter_mut().for_each(renumber);
+        self.signatures.hashed.clear();
     }
 }
 
@@ -458,7 +477,7 @@ impl Index<Value> for Function {
     }
 }
 
-/// A leaf must not be changed, and nothing may become one: use [`Function::leaf`].
+/// A leaf must not be changed, and nothing may become one: use [`Function::leaf`]. Nor may anything become a syscall.
 impl IndexMut<Value> for Function {
     #[inline]
     fn index_mut(&mut self, value: Value) -> &mut Inst {
@@ -503,7 +522,7 @@ impl Index<SignatureId> for Function {
     type Output = Signature;
 
     fn index(&self, id: SignatureId) -> &Signature {
-        &self.signatures[id.index()]
+        &self.signatures.all[id]
     }
 }
 

@@ -36,9 +36,15 @@ impl Limit {
 }
 
 /// Checks that `bytes` is a power of two within [`ALIGNMENT`]. The error has no place yet.
+#[inline]
 pub fn alignment(bytes: u64) -> Result<u32> {
     if !bytes.is_power_of_two() {
-        return Err(Diagnostic::new(ErrorKind::Invalid, format!("an alignment must be a power of two, not {bytes}")));
+        return Err(no_power_of_two(bytes));
     }
     Ok(ALIGNMENT.check(bytes)? as u32)
+}
+
+#[cold]
+fn no_power_of_two(bytes: u64) -> Diagnostic {
+    Diagnostic::new(ErrorKind::Invalid, format!("an alignment must be a power of two, not {bytes}"))
 }

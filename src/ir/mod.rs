@@ -14,6 +14,7 @@ pub mod evaluate;
 mod features;
 mod function;
 mod inst;
+mod leaves;
 pub mod limits;
 pub mod merge;
 mod module;

@@ -241,6 +241,11 @@ impl Symbol {
         }
     }
 
+    /// Moves it out of a table that will not be read there again.
+    pub fn take(&mut self) -> Self {
+        std::mem::replace(self, Self::undefined(BString::default(), Position::NONE))
+    }
+
     pub fn is_defined(&self) -> bool {
         !matches!(self.definition, Definition::Undefined)
     }

@@ -1,12 +1,15 @@
 //! What crosses a call, and what is said of a call or a function beyond that.
 
+use std::hash::BuildHasher;
 use std::ops::{BitAnd, BitOr, BitOrAssign};
 
+use hashbrown::HashTable;
+use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
 use super::op::spelled;
 use super::{AbiType, Type};
-use crate::base::define_index;
+use crate::base::{IndexVec, define_index};
 
 define_index!(
     /// One of a function's call signatures.
@@ -179,6 +182,33 @@ impl Signature {
     /// The types of a call's listed operands: its arguments, and then its roots.
     pub fn operand_types(&self) -> impl Iterator<Item = Type> {
         self.params.iter().map(|ty| ty.ty()).chain((0..self.roots).map(|_| Type::I64))
+    }
+}
+
+/// The distinct signatures of a function's calls.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Signatures {
+    pub all: IndexVec<SignatureId, Signature>,
+    /// The first so many of them. Most functions have few enough to search.
+    pub hashed: HashTable<SignatureId>,
+}
+
+impl Signatures {
+    const MOST_SEARCHED: usize = 8;
+
+    #[inline]
+    pub fn intern(&mut self, signature: Signature) -> SignatureId {
+        let is_same = |&id: &SignatureId| self.all[id] == signature;
+        let found = if self.all.len() <= Self::MOST_SEARCHED {
+            self.all.indices().find(is_same)
+        } else {
+            let hash = |&id: &SignatureId| FxBuildHasher.hash_one(&self.all[id]);
+            for id in (self.hashed.len()..self.all.len()).map(SignatureId::new) {
+                self.hashed.insert_unique(hash(&id), id, hash);
+            }
+            self.hashed.find(FxBuildHasher.hash_one(&signature), is_same).copied()
+        };
+        found.unwrap_or_else(|| self.all.push(signature))
     }
 }
 

@@ -62,6 +62,11 @@ pub struct Merger {
 }
 
 impl Merger {
+    /// With room for this many symbols.
+    pub fn with_capacity(symbols: usize) -> Self {
+        Self { entries: IndexVec::with_capacity(symbols), ..Self::default() }
+    }
+
     pub fn add(&mut self, mut module: Module, fates: Vec<Fate>) -> Result<()> {
         let intern = |name| DebugFile::new(self.debug_files.insert_full(name).0);
         let files: IndexVec<DebugFile, _> = std::mem::take(&mut module.debug_files).into_iter().map(intern).collect();
@@ -102,21 +107,21 @@ impl Merger {
     /// The module, in the order of the inputs, and the name that each of its global symbols stands for.
     pub fn finish(mut self) -> (Module, IndexVec<SymbolId, Option<StringId>>) {
         let mut ids = IndexVec::filled(SymbolId::new(0), self.entries.len());
-        let mut entries: Vec<_> = self.entries.indices().zip(self.entries).collect();
-        entries.sort_by_cached_key(|(_, entry)| (entry.unit, entry.symbol.position));
-        for (new, &(old, _)) in entries.iter().enumerate() {
+        let mut order: Vec<_> = self.entries.entries().map(|(id, it)| (it.unit, it.symbol.position, id)).collect();
+        order.sort();
+        for (new, &(.., old)) in order.iter().enumerate() {
             ids[old] = SymbolId::new(new);
         }
-        for (_, Entry { symbol, unit, .. }) in &mut entries {
+        for Entry { symbol, unit, .. } in self.entries.iter_mut() {
             let (unit, means_own) = (&self.units[*unit], symbol.definition.names_its_own_module());
-            let copy = |id| unit.copies.get(&id).copied().filter(|_| means_own);
+            let copy = |id| means_own.then(|| unit.copies.get(&id).copied()).flatten();
             let symbols = |id| ids[copy(id).or(unit.symbols[id]).expect("what a reached symbol names is reached")];
             references::renumber(&mut symbol.definition, symbols, |id| unit.aggregates[id]);
         }
         self.line_marks.sort_by_key(|mark| mark.position);
-        let names = entries.iter().map(|(_, entry)| entry.name).collect();
+        let names = order.iter().map(|&(.., id)| self.entries[id].name).collect();
         let module = Module {
-            symbols: entries.into_iter().map(|(_, entry)| entry.symbol).collect(),
+            symbols: order.iter().map(|&(.., id)| self.entries[id].symbol.take()).collect(),
             aggregates: self.aggregates,
             debug_files: self.debug_files.into_iter().collect(),
             line_marks: self.line_marks,

@@ -1,17 +1,11 @@
 //! The symbols that a definition names.
 
-use crate::ir::{AggregateId, DataItem, Definition, Inst, Stub, SymbolId};
+use crate::ir::{AggregateId, DataItem, Definition, Stub, SymbolId};
 
 /// Visits every symbol that [`renumber`] would. A function's unused leaves count.
 pub fn visit(definition: &Definition, mut visit: impl FnMut(SymbolId)) {
     match *definition {
-        Definition::Function(ref function) => {
-            for leaf in function.leaves() {
-                if let Inst::Address { symbol, .. } | Inst::ThreadAddress { symbol, .. } = function[leaf] {
-                    visit(symbol);
-                }
-            }
-        }
+        Definition::Function(ref function) => function.symbols().for_each(visit),
         Definition::Data(ref data) => {
             for item in &data.items {
                 if let DataItem::Address { symbol, .. } | DataItem::Relative { symbol, .. } = *item {
