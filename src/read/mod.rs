@@ -3,6 +3,7 @@
 pub mod draft;
 pub mod llvm;
 pub mod qbe;
+mod scan;
 mod scopes;
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -52,6 +52,11 @@ pub(super) struct Calls {
 }
 
 impl Draft {
+    /// Whether it has an invoke or a landing pad.
+    pub(super) fn catches(&self) -> bool {
+        self.calls.caught.is_some()
+    }
+
     pub fn has_statements(&self) -> bool {
         !self.tables.statements.is_empty()
     }
@@ -185,7 +190,7 @@ impl Draft {
 
     /// Gives each unwind edge the clauses of its landing pad, and each phi the blocks that really lead to it.
     pub(super) fn connect_calls(&mut self, names: &dyn Names) -> Result<()> {
-        if self.calls.caught.is_none() {
+        if !self.catches() {
             return Ok(());
         }
         for &(index, label) in &self.calls.landings {

@@ -1,5 +1,7 @@
 //! The messages for what is wrong with a draft.
 
+use bstr::BString;
+
 use super::{Draft, Label, Operand};
 use crate::base::{Diagnostic, ErrorKind, Position};
 use crate::ir::{Block, Type};
@@ -9,7 +11,7 @@ pub trait Names {
     fn variable(&self, variable: Operand) -> String;
     fn label(&self, label: Label) -> String;
     /// Every variable's name and every label's, without their sigils, if a person chose them.
-    fn all(&self) -> AllNames<'_> {
+    fn all(&self) -> AllNames {
         AllNames::default()
     }
     /// The place of `name` within the statement at `statement`.
@@ -17,9 +19,9 @@ pub trait Names {
 }
 
 #[derive(Default)]
-pub struct AllNames<'a> {
-    pub variables: Vec<(&'a [u8], Operand)>,
-    pub labels: Vec<(&'a [u8], Label)>,
+pub struct AllNames {
+    pub variables: Vec<(BString, Operand)>,
+    pub labels: Vec<(BString, Label)>,
 }
 
 pub fn invalid(message: String) -> Diagnostic {

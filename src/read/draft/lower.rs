@@ -20,10 +20,13 @@ impl Draft {
         if let Some((variable, ty, position)) = self.conflict {
             return Err(self.conflict_error(names, variable, ty, position));
         }
+        self.builds_ssa &= !self.has_remarks() && !self.function.calls_setjmp();
+        if self.builds_ssa && !self.catches() {
+            self.find_destinations();
+        }
         self.link_blocks(names)?;
         self.connect_calls(names)?;
         self.note_phi_uses(names)?;
-        self.builds_ssa &= !self.has_remarks() && !self.function.calls_setjmp();
         let super::Tables { cfg, dominators, distant_uses, variables, .. } = &mut self.tables;
         distant_uses.retain(|&(variable, _)| !variables[variable].is_reassigned);
         if self.builds_ssa || !distant_uses.is_empty() {
@@ -34,7 +37,8 @@ impl Draft {
         self.find_scalars();
         for index in 0..self.tables.params.len() {
             let site = Site { block: Block::ENTRY, position: self.function.position, names };
-            self.write(self.tables.params[index], self.function[Block::ENTRY].params[index], site);
+            let param = self.function[Block::ENTRY].params[index];
+            self.write(self.tables.params[index], param, self.function.type_of(param), site);
         }
         if self.builds_ssa || has_early_use {
             self.lower_by_dominance(names)?;
@@ -55,7 +59,7 @@ impl Draft {
             self.tables.ssa.leave(&mut self.function, block);
         }
         for block in self.tables.blocks.indices() {
-            if !self.tables.cfg.is_reachable(block) {
+            if !self.tables.cfg.is_reachable(block) && self.tables.blocks[block].destination == block {
                 self.lower_block(block, names)?;
             }
         }
@@ -75,7 +79,7 @@ impl Draft {
                 edge.block = match self.tables.labels[label] {
                     None => return Err(self.undefined_label(names, label, position)),
                     Some(Block::ENTRY) => return Err(errors::jump_to_entry(names, label, position)),
-                    Some(target) => target,
+                    Some(target) => self.tables.blocks[target].destination,
                 };
             }
             if block != Block::ENTRY {
@@ -111,32 +115,80 @@ impl Draft {
 
     fn lower_block(&mut self, block: Block, names: &dyn Names) -> Result<()> {
         let statements = self.tables.blocks[block].statements.clone();
-        if !self.tables.phis.is_empty() {
-            self.lower_phis(block, names);
-        }
+        self.lower_phis(block, names);
         self.function[block].insts.reserve_exact(statements.len() >> u8::from(self.builds_ssa));
         for index in statements {
             let Statement { inst, result, position } = self.tables.statements[index];
-            let site = Site { block, position, names };
-            if self.lower_scalar(inst, result, site)? {
-                continue;
-            }
-            let value = self.lower_inst(inst, site)?;
-            if let Some(variable) = result {
-                self.write(variable, value, site);
-            }
+            self.lower_statement(inst, result, Site { block, position, names })?;
         }
         self.lower_terminator(Site { block, position: self.function[block].position, names })
     }
 
-    #[inline]
+    /// The most common instructions have arms of their own, so that each takes only one jump on its kind.
+    #[inline(always)]
+    fn lower_statement(&mut self, inst: Inst, result: Option<Operand>, site: Site) -> Result<()> {
+        let Site { block, position, .. } = site;
+        let (value, ty) = match inst {
+            Inst::Load { ty, cell, extension, ordering: ordering @ Ordering::Plain, address, offset: 0 } => {
+                let load = |address, offset| Inst::Load { ty, cell, extension, ordering, address, offset };
+                match self.tables.variables[address].scalar {
+                    Some(scalar) => (self.load_scalar(scalar, ty, cell, extension, site), ty),
+                    None => (self.append_access(address, site, load)?, ty),
+                }
+            }
+            Inst::Store { cell, ordering: ordering @ Ordering::Plain, value, address, offset: 0 } => {
+                let value = self.value_of(value, cell.ty(), site)?;
+                let store = |address, offset| Inst::Store { cell, ordering, value, address, offset };
+                match self.tables.variables[address].scalar {
+                    Some(scalar) => self.store_scalar(scalar, cell, value, site),
+                    None => _ = self.append_access(address, site, store)?,
+                }
+                return Ok(());
+            }
+            Inst::Binary { op, ty, no_wrap, lhs: first, rhs } => {
+                let (lhs, rhs) = (self.value_of(first, ty, site)?, self.value_of(rhs, op.rhs_type(ty), site)?);
+                let value = self.fold_or_append(Inst::Binary { op, ty, no_wrap, lhs, rhs }, site);
+                if let (BinaryOp::Add, Type::I64, true, Some(result)) = (op, ty, self.builds_ssa, result) {
+                    self.note_sum(result, first, value, value != lhs);
+                }
+                (value, ty)
+            }
+            Inst::Unary { op: UnaryOp::Copy, ty: Type::I32, arg }
+                if self.tables.variables[arg].ty == Some(Type::I64) =>
+            {
+                let arg = self.value_of(arg, Type::I64, site)?;
+                (self.fold_or_append(Inst::Unary { op: UnaryOp::Truncate, ty: Type::I32, arg }, site), Type::I32)
+            }
+            Inst::Unary { op, ty, arg } => {
+                let arg = self.value_of(arg, op.operand_type(ty).unwrap_or(ty), site)?;
+                (self.fold_or_append(Inst::Unary { op, ty, arg }, site), ty)
+            }
+            Inst::Compare { condition, ty, lhs, rhs } => {
+                let (lhs, rhs) = (self.value_of(lhs, ty, site)?, self.value_of(rhs, ty, site)?);
+                (self.function.append(block, Inst::Compare { condition, ty, lhs, rhs }, position), Type::I32)
+            }
+            Inst::Alloc { .. } if result.is_some_and(|it| self.tables.variables[it].scalar.is_some()) => return Ok(()),
+            _ => {
+                let value = self.lower_inst(inst, site)?;
+                let Some(ty) = self.function[value].ty() else { return Ok(()) };
+                (value, ty)
+            }
+        };
+        if let Some(variable) = result {
+            self.write(variable, value, ty, site);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn fold_or_append(&mut self, inst: Inst, site: Site) -> Value {
+        let folded = if self.builds_ssa { fold(&mut self.function, inst) } else { None };
+        folded.unwrap_or_else(|| self.function.append(site.block, inst, site.position))
+    }
+
+    #[inline(never)]
     fn lower_inst(&mut self, mut inst: Inst, site: Site) -> Result<Value> {
         match &mut inst {
-            Inst::Unary { op: op @ UnaryOp::Copy, ty: Type::I32, arg }
-                if self.tables.variables[*arg].ty == Some(Type::I64) =>
-            {
-                *op = UnaryOp::Truncate;
-            }
             &mut Inst::Alloc { size, align } if let Some(size) = self.slot_size(size, site.block) => {
                 let size = limits::FRAME_SIZE.check(size).map_err(|error| error.at(site.position))?;
                 return Ok(self.function.add_slot(size as u32, align));
@@ -174,11 +226,6 @@ impl Draft {
                 self.lower_list(args, site, |_, index| AbiType::Scalar(types[index]))?;
             }
             Inst::Syscall { args, .. } => self.lower_list(args, site, |_, _| AbiType::Scalar(Type::I64))?,
-            _ if self.builds_ssa
-                && let Some(value) = fold(&mut self.function, inst) =>
-            {
-                return Ok(value);
-            }
             _ => {}
         }
         Ok(self.function.append(site.block, inst, site.position))
@@ -209,9 +256,12 @@ impl Draft {
             | Terminator::Trap
             | Terminator::Unreachable => return Ok(()),
         };
-        // The edges have no arguments yet, so the selector is the only operand.
         let value = self.value_of(operand, ty, site)?;
-        self.function.map_terminator_operands(site.block, |_| value);
+        match &mut self.function[site.block].terminator {
+            Terminator::Branch { condition, .. } => *condition = value,
+            Terminator::Switch(switch) => switch.value = value,
+            _ => unreachable!("the others have no selector"),
+        }
         Ok(())
     }
 
@@ -247,35 +297,41 @@ impl Draft {
             variable.assigned_in = Some(site.block);
         }
         Ok(match variable.value {
-            Some(value) => self.narrowed(value, needed, site),
+            Some(value) if ty == needed => value,
+            Some(value) => self.truncated(value, site),
             // Only unreachable code gets ahead of an assignment.
             None => self.function.constant(needed, 0),
         })
     }
 
+    /// Assigns a value of the type `given`.
     #[inline(always)]
-    pub(super) fn write(&mut self, operand: Operand, value: Value, site: Site) {
-        let ty = self.tables.variables[operand].ty.expect("an assigned variable has a type");
-        let value = self.narrowed(value, ty, site);
+    pub(super) fn write(&mut self, operand: Operand, value: Value, given: Type, site: Site) {
         let variable = &mut self.tables.variables[operand];
         (variable.value, variable.assigned_in) = (Some(value), Some(site.block));
-        if let Some(address) = variable.slot {
+        if variable.ty != Some(given) || variable.slot.is_some() {
+            self.truncate_and_store(operand, value, given, site);
+        }
+    }
+
+    #[inline(never)]
+    fn truncate_and_store(&mut self, operand: Operand, value: Value, given: Type, site: Site) {
+        let ty = self.tables.variables[operand].ty.expect("an assigned variable has a type");
+        let value = if (given, ty) == (Type::I64, Type::I32) { self.truncated(value, site) } else { value };
+        self.tables.variables[operand].value = Some(value);
+        if let Some(address) = self.tables.variables[operand].slot {
             let store = Inst::Store { cell: ty.cell(), ordering: Ordering::Plain, value, address, offset: 0 };
             self.function.append(site.block, store, site.position);
         }
     }
 
-    #[inline]
-    fn narrowed(&mut self, value: Value, ty: Type, site: Site) -> Value {
-        if ty != Type::I32 || self.function.type_of(value) == ty {
-            return value;
-        }
-        self.function.append(site.block, Inst::Unary { op: UnaryOp::Truncate, ty, arg: value }, site.position)
+    fn truncated(&mut self, arg: Value, site: Site) -> Value {
+        self.function.append(site.block, Inst::Unary { op: UnaryOp::Truncate, ty: Type::I32, arg }, site.position)
     }
 }
 
 /// What needs no instruction. Frontends leave much of that in the arithmetic of addresses.
-#[inline]
+#[inline(always)]
 fn fold(function: &mut Function, inst: Inst) -> Option<Value> {
     match inst {
         Inst::Unary { op: UnaryOp::Copy, arg, .. } => Some(arg),

@@ -13,6 +13,7 @@ mod errors;
 mod lower;
 mod phis;
 mod scalars;
+mod shorten;
 
 use std::ops::Range;
 
@@ -81,6 +82,9 @@ struct PhiInput {
 struct DraftBlock {
     label: Label,
     label_position: Position,
+    /// The block itself, or one that it only leads to.
+    destination: Block,
+    phis: Range<u32>,
     statements: Range<usize>,
     terminator: Terminator,
     terminator_position: Position,
@@ -121,6 +125,8 @@ pub struct Draft {
     remarks: debug::Remarks,
     /// The operands of the small constants of type `I32`, and of those of `I64`.
     small_constants: [[Option<Operand>; 64]; 2],
+    /// While lowering: a variable that is read only once, and the sum that nothing but that variable names.
+    lone_sum: Option<(Operand, Value)>,
     /// See [`Settings::builds_ssa`](super::Settings::builds_ssa).
     pub builds_ssa: bool,
 }
@@ -156,6 +162,7 @@ impl Draft {
             conflict: None,
             remarks: Vec::new(),
             small_constants: [[None; _]; _],
+            lone_sum: None,
             builds_ssa: false,
         }
     }
@@ -169,7 +176,7 @@ impl Draft {
         &mut self.function
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add_variable(&mut self) -> Operand {
         self.tables.variables.push(Variable::default())
     }
@@ -191,31 +198,32 @@ impl Draft {
         self.function.add_signature(signature)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn leaf(&mut self, leaf: Inst) -> Operand {
         let value = Some(self.function.leaf(leaf));
         self.tables.variables.push(Variable { ty: leaf.ty(), value, ..Variable::default() })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn constant(&mut self, ty: Type, bits: u64) -> Operand {
-        if !ty.is_integer() || bits >= self.small_constants[0].len() as u64 {
-            return self.new_constant(ty, bits);
+        match self.small_constant(ty, bits) {
+            Some(&mut Some(operand)) => operand,
+            _ => self.new_constant(ty, bits),
         }
-        let (row, column) = (usize::from(ty == Type::I64), bits as usize);
-        self.small_constants[row][column].unwrap_or_else(|| {
-            let operand = self.new_constant(ty, bits);
-            *self.small_constants[row][column].insert(operand)
-        })
+    }
+
+    #[inline(always)]
+    fn small_constant(&mut self, ty: Type, bits: u64) -> Option<&mut Option<Operand>> {
+        self.small_constants[usize::from(ty == Type::I64)].get_mut(bits as usize).filter(|_| ty.is_integer())
     }
 
     #[inline(never)]
     fn new_constant(&mut self, ty: Type, bits: u64) -> Operand {
         if ty.is_wide() {
-            self.wide_constant(ty, bits.into())
-        } else {
-            self.leaf(Inst::Const { ty, bits: bits & ty.mask() })
+            return self.wide_constant(ty, bits.into());
         }
+        let operand = self.leaf(Inst::Const { ty, bits: bits & ty.mask() });
+        self.small_constant(ty, bits).map_or(operand, |known| *known.insert(operand))
     }
 
     #[cold]
@@ -238,7 +246,7 @@ impl Draft {
     }
 
     /// Notes that the next statement or terminator reads `variable`, and gives it back.
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self, variable: Operand) -> Operand {
         let entry = &mut self.tables.variables[variable];
         entry.reads += 1;
@@ -251,14 +259,19 @@ impl Draft {
         variable
     }
 
-    #[inline]
+    #[inline(always)]
     fn assign(&mut self, variable: Operand, ty: Type, position: Position) {
         let entry = &mut self.tables.variables[variable];
         entry.assigned_in = Some(self.current);
-        let Some(earlier) = entry.ty else {
-            entry.ty = Some(ty);
-            return;
-        };
+        match entry.ty {
+            None => entry.ty = Some(ty),
+            Some(earlier) => self.reassign(variable, earlier, ty, position),
+        }
+    }
+
+    #[inline(never)]
+    fn reassign(&mut self, variable: Operand, earlier: Type, ty: Type, position: Position) {
+        let entry = &mut self.tables.variables[variable];
         entry.is_reassigned = true;
         if earlier != ty {
             if !earlier.is_integer() || !ty.is_integer() {
@@ -292,10 +305,12 @@ impl Draft {
         if self.is_open {
             self.terminate(Terminator::Jump(label.edge()), position);
         }
-        let start = self.tables.statements.len();
+        let (start, first_phi) = (self.tables.statements.len(), self.tables.phis.len() as u32);
         self.current = self.tables.blocks.push(DraftBlock {
             label,
             label_position: position,
+            destination: self.tables.blocks.next_index(),
+            phis: first_phi..first_phi,
             statements: start..start,
             terminator: Terminator::Unreachable,
             terminator_position: position,
@@ -306,7 +321,7 @@ impl Draft {
     }
 
     /// Adds an instruction, and assigns what it gives to a variable of its type, or of `I32` if it gives an `I64`.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, inst: Inst, result: Option<(Operand, Type)>, position: Position) {
         debug_assert!(self.is_open);
         if let Some((variable, ty)) = result {
@@ -338,6 +353,7 @@ impl Draft {
         self.assign(result, ty, position);
         let start = self.tables.phi_inputs.len();
         self.tables.phis.push(Phi { block: self.current, result, ty, inputs: start..start, position });
+        self.tables.blocks[self.current].phis.end += 1;
     }
 
     /// Gives the latest phi an input, for which [`Self::read`] is not called.

@@ -30,13 +30,12 @@ impl Draft {
         Ok(())
     }
 
+    #[inline]
     pub(super) fn lower_phis(&mut self, block: Block, names: &dyn Names) {
-        let mut index = self.tables.phis.partition_point(|phi| phi.block < block);
-        while let Some(&Phi { result, ty, position, .. }) = self.tables.phis.get(index).filter(|phi| phi.block == block)
-        {
+        for index in self.tables.blocks[block].phis.clone() {
+            let Phi { result, ty, position, .. } = self.tables.phis[index as usize];
             let param = self.function.add_param(block, ty);
-            self.write(result, param, Site { block, position, names });
-            index += 1;
+            self.write(result, param, ty, Site { block, position, names });
         }
     }
 
@@ -51,7 +50,7 @@ impl Draft {
         let mut rest = &incoming[..];
         let mut first = 0;
         while let Some(&Phi { block, .. }) = self.tables.phis.get(first) {
-            let count = self.tables.phis[first..].iter().take_while(|phi| phi.block == block).count();
+            let count = self.tables.blocks[block].phis.len();
             let edges;
             (edges, rest) = rest.split_at(rest.partition_point(|edge| edge.target <= block));
             let edges = &edges[edges.partition_point(|edge| edge.target < block)..];

@@ -5,8 +5,8 @@
 
 use super::lower::Site;
 use super::{Draft, Operand, Statement, Tables};
-use crate::base::Result;
 use crate::ir::{Block, Cell, Extension, Inst, Ordering, Type, UnaryOp, Value};
+use crate::ssa::Variable;
 
 #[derive(Clone, Copy)]
 pub struct Scalar {
@@ -69,29 +69,28 @@ impl Draft {
         self.tables.slot_sizes = sizes;
     }
 
-    /// Lowers a statement that makes or accesses such a slot, and says whether it was one.
-    #[inline]
-    pub(super) fn lower_scalar(&mut self, inst: Inst, result: Option<Operand>, site: Site) -> Result<bool> {
-        let scalar = |address: Operand| self.tables.variables[address].scalar;
-        match (inst, result) {
-            (Inst::Load { ty, cell, extension, address, .. }, Some(result)) if let Some(variable) = scalar(address) => {
-                let mut value = self.tables.ssa.read(&mut self.function, variable);
-                if ty != cell.ty() || cell != ty.cell() && extension != self.tables.scalars[variable].extension {
-                    value = self.extended(value, cell, extension, ty, site);
-                }
-                self.write(result, value, site);
-            }
-            (Inst::Store { cell, value, address, .. }, _) if let Some(variable) = scalar(address) => {
-                let mut value = self.value_of(value, cell.ty(), site)?;
-                if cell != cell.ty().cell() {
-                    value = self.extended(value, cell, self.tables.scalars[variable].extension, Type::I32, site);
-                }
-                self.tables.ssa.write(variable, value);
-            }
-            (Inst::Alloc { .. }, Some(address)) if scalar(address).is_some() => {}
-            _ => return Ok(false),
+    #[inline(always)]
+    pub(super) fn load_scalar(
+        &mut self,
+        variable: Variable,
+        ty: Type,
+        cell: Cell,
+        how: Extension,
+        site: Site,
+    ) -> Value {
+        let value = self.tables.ssa.read(&mut self.function, variable);
+        if cell == ty.cell() || ty == cell.ty() && how == self.tables.scalars[variable].extension {
+            return value;
         }
-        Ok(true)
+        self.extended(value, cell, how, ty, site)
+    }
+
+    #[inline(always)]
+    pub(super) fn store_scalar(&mut self, variable: Variable, cell: Cell, mut value: Value, site: Site) {
+        if cell != cell.ty().cell() {
+            value = self.extended(value, cell, self.tables.scalars[variable].extension, Type::I32, site);
+        }
+        self.tables.ssa.write(variable, value);
     }
 
     fn extended(&mut self, arg: Value, cell: Cell, extension: Extension, ty: Type, site: Site) -> Value {

@@ -164,8 +164,9 @@ impl Traits {
             (b"target-cpu", _) => self.target.set_processor(text),
             (b"target-features", _) => {
                 self.target.add_features(text);
-                let is_listed = |known: &&str| text.split_str(",").any(|feature| feature == known.as_bytes());
-                if let Some(feature) = BINDING_FEATURES.into_iter().find(is_listed) {
+                let rank = |feature| BINDING_FEATURES.iter().position(|known| known.as_bytes() == feature);
+                if let Some(first) = text.split(|&byte| byte == b',').filter_map(rank).min() {
+                    let feature = BINDING_FEATURES[first];
                     return Err(unsupported(format_args!("the target feature `{feature}`"), LINK_AN_OBJECT));
                 }
             }

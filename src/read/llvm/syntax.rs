@@ -6,6 +6,7 @@
 use std::borrow::Cow;
 use std::num::NonZeroU32;
 use std::ops::{Index, Range};
+use std::sync::OnceLock;
 
 use bstr::BString;
 use indexmap::IndexSet;
@@ -487,7 +488,7 @@ pub struct Globals<'a> {
     /// By the number after `#`.
     pub groups: FxHashMap<&'a [u8], Traits>,
     /// Each function's labels that a `blockaddress` names. A label's "address" is one more than its index here.
-    pub addressed_labels: FxHashMap<SymbolId, IndexSet<&'a [u8], FxBuildHasher>>,
+    pub addressed_labels: OnceLock<FxHashMap<SymbolId, IndexSet<Box<[u8]>, FxBuildHasher>>>,
     pub settings: Settings,
 }
 

@@ -1,7 +1,5 @@
 //! Which extensions a function's `"target-cpu"` and `"target-features"` allow.
 
-use bstr::ByteSlice;
-
 use crate::ir::Features;
 
 /// Features that every x86-64 has, or that come with another.
@@ -30,13 +28,13 @@ pub struct Target {
 
 impl Target {
     pub fn set_processor(&mut self, name: &[u8]) {
-        let listed = PROCESSORS.iter().find(|(_, names)| names.split(' ').any(|known| known.as_bytes() == name));
-        self.processor = listed.map(|row| row.0).or(Features::named(name)).unwrap_or_default();
+        let listed = || PROCESSORS.iter().find(|(_, names)| names.split(' ').any(|known| known.as_bytes() == name));
+        self.processor = Features::named(name).or_else(|| listed().map(|row| row.0)).unwrap_or_default();
     }
 
     /// A later one overrules an earlier.
     pub fn add_features(&mut self, list: &[u8]) {
-        for feature in list.split_str(",") {
+        for feature in list.split(|&byte| byte == b',') {
             let Some((sign, name)) = feature.split_first() else { continue };
             match (sign, Features::named(name)) {
                 (b'+', Some(feature)) => self.added |= feature,

@@ -24,8 +24,9 @@ pub enum Scalar {
     Soft(Soft),
 }
 
-/// The floats that are computed in software.
+/// The floats that are computed in software. It is as wide as an integer's width, so that a type is copied in whole words.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u32)]
 pub enum Soft {
     Half,
     Brain,
@@ -77,6 +78,7 @@ impl Scalar {
     pub const BOOL: Self = Self::Int(1);
     pub const POINTER: Self = Self::Int(64);
 
+    #[inline]
     pub fn bits(self) -> u32 {
         match self {
             Self::Int(bits) => bits,
@@ -92,10 +94,12 @@ impl Scalar {
         matches!(self, Self::Int(_))
     }
 
+    #[inline]
     pub fn parts(self) -> usize {
         if self == Self::X87 { 1 } else { self.bits().div_ceil(64) as usize }
     }
 
+    #[inline]
     pub fn part_type(self) -> Type {
         match self {
             Self::Int(..=32) | Self::Soft(Soft::Half | Soft::Brain) => Type::I32,
@@ -235,6 +239,13 @@ impl Types {
             (Ty::Composite(id), None) => Ok(self.composites[id as usize].1[index as usize]),
             _ => unreachable!("only a composite has members"),
         }
+    }
+
+    /// Where a struct's field starts, if it has that one.
+    #[inline]
+    pub fn field_offset(&self, ty: Ty, index: usize) -> Option<u64> {
+        let Ty::Composite(id) = ty else { return None };
+        self.composites[id as usize].1.get(index).map(|field| field.offset)
     }
 
     /// Refuses what cannot be a value.

@@ -62,8 +62,8 @@ pub fn read<'a>(
     if signature.variadic_after.is_some_and(|named| named as usize != params.len()) {
         return Err(invalid("`...` must be a function's last parameter", skipped.position));
     }
-    scratch.temporaries.reset(skipped.text.len() / 16);
-    scratch.labels.reset(skipped.text.len() / 64);
+    scratch.temporaries.reset(skipped.text.len() / 32);
+    scratch.labels.reset(skipped.text.len() / 128);
     let mut reader = BodyReader {
         cursor,
         draft: Draft::new(signature, skipped.position, std::mem::take(&mut scratch.draft)),
@@ -219,17 +219,17 @@ impl<'a> BodyReader<'a, '_> {
         Ok(self.label_named(word))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn label_named(&mut self, word: Word<'a>) -> Label {
         self.names.labels.get_or_insert_with(word, || self.draft.add_label())
     }
 
     #[inline(always)]
-    pub fn known_variable(&self, word: Word) -> Option<Operand> {
-        self.names.temporaries.get(word)
+    pub fn guessed_variable(&mut self, guess: Word<'a>) -> Option<Operand> {
+        self.names.temporaries.get_or_insert_guess(guess, || self.draft.add_variable())
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn variable(&mut self, word: Word<'a>) -> Operand {
         self.names.temporaries.get_or_insert_with(word, || self.draft.add_variable())
     }
@@ -305,7 +305,7 @@ impl<'a> BodyReader<'a, '_> {
     }
 
     #[expect(clippy::ptr_arg, reason = "an import keeps the name, and most are borrowed")]
-    fn refer(&mut self, name: &Cow<'a, [u8]>, used: Use) -> Inst {
+    pub fn refer(&mut self, name: &Cow<'a, [u8]>, used: Use) -> Inst {
         let symbols = &self.outline.symbols;
         let known = symbols.find(name);
         let symbol = known.unwrap_or_else(|| {
@@ -361,25 +361,21 @@ struct TextNames<'a, 'text> {
     scratch: &'a Scratch<'text>,
 }
 
-fn name_of<Value: Copy + PartialEq>(table: &WordMap<Value>, sigil: char, value: Value) -> String {
-    let word = table.iter().find(|(_, candidate)| *candidate == value).map_or(&[][..], |(word, _)| word.text);
-    format!("{sigil}{}", word.as_bstr())
+fn name_of<T: PartialEq>(names: Vec<(BString, T)>, sigil: char, wanted: T) -> String {
+    format!("{sigil}{}", names.into_iter().find(|(_, it)| *it == wanted).map(|(name, _)| name).unwrap_or_default())
 }
 
 impl Names for TextNames<'_, '_> {
     fn variable(&self, variable: Operand) -> String {
-        name_of(&self.scratch.temporaries, '%', variable)
+        name_of(self.scratch.temporaries.all(), '%', variable)
     }
 
     fn label(&self, label: Label) -> String {
-        name_of(&self.scratch.labels, '@', label)
+        name_of(self.scratch.labels.all(), '@', label)
     }
 
-    fn all(&self) -> AllNames<'_> {
-        AllNames {
-            variables: self.scratch.temporaries.iter().map(|(word, variable)| (word.text, variable)).collect(),
-            labels: self.scratch.labels.iter().map(|(word, label)| (word.text, label)).collect(),
-        }
+    fn all(&self) -> AllNames {
+        AllNames { variables: self.scratch.temporaries.all(), labels: self.scratch.labels.all() }
     }
 
     fn locate(&self, statement: Position, name: &str) -> Position {

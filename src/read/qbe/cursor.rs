@@ -68,6 +68,12 @@ impl<'a> Cursor<'a> {
         self.file.position(self.offset)
     }
 
+    /// Where a part of the text starts.
+    #[inline]
+    pub fn position_of(&self, part: &[u8]) -> Position {
+        self.file.position(part.as_ptr().addr() - self.text.as_ptr().addr())
+    }
+
     pub fn at_end(&self) -> bool {
         self.offset == self.text.len()
     }

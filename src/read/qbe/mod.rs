@@ -36,6 +36,9 @@ use crate::ir::{DataItem, DebugFile, Definition, LineMark, Module, Stub, SymbolI
 
 /// Less text than this does not pay for a thread.
 const BYTES_A_THREAD: Budget<usize> = Budget::new(64 << 10, 1..=1 << 30);
+/// A guess, to spare the table of symbols most of its growing.
+const BYTES_A_SYMBOL: usize = 512;
+const MOST_EXPECTED_SYMBOLS: usize = 7000;
 
 pub fn read(file: &SourceFile, settings: Settings) -> Result<Module> {
     read_text(file, settings).map_err(|error| encoding::explain(file).unwrap_or(error))
@@ -48,7 +51,8 @@ fn read_text(file: &SourceFile, settings: Settings) -> Result<Module> {
     if encoding::hides_in_a_comment(text) {
         return Err(cursor.expected("IL"));
     }
-    let mut outline = Outline { builds_ssa: settings.builds_ssa, ..Outline::default() };
+    let symbols = Symbols::with_capacity((text.len() / BYTES_A_SYMBOL).min(MOST_EXPECTED_SYMBOLS));
+    let mut outline = Outline { symbols, builds_ssa: settings.builds_ssa, ..Outline::default() };
     // An error here comes after every body that was skipped, so theirs come first.
     let outlined = outline.read(&mut cursor);
     let renumbered = outline.symbols.sort();

@@ -1,6 +1,7 @@
 //! The values of integer and float literals.
 
 use crate::ir::Type;
+use crate::read::scan::leading_decimal;
 
 /// The decimal or hexadecimal integer at the start of `text`, modulo 2^64, and its length.
 #[inline]
@@ -11,7 +12,10 @@ pub fn integer(text: &[u8]) -> Option<(u64, usize)> {
         start += 2;
         digits(hex, 16)
     } else {
-        digits(&text[start..], 10)
+        match leading_decimal(&text[start..]) {
+            (_, 0) => digits(&text[start..], 10),
+            found => found,
+        }
     };
     (len > 0).then_some((if is_negative { value.wrapping_neg() } else { value }, start + len))
 }

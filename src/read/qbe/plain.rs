@@ -1,24 +1,30 @@
-//! A short cut for most lines of any function: labels, jumps, loads, stores and arithmetic, spaced as programs print them.
+//! A short cut for most lines of any function: labels, jumps, loads, stores, arithmetic and calls, spaced as programs
+//! print them.
 //!
 //! It adds to the draft what the general way would. It reports no errors, and leaves whatever is unusual or wrong to that.
 
+use smallvec::SmallVec;
+
 use super::body::BodyReader;
-use super::opcode::{Jump, Opcode};
+use super::opcode::{CallKind, Jump, Opcode};
+use super::symbols::Use;
 use super::word::Word;
 use crate::base::Position;
-use crate::ir::{Extension, Inst, Ordering, Terminator, Type};
-use crate::read::draft::{Label, Operand};
+use crate::ir::{AbiType, Attribute, Extension, Inst, List, Ordering, Signature, Terminator, Type, returns_twice};
+use crate::read::draft::{Call, Exit, Label, Operand};
+use crate::read::scan::{leading_decimal, starts_with};
 
-/// A line starts a window this long, in which a `u8` and the eight bytes after it need no bounds check.
-const WINDOW: usize = 256 + 8;
-/// A line has at most four words or numbers, so these keep it within its window.
+/// A line starts a window this long, in which a `u8` and the sixteen bytes after it need no bounds check.
+const WINDOW: usize = 256 + 16;
+/// Any line but a call has at most four words or numbers, so this keeps it within its window.
 const LONGEST_NAME: usize = 48;
-const MOST_DIGITS: u8 = 18;
+/// The same for a call.
+const LAST_ARGUMENT: u8 = 192;
 
+#[derive(Clone, Copy)]
 struct Line<'a> {
     bytes: &'a [u8; WINDOW],
     at: u8,
-    start: Position,
 }
 
 /// An operand that the draft has not yet been told of.
@@ -26,6 +32,11 @@ struct Line<'a> {
 enum Argument {
     Temporary(Operand),
     Number(u64),
+    /// Where its name is in the line.
+    Symbol {
+        start: u8,
+        end: u8,
+    },
 }
 
 impl<'a> Line<'a> {
@@ -35,13 +46,8 @@ impl<'a> Line<'a> {
     }
 
     #[inline(always)]
-    fn position(&self) -> Position {
-        Position(self.start.0 + u32::from(self.at))
-    }
-
-    #[inline(always)]
     fn eat<const N: usize>(&mut self, text: &[u8; N]) -> Option<()> {
-        (self.rest().first_chunk() == Some(text)).then(|| self.at += N as u8)
+        starts_with(self.rest(), text).then(|| self.at += N as u8)
     }
 
     #[inline(always)]
@@ -51,38 +57,41 @@ impl<'a> Line<'a> {
         Some(word)
     }
 
-    #[inline(always)]
-    fn number(&mut self) -> Option<u64> {
-        let (start, mut value) = (self.at, 0);
-        while let digit @ 0..10 = self.rest()[0].wrapping_sub(b'0')
-            && self.at - start < MOST_DIGITS
-        {
-            (value, self.at) = (10 * value + u64::from(digit), self.at + 1);
-        }
-        (self.at > start).then_some(value)
+    #[inline(never)]
+    fn end_of_name(self) -> Option<u8> {
+        let len = Word::len_at(self.rest());
+        (1..=LONGEST_NAME).contains(&len).then(|| self.at + len as u8)
     }
 
     #[inline(always)]
-    fn result_type(&mut self) -> Option<Type> {
-        let ty = match self.rest().first_chunk()? {
-            b" =l " => Type::I64,
-            b" =w " => Type::I32,
-            b" =d " => Type::F64,
-            b" =s " => Type::F32,
-            _ => return None,
+    fn number(&mut self) -> Option<u64> {
+        let (number, len) = leading_decimal(self.rest());
+        self.at += len as u8;
+        (len > 0).then_some(number)
+    }
+
+    /// With the space after it.
+    #[inline(always)]
+    fn base_type(&mut self) -> Option<Type> {
+        static TYPES: [Option<Type>; 256] = {
+            let mut types = [None; 256];
+            (types[b'w' as usize], types[b'l' as usize]) = (Some(Type::I32), Some(Type::I64));
+            (types[b's' as usize], types[b'd' as usize]) = (Some(Type::F32), Some(Type::F64));
+            types
         };
-        self.at += 4;
-        Some(ty)
+        let &[letter, b' '] = self.rest().first_chunk()? else { return None };
+        self.at += 2;
+        TYPES[usize::from(letter)]
     }
 }
 
 impl<'a> BodyReader<'a, '_> {
     /// Reads lines for as long as they are plain.
+    #[inline(never)]
     pub fn plain_lines(&mut self) {
-        let (text, start, mut offset) = (self.cursor.rest(), self.cursor.position(), 0);
+        let (text, mut offset) = (self.cursor.rest(), 0);
         while let Some(bytes) = text.get(offset..).and_then(<[u8]>::first_chunk) {
-            let mut line = Line { bytes, at: 0, start: Position(start.0 + offset as u32) };
-            line.at = u8::from(bytes[0] == b'\t');
+            let mut line = Line { bytes, at: u8::from(bytes[0] == b'\t') };
             if self.plain_line(&mut line).is_none() {
                 break;
             }
@@ -92,117 +101,218 @@ impl<'a> BodyReader<'a, '_> {
     }
 
     #[inline(always)]
+    fn position_in(&self, line: &Line) -> Position {
+        self.cursor.position_of(line.rest())
+    }
+
+    #[inline(always)]
     fn plain_line(&mut self, line: &mut Line<'a>) -> Option<()> {
         if line.rest()[0] == b'@' {
-            let (position, label) = (line.position(), self.plain_label(line, b"@")?);
+            let (position, label) = (self.position_in(line), self.plain_label(line, b"@")?);
             line.eat(b"\n")?;
-            return self.draft.place(label, position).ok();
+            self.draft.place(label, position).ok()
         } else if !self.draft.is_open() {
-            return None;
-        } else if line.eat(b"%").is_none() {
-            return self.plain_statement(line);
+            None
+        } else if line.eat(b"%").is_some() {
+            self.plain_assignment(line)
+        } else {
+            self.plain_statement(line)
         }
-        let (name, ty) = (line.name()?, line.result_type()?);
-        let (result, position) = (self.variable(name), line.position());
-        let (opcode, first) = (self.plain_opcode(line)?, self.plain_argument(line)?);
-        let second = if line.eat(b", ").is_some() { Some(self.plain_argument(line)?) } else { None };
-        line.eat(b"\n")?;
-        let load = |cell, extension, address| Inst::Load {
-            ty,
-            cell,
-            extension,
-            ordering: Ordering::Plain,
-            address,
-            offset: 0,
-        };
-        let inst = match (opcode, second) {
-            (Opcode::Load, None) => load(ty.cell(), Extension::Zero, self.take(first, Type::I64)),
-            (Opcode::LoadInteger(cell, extension), None) if ty.is_integer() => {
-                load(cell, if cell == ty.cell() { Extension::Zero } else { extension }, self.take(first, Type::I64))
+    }
+
+    #[inline(always)]
+    fn plain_assignment(&mut self, line: &mut Line<'a>) -> Option<()> {
+        let (result, (), ty) = (self.plain_temporary(line)?, line.eat(b" =")?, line.base_type()?);
+        let (position, opcode, ()) = (self.position_in(line), self.plain_opcode(line)?, line.eat(b" ")?);
+        let (result, ordering) = (Some((result, ty)), Ordering::Plain);
+        match opcode {
+            Opcode::Load => {
+                let (address, extension) = (self.last_operand(line, Type::I64)?, Extension::Zero);
+                let load = Inst::Load { ty, cell: ty.cell(), extension, ordering, address, offset: 0 };
+                self.draft.push(load, result, position);
             }
-            (Opcode::Binary(op), Some(second)) if op.accepts(ty) => {
-                Inst::binary(op, ty, self.take(first, ty), self.take(second, op.rhs_type(ty)))
+            Opcode::LoadInteger(cell, extension) if ty.is_integer() => {
+                let extension = if cell == ty.cell() { Extension::Zero } else { extension };
+                let address = self.last_operand(line, Type::I64)?;
+                self.draft.push(Inst::Load { ty, cell, extension, ordering, address, offset: 0 }, result, position);
             }
-            (Opcode::Unary(op), None) => {
-                Inst::Unary { op, ty, arg: self.take(first, op.operand_type(ty).filter(|ty| !ty.is_wide())?) }
+            Opcode::Unary(op) => {
+                let arg = self.last_operand(line, op.operand_type(ty).filter(|it| !it.is_wide())?)?;
+                self.draft.push(Inst::Unary { op, ty, arg }, result, position);
             }
-            (Opcode::Compare(condition, of), Some(second)) if ty == Type::I32 && !of.is_wide() => {
-                Inst::Compare { condition, ty: of, lhs: self.take(first, of), rhs: self.take(second, of) }
+            Opcode::Binary(op) if op.accepts(ty) => {
+                let [lhs, rhs] = self.last_operands(line, [ty, op.rhs_type(ty)])?;
+                self.draft.push(Inst::binary(op, ty, lhs, rhs), result, position);
             }
-            (Opcode::Alloc(log @ ..=4), None) if ty == Type::I64 => {
-                Inst::Alloc { size: self.take(first, ty), align: 1 << log }
+            Opcode::Compare(condition, of) if ty == Type::I32 && !of.is_wide() => {
+                let [lhs, rhs] = self.last_operands(line, [of; 2])?;
+                self.draft.push(Inst::Compare { condition, ty: of, lhs, rhs }, result, position);
             }
+            Opcode::Alloc(log @ ..=4) if ty == Type::I64 => {
+                let size = self.last_operand(line, ty)?;
+                self.draft.push(Inst::Alloc { size, align: 1 << log }, result, position);
+            }
+            Opcode::Call(CallKind::Plain) => line.at = self.plain_call(*line, result, position)?,
             _ => return None,
-        };
-        self.draft.push(inst, Some((result, ty)), position);
+        }
         Some(())
     }
 
     /// One that has no result.
     #[inline(always)]
     fn plain_statement(&mut self, line: &mut Line<'a>) -> Option<()> {
-        let position = line.position();
-        match self.plain_opcode(line)? {
+        let (position, opcode) = (self.position_in(line), self.plain_opcode(line)?);
+        let terminator = match opcode {
             Opcode::Store(cell) if !cell.ty().is_wide() => {
-                let (value, (), address) = (self.plain_argument(line)?, line.eat(b", ")?, self.plain_argument(line)?);
-                line.eat(b"\n")?;
-                let (value, address) = (self.take(value, cell.ty()), self.take(address, Type::I64));
-                self.draft.push(
-                    Inst::Store { cell, ordering: Ordering::Plain, value, address, offset: 0 },
-                    None,
-                    position,
-                );
+                let ((), [value, address]) = (line.eat(b" ")?, self.last_operands(line, [cell.ty(), Type::I64])?);
+                let store = Inst::Store { cell, ordering: Ordering::Plain, value, address, offset: 0 };
+                self.draft.push(store, None, position);
+                return Some(());
+            }
+            Opcode::Call(CallKind::Plain) => {
+                line.eat(b" ")?;
+                return self.plain_call(*line, None, position).map(|end| line.at = end);
             }
             Opcode::Jump(Jump::Always) => {
-                let (label, ()) = (self.plain_label(line, b"@")?, line.eat(b"\n")?);
-                self.draft.terminate(Terminator::Jump(label.edge()), position);
+                let (label, ()) = (self.plain_label(line, b" @")?, line.eat(b"\n")?);
+                Terminator::Jump(label.edge())
             }
             Opcode::Jump(Jump::IfNotZero) => {
-                let condition = self.plain_argument(line)?;
+                let ((), condition) = (line.eat(b" %")?, self.plain_temporary(line)?);
                 let edges = [self.plain_label(line, b", @")?.edge(), self.plain_label(line, b", @")?.edge()];
                 line.eat(b"\n")?;
-                let condition = self.take(condition, Type::I32);
-                self.draft.terminate(Terminator::branch(condition, edges), position);
+                Terminator::branch(self.draft.read(condition), edges)
+            }
+            Opcode::Jump(Jump::Return) if line.eat(b"\n").is_some() => Terminator::Return(List::EMPTY),
+            Opcode::Jump(Jump::Return)
+                if let [AbiType::Scalar(ty)] = self.draft.signature().results[..]
+                    && !ty.is_wide() =>
+            {
+                let ((), value) = (line.eat(b" ")?, self.last_operand(line, ty)?);
+                Terminator::Return(self.draft.add_list(&[value]))
             }
             _ => return None,
-        }
+        };
+        self.draft.terminate(terminator, position);
         Some(())
     }
 
-    /// With the space after it.
+    #[inline(always)]
+    fn last_operand(&mut self, line: &mut Line<'a>, ty: Type) -> Option<Operand> {
+        let (argument, ()) = (self.plain_argument(line)?, line.eat(b"\n")?);
+        self.take(line, argument, ty)
+    }
+
+    #[inline(always)]
+    fn last_operands(&mut self, line: &mut Line<'a>, types: [Type; 2]) -> Option<[Operand; 2]> {
+        let (first, (), second) = (self.plain_argument(line)?, line.eat(b", ")?, self.plain_argument(line)?);
+        line.eat(b"\n")?;
+        Some([self.take(line, first, types[0])?, self.take(line, second, types[1])?])
+    }
+
+    /// Reads from the callee on, and gives the end of the line.
+    #[inline(never)]
+    fn plain_call(&mut self, mut line: Line<'a>, result: Option<(Operand, Type)>, position: Position) -> Option<u8> {
+        let (mut signature, mut arguments) = (Signature::default(), SmallVec::<[_; 8]>::new());
+        let (callee, ()) = (self.plain_argument(&mut line)?, line.eat(b"(")?);
+        while line.eat(b")\n").is_none() {
+            (line.at <= LAST_ARGUMENT).then_some(())?;
+            if signature.variadic_after.is_none() && line.eat(b"...").is_some() {
+                signature.variadic_after = Some(arguments.len() as u32);
+            } else {
+                arguments.push((line.base_type()?, self.plain_argument(&mut line)?));
+            }
+            if line.rest()[0] != b')' {
+                line.eat(b", ")?;
+            }
+        }
+        if let Argument::Symbol { start, end } = callee {
+            signature.attributes.set(Attribute::ReturnsTwice, returns_twice(&line.bytes[start.into()..end.into()]));
+        }
+        let (callee, mut args) = (self.take(&line, callee, Type::I64)?, SmallVec::<[_; 8]>::new());
+        for &(ty, argument) in &arguments {
+            signature.params.push(AbiType::Scalar(ty));
+            args.push(self.take(&line, argument, ty)?);
+        }
+        if let Some((_, ty)) = result {
+            signature.results.push(AbiType::Scalar(ty));
+        }
+        let (results, exit) = (result.as_slice(), Exit::Next);
+        self.draft.call(Call { callee, args: &args, signature, roots: &[], results, exit, position }).ok()?;
+        Some(line.at)
+    }
+
     #[inline(always)]
     fn plain_opcode(&self, line: &mut Line<'a>) -> Option<Opcode> {
         let word = Word::guess(line.rest())?;
         let opcode = self.opcodes.get(word)?;
         line.at += word.text.len() as u8;
-        line.eat(b" ").map(|()| opcode)
+        Some(opcode)
     }
 
     #[inline(always)]
     fn plain_argument(&mut self, line: &mut Line<'a>) -> Option<Argument> {
-        if line.eat(b"%").is_none() {
-            return line.number().map(Argument::Number);
+        if line.eat(b"%").is_some() {
+            self.plain_temporary(line).map(Argument::Temporary)
+        } else if line.eat(b"$").is_some() {
+            let start = line.at;
+            line.at = line.end_of_name()?;
+            Some(Argument::Symbol { start, end: line.at })
+        } else {
+            line.number().map(Argument::Number)
         }
-        if let Some(word) = Word::guess(line.rest())
-            && let Some(variable) = self.known_variable(word)
+    }
+
+    /// What follows a `%`.
+    #[inline(always)]
+    fn plain_temporary(&mut self, line: &mut Line<'a>) -> Option<Operand> {
+        if let Some(guess) = Word::guess(line.rest())
+            && let end = line.at + guess.text.len() as u8
+            && line.bytes[usize::from(end)] != b'$'
+            && let Some(variable) = self.guessed_variable(guess)
         {
-            line.at += word.text.len() as u8;
-            return Some(Argument::Temporary(variable));
+            line.at = end;
+            return Some(variable);
         }
-        line.name().map(|name| Argument::Temporary(self.variable(name)))
+        let variable;
+        (variable, line.at) = self.variable_at(*line);
+        variable
+    }
+
+    /// Also gives the end of the name.
+    #[inline(never)]
+    fn variable_at(&mut self, mut line: Line<'a>) -> (Option<Operand>, u8) {
+        (line.name().map(|name| self.variable(name)), line.at)
     }
 
     #[inline(always)]
     fn plain_label<const N: usize>(&mut self, line: &mut Line<'a>, prefix: &[u8; N]) -> Option<Label> {
         line.eat(prefix)?;
-        Some(self.label_named(line.name()?))
+        let label;
+        (label, line.at) = self.label_at(*line);
+        label
     }
 
+    #[inline(never)]
+    fn label_at(&mut self, mut line: Line<'a>) -> (Option<Label>, u8) {
+        (line.name().map(|name| self.label_named(name)), line.at)
+    }
+
+    /// Fails only where the general way has an error.
     #[inline(always)]
-    fn take(&mut self, argument: Argument, ty: Type) -> Operand {
+    fn take(&mut self, line: &Line<'a>, argument: Argument, ty: Type) -> Option<Operand> {
         match argument {
-            Argument::Temporary(variable) => self.draft.read(variable),
-            Argument::Number(bits) => self.draft.constant(ty, bits),
+            Argument::Temporary(variable) => Some(self.draft.read(variable)),
+            Argument::Number(bits) => Some(self.draft.constant(ty, bits)),
+            Argument::Symbol { .. } if !ty.is_integer() => None,
+            Argument::Symbol { start, end } => Some(self.plain_address(&line.bytes[start.into()..end.into()])),
         }
+    }
+
+    #[inline(never)]
+    fn plain_address(&mut self, name: &'a [u8]) -> Operand {
+        let position = Position(self.cursor.position_of(name).0 - 1);
+        let leaf = self.refer(&name.into(), Use { position, is_thread_local: false, is_extern: false });
+        self.draft.leaf(leaf)
     }
 }

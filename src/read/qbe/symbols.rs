@@ -96,6 +96,11 @@ pub struct Symbols<'a> {
 }
 
 impl<'a> Symbols<'a> {
+    pub fn with_capacity(count: usize) -> Self {
+        let by_name = FxHashMap::with_capacity_and_hasher(count, Default::default());
+        Self { all: IndexVec::with_capacity(count), mentions: IndexVec::with_capacity(count), by_name }
+    }
+
     #[inline]
     pub fn find(&self, name: &[u8]) -> Option<SymbolId> {
         self.by_name.get(name).copied()
@@ -171,14 +176,18 @@ impl<'a> Symbols<'a> {
     /// Renumbers the symbols so that definitions are in the order of the text, which is how they will be laid out.
     /// Gives each symbol's new number.
     pub fn sort(&mut self) -> IndexVec<SymbolId, SymbolId> {
-        let mut entries: Vec<_> = self.all.indices().zip(std::mem::take(&mut self.all)).collect();
-        entries.sort_by_key(|(id, symbol)| (!self.mentions[*id].is_introduced, symbol.position));
-        let mut renumbered = IndexVec::filled(SymbolId::new(0), entries.len());
-        for (index, (old, _)) in entries.iter().enumerate() {
-            renumbered[*old] = SymbolId::new(index);
+        let mut order: Vec<_> =
+            self.all.entries().map(|(id, symbol)| (!self.mentions[id].is_introduced, symbol.position, id)).collect();
+        order.sort();
+        let mut renumbered = IndexVec::filled(SymbolId::new(0), order.len());
+        for (index, &(.., old)) in order.iter().enumerate() {
+            renumbered[old] = SymbolId::new(index);
         }
-        self.mentions = entries.iter().map(|(old, _)| self.mentions[*old]).collect();
-        self.all = entries.into_iter().map(|(_, symbol)| symbol).collect();
+        if renumbered.entries().all(|(old, &new)| old == new) {
+            return renumbered;
+        }
+        self.mentions = order.iter().map(|&(.., old)| self.mentions[old]).collect();
+        self.all = order.iter().map(|&(.., old)| self.all[old].take()).collect();
         self.by_name.values_mut().for_each(|id| *id = renumbered[*id]);
         for symbol in self.all.iter_mut() {
             match &mut symbol.definition {

@@ -1,38 +1,44 @@
-//! Keywords and names: finding where one ends, and looking one up. Both work on eight bytes at a time.
+//! Keywords and names: finding where one ends, and looking one up.
+
+use bstr::BString;
+
+use crate::read::scan::run_len;
 
 const ONES: u64 = u64::MAX / 0xff;
 const HIGH_BITS: u64 = 0x80 * ONES;
+const LONG: u64 = 1;
+/// Odd, so that a search reaches every bucket, and more than ten, so that it leaves a run of numbered names.
+const STEP: usize = 11;
 const MIXER: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// A keyword, or a name without its sigil.
 #[derive(Clone, Copy)]
 pub struct Word<'a> {
     pub text: &'a [u8],
-    /// The bytes themselves if there are fewer than eight, as there mostly are. Otherwise a hash, with its top bit set.
+    /// Its top byte is the word's last. Below that are the others if they leave the lowest byte zero, as they mostly do,
+    /// or else a hash of them with [`LONG`] set.
     key: u64,
 }
 
-/// The high bit of each byte that is a letter, a digit, `_`, `.` or `$`.
+/// A letter, a digit, `_`, `.` or `$`.
 #[inline(always)]
-fn name_bytes(bytes: u64) -> u64 {
-    let from = |bytes: u64, least: u8| bytes + u64::from(0x80 - least) * ONES;
-    let within = |bytes: u64, first: u8, last: u8| from(bytes, first) & !from(bytes, last + 1);
-    let ascii = bytes & !HIGH_BITS;
-    let differs = |mark: u8| from(ascii ^ (u64::from(mark) * ONES), 1);
-    let is_mark = !(differs(b'_') & differs(b'.') & differs(b'$'));
-    (within(ascii | (0x20 * ONES), b'a', b'z') | within(ascii, b'0', b'9') | is_mark) & !bytes & HIGH_BITS
+const fn may_be_in_name(byte: u8) -> bool {
+    let (is_letter, is_digit) = ((byte | 0x20).wrapping_sub(b'a') < 26, byte.wrapping_sub(b'0') < 10);
+    is_letter | is_digit | (byte == b'_') | (byte == b'.') | (byte == b'$')
 }
 
+/// As [`may_be_in_name`], which is quicker only for many bytes at once.
+#[inline(always)]
 pub fn is_name_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$')
-}
-
-/// How many of the first eight bytes belong to a word, and those bytes.
-#[inline(always)]
-fn first_chunk(text: &[u8]) -> (usize, u64) {
-    let bytes = text.first_chunk().map_or_else(|| padded(text), |&bytes| u64::from_le_bytes(bytes));
-    let ends = (!name_bytes(bytes) & HIGH_BITS) >> 7;
-    (ends.trailing_zeros() as usize / 8, bytes & ends.wrapping_sub(1) & !ends)
+    static TABLE: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0);
+        while byte < table.len() {
+            table[byte] = may_be_in_name(byte as u8);
+            byte += 1;
+        }
+        table
+    };
+    TABLE[usize::from(byte)]
 }
 
 #[cold]
@@ -41,83 +47,121 @@ fn padded(text: &[u8]) -> u64 {
 }
 
 impl<'a> Word<'a> {
+    /// The length of the word that `text` starts with.
+    #[inline(always)]
+    pub fn len_at(text: &[u8]) -> usize {
+        run_len(text, may_be_in_name)
+    }
+
     /// The word that `text` starts with, which may be empty.
     #[inline(always)]
     pub fn starting(text: &'a [u8]) -> Self {
-        match first_chunk(text) {
-            (8, key) => Self::long(text, key),
-            (len, key) => Self { text: &text[..len], key },
-        }
+        let first = text.first_chunk().map_or_else(|| padded(text), |&bytes| u64::from_le_bytes(bytes));
+        let text = &text[..Self::len_at(text)];
+        let mix = |key: u64, bytes: &[u8; 8]| (key.rotate_left(29) ^ u64::from_le_bytes(*bytes)).wrapping_mul(MIXER);
+        let key = match text.last_chunk().copied().map(u64::from_le_bytes) {
+            None => first.unbounded_shl(64 - 8 * text.len() as u32),
+            Some(last) => {
+                let hash = text[..text.len() - 1].as_chunks().0.iter().fold((last << 8).wrapping_mul(MIXER), mix);
+                last & 0xff << 56 | hash >> 8 | LONG
+            }
+        };
+        Self { text, key }
     }
 
     /// What `text` has before a blank or a comma, if that is short. It takes fewer steps than [`Self::starting`], and is
-    /// the same if a map knows it and no `$` follows.
+    /// the same if no `$` follows and either a map knows it or it [is numbered](Self::is_numbered).
     #[inline(always)]
     pub fn guess(text: &'a [u8]) -> Option<Self> {
         let bytes = u64::from_le_bytes(*text.first_chunk()?);
-        let ends = (bytes.wrapping_sub(u64::from(b'.') * ONES) & !bytes & HIGH_BITS) >> 7;
-        let len = std::num::NonZeroU64::new(ends)?.trailing_zeros() as usize / 8;
-        Some(Self { text: &text[..len], key: bytes & (ends - 1) & !ends })
+        let ends = bytes.wrapping_sub(u64::from(b'.') * ONES) & !bytes & HIGH_BITS;
+        let len @ 1..8 = ends.trailing_zeros() / 8 else { return None };
+        Some(Self { text: &text[..len as usize], key: bytes << (64 - 8 * len) })
     }
 
-    fn long(text: &'a [u8], mut key: u64) -> Self {
-        let mut len = 8;
-        loop {
-            let (more, bytes) = first_chunk(&text[len..]);
-            key = key.wrapping_mul(MIXER).rotate_left(29) ^ bytes;
-            len += more;
-            if more < 8 {
-                return Self { text: &text[..len], key: key | 1 << 63 };
-            }
-        }
+    /// Whether a guess is a name that has only digits after its first byte, as most temporaries' have.
+    #[inline(always)]
+    pub fn is_numbered(self) -> bool {
+        // Each byte of a guess is at least `.`.
+        let rest = self.key >> (64 - 8 * self.text.len()) >> 8;
+        let is_below_digits = rest >> 1 & !rest & (0x10 * ONES);
+        let is_above_digits = (rest | rest.wrapping_add(6 * ONES)) & (0xc0 * ONES);
+        is_name_byte(self.text[0]) && is_below_digits | is_above_digits == 0
     }
+}
+
+#[derive(Clone, Copy)]
+struct Bucket<T> {
+    key: u64,
+    value: T,
+    /// For a long word, its index in [`WordMap::long_words`].
+    text: u32,
 }
 
 /// A map from words. It has open addressing, because a reader spends more time here than anywhere else.
 pub struct WordMap<'a, T> {
-    /// A power of two of them, at most half used: one more than an index into `entries`, or zero.
-    buckets: Vec<u32>,
-    entries: Vec<(Word<'a>, T)>,
+    /// A power of two of them, at most half used.
+    buckets: Vec<Option<Bucket<T>>>,
+    /// How many low bits of a hash play no part in choosing its bucket.
+    shift: u32,
+    /// How many more words fit.
+    room: usize,
+    long_words: Vec<&'a [u8]>,
 }
 
-impl<T> Default for WordMap<'_, T> {
+impl<T: Copy> Default for WordMap<'_, T> {
     fn default() -> Self {
-        Self { buckets: vec![0; 2], entries: Vec::new() }
+        Self { buckets: vec![None, None], shift: 63, room: 1, long_words: Vec::new() }
     }
 }
 
 impl<'a, T: Copy> WordMap<'a, T> {
     /// Empties it, and makes room for `expected` words.
     pub fn reset(&mut self, expected: usize) {
-        self.entries.clear();
-        self.rebuild(expected);
+        self.long_words.clear();
+        self.empty_buckets((2 * expected + 2).next_power_of_two());
     }
 
-    #[inline(never)]
-    fn rebuild(&mut self, room: usize) {
+    fn empty_buckets(&mut self, count: usize) {
         self.buckets.clear();
-        self.buckets.resize((2 * room + 2).next_power_of_two(), 0);
-        for (number, &(word, _)) in (1..).zip(&self.entries) {
-            if let Err(bucket) = self.find(word) {
-                self.buckets[bucket] = number;
+        self.buckets.resize(count, None);
+        (self.shift, self.room) = (64 - count.ilog2(), count / 2);
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        let known = std::mem::take(&mut self.buckets);
+        self.empty_buckets(2 * known.len());
+        for bucket in known.into_iter().flatten() {
+            let long_text = (bucket.key & LONG != 0).then(|| self.long_words[bucket.text as usize]);
+            if let Err(place) = self.probe(bucket.key, long_text) {
+                (self.buckets[place], self.room) = (Some(bucket), self.room - 1);
             }
         }
     }
 
-    /// A word's value, or else the bucket where it belongs.
+    /// A word's value, or else the place where it belongs.
     #[inline(always)]
     fn find(&self, word: Word) -> Result<T, usize> {
-        let product = u128::from(word.key) * u128::from(MIXER);
-        let mut bucket = (product >> 64) as usize ^ (product as usize >> 32);
+        self.probe(word.key, (word.text.len() >= 8).then_some(word.text))
+    }
+
+    /// Names that differ only in their last byte go side by side. Frontends number their names as they go, so a search in
+    /// a large function then finds its memory in the cache.
+    #[inline(always)]
+    fn probe(&self, key: u64, long_text: Option<&[u8]>) -> Result<T, usize> {
+        let hash = (key << 8).swap_bytes().wrapping_mul(MIXER) >> self.shift;
+        let mut place = (hash + (key >> 56)) as usize;
         loop {
-            bucket &= self.buckets.len() - 1;
-            let Some((known, value)) = self.entries.get((self.buckets[bucket] as usize).wrapping_sub(1)) else {
-                return Err(bucket);
-            };
-            if known.key == word.key && (word.text.len() < 8 || known.text == word.text) {
-                return Ok(*value);
+            place &= self.buckets.len() - 1;
+            match (&self.buckets[place], long_text) {
+                (None, _) => return Err(place),
+                (Some(bucket), None) if bucket.key == key => return Ok(bucket.value),
+                (Some(bucket), Some(text)) if bucket.key == key && self.long_words[bucket.text as usize] == text => {
+                    return Ok(bucket.value);
+                }
+                _ => place += STEP,
             }
-            bucket += 1;
         }
     }
 
@@ -128,21 +172,46 @@ impl<'a, T: Copy> WordMap<'a, T> {
 
     #[inline(always)]
     pub fn get_or_insert_with(&mut self, word: Word<'a>, make: impl FnOnce() -> T) -> T {
-        let bucket = match self.find(word) {
-            Ok(value) => return value,
-            Err(bucket) => bucket,
-        };
-        let value = make();
-        self.entries.push((word, value));
-        self.buckets[bucket] = self.entries.len() as u32;
-        if 2 * self.entries.len() >= self.buckets.len() {
-            self.rebuild(2 * self.entries.len());
+        self.find(word).unwrap_or_else(|place| self.insert(place, word, make()))
+    }
+
+    /// As [`Self::get_or_insert_with`], for a [guess](Word::guess). Gives `None` if that may be wrong.
+    #[inline(always)]
+    pub fn get_or_insert_guess(&mut self, word: Word<'a>, make: impl FnOnce() -> T) -> Option<T> {
+        match self.probe(word.key, None) {
+            Ok(value) => Some(value),
+            Err(place) if word.is_numbered() => Some(self.insert(place, word, make())),
+            Err(_) => None,
+        }
+    }
+
+    #[inline(always)]
+    fn insert(&mut self, place: usize, word: Word<'a>, value: T) -> T {
+        let mut text = 0;
+        if word.text.len() >= 8 {
+            text = self.long_words.len() as u32;
+            self.long_words.push(word.text);
+        }
+        self.buckets[place] = Some(Bucket { key: word.key, value, text });
+        self.room -= 1;
+        if self.room == 0 {
+            self.grow();
         }
         value
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (Word<'a>, T)> {
-        self.entries.iter().copied()
+    /// In the order of the values.
+    pub fn all(&self) -> Vec<(BString, T)>
+    where
+        T: Ord,
+    {
+        let text = |bucket: &Bucket<T>| match bucket.key & LONG {
+            0 => bucket.key.to_le_bytes().into_iter().skip_while(|&byte| byte == 0).collect(),
+            _ => self.long_words[bucket.text as usize].into(),
+        };
+        let mut all: Vec<_> = self.buckets.iter().flatten().map(|bucket| (text(bucket), bucket.value)).collect();
+        all.sort_by_key(|&(_, value)| value);
+        all
     }
 }
 
@@ -158,6 +227,17 @@ mod tests {
                 let text = [vec![b'a'; len], vec![byte, b'z']].concat();
                 assert_eq!(Word::starting(&text).text.len(), if belongs { len + 2 } else { len }, "{byte} at {len}");
             }
+        }
+    }
+
+    #[test]
+    fn a_numbered_guess_is_a_whole_word() {
+        for (byte, place) in (0..=u8::MAX).flat_map(|byte| (0..7).map(move |place| (byte, place))) {
+            let mut text = *b".123456, 7";
+            text[place] = byte;
+            let (guess, word) = (Word::guess(&text).filter(|it| it.is_numbered()), Word::starting(&text));
+            assert!(guess.is_some() || !byte.is_ascii_digit());
+            assert!(byte == b'$' || guess.is_none_or(|it| (it.text, it.key) == (word.text, word.key)), "{text:?}");
         }
     }
 

@@ -64,7 +64,20 @@ impl Carrier {
     }
 }
 
+/// The type of a value that travels as it is, in one register.
+#[inline(always)]
+fn register_type(ty: Ty) -> Option<Type> {
+    match ty {
+        Ty::Scalar(Scalar::Int(64)) => Some(Type::I64),
+        Ty::Scalar(Scalar::Int(32)) => Some(Type::I32),
+        Ty::Scalar(Scalar::Float) => Some(Type::F32),
+        Ty::Scalar(Scalar::Double) => Some(Type::F64),
+        _ => None,
+    }
+}
+
 impl Plan {
+    #[inline]
     fn add_scalar(&mut self, ty: Type) {
         self.integers_taken += usize::from(ty.is_integer());
         self.signature.params.push(AbiType::Scalar(ty));
@@ -103,10 +116,15 @@ impl<'a> Legalizer<'a> {
     }
 
     /// Starts a plan with the result.
+    #[inline]
     fn plan(&self, interface: &Interface) -> Result<Plan> {
         let mut plan = Plan::default();
         plan.signature.attributes.set(Attribute::TailConvention, interface.convention == Convention::Tail);
-        if interface.result != Ty::Void {
+        if let Some(ty) = register_type(interface.result) {
+            plan.result_parts.push(ty);
+            plan.signature.results.push(AbiType::Scalar(ty));
+            return Ok(plan);
+        } else if interface.result != Ty::Void {
             for leaf in self.types.leaves(interface.result)? {
                 let carrier = self.carrier(&mut plan, leaf.ty);
                 let (ty, count) = carrier.registers();
@@ -190,6 +208,9 @@ impl<'a> Legalizer<'a> {
             let datum = if let Passing::Copied { size, align } = passing {
                 plan.signature.params.push(self.aggregate(Parcel::Copied { size, align }));
                 Datum::pointer(add_param(self, Type::I64))
+            } else if let Some(ty) = register_type(param.ty) {
+                plan.add_scalar(ty);
+                Datum::single(param.ty, add_param(self, ty))
             } else {
                 self.received(&mut plan, param.ty, |this, plan, carrier| {
                     if plan.would_split(carrier) {
@@ -239,6 +260,10 @@ impl<'a> Legalizer<'a> {
     pub(super) fn send_result(&mut self, result: Option<&Operand>) -> Result<Terminator> {
         let interface = self.interface;
         self.require(interface.result, result.map_or(Ty::Void, |operand| operand.ty))?;
+        if let Some(operand) = result.filter(|it| register_type(it.ty).is_some() && self.result_address.is_none()) {
+            let value = self.only_part(operand)?;
+            return Ok(Terminator::Return(self.out.function.add_list(&[value])));
+        }
         let parts: Limbs = match (result.map(|operand| self.packed_datum(operand)).transpose()?, self.result_address) {
             (Some(datum), Some(address)) => {
                 let datum = self.out.unpack(datum);
@@ -315,10 +340,14 @@ impl<'a> Legalizer<'a> {
             Exit::Invoke { normal, unwind } => self.invoke(normal, unwind)?,
             Exit::Tail => return Ok(Datum::nothing()),
         }
-        let mut results: Limbs = self.out.function.append_results(self.out.block, made).into_iter().collect();
+        if interface.result == Ty::Void {
+            return Ok(Datum::nothing());
+        } else if register_type(interface.result).is_some() {
+            return Ok(Datum::single(interface.result, made));
+        }
+        let mut results = self.out.function.append_results(self.out.block, made);
         match (interface.result, room) {
             (ty, Some(room)) => self.load(ty, Access::Plain, room),
-            (Ty::Void, _) => Ok(Datum::nothing()),
             (Ty::Scalar(scalar), _) => Ok(self.out.out_of_registers(scalar, &results).into()),
             (ty, _) => self.received(&mut plan, ty, |_, _, carrier| results.drain(..carrier.registers().1).collect()),
         }
@@ -355,9 +384,9 @@ impl<'a> Legalizer<'a> {
             plan.signature.params.push(self.aggregate(Parcel::Copied { size, align }));
             args.push(self.pointer(argument)?);
             return Ok(());
-        } else if let Ty::Scalar(scalar @ (Scalar::Int(32 | 64) | Scalar::Float | Scalar::Double)) = argument.ty {
-            plan.add_scalar(scalar.part_type());
-            args.push(self.part(argument, argument.ty)?);
+        } else if let Some(ty) = register_type(argument.ty) {
+            plan.add_scalar(ty);
+            args.push(self.only_part(argument)?);
             return Ok(());
         }
         let datum = self.packed_datum(argument)?;

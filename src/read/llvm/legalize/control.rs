@@ -11,7 +11,7 @@ use crate::base::{Diagnostic, ErrorKind, Result};
 use crate::ir::{Block, Condition, Edge, Extension, Odds, Switch, Terminator, Type, Value};
 use crate::read::llvm::errors::{invalid, shown};
 use crate::read::llvm::metadata::Field;
-use crate::read::llvm::syntax::{Form, Instruction, Meaning, Op, Operand};
+use crate::read::llvm::syntax::{Form, Instruction, LocalName, Meaning, Op, Operand};
 use crate::read::llvm::types::{Scalar, Ty};
 
 /// Wide types multiply instructions. A function may have this many parts, and `GROWTH` more for each operand.
@@ -60,7 +60,7 @@ impl<'a> Legalizer<'a> {
         for (index, instruction) in all[..all.len() - 1].iter().enumerate().skip(start) {
             self.out.position = instruction.position;
             self.take_records(&mut records, span.start + index as u32);
-            if self.scalar_instruction(instruction)? || self.plain_instruction(instruction).is_some() {
+            if self.plain_instruction(instruction)? {
                 continue;
             }
             let datum = if let Op::Call(call) = instruction.op {
@@ -102,20 +102,23 @@ impl<'a> Legalizer<'a> {
         Err(Diagnostic::new(ErrorKind::Limit, message).help("keep large values in memory, and loop over them"))
     }
 
+    #[inline]
     pub(super) fn instructions(&self, block: Block) -> &'a [Instruction] {
         &self.body.instructions[self.body.blocks[block].range()]
     }
 
+    #[inline]
     pub(super) fn phis(&self, block: Block) -> &'a [Instruction] {
         let instructions = self.instructions(block);
         &instructions[..instructions.iter().take_while(|it| matches!(it.op, Op::Phi(_))).count()]
     }
 
+    #[inline]
     pub(super) fn block_of(&self, label: &Operand) -> Result<Block> {
         let Form::Local(local) = label.form else { unreachable!("a label is a local name") };
-        match self.body.locals[local].meaning {
-            Meaning::Label(block) => Ok(block),
-            _ => Err(invalid(format!("`%{}` is not a label", shown(self.body.locals[local].name))).at(label.position)),
+        match &self.body.locals[local] {
+            &LocalName { meaning: Meaning::Label(block), .. } => Ok(block),
+            other => Err(no_label(other.name).at(label.position)),
         }
     }
 
@@ -199,6 +202,7 @@ impl<'a> Legalizer<'a> {
         self.landing_pad(to).map_or(Ok(()), |pad| self.receive_exception(to, pad))
     }
 
+    #[inline]
     fn edge(&mut self, from: Block, to: Block) -> Result<Edge> {
         if !matches!(self.instructions(to)[0].op, Op::Phi(_)) {
             return Ok(Edge::to(to));
@@ -330,4 +334,9 @@ impl<'a> Legalizer<'a> {
         let weights = keyed.iter().map(|&(.., weight)| weight).chain([weight]).flatten().collect();
         Terminator::Switch(Box::new(Switch { weights, ..Switch::new(self.out.type_of(value), value, keys, edges) }))
     }
+}
+
+#[cold]
+fn no_label(name: &[u8]) -> Diagnostic {
+    invalid(format!("`%{}` is not a label", shown(name)))
 }

@@ -13,9 +13,10 @@ use crate::read::llvm::types::{Scalar, Ty};
 
 impl<'a> Legalizer<'a> {
     /// The `landingpad` that follows a block's phis.
+    #[inline]
     pub(super) fn landing_pad(&self, block: Block) -> Option<&'a Instruction> {
-        let first = &self.instructions(block)[self.phis(block).len()];
-        matches!(first.op, Op::LandingPad { .. }).then_some(first)
+        let first = self.instructions(block).iter().find(|it| !matches!(it.op, Op::Phi(_)));
+        first.filter(|it| matches!(it.op, Op::LandingPad { .. }))
     }
 
     /// Whether the call of the `invoke` that ends a block can ever take its second label.

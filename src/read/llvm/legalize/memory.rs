@@ -70,19 +70,26 @@ impl Legalizer<'_> {
         // If any operand is a vector, the others stand for each lane.
         let vector = operands.iter().map(|operand| operand.ty).find(|ty| matches!(ty, Ty::Vector(..)));
         let Some(shape @ Ty::Vector(_, count)) = vector else {
-            return self.lane_pointer(source, operands, |this, operand| this.integer(operand)).map(Datum::pointer);
+            let (base, offset) = self.scalar_pointer(source, operands)?;
+            return Ok(Datum::pointer(self.out.displace(base, offset)));
         };
         let pointers = (0..count).map(|lane| {
             self.check_growth()?;
-            self.lane_pointer(source, operands, |this, operand| {
+            let (base, offset) = self.lane_pointer(source, operands, |this, operand| {
                 let ((scalar, lanes), datum) = (this.lanes(operand.ty, Class::Integers)?, this.datum(operand)?);
                 if lanes > 1 {
                     this.require(shape.with_lanes_of(scalar), operand.ty)?;
                 }
                 Ok(datum.lane(lane % lanes))
-            })
+            })?;
+            Ok(self.out.displace(base, offset))
         });
         Ok(Datum { ty: shape.with_lanes_of(Scalar::POINTER), parts: pointers.collect::<Result<_>>()? })
+    }
+
+    /// A `getelementptr` without vectors, as an address and a constant that is yet to be added.
+    pub(super) fn scalar_pointer(&mut self, source: Ty, operands: &[Operand]) -> Result<(Value, i64)> {
+        self.lane_pointer(source, operands, Self::integer)
     }
 
     #[inline]
@@ -91,7 +98,7 @@ impl Legalizer<'_> {
         mut ty: Ty,
         operands: &[Operand],
         number: impl Fn(&mut Self, &Operand) -> Result<Number>,
-    ) -> Result<Value> {
+    ) -> Result<(Value, i64)> {
         let base = number(self, &operands[0])?;
         self.require(Ty::POINTER, Ty::Scalar(base.ty))?;
         let (mut address, mut offset) = (base.low(), 0u64);
@@ -123,7 +130,7 @@ impl Legalizer<'_> {
                 }
             }
         }
-        Ok(self.out.displace(address, offset as i64))
+        Ok((address, offset as i64))
     }
 
     pub(super) fn load(&mut self, ty: Ty, access: Access, address: Value) -> Result<Datum> {

@@ -34,12 +34,15 @@ use rustc_hash::FxBuildHasher;
 use super::debug::Sighting;
 use super::errors::{invalid, placed, shown};
 use super::metadata::Metadata;
-use super::syntax::{Body, Form, Globals, Interface, Local, Operand};
+use super::syntax::{Body, Form, Globals, Interface, Local, Operand, Span};
 use super::types::{Scalar, Ty, Types};
 use crate::analysis::{Cfg, Dominators};
 use crate::base::{Diagnostic, IndexVec, Position, Result};
 use crate::ir::{Block, Extension, Function, Inst, SymbolId, Value};
 use crate::ssa::Ssa;
+
+/// Room for the leaves of a small function.
+const SPARE_VALUES: usize = 8;
 
 /// What a definition is read against.
 #[derive(Clone, Copy)]
@@ -78,10 +81,17 @@ struct Datum {
 #[derive(Clone, Copy)]
 struct Binding {
     ty: Ty,
-    /// Where its parts are in [`Scratch::parts`].
-    start: u32,
-    end: u32,
+    parts: Parts,
     block: Block,
+}
+
+#[derive(Clone, Copy)]
+enum Parts {
+    One(Value),
+    /// An address that is only accessed, as a base and an offset. No instruction adds them.
+    Displaced(Value, i32),
+    /// In [`Scratch::parts`].
+    Many(Span),
 }
 
 /// What is kept for the next function, to spare allocations.
@@ -96,7 +106,7 @@ pub struct Scratch {
     cfg: Cfg,
     dominators: Dominators,
     ssa: Ssa,
-    allocas: IndexVec<Local, scalars::Alloca>,
+    roles: IndexVec<Local, scalars::Role>,
     /// The latest function's debug records.
     pub sightings: Vec<Sighting>,
 }
@@ -136,12 +146,9 @@ pub fn function(
     scratch.parts.clear();
     scratch.mask_sources.clear();
     scratch.sightings.clear();
-    let mut function = Function::new(Default::default(), position);
+    let values = (body.instructions.len() >> u8::from(globals.settings.builds_ssa)) + body.params.len() + SPARE_VALUES;
+    let mut function = Function::with_capacity(Default::default(), position, values, body.blocks.len());
     function.features = interface.traits.target.features();
-    function.reserve(
-        (body.instructions.len() >> u8::from(globals.settings.builds_ssa)) + body.params.len(),
-        body.blocks.len() - 1,
-    );
     let (needs, out, source) = (Needs::default(), Builder::new(function), Block::ENTRY);
     let mut legalizer = Legalizer {
         globals,
@@ -184,8 +191,13 @@ impl Datum {
     }
 
     #[inline]
+    fn single(ty: Ty, part: Value) -> Self {
+        Self { ty, parts: Limbs::from_buf_and_len([part; 4], 1) }
+    }
+
+    #[inline]
     fn pointer(address: Value) -> Self {
-        Number::single(Scalar::POINTER, address).into()
+        Self::single(Ty::POINTER, address)
     }
 }
 
@@ -200,10 +212,14 @@ impl Legalizer<'_> {
             }
             _ => datum,
         };
-        let Scratch { bindings, parts, .. } = &mut *self.scratch;
-        let start = parts.len() as u32;
-        datum.parts.iter().for_each(|&part| parts.push(part));
-        bindings[local] = Some(Binding { ty: datum.ty, start, end: parts.len() as u32, block: self.source });
+        let Scratch { bindings, parts: all, .. } = &mut *self.scratch;
+        let parts = if let [part] = datum.parts[..] {
+            Parts::One(part)
+        } else {
+            all.extend_from_slice(&datum.parts);
+            Parts::Many(Span::new(all.len() - datum.parts.len()..all.len()))
+        };
+        bindings[local] = Some(Binding { ty: datum.ty, parts, block: self.source });
     }
 
     /// Makes a local of a value, for what takes operands.
@@ -213,13 +229,22 @@ impl Legalizer<'_> {
         Operand { ty: datum.ty, form: Form::Local(local), position: self.out.position }
     }
 
+    /// Whether what a block defines can be used here.
+    #[inline(always)]
+    fn is_visible(&self, block: Block) -> bool {
+        block == self.source || self.scratch.dominators.dominates(block, self.source)
+    }
+
     /// The parts of a local value.
     #[inline]
     fn bound(&self, local: Local, operand: &Operand) -> Result<&[Value]> {
-        let is_visible = |block| block == self.source || self.scratch.dominators.dominates(block, self.source);
-        match self.scratch.bindings[local] {
-            Some(Binding { ty, start, end, block }) if ty == operand.ty && is_visible(block) => {
-                Ok(&self.scratch.parts[start as usize..end as usize])
+        let is_usable = |&ty: &Ty, &block: &Block| ty == operand.ty && self.is_visible(block);
+        match &self.scratch.bindings[local] {
+            Some(Binding { ty, parts: Parts::One(part), block }) if is_usable(ty, block) => {
+                Ok(std::slice::from_ref(part))
+            }
+            Some(Binding { ty, parts: Parts::Many(span), block }) if is_usable(ty, block) => {
+                Ok(&self.scratch.parts[span.range()])
             }
             _ => Err(self.misuse(local, operand)),
         }
@@ -239,7 +264,7 @@ impl Legalizer<'_> {
     #[inline]
     fn datum(&mut self, operand: &Operand) -> Result<Datum> {
         if let Some(part) = self.single(operand) {
-            return Ok(Datum { ty: operand.ty, parts: Limbs::from_buf_and_len([part; 4], 1) });
+            return Ok(Datum::single(operand.ty, part));
         }
         match operand.form {
             Form::Local(_) if let Ty::Vector(..) = operand.ty => {
@@ -296,18 +321,29 @@ impl Legalizer<'_> {
         }))
     }
 
-    #[inline]
+    #[inline(always)]
     fn require(&self, wanted: Ty, found: Ty) -> Result<()> {
         if wanted == found { Ok(()) } else { Err(self.types.mismatch(wanted, found)) }
     }
 
     /// An operand that must be of a type that has one part.
-    #[inline]
+    #[inline(always)]
     fn part(&mut self, operand: &Operand, ty: Ty) -> Result<Value> {
         self.require(ty, operand.ty).map_err(|error| error.at(operand.position))?;
-        match (self.single(operand), operand.form) {
-            (Some(part), _) => Ok(part),
-            (_, Form::Local(local)) => Ok(self.bound(local, operand)?[0]),
+        self.only_part(operand)
+    }
+
+    /// An operand whose type has one part.
+    #[inline(always)]
+    fn only_part(&mut self, operand: &Operand) -> Result<Value> {
+        self.single(operand).map_or_else(|| self.unusual_part(operand), Ok)
+    }
+
+    #[inline(never)]
+    fn unusual_part(&mut self, operand: &Operand) -> Result<Value> {
+        match operand.form {
+            _ if let Some((base, offset)) = self.displaced(operand) => Ok(self.out.displace(base, offset.into())),
+            Form::Local(local) => Ok(self.bound(local, operand)?[0]),
             _ => Ok(self.datum(operand)?.parts[0]),
         }
     }
@@ -326,6 +362,7 @@ impl Legalizer<'_> {
     #[inline]
     fn integer(&mut self, operand: &Operand) -> Result<Number> {
         match operand.ty {
+            Ty::Scalar(ty @ Scalar::Int(..=64)) => self.only_part(operand).map(|part| Number::single(ty, part)),
             Ty::Scalar(ty @ Scalar::Int(_)) => Ok(Number { ty, limbs: self.datum(operand)?.parts }),
             ty => Err(invalid(format!("expected an integer, found `{}`", self.types.show(ty))).at(operand.position)),
         }

@@ -148,11 +148,11 @@ impl Parser<'_, '_> {
     pub(super) fn attachment_named(&mut self, wanted: &[u8]) -> Result<Option<NodeId>> {
         let name = self.tokens.expect_kind(Kind::Metadata, "metadata")?.text;
         self.tokens.eat_word("distinct");
-        let node = self.tokens.expect_kind(Kind::Metadata, "a metadata node")?.text;
-        if decimal(node).is_none() {
+        let number = decimal(self.tokens.expect_kind(Kind::Metadata, "a metadata node")?.text);
+        if number.is_none() {
             self.tokens.skip_balanced()?;
         }
-        Ok(if name == wanted { numbered(self.work.nodes, node) } else { None })
+        Ok(number.filter(|_| name == wanted).and_then(|number| numbered(self.work.nodes, number)))
     }
 }
 

@@ -5,10 +5,11 @@ use std::borrow::Cow;
 use super::Parser;
 use super::token::{Kind, decimal};
 use crate::base::Result;
-use crate::ir::SymbolId;
+use crate::ir::{SymbolId, limits};
 use crate::read::llvm::errors::{invalid, shown};
 use crate::read::llvm::syntax::{Form, Operand, Span};
 use crate::read::llvm::types::{Composite, Scalar, Soft, Ty};
+use crate::read::scan::run_len;
 
 /// Whether a word starts a constant, where an attribute could stand too.
 pub fn starts_constant(word: &[u8]) -> bool {
@@ -118,7 +119,7 @@ impl Parser<'_, '_> {
 
     fn block_address(&mut self) -> Result<Form> {
         let (function, label) = self.addressed_label()?;
-        let index = self.globals.addressed_labels.get(&function).and_then(|labels| labels.get_index_of(label));
+        let index = self.addressed_labels(function).and_then(|labels| labels.get_index_of(label));
         Ok(Form::Bits(1 + index.ok_or_else(|| invalid("a `blockaddress` must stand on one line"))? as i64))
     }
 
@@ -133,6 +134,9 @@ impl Parser<'_, '_> {
         brackets.iter().try_for_each(|&[open, _]| self.tokens.expect(open))?;
         let (start, element) = (self.work.pending.len(), self.work.types.element(ty));
         self.list(brackets[brackets.len() - 1][1], |parser| {
+            if let Some(scalar @ Ty::Scalar(_)) = element.filter(|_| parser.depth < limits::NESTING.most) {
+                parser.plain_elements(scalar);
+            }
             let member = parser.typed_operand()?;
             let (types, index) = (&parser.work.types, (parser.work.pending.len() - start) as u64);
             let wanted = element.map_or_else(|| types.member(ty, index).map(|field| field.ty), Ok)?;
@@ -161,8 +165,7 @@ impl Parser<'_, '_> {
                     None => wide_integer(text, bits).map(|limbs| self.work.body.add_limbs(&limbs)),
                 }
             }
-            Ty::Scalar(Scalar::Double) => double(text).map(|bits| Form::Bits(bits as i64)),
-            Ty::Scalar(Scalar::Float) => double(text).map(|bits| Form::Bits(single(bits).into())),
+            Ty::Scalar(Scalar::Float | Scalar::Double) => float_form(text, ty),
             Ty::Scalar(scalar) => other_float(text, scalar).map(|limbs| self.work.body.add_limbs(&limbs)),
             _ => None,
         };
@@ -199,6 +202,15 @@ fn wide_integer(text: &[u8], bits: u32) -> Option<Vec<u64>> {
     Some(limbs)
 }
 
+/// A `float` or a `double`.
+pub fn float_form(text: &[u8], ty: Ty) -> Option<Form> {
+    match ty {
+        Ty::Scalar(Scalar::Double) => double(text).map(|bits| Form::Bits(bits as i64)),
+        Ty::Scalar(Scalar::Float) => double(text).map(|bits| Form::Bits(single(bits).into())),
+        _ => None,
+    }
+}
+
 fn double(text: &[u8]) -> Option<u64> {
     match text.strip_prefix(b"0x") {
         Some(digits) => u64::from_str_radix(str::from_utf8(digits).ok()?, 16).ok(),
@@ -230,7 +242,7 @@ fn other_float(text: &[u8], scalar: Scalar) -> Option<Vec<u64>> {
 
 /// Replaces the escapes in quoted text: `\\`, and a backslash before two hexadecimal digits.
 pub fn unescape(mut text: &[u8]) -> Cow<'_, [u8]> {
-    if !text.contains(&b'\\') {
+    if run_len(text, |byte| byte != b'\\') == text.len() {
         return Cow::Borrowed(text);
     }
     let digit = |byte: u8| char::from(byte).to_digit(16);

@@ -4,7 +4,7 @@ use bstr::BString;
 
 use super::Parser;
 use super::token::{Kind, decimal};
-use crate::base::{Position, Result};
+use crate::base::{Diagnostic, Position, Result};
 use crate::ir::Section;
 use crate::read::llvm::attributes::Traits;
 use crate::read::llvm::declare::Storage;
@@ -23,29 +23,29 @@ pub struct Header<'a> {
     location: Option<NodeId>,
 }
 
+impl<'a> Header<'a> {
+    pub fn new(name: &'a [u8], position: Position, storage: Storage, interface: Interface) -> Self {
+        Self { name, position, storage, interface, section: None, group: None, location: None }
+    }
+}
+
 impl<'a> Parser<'a, '_> {
     /// Reads a `declare`, or a `define` up to its body.
     pub(super) fn header(&mut self) -> Result<Header<'a>> {
-        let has_body = self.tokens.take().text == b"define";
-        while self.tokens.next.kind == Kind::Metadata {
-            self.attachment()?;
-        }
-        let prefix = self.prefix()?;
-        let storage = Storage { is_thread_local: false, ..prefix.storage }.defined_if(has_body);
-        let result = self.ty()?;
-        let position = self.tokens.position();
-        let name = self.tokens.expect_kind(Kind::Global, "the function's name")?.text;
-        self.work.body.passings.push(prefix.result);
-        let variadic_after = self.params()?;
-        let passings = Span::new(0..self.work.body.passings.len());
-        let interface =
-            Interface { result, passings, variadic_after, convention: prefix.convention, traits: Traits::default() };
-        let mut header = Header { name, position, storage, interface, section: None, group: None, location: None };
+        let has_body = self.tokens.word() == b"define";
+        let mut header = match self.plain_header() {
+            Some(header) => header,
+            None => {
+                self.work.clear();
+                self.next_number = 0;
+                self.start_of_header(has_body)?
+            }
+        };
         loop {
             if self.tokens.eat_word("section") {
                 header.section = self.section()?;
             } else if self.tokens.eat_word("comdat") {
-                header.group = self.comdat(name)?;
+                header.group = self.comdat(header.name)?;
             } else if self.tokens.eat_word("personality") {
                 self.personality()?;
             } else if self.tokens.next.kind == Kind::Metadata {
@@ -60,6 +60,25 @@ impl<'a> Parser<'a, '_> {
             self.tokens.expect_end()?
         }
         Ok(header)
+    }
+
+    /// Up to the end of the parameters.
+    fn start_of_header(&mut self, has_body: bool) -> Result<Header<'a>> {
+        self.tokens.advance();
+        while self.tokens.next.kind == Kind::Metadata {
+            self.attachment()?;
+        }
+        let prefix = self.prefix()?;
+        let storage = Storage { is_thread_local: false, ..prefix.storage }.defined_if(has_body);
+        let result = self.ty()?;
+        let position = self.tokens.position();
+        let name = self.tokens.expect_kind(Kind::Global, "the function's name")?.text;
+        self.work.body.passings.push(prefix.result);
+        let variadic_after = self.params()?;
+        let passings = Span::new(0..self.work.body.passings.len());
+        let interface =
+            Interface { result, passings, variadic_after, convention: prefix.convention, traits: Traits::default() };
+        Ok(Header::new(name, position, storage, interface))
     }
 
     fn personality(&mut self) -> Result<()> {
@@ -100,11 +119,9 @@ impl<'a> Parser<'a, '_> {
         loop {
             let position = self.tokens.position();
             let name = (self.tokens.next.kind == Kind::Label).then(|| self.tokens.take().text);
-            self.define(name, Meaning::Label(self.work.body.blocks.next_index()), position)?;
-            let start = self.work.body.instructions.len();
+            self.define(name, self.next_label(), position)?;
             while !(self.plain_lines()? || self.statement()?) {}
-            let body = &mut self.work.body;
-            body.blocks.push(Span::new(start..body.instructions.len()));
+            self.end_block();
             while self.tokens.word() == b"uselistorder" {
                 self.tokens.skip_line();
             }
@@ -126,6 +143,19 @@ impl<'a> Parser<'a, '_> {
         }
     }
 
+    #[inline]
+    pub(super) fn next_label(&self) -> Meaning {
+        Meaning::Label(self.work.body.blocks.next_index())
+    }
+
+    /// Makes a block of the instructions that are in none.
+    #[inline]
+    pub(super) fn end_block(&mut self) {
+        let body = &mut self.work.body;
+        let start = body.blocks.last().map_or(0, |block| block.range().end);
+        body.blocks.push(Span::new(start..body.instructions.len()));
+    }
+
     #[inline(always)]
     pub(super) fn local(&mut self, name: &'a [u8], position: Position) -> Local {
         self.local_with(name, decimal(name), position)
@@ -133,16 +163,20 @@ impl<'a> Parser<'a, '_> {
 
     /// `number` is what the name spells, if it is one.
     #[inline(always)]
-    fn local_with(&mut self, name: &'a [u8], number: Option<u64>, position: Position) -> Local {
+    pub(super) fn local_with(&mut self, name: &'a [u8], number: Option<u64>, position: Position) -> Local {
         let Some(number) = number.filter(|&number| number < self.dense_numbers) else {
             return self.named(name, position);
         };
-        let (table, locals) = (&mut self.work.numbered_locals, &mut self.work.body.locals);
-        if table.len() <= number as usize {
-            table.resize(number as usize + 64, None);
+        if self.work.numbered_locals.len() <= number as usize {
+            self.make_room_for(number as usize);
         }
-        let add = || locals.push(LocalName { name, meaning: Meaning::Undefined, position });
-        *table[number as usize].get_or_insert_with(add)
+        let add = || self.work.body.locals.push(LocalName { name, meaning: Meaning::Undefined, position });
+        *self.work.numbered_locals[number as usize].get_or_insert_with(add)
+    }
+
+    #[inline(never)]
+    fn make_room_for(&mut self, number: usize) {
+        self.work.numbered_locals.resize((number + 64).min(self.dense_numbers as usize), None);
     }
 
     #[inline(never)]
@@ -153,18 +187,47 @@ impl<'a> Parser<'a, '_> {
     }
 
     /// What has no name gets the next number.
-    #[inline]
     pub(super) fn define(&mut self, name: Option<&'a [u8]>, meaning: Meaning, position: Position) -> Result<Local> {
-        let number = name.map_or(Some(self.next_number), decimal);
-        if name.is_none() && self.next_number >= self.dense_numbers {
-            return Err(invalid("this needs a name, since the numbers before it are so large").at(position));
+        match name {
+            Some(name) => self.define_as(name, decimal(name), meaning, position),
+            None if self.next_number < self.dense_numbers => {
+                self.define_as(b"", Some(self.next_number), meaning, position)
+            }
+            None => Err(invalid("this needs a name, since the numbers before it are so large").at(position)),
         }
-        let local = self.local_with(name.unwrap_or_default(), number, position);
+    }
+
+    /// `number` is what the name spells or stands for.
+    #[inline(always)]
+    pub(super) fn define_as(
+        &mut self,
+        name: &'a [u8],
+        number: Option<u64>,
+        meaning: Meaning,
+        position: Position,
+    ) -> Result<Local> {
+        if let Some(number) = number
+            && let Some(unmentioned @ None) = self.work.numbered_locals.get_mut(number as usize)
+        {
+            self.next_number = number + 1;
+            return Ok(*unmentioned.insert(self.work.body.locals.push(LocalName { name, meaning, position })));
+        }
+        self.define_any(name, number, meaning, position)
+    }
+
+    #[inline(never)]
+    fn define_any(
+        &mut self,
+        name: &'a [u8],
+        number: Option<u64>,
+        meaning: Meaning,
+        position: Position,
+    ) -> Result<Local> {
+        let local = self.local_with(name, number, position);
         self.next_number = number.map_or(self.next_number, |number| number.saturating_add(1));
         let entry = &mut self.work.body.locals[local];
-        if entry.meaning != Meaning::Undefined {
-            let error = invalid(format!("`%{}` is defined twice", shown(name.unwrap_or(entry.name))));
-            return Err(error.at(position).label(entry.position, "the first is here"));
+        if !matches!(entry.meaning, Meaning::Undefined) {
+            return Err(defined_twice(name, entry, position));
         }
         (entry.meaning, entry.position) = (meaning, position);
         Ok(local)
@@ -183,4 +246,10 @@ impl<'a> Parser<'a, '_> {
         self.tokens.expect_word("label")?;
         self.push_bare_label()
     }
+}
+
+#[cold]
+fn defined_twice(name: &[u8], first: &LocalName, position: Position) -> Diagnostic {
+    let error = invalid(format!("`%{}` is defined twice", shown(if name.is_empty() { first.name } else { name })));
+    error.at(position).label(first.position, "the first is here")
 }

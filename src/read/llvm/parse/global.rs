@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 
 use bstr::BString;
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::constant::{symbol_name, unescape};
 use super::token::{Kind, Tokens, line_end};
@@ -52,26 +54,32 @@ pub fn declare<'a>(file: &'a SourceFile, outline: &'a Outline, work: &mut Worksp
         let declaration = Parser::new(file, entity, &globals, work).declaration()?;
         globals.declare(declaration)?;
     }
-    number_addressed_labels(file, &mut globals, work);
+    let is_declared = |name: &[u8]| globals.by_name.get(name).is_some_and(|&it| globals.list[it].intrinsic.is_some());
+    work.declares_lifetimes = is_declared(b"llvm.lifetime.start.p0") && is_declared(b"llvm.lifetime.end.p0");
     Ok(globals)
 }
 
-/// Any definition can take a label's address, so they are all found first. A match in a string does no harm.
-fn number_addressed_labels<'a>(file: &'a SourceFile, globals: &mut Globals<'a>, work: &mut Workspace<'a>) {
-    const KEYWORD: &[u8] = b"blockaddress";
-    let mut end = 0;
-    for offset in memchr::memmem::find_iter(file.text(), KEYWORD) {
-        if end <= offset {
-            end = line_end(file.text(), offset);
-        }
-        let mut parser = Parser::new(file, Span::new(offset + KEYWORD.len()..end), globals, work);
-        if let Ok((function, label)) = parser.addressed_label() {
-            globals.addressed_labels.entry(function).or_default().insert(label);
-        }
+impl<'a, 'w> Parser<'a, 'w> {
+    /// Any definition can take a label's address, so the first to ask finds them all. A match in a string does no harm.
+    pub(super) fn addressed_labels(&self, function: SymbolId) -> Option<&'w IndexSet<Box<[u8]>, FxBuildHasher>> {
+        const KEYWORD: &[u8] = b"blockaddress";
+        let (file, globals) = (self.tokens.file, self.globals);
+        let find_all = || {
+            let (mut all, mut work, mut end) = (FxHashMap::<_, IndexSet<_, _>>::default(), Workspace::default(), 0);
+            for offset in memchr::memmem::find_iter(file.text(), KEYWORD) {
+                if end <= offset {
+                    end = line_end(file.text(), offset);
+                }
+                let mut parser = Parser::new(file, Span::new(offset + KEYWORD.len()..end), globals, &mut work);
+                if let Ok((function, label)) = parser.addressed_label() {
+                    all.entry(function).or_default().insert(label.into());
+                }
+            }
+            all
+        };
+        globals.addressed_labels.get_or_init(find_all).get(&function)
     }
-}
 
-impl<'a> Parser<'a, '_> {
     /// Reads what follows `blockaddress`.
     pub(super) fn addressed_label(&mut self) -> Result<(SymbolId, &'a [u8])> {
         self.tokens.expect(b'(')?;

@@ -66,8 +66,6 @@ impl Parser<'_, '_> {
     /// Reads what follows an opcode, and leaves the operands pending.
     #[inline]
     fn operation(&mut self, word: &[u8]) -> Result<Op> {
-        use BinaryOp::*;
-        use Extension::{Sign, Zero};
         match word {
             b"load" => self.load(),
             b"store" => self.store(),
@@ -81,32 +79,6 @@ impl Parser<'_, '_> {
             b"alloca" => self.alloca(),
             b"icmp" => self.integer_condition().and_then(|it| self.pair(Op::IntegerCompare(it))),
             b"fcmp" => self.float_condition().and_then(|it| self.pair(Op::FloatCompare(it))),
-            b"add" => self.arithmetic(Add),
-            b"sub" => self.arithmetic(Sub),
-            b"mul" => self.arithmetic(Mul),
-            b"sdiv" => self.arithmetic(Div),
-            b"srem" => self.arithmetic(Rem),
-            b"udiv" => self.arithmetic(UnsignedDiv),
-            b"urem" => self.arithmetic(UnsignedRem),
-            b"and" => self.arithmetic(And),
-            b"or" => self.arithmetic(Or),
-            b"xor" => self.arithmetic(Xor),
-            b"shl" => self.arithmetic(ShiftLeft),
-            b"lshr" => self.arithmetic(ShiftRight),
-            b"ashr" => self.arithmetic(ShiftRightSigned),
-            b"fadd" => self.pair(Op::Float(Add)),
-            b"fsub" => self.pair(Op::Float(Sub)),
-            b"fmul" => self.pair(Op::Float(Mul)),
-            b"fdiv" => self.pair(Op::Float(Div)),
-            b"frem" => self.pair(Op::Float(Rem)),
-            b"trunc" | b"zext" | b"ptrtoint" | b"ptrtoaddr" | b"inttoptr" => self.cast(Cast::Resize(Zero)),
-            b"sext" => self.cast(Cast::Resize(Sign)),
-            b"fptrunc" | b"fpext" => self.cast(Cast::FloatResize),
-            b"fptoui" => self.cast(Cast::FloatToInteger(Zero)),
-            b"fptosi" => self.cast(Cast::FloatToInteger(Sign)),
-            b"uitofp" => self.cast(Cast::IntegerToFloat(Zero)),
-            b"sitofp" => self.cast(Cast::IntegerToFloat(Sign)),
-            b"bitcast" | b"addrspacecast" => self.cast(Cast::Bits),
             b"fneg" => self.typed(1, Op::Negate),
             b"freeze" => self.typed(1, Op::Freeze),
             b"select" => self.typed(3, Op::Select),
@@ -126,7 +98,11 @@ impl Parser<'_, '_> {
             b"unreachable" => Ok(Op::Unreachable),
             b"landingpad" => self.landing_pad(),
             b"resume" => self.typed(1, Op::Resume),
-            _ => Err(unknown_instruction(word)),
+            _ => match operator_named(word).ok_or_else(|| unknown_instruction(word))? {
+                Op::Integer(op, _) => self.arithmetic(op),
+                Op::Cast(cast, _) => self.cast(cast),
+                op => self.pair(op),
+            },
         }
     }
 
@@ -313,7 +289,7 @@ impl Parser<'_, '_> {
         self.push_typed()?;
         self.tokens.expect(b',')?;
         self.tokens.expect(b'[')?;
-        let addressed = self.work.function.and_then(|function| self.globals.addressed_labels.get(&function));
+        let addressed = self.work.function.and_then(|function| self.addressed_labels(function));
         self.list(b']', |parser| {
             let index = addressed.and_then(|labels| labels.get_index_of(parser.tokens.peek().text));
             let form = Form::Bits(index.map_or(0, |index| index as i64 + 1));
@@ -322,6 +298,43 @@ impl Parser<'_, '_> {
         })?;
         Ok(Op::IndirectBranch)
     }
+}
+
+/// Arithmetic without its flags, or a cast without its type.
+#[inline]
+pub fn operator_named(word: &[u8]) -> Option<Op> {
+    use BinaryOp::*;
+    use Extension::{Sign, Zero};
+    let (integer, cast) = (|op| Op::Integer(op, NoWrap::NONE), |cast| Op::Cast(cast, Ty::Void));
+    Some(match word {
+        b"add" => integer(Add),
+        b"sub" => integer(Sub),
+        b"mul" => integer(Mul),
+        b"sdiv" => integer(Div),
+        b"srem" => integer(Rem),
+        b"udiv" => integer(UnsignedDiv),
+        b"urem" => integer(UnsignedRem),
+        b"and" => integer(And),
+        b"or" => integer(Or),
+        b"xor" => integer(Xor),
+        b"shl" => integer(ShiftLeft),
+        b"lshr" => integer(ShiftRight),
+        b"ashr" => integer(ShiftRightSigned),
+        b"fadd" => Op::Float(Add),
+        b"fsub" => Op::Float(Sub),
+        b"fmul" => Op::Float(Mul),
+        b"fdiv" => Op::Float(Div),
+        b"frem" => Op::Float(Rem),
+        b"trunc" | b"zext" | b"ptrtoint" | b"ptrtoaddr" | b"inttoptr" => cast(Cast::Resize(Zero)),
+        b"sext" => cast(Cast::Resize(Sign)),
+        b"fptrunc" | b"fpext" => cast(Cast::FloatResize),
+        b"fptoui" => cast(Cast::FloatToInteger(Zero)),
+        b"fptosi" => cast(Cast::FloatToInteger(Sign)),
+        b"uitofp" => cast(Cast::IntegerToFloat(Zero)),
+        b"sitofp" => cast(Cast::IntegerToFloat(Sign)),
+        b"bitcast" | b"addrspacecast" => cast(Cast::Bits),
+        _ => return None,
+    })
 }
 
 #[inline]

@@ -52,7 +52,9 @@ impl Metadata for Nodes<'_> {
                     tokens.skip_balanced().ok()?;
                     Field::Node(NodeId(token.offset as u32))
                 }
-                (Kind::Metadata, number) => numbered(self.offsets, number).map_or(Field::Null, Field::Node),
+                (Kind::Metadata, digits) => {
+                    decimal(digits).and_then(|number| numbered(self.offsets, number)).map_or(Field::Null, Field::Node)
+                }
                 _ => Field::Null,
             };
             fields.push((name, field));
@@ -60,9 +62,9 @@ impl Metadata for Nodes<'_> {
     }
 }
 
-/// The node that `!` and these digits name.
-pub fn numbered(offsets: &[(u32, u32)], digits: &[u8]) -> Option<NodeId> {
-    let wanted = u32::try_from(decimal(digits)?).ok()?;
+/// The node that `!` and this number name.
+pub fn numbered(offsets: &[(u32, u32)], number: u64) -> Option<NodeId> {
+    let wanted = u32::try_from(number).ok()?;
     let index = match offsets.get(wanted as usize) {
         Some(&(number, _)) if number == wanted => wanted as usize,
         _ => offsets.binary_search_by_key(&wanted, |&(number, _)| number).ok()?,

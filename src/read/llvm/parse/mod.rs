@@ -72,6 +72,8 @@ pub struct Workspace<'a> {
     pub body: Body<'a>,
     /// [`Outline::nodes`].
     pub nodes: &'a [(u32, u32)],
+    /// `llvm.lifetime.start.p0` and `llvm.lifetime.end.p0` are both declared.
+    declares_lifetimes: bool,
     /// The function that is being read.
     function: Option<SymbolId>,
     named_types: FxHashMap<&'a [u8], NamedType>,
@@ -84,7 +86,18 @@ pub struct Workspace<'a> {
 impl Workspace<'_> {
     /// A workspace for another thread, in which the types so far mean the same.
     pub fn fork(&self) -> Self {
-        Self { types: self.types.clone(), named_types: self.named_types.clone(), nodes: self.nodes, ..Self::default() }
+        let (types, named_types) = (self.types.clone(), self.named_types.clone());
+        Self { types, named_types, nodes: self.nodes, declares_lifetimes: self.declares_lifetimes, ..Self::default() }
+    }
+
+    /// Forgets the entity that was being read.
+    fn clear(&mut self) {
+        self.body.clear();
+        self.numbered_locals.clear();
+        self.pending.clear();
+        // Clearing a table takes time in proportion to its capacity, which one large function would set for all.
+        self.named_locals.shrink_to(self.named_locals.len());
+        self.named_locals.clear();
     }
 }
 
@@ -101,12 +114,7 @@ pub struct Parser<'a, 'w> {
 
 impl<'a, 'w> Parser<'a, 'w> {
     pub fn new(file: &'a SourceFile, entity: Span, globals: &'w Globals<'a>, work: &'w mut Workspace<'a>) -> Self {
-        work.body.clear();
-        work.numbered_locals.clear();
-        work.pending.clear();
-        // Clearing a table takes time in proportion to its capacity, which one large function would set for all.
-        work.named_locals.shrink_to(work.named_locals.len());
-        work.named_locals.clear();
+        work.clear();
         let dense_numbers = entity.range().len() as u64;
         Self { tokens: Tokens::new(file, entity), globals, work, depth: 0, next_number: 0, dense_numbers }
     }

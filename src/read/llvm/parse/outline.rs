@@ -26,7 +26,7 @@ impl Outline {
     pub fn new(file: &SourceFile) -> Result<Self> {
         let text = file.text();
         let mut outline = Self::default();
-        let mut scanner = Scanner { file, text, next_brace: 0, next_return: 0 };
+        let mut scanner = Scanner { file, text, next_mark: 0 };
         let mut ignored = Vec::new();
         let mut offset = if text.starts_with(b"\xef\xbb\xbf") { 3 } else { 0 };
         // Where the previous entity is, if a line may continue it.
@@ -94,40 +94,42 @@ impl Outline {
 struct Scanner<'a> {
     file: &'a SourceFile,
     text: &'a [u8],
-    /// There is no `{` between the place that the scan has reached and this offset.
-    next_brace: usize,
-    /// The same for a carriage return.
-    next_return: usize,
+    /// There is no brace or quote between the place that the scan has reached and this offset.
+    next_mark: usize,
 }
 
 impl Scanner<'_> {
     /// Finds the next LF or CR that is outside braces, quotes and comments.
+    ///
+    /// Comments are far more common than braces and quotes, so it looks back for one only from those.
     fn end_of_line(&mut self, start: usize) -> Result<usize> {
         let (text, mut offset, mut depth) = (self.text, start, 0usize);
         let unclosed = |what, offset| syntax(format!("this {what} is never closed")).at(self.file.position(offset));
         let mut outermost = start;
         loop {
-            for (byte, next) in [(b'{', &mut self.next_brace), (b'\r', &mut self.next_return)] {
-                if *next < offset.max(1) {
-                    *next = memchr::memchr(byte, &text[offset..]).map_or(text.len(), |length| offset + length);
-                }
+            if self.next_mark < offset.max(1) {
+                self.next_mark =
+                    memchr::memchr3(b'{', b'}', b'"', &text[offset..]).map_or(text.len(), |it| offset + it);
             }
-            let (closer, end) =
-                if depth == 0 { (b'\n', self.next_brace.min(self.next_return)) } else { (b'}', self.next_brace) };
-            let stretch = &text[offset..end];
-            offset += memchr::memchr3(closer, b'"', b';', stretch).unwrap_or(stretch.len());
-            match text.get(offset) {
+            let (mark, before) = (self.next_mark, &text[offset..self.next_mark]);
+            if depth == 0
+                && let Some(len) = memchr::memchr2(b'\n', b'\r', before)
+            {
+                return Ok(offset + len);
+            }
+            let is_in_comment = memchr::memrchr3(b';', b'\n', b'\r', before).is_some_and(|it| before[it] == b';');
+            offset = mark + 1;
+            match text.get(mark) {
                 None if depth > 0 => return Err(unclosed("brace", outermost)),
-                None | Some(b'\n' | b'\r') => return Ok(offset),
-                Some(b'{') if depth == 0 => (depth, outermost) = (1, offset),
+                None => return Ok(mark),
+                Some(_) if is_in_comment => offset = line_end(text, mark),
+                Some(b'{') if depth == 0 => (depth, outermost) = (1, mark),
                 Some(b'{') => depth += 1,
-                Some(b'}') => depth -= 1,
-                Some(b';') => offset = line_end(text, offset) - 1,
+                Some(b'}') => depth = depth.saturating_sub(1),
                 Some(_) => {
-                    offset += 1 + memchr::memchr(b'"', &text[offset + 1..]).ok_or_else(|| unclosed("quote", offset))?;
+                    offset += 1 + memchr::memchr(b'"', &text[offset..]).ok_or_else(|| unclosed("quote", mark))?
                 }
             }
-            offset += 1;
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Parser;
 use super::metadata::numbered;
-use super::token::Kind;
+use super::token::{Kind, decimal};
 use crate::read::llvm::metadata::NodeId;
 use crate::read::llvm::syntax::{Operand, Record, RecordKind};
 
@@ -70,6 +70,6 @@ impl Parser<'_, '_> {
         if self.tokens.is_at(b'(') {
             return self.tokens.skip_balanced().ok().map(|()| NodeId(token.offset as u32));
         }
-        numbered(self.work.nodes, token.text)
+        numbered(self.work.nodes, decimal(token.text)?)
     }
 }

@@ -3,6 +3,7 @@
 use crate::base::{Diagnostic, Position, Result, SourceFile};
 use crate::read::llvm::errors::{shown, syntax};
 use crate::read::llvm::syntax::Span;
+use crate::read::scan::run_len;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -45,14 +46,31 @@ pub struct Tokens<'a> {
     end: usize,
 }
 
-pub const IS_IN_NAME: [bool; 256] = {
-    let (mut table, mut byte) = ([false; 256], 0u8);
-    while byte < 128 {
-        table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'$' | b'.' | b'_' | b'+');
-        byte += 1;
-    }
-    table
-};
+#[inline(always)]
+const fn may_be_in_name(byte: u8) -> bool {
+    let is_letter = (byte | 0x20).wrapping_sub(b'a') < 26;
+    let is_digit_dash_or_dot = (byte.wrapping_sub(b'-') <= b'9' - b'-') & (byte != b'/');
+    is_letter | is_digit_dash_or_dot | (byte == b'$') | (byte == b'_') | (byte == b'+')
+}
+
+/// As [`may_be_in_name`], which is quicker only for many bytes at once.
+#[inline(always)]
+pub fn is_in_name(byte: u8) -> bool {
+    static TABLE: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0);
+        while byte < table.len() {
+            table[byte] = may_be_in_name(byte as u8);
+            byte += 1;
+        }
+        table
+    };
+    TABLE[usize::from(byte)]
+}
+
+#[inline]
+pub fn name_len(text: &[u8]) -> usize {
+    run_len(text, may_be_in_name)
+}
 
 impl<'a> Tokens<'a> {
     pub fn new(file: &'a SourceFile, stretch: Span) -> Self {
@@ -70,16 +88,10 @@ impl<'a> Tokens<'a> {
         token
     }
 
-    /// The text from the next token on.
+    /// Goes on at a later offset in the file.
     #[inline]
-    pub fn rest(&self) -> &'a [u8] {
-        &self.text[self.next.offset..]
-    }
-
-    /// Moves past this many bytes of [`Self::rest`].
-    #[inline]
-    pub fn skip(&mut self, len: usize) {
-        self.end = self.next.offset + len;
+    pub fn skip_to(&mut self, offset: usize) {
+        self.end = offset.min(self.text.len());
         self.advance();
     }
 
@@ -108,7 +120,7 @@ impl<'a> Tokens<'a> {
             b'#' => (Kind::Group, offset + 1),
             b'"' => (Kind::Text, offset),
             b'0'..=b'9' | b'-' | b'+' => (Kind::Number, offset),
-            _ if IS_IN_NAME[usize::from(first)] => (Kind::Word, offset),
+            _ if is_in_name(first) => (Kind::Word, offset),
             _ => {
                 self.end = offset + 1;
                 self.next = Token { kind: Kind::Mark(first), text: &[], offset, starts_line };
@@ -116,7 +128,7 @@ impl<'a> Tokens<'a> {
             }
         };
         let rest = &text[start..];
-        let mut name = &rest[..rest.iter().take_while(|&&byte| IS_IN_NAME[usize::from(byte)]).count()];
+        let mut name = &rest[..name_len(rest)];
         self.end = start + name.len();
         if name.is_empty() && kind != Kind::Metadata {
             match rest.strip_prefix(b"\"").and_then(|rest| Some(&rest[..memchr::memchr(b'"', rest)?])) {
@@ -234,7 +246,7 @@ impl<'a> Tokens<'a> {
 
 /// The offset of the next LF or CR, or else the end.
 pub fn line_end(text: &[u8], offset: usize) -> usize {
-    memchr::memchr2(b'\n', b'\r', &text[offset..]).map_or(text.len(), |length| offset + length)
+    offset + run_len(&text[offset..], |byte| (byte != b'\n') & (byte != b'\r'))
 }
 
 #[inline(always)]

@@ -51,8 +51,10 @@ impl Builder {
     /// Records that no more than the low `width` bits of a new value may be set.
     #[inline]
     pub fn with_width(&mut self, value: Value, width: u32) -> Value {
-        let room = self.type_of(value).bits();
-        if width < room {
+        if width < 64
+            && let room = self.type_of(value).bits()
+            && width < room
+        {
             if self.zeros.len() <= value.index() {
                 self.zeros.resize(value.index() + 64, 0);
             }
@@ -201,7 +203,11 @@ impl Builder {
             {
                 *offset += by;
             }
-            _ => return self.binary_with(BinaryOp::Add, address, by as u64),
+            (Inst::Const { .. }, _) => return self.binary_with(BinaryOp::Add, address, by as u64),
+            _ => {
+                let distance = self.constant(Type::I64, by as u64);
+                return self.emit(Inst::binary(BinaryOp::Add, Type::I64, address, distance));
+            }
         }
         self.function.leaf(leaf)
     }
@@ -211,7 +217,7 @@ impl Builder {
     pub fn load(&mut self, cell: Cell, ordering: Ordering, address: Value, offset: i32) -> Value {
         let value =
             self.emit(Inst::Load { ty: cell.ty(), cell, extension: Extension::Zero, ordering, address, offset });
-        self.with_width(value, 8 * cell.bytes())
+        if let Cell::I8 | Cell::I16 = cell { self.with_width(value, 8 * cell.bytes()) } else { value }
     }
 
     #[inline]

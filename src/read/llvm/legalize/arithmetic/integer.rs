@@ -39,17 +39,33 @@ impl Builder {
 
     pub fn resize(&mut self, number: &Number, bits: u32, extension: Extension) -> Number {
         let ty = Scalar::Int(bits);
+        if let (&[limb], ..=64) = (&number.limbs[..], bits) {
+            return Number::single(ty, self.resize_limb(limb, number.bits(), bits, extension));
+        }
         let mut limbs = if bits > number.bits() { self.filled(number, extension).limbs } else { number.limbs.clone() };
-        limbs[0] = match (number.ty.part_type(), ty.part_type(), extension) {
-            (Type::I32, Type::I64, Extension::Sign) => self.unary(UnaryOp::SignExtend32, Type::I64, limbs[0]),
-            (_, to, _) => self.reinterpret(limbs[0], to),
-        };
+        limbs[0] = self.retyped(limbs[0], ty.part_type(), extension);
         limbs.truncate(ty.parts());
         if limbs.len() < ty.parts() {
             let fill = self.beyond(limbs[limbs.len() - 1], extension);
             limbs.resize(ty.parts(), fill);
         }
         Number { ty, limbs }
+    }
+
+    /// [`Self::resize`] between widths of at most 64 bits.
+    #[inline]
+    pub fn resize_limb(&mut self, limb: Value, from: u32, to: u32, extension: Extension) -> Value {
+        let filled = if to > from { self.extend(limb, from, extension) } else { limb };
+        self.retyped(filled, Scalar::Int(to).part_type(), extension)
+    }
+
+    #[inline]
+    fn retyped(&mut self, limb: Value, to: Type, extension: Extension) -> Value {
+        match (self.type_of(limb), to, extension) {
+            (Type::I32, Type::I64, Extension::Sign) => self.unary(UnaryOp::SignExtend32, Type::I64, limb),
+            (from, ..) if from == to => limb,
+            _ => self.reinterpret(limb, to),
+        }
     }
 
     /// The limb that would come after a full top one.
