@@ -313,6 +313,16 @@ impl<'a> Builder<'a> {
         });
     }
 
+    /// What a field holds if no linker could change it: the distance to a local function in its own section.
+    fn fixed_distance(&self, field: Spot, kind: elf::RelocationType, target: SymbolId, addend: i64) -> Option<i32> {
+        let target = &self.symbols[target];
+        let SymbolPlace::Section { section, offset } = target.place else { return None };
+        let is_fixed = section == field.section
+            && (target.binding, target.kind) == (elf::STB_LOCAL, elf::STT_FUNC)
+            && matches!(kind, elf::R_X86_64_PLT32 | elf::R_X86_64_PC32);
+        (offset as i64).checked_add(addend - field.offset as i64).filter(|_| is_fixed)?.try_into().ok()
+    }
+
     fn write_code<'p>(&mut self, piece: CodePiece<'p>) -> PlacedCode<'p> {
         let CodePiece { id, code, start, constants, jump_tables, exception_table } = piece;
         self.write(start, &code.bytes);
@@ -326,8 +336,11 @@ impl<'a> Builder<'a> {
                 CodeTarget::JumpTables => within(jump_tables),
                 CodeTarget::Symbol(id) => (self.symbol(id), 0),
             };
-            let kind = elf::RelocationType(relocation.kind);
-            self.relocate(start.plus(relocation.offset.into()), kind, target, relocation.addend + offset);
+            let (field, kind) = (start.plus(relocation.offset.into()), elf::RelocationType(relocation.kind));
+            match self.fixed_distance(field, kind, target, relocation.addend + offset) {
+                Some(distance) => self.write(field, &distance.to_le_bytes()),
+                None => self.relocate(field, kind, target, relocation.addend + offset),
+            }
         }
         if let Some(spot) = constants {
             self.write(spot, &code.constants);
