@@ -1,10 +1,15 @@
 //! Who calls whom: the order in which to inline, and what is left unneeded afterwards.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashSet;
 
 use super::program::{Facts, direct_callee};
-use crate::base::{BitSet, IndexVec, Lists};
+use crate::base::{BitSet, Budget, IndexVec, Lists};
 use crate::ir::{self, Binding, Block, Definition, Function, Inst, Module, Section, Symbol, SymbolId, Value};
+
+/// A generation is filled up to at least this many instructions, or it would not be worth a second thread.
+const LEAST_SHARE: Budget<usize> = Budget::new(2000, 0..=1 << 30);
 
 /// What one definition names.
 #[derive(Clone, Default)]
@@ -118,11 +123,10 @@ impl CallGraph {
     /// others, each would leave threads idle.
     pub fn generations(&self, awaited: impl Fn(usize, u32) -> bool) -> Vec<Vec<SymbolId>> {
         let is_awaited = |id: SymbolId| self.nodes[id].size.map(|size| awaited(size, self.counts[id].calls));
-        let mut generations: Vec<Vec<SymbolId>> = Vec::new();
-        let mut placed: IndexVec<SymbolId, Option<usize>> = IndexVec::filled(None, self.nodes.len());
+        let mut earliest: IndexVec<SymbolId, Option<usize>> = IndexVec::filled(None, self.nodes.len());
         let mut seen = BitSet::new(self.nodes.len());
         let mut is_new = |id: SymbolId| is_awaited(id) == Some(true) && seen.insert(id);
-        let mut path = Vec::new();
+        let (mut path, mut callees_first) = (Vec::new(), Vec::new());
         for root in self.nodes.indices() {
             path.extend(is_new(root).then(|| (root, self.nodes[root].callees.iter())));
             while let Some((id, callees)) = path.last_mut() {
@@ -130,15 +134,40 @@ impl CallGraph {
                     path.push((callee, self.nodes[callee].callees.iter()));
                     continue;
                 }
-                let latest = self.nodes[*id].callees.iter().filter_map(|&callee| placed[callee]).max();
+                let latest = self.nodes[*id].callees.iter().filter_map(|&callee| earliest[callee]).max();
                 let generation = latest.map_or(0, |latest| latest + 1);
-                generations.resize_with(generations.len().max(generation + 1), Vec::new);
-                generations[generation].push(*id);
-                placed[*id] = Some(generation);
+                earliest[*id] = Some(generation);
+                callees_first.push((*id, generation));
                 path.pop();
             }
         }
+        let mut generations = self.spread(&callees_first);
         generations.push(self.nodes.indices().filter(|&id| is_awaited(id) == Some(false)).collect());
+        generations
+    }
+
+    /// Puts each function in its earliest generation, or a later one that is short of work. Most could go in the first
+    /// few, and a long chain of calls would then keep only one thread busy.
+    fn spread(&self, callees_first: &[(SymbolId, usize)]) -> Vec<Vec<SymbolId>> {
+        let size = |id: SymbolId| self.nodes[id].size.unwrap_or(0);
+        let count = callees_first.iter().map(|&(_, earliest)| earliest + 1).max().unwrap_or(0);
+        let total: usize = callees_first.iter().map(|&(id, _)| size(id)).sum();
+        let share = (total / count.max(1)).max(LEAST_SHARE.get());
+        let (mut generations, mut loads) = (vec![Vec::new(); count], vec![0; count]);
+        let mut short: BTreeSet<usize> = (0..count).collect();
+        let mut first_caller = IndexVec::filled(count, self.nodes.len());
+        for &(id, earliest) in callees_first.iter().rev() {
+            // Any function may turn out to call one whose address is taken.
+            let is_only_called = self.counts[id].calls == self.counts[id].mentions;
+            let later = short.range(earliest..first_caller[id].max(earliest)).next_back().filter(|_| is_only_called);
+            let generation = later.copied().unwrap_or(earliest);
+            generations[generation].push(id);
+            loads[generation] += size(id);
+            if loads[generation] > share {
+                short.remove(&generation);
+            }
+            self.nodes[id].callees.iter().for_each(|&it| first_caller[it] = first_caller[it].min(generation));
+        }
         generations
     }
 
