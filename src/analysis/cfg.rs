@@ -96,6 +96,22 @@ impl Cfg {
         self.order.drain(..first);
     }
 
+    /// Follows a change in which each of `joined` became the end of its only predecessor, whose only edge led to it.
+    pub fn join(&mut self, joined: &[Block]) {
+        joined.iter().for_each(|&block| self.nodes[block].predecessor_count = 0);
+        // Such a block comes right after its predecessor, so it takes that one's rank for now.
+        let mut last = 0;
+        for index in 1..self.order.len() {
+            let block = self.order[index];
+            self.order[last + 1] = block;
+            last += usize::from(self.nodes[block].predecessor_count != 0);
+            self.nodes[block].rank = last as u32;
+        }
+        self.order.truncate(last + 1);
+        self.predecessors.iter_mut().for_each(|from| from.block = self.order[self.nodes[from.block].rank as usize]);
+        joined.iter().for_each(|&block| self.nodes[block].rank = UNREACHED);
+    }
+
     /// The reachable blocks in reverse postorder: only an edge that closes a cycle leads to an earlier one.
     #[inline]
     pub fn order(&self) -> &[Block] {

@@ -26,7 +26,12 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
         context.analyses.forget();
         super::debug::drop_lost_values(function);
     }
-    join_blocks(function, context.analyses.cfg(function)).max(Change::Instructions.when(has_skipped))
+    let cfg = context.analyses.cfg(function);
+    let (has_dropped, joined) = (drop_params(function, cfg), join_blocks(function, cfg));
+    if !joined.is_empty() {
+        context.analyses.join(&joined);
+    }
+    Change::Instructions.when(has_skipped || has_dropped || !joined.is_empty())
 }
 
 /// Says whether it changed an edge.
@@ -148,7 +153,8 @@ fn edge_past(function: &mut Function, edge: Edge) -> Option<Edge> {
     (!needs_block).then(|| Edge { block: next.block, args: function.add_list(&args) })
 }
 
-fn join_blocks(function: &mut Function, cfg: &Cfg) -> Change {
+/// Says whether it dropped any.
+fn drop_params(function: &mut Function, cfg: &Cfg) -> bool {
     // The blocks before the first replacement cannot use what is replaced.
     let (mut replacements, mut unaffected) = (None, 0);
     for &block in &cfg.order()[1..] {
@@ -157,11 +163,14 @@ fn join_blocks(function: &mut Function, cfg: &Cfg) -> Change {
             drop_fixed_params(function, cfg, block, &mut replacements);
         }
     }
-    let mut change = Change::Nothing;
-    if let Some(mut replacements) = replacements {
-        replacements.apply(function, cfg.order()[unaffected..].iter().copied());
-        change = Change::Instructions;
-    }
+    let Some(mut replacements) = replacements else { return false };
+    replacements.apply(function, cfg.order()[unaffected..].iter().copied());
+    true
+}
+
+/// Gives the blocks that are now part of another.
+fn join_blocks(function: &mut Function, cfg: &Cfg) -> SmallVec<[Block; 16]> {
+    let mut all = SmallVec::new();
     for &block in cfg.order() {
         while let Terminator::Jump(Edge { block: next, .. }) = function[block].terminator
             && cfg.predecessors(next).len() == 1
@@ -174,10 +183,10 @@ fn join_blocks(function: &mut Function, cfg: &Cfg) -> Change {
                 data.insts.extend_from_slice(&joined.insts);
             }
             (data.terminator, data.position) = (joined.terminator, joined.position);
-            change = Change::Flow;
+            all.push(next);
         }
     }
-    change
+    all
 }
 
 /// Drops each parameter that only ever gets one value other than itself.

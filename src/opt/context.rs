@@ -3,13 +3,13 @@
 use super::Level;
 use super::program::Program;
 use crate::analysis::{Cfg, Dominators, Loops, Profile};
-use crate::ir::{Function, SymbolId};
+use crate::ir::{Block, Function, SymbolId};
 
 /// The most that a pass did to a function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Change {
     Nothing,
-    /// Every edge still leads where it did.
+    /// Every edge still leads where the [`Analyses`] say.
     Instructions,
     Flow,
 }
@@ -54,6 +54,12 @@ impl Analyses {
     /// The pipeline calls this for a pass that returns [`Change::Flow`].
     pub fn forget(&mut self) {
         self.known = Known::Nothing;
+    }
+
+    /// See [`Cfg::join`]. A pass that calls this has changed no flow that the analyses do not know of.
+    pub fn join(&mut self, joined: &[Block]) {
+        self.cfg.join(joined);
+        self.known = self.known.min(Known::Cfg);
     }
 
     pub fn cfg(&mut self, function: &Function) -> &Cfg {
