@@ -14,6 +14,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use memmap2::{Advice, MmapMut};
 
+use crate::prefetch;
+
 /// Every block is aligned to this. Larger and more aligned ones are the system's.
 const GRAIN: usize = 16;
 const LARGEST: usize = 512 << 10;
@@ -139,7 +141,10 @@ impl Cache {
         let (class, size) = class_of(size);
         if let Some(block) = self.free[class].get() {
             // SAFETY: a block on a free list is aligned and unused, and `dealloc` wrote its link.
-            self.free[class].set(unsafe { block.cast::<Link>().read() });
+            let next = unsafe { block.cast::<Link>().read() };
+            self.free[class].set(next);
+            // The next one has mostly left the cache, and its link is the first thing that will be read.
+            prefetch::line(next.unwrap_or(block).as_ptr());
             return Some(block.as_ptr());
         }
         let (block, rest) = self.fresh.get().split(size)?;

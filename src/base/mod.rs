@@ -10,6 +10,7 @@ mod index;
 mod interner;
 mod lists;
 pub mod parallel;
+pub mod prefetch;
 mod render;
 mod source;
 mod suggest;

@@ -15,7 +15,7 @@ use super::{
     AbiType, AggregateId, Attribute, Attributes, Features, Inst, Signature, SignatureId, SymbolId, Terminator, Type,
     Wide, WideId,
 };
-use crate::base::{IndexVec, Position, define_index};
+use crate::base::{IndexVec, Position, define_index, prefetch};
 
 define_index!(
     /// An instruction, and the value it defines.
@@ -132,11 +132,21 @@ impl Function {
         function
     }
 
-    /// Makes room for this many more values and blocks.
+    /// Makes room for just this many more values and blocks.
     pub fn reserve(&mut self, values: usize, blocks: usize) {
-        self.insts.as_vec_mut().reserve(values);
-        self.positions.as_vec_mut().reserve(values);
-        self.blocks.as_vec_mut().reserve(blocks);
+        self.insts.as_vec_mut().reserve_exact(values);
+        self.positions.as_vec_mut().reserve_exact(values);
+        self.blocks.as_vec_mut().reserve_exact(blocks);
+    }
+
+    /// Starts to bring it into the cache.
+    pub fn prefetch(&self) {
+        prefetch::all(&self.blocks);
+        prefetch::all(&self.insts);
+        prefetch::all(&self.positions);
+        prefetch::all(&self.pool);
+        prefetch::all(&self.signatures.all);
+        self.blocks.iter().for_each(|block| prefetch::line(block.insts.as_ptr()));
     }
 
     /// One more than the greatest value's index: the length of a table over values.
@@ -250,7 +260,7 @@ impl Function {
         debug_assert!(leaf.is_leaf());
         match leaf {
             Inst::Const { ty, bits } => self.narrow_constant(ty, bits),
-            Inst::Address { .. } | Inst::ThreadAddress { .. } => self.address(leaf),
+            Inst::Address { symbol, .. } | Inst::ThreadAddress { symbol, .. } => self.address(leaf, symbol),
             _ => self.other_leaf(leaf),
         }
     }
@@ -272,25 +282,22 @@ impl Function {
         value
     }
 
-    fn address(&mut self, leaf: Inst) -> Value {
-        self.addresses.find(&self.insts, &leaf).unwrap_or_else(|| {
+    fn address(&mut self, leaf: Inst, symbol: SymbolId) -> Value {
+        self.addresses.find(&self.insts, &leaf, symbol).unwrap_or_else(|| {
             self.positions.push(Position::NONE);
-            self.addresses.all.push(self.insts.next_index());
+            self.addresses.all.push((self.insts.next_index(), symbol));
             self.insts.push(leaf)
         })
     }
 
     /// Every leaf that was ever made, used or not, in an order that depends only on the function.
     pub fn leaves(&self) -> impl Iterator<Item = Value> {
-        self.leaves.iter().chain(self.addresses.all.iter().copied())
+        self.leaves.iter().chain(self.addresses.all.iter().map(|&(leaf, _)| leaf))
     }
 
     /// The symbol of each leaf that has one, used or not.
     pub fn symbols(&self) -> impl Iterator<Item = SymbolId> {
-        self.addresses.all.iter().map(|&leaf| match self[leaf] {
-            Inst::Address { symbol, .. } | Inst::ThreadAddress { symbol, .. } => symbol,
-            _ => unreachable!("a leaf never changes its kind"),
-        })
+        self.addresses.all.iter().map(|&(_, symbol)| symbol)
     }
 
     /// The constant with the type's low bits of `bits`.
@@ -442,9 +449,10 @@ impl Function {
         aggregates: impl Fn(AggregateId) -> AggregateId,
     ) {
         self.addresses.forget_hashes();
-        for &leaf in &self.addresses.all {
-            if let Inst::Address { symbol, .. } | Inst::ThreadAddress { symbol, .. } = &mut self.insts[leaf] {
-                *symbol = symbols(*symbol);
+        for (leaf, own) in &mut self.addresses.all {
+            *own = symbols(*own);
+            if let Inst::Address { symbol, .. } | Inst::ThreadAddress { symbol, .. } = &mut self.insts[*leaf] {
+                *symbol = *own;
             }
         }
         self.debug.iter_mut().for_each(|debug| debug.renumber_symbols(&symbols));

@@ -6,7 +6,7 @@ use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
-use super::{Inst, Value};
+use super::{Inst, SymbolId, Value};
 use crate::base::IndexVec;
 
 type Insts = IndexVec<Value, Inst>;
@@ -69,22 +69,23 @@ impl LeafSet {
 /// The addresses of symbols. Their numbers change as modules are merged, so they are hashed only once a search needs it.
 #[derive(Clone, Debug, Default)]
 pub struct Addresses {
-    /// Oldest first.
-    pub all: SmallVec<[Value; 4]>,
+    /// Oldest first, each with its symbol, so that a walk over the references of a module reads no instructions.
+    pub all: SmallVec<[(Value, SymbolId); 4]>,
     /// The first so many of them.
     hashed: LeafSet,
 }
 
 impl Addresses {
     #[inline]
-    pub fn find(&mut self, insts: &Insts, leaf: &Inst) -> Option<Value> {
+    pub fn find(&mut self, insts: &Insts, leaf: &Inst, symbol: SymbolId) -> Option<Value> {
         if self.all.len() <= MOST_SEARCHED {
-            return self.all.iter().copied().find(|&known| is_same(leaf, &insts[known]));
+            let found = self.all.iter().find(|&&(known, its)| its == symbol && is_same(leaf, &insts[known]));
+            return found.map(|&(known, _)| known);
         }
         if self.hashed.0.is_empty() {
             self.hashed = LeafSet::with_capacity(2 * self.all.len());
         }
-        self.all[self.hashed.0.len()..].iter().for_each(|&known| self.hashed.add(insts, known));
+        self.all[self.hashed.0.len()..].iter().for_each(|&(known, _)| self.hashed.add(insts, known));
         self.hashed.find(insts, leaf)
     }
 

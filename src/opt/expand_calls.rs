@@ -24,8 +24,7 @@ pub fn run_again(function: &mut Function, context: &mut Context) -> Change {
 }
 
 fn expand_all(function: &mut Function, context: &mut Context, is_wanted: impl Fn(&Standard) -> bool) -> Change {
-    if !function.leaves().any(|leaf| function.as_symbol(leaf).is_some_and(|it| context.program.facts.is_expandable(it)))
-    {
+    if !function.symbols().any(|symbol| context.program.facts.is_expandable(symbol)) {
         return Change::Nothing;
     }
     let blocks = context.analyses.cfg(function).order();

@@ -17,8 +17,8 @@ use crate::base::{BitSet, Budget, Result, contain_panic, parallel};
 use crate::ir::Attribute::AlwaysInline;
 use crate::ir::{self, Definition, Function, Module, SymbolId};
 
-/// A thread costs about as much to start as this many values take to optimize.
-const VALUES_PER_THREAD: Budget<usize> = Budget::new(1000, 1..=1 << 30);
+/// This many values take several times as long to optimize as a thread does to start.
+const VALUES_PER_THREAD: Budget<usize> = Budget::new(600, 1..=1 << 30);
 
 /// A function with more instructions would not be inlined, so its callers need not wait for it.
 const LARGEST_AWAITED: Budget<usize> = Budget::new(640, 8..=1 << 30);
@@ -165,6 +165,7 @@ impl Pipeline<'_> {
         let (program, settings) = (&Program { module: self.module, facts: &self.facts }, self.settings);
         let triggers = triggers(stage.table());
         let outcomes = parallel::map(threads, &mut jobs, Analyses::default, |analyses, (id, function)| {
+            function.prefetch();
             analyses.forget();
             let context = Context {
                 program,

@@ -125,6 +125,7 @@ impl Backend {
             }
             _ => unreachable!("only functions and stubs have code"),
         };
+        function.prefetch();
         select::select(module, function, settings, selection, machine).map_err(|error| error.at(function.position))?;
         let allocation = allocator.allocate(&machine.program);
         if settings.check_allocation {

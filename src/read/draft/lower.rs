@@ -7,6 +7,9 @@ use crate::ir::{
     limits,
 };
 
+/// Room for what the optimizer adds to a small function.
+const SPARE_VALUES: usize = 4;
+
 /// Where the instructions that read or write a variable go.
 #[derive(Clone, Copy)]
 pub struct Site<'a> {
@@ -34,7 +37,8 @@ impl Draft {
             dominators.compute(cfg);
         }
         let has_early_use = self.assign_slots();
-        self.find_scalars();
+        let values = self.tables.statements.len() + self.tables.phis.len() - self.find_scalars();
+        self.function.reserve(values + values / 16 + SPARE_VALUES, 0);
         for index in 0..self.tables.params.len() {
             let site = Site { block: Block::ENTRY, position: self.function.position, names };
             let param = self.function[Block::ENTRY].params[index];
@@ -68,9 +72,7 @@ impl Draft {
 
     /// Makes the function's blocks and control flow.
     fn link_blocks(&mut self, names: &dyn Names) -> Result<()> {
-        let values = self.tables.statements.len() + self.tables.phis.len();
-        let values = if self.builds_ssa { values - values / 4 + 16 } else { values + values / 16 };
-        self.function.reserve(values, self.tables.blocks.len() - 1);
+        self.function.reserve(0, self.tables.blocks.len() - 1);
         for block in self.tables.blocks.indices() {
             let draft = &mut self.tables.blocks[block];
             let (mut terminator, position) = (std::mem::take(&mut draft.terminator), draft.terminator_position);

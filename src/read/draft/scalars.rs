@@ -14,15 +14,16 @@ pub struct Scalar {
     cell: Cell,
     /// How a narrow cell fills its `I32`: as some load wants it.
     extension: Extension,
+    accesses: u32,
 }
 
 impl Draft {
-    /// Gives a `scalar` to each variable that is such a slot's address.
-    pub(super) fn find_scalars(&mut self) {
+    /// Gives a `scalar` to each variable that is such a slot's address, and says how many statements that does away with.
+    pub(super) fn find_scalars(&mut self) -> usize {
         self.tables.ssa.clear();
         self.tables.scalars.as_vec_mut().clear();
         if !self.builds_ssa {
-            return;
+            return 0;
         }
         // For each slot's address, the slot's size. A first access then says what it holds.
         let mut sizes = std::mem::take(&mut self.tables.slot_sizes);
@@ -51,10 +52,11 @@ impl Draft {
                 }
                 let variable = *variables[address].scalar.get_or_insert_with(|| {
                     ssa.add_variable(cell.ty());
-                    scalars.push(Scalar { address, cell, extension: Extension::Zero })
+                    scalars.push(Scalar { address, cell, extension: Extension::Zero, accesses: 0 })
                 });
                 let scalar = &mut scalars[variable];
                 scalar.extension = loaded.unwrap_or(scalar.extension);
+                scalar.accesses += 1;
                 variables[address].reads -= u32::from(scalar.cell == cell);
                 if is_reachable {
                     ssa.note(dominators, block, variable, loaded.is_none());
@@ -66,7 +68,10 @@ impl Draft {
         ssa.place_joins(&mut self.function, (cfg, dominators), statements.len());
         let dropped = scalars.entries().filter(|&(variable, _)| ssa.is_dropped(variable));
         dropped.for_each(|(_, scalar)| variables[scalar.address].scalar = None);
+        let kept = scalars.iter().filter(|scalar| variables[scalar.address].scalar.is_some());
+        let statements = kept.map(|scalar| scalar.accesses as usize + 1).sum();
         self.tables.slot_sizes = sizes;
+        statements
     }
 
     #[inline(always)]
