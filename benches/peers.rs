@@ -96,7 +96,7 @@ fn qbe(bench: &Bench, program: &Program) -> Option<Contender> {
 }
 
 fn llc(bench: &Bench, program: &Program) -> Option<Contender> {
-    let llc = find_on_path("llc").or_else(|| find_on_path("llc-19"))?;
+    let llc = find_on_path("llc-19").or_else(|| find_on_path("llc"))?;
     Some(peer(bench, program, "llc -O0", |job, unit, object| {
         job.then(&llc).args(["-O0", "-filetype=obj", "-relocation-model=pic", "-o"]).arg(object).arg(unit)
     }))
