@@ -17,7 +17,7 @@ pub struct InputArguments {
     folders: Vec<PathBuf>,
 }
 
-/// clap gathers each of these by itself.
+// clap gathers each of these by itself. It would take a doc comment for the description of the command.
 #[derive(Args)]
 struct Unordered {
     /// IL, LLVM IR (.ll), ELF objects, shared libraries, or `ar` archives of them; `-` is standard input

@@ -14,6 +14,16 @@ fn a_wrong_call_exits_2() {
 }
 
 #[test]
+fn each_commands_help_starts_with_its_summary() {
+    let sandbox = Sandbox::new();
+    let help = sandbox.elfsmith(&["--help"]).succeeds().stdout;
+    for name in ["build", "run", "scan", "reach", "link", "qbe", "completions", "man"] {
+        let summary = help.lines().find_map(|line| line.strip_prefix(&format!("  {name} "))).unwrap().trim();
+        assert_eq!(sandbox.elfsmith(&[name, "--help"]).succeeds().stdout.lines().next(), Some(summary));
+    }
+}
+
+#[test]
 fn completions_name_the_commands() {
     for shell in ["bash", "zsh", "fish"] {
         Sandbox::new().elfsmith(&["completions", shell]).succeeds().mentions("completions");
