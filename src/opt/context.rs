@@ -26,6 +26,8 @@ pub struct Context<'a> {
     pub level: Level,
     /// The function holds no other's code yet.
     pub is_before_inlining: bool,
+    /// A pass that mostly leaves nothing to fold has done so this time.
+    pub has_new_constants: bool,
     pub analyses: &'a mut Analyses,
 }
 

@@ -18,6 +18,8 @@ pub struct Pass {
     pub from: Level,
     pub run: Run,
     when: When,
+    /// It also runs if the context [has new constants](Context::has_new_constants).
+    pub folds: bool,
 }
 
 enum When {
@@ -29,17 +31,17 @@ enum When {
 }
 
 const fn pass(name: &'static str, from: Level, run: Run) -> Pass {
-    Pass { name, from, run, when: When::Always }
+    Pass { name, from, run, when: When::Always, folds: false }
 }
 
 /// A pass that has already run on the function.
 const fn again(name: &'static str, from: Level, run: Run) -> Pass {
-    Pass { name, from, run, when: When::Changed }
+    Pass { name, from, run, when: When::Changed, folds: false }
 }
 
 impl Pass {
-    const fn only_after(self, names: &'static [&'static str]) -> Self {
-        Self { when: When::ChangedBy(names), ..self }
+    const fn only_to_fold_after(self, names: &'static [&'static str]) -> Self {
+        Self { when: When::ChangedBy(names), folds: true, ..self }
     }
 }
 
@@ -78,8 +80,8 @@ pub const AFTER_CALLEES: &[Pass] = &[
     pass("thread-jumps", O2, thread_jumps::run),
     pass("rotate-loops", O2, rotate_loops::run),
     again("promote-slots", O2, promote_slots::run),
-    // Nearly every large function has a jump to thread or a loop to rotate, and those leave little to simplify.
-    again("simplify", O2, simplify::run).only_after(&["expand-calls", "split-slots", "unroll"]),
+    // Nearly every large function has a jump to thread or a loop to rotate, and those seldom leave anything to fold.
+    again("simplify", O2, simplify::run).only_to_fold_after(&["expand-calls", "split-slots", "unroll"]),
     pass("merge-tests", O2, merge_tests::run),
     again("dead-code", O2, dead_code::run),
     again("clean-flow", O2, clean_flow::run),

@@ -172,6 +172,7 @@ impl Pipeline<'_> {
                 symbol: *id,
                 level: settings.level,
                 is_before_inlining: stage == Stage::Alone,
+                has_new_constants: false,
                 analyses,
             };
             Job { id: *id, function, context, settings, log: Log::default() }.run(stage, &triggers, are_awaited)
@@ -220,8 +221,8 @@ impl Job<'_> {
         let order = (stage == Stage::Last).then(|| debug::Order::of(self.function)).flatten();
         // A bit for each row that has changed the function.
         let mut changed = 0;
-        for (row, &Pass { name, run, .. }) in table.iter().enumerate().filter(|(_, pass)| pass.from <= level) {
-            if triggers[row].is_none_or(|rows| rows & changed != 0) {
+        for (row, pass @ &Pass { name, run, .. }) in table.iter().enumerate().filter(|(_, pass)| pass.from <= level) {
+            if triggers[row].is_none_or(|rows| rows & changed != 0) || pass.folds && self.context.has_new_constants {
                 let change = self.step((stage, row, name), |function, context| Ok(run(function, context)))?;
                 changed |= u32::from(change != Change::Nothing) << row;
             } else {

@@ -5,7 +5,7 @@ use super::context::{Change, Context};
 use super::duplicate::{copy_target, evaluated_edge, is_copyable, isolate};
 use super::edit::constant_comparison;
 use crate::analysis::{Cfg, Predecessor};
-use crate::base::{BitSet, Budget};
+use crate::base::{BitSet, Budget, IndexVec};
 use crate::ir::{Block, Condition, Function, Inst, Terminator, Value, evaluate};
 
 const LARGEST_COPY: Budget<usize> = Budget::new(8, 1..=200);
@@ -39,12 +39,37 @@ pub fn run(function: &mut Function, context: &mut Context) -> Change {
     if threads.is_empty() {
         return Change::Nothing;
     }
+    context.has_new_constants |= exposes_constants(function, cfg, threads.iter().map(|&(from, _)| from));
     isolate(function, cfg.order(), cfg.order().iter().copied().filter(|&block| copied.contains(block)));
     // Last first, so that the copy of a block inherits the edges that were threaded from it.
     for (from, taken) in threads.into_iter().rev() {
         copy_target(function, from, taken);
     }
     Change::Flow
+}
+
+/// Whether one of the edges passes a constant that more than its target's own test computes with.
+fn exposes_constants(function: &Function, cfg: &Cfg, edges: impl Iterator<Item = Predecessor>) -> bool {
+    let mut homes: IndexVec<Value, Option<Block>> = IndexVec::new();
+    for edge in edges.map(|from| from.edge(function)) {
+        let bindings = function[edge.block].params.iter().zip(&function[edge.args]);
+        for (&param, _) in bindings.filter(|&(_, &arg)| function.as_constant(arg).is_some()) {
+            homes.as_vec_mut().resize(function.value_count(), None);
+            homes[param] = Some(edge.block);
+        }
+    }
+    let computes_with_one = |&block: &Block| {
+        let selector = function[block].terminator.selector();
+        let is_exposed = |operand: Value, is_test: bool| homes[operand].is_some_and(|home| home != block || !is_test);
+        selector.is_some_and(|it| is_exposed(it, true))
+            || function[block].insts.iter().any(|&inst| match function[inst] {
+                Inst::Binary { lhs, rhs, .. } | Inst::Compare { lhs, rhs, .. } => {
+                    [lhs, rhs].into_iter().any(|operand| is_exposed(operand, selector == Some(inst)))
+                }
+                _ => false,
+            })
+    };
+    !homes.is_empty() && cfg.order().iter().any(computes_with_one)
 }
 
 /// Whether the edge passes a comparison for `block` to branch on. A copy could then branch on the flags.

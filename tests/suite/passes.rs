@@ -38,6 +38,32 @@ fn each_has_a_file() {
     }
 }
 
+#[test]
+fn a_constant_that_threading_exposes_is_folded() {
+    let program = "export function w $main(w %count) {
+@start
+	jnz %count, @some, @none
+@none
+	call $putchar(w 45)
+	jmp @join
+@some
+	call $putchar(w 43)
+@join
+	%size =w phi @some 12, @none 0
+	jnz %size, @used, @end
+@used
+	call $putchar(w 10)
+	%square =w mul %size, %size
+	%is_wrong =w cnew %square, 144
+	jnz %is_wrong, @wrong, @end
+@wrong
+	call $undefined()
+@end
+	ret 0
+}";
+    Sandbox::new().write("a.ssa", program).build_and_run(&["a.ssa", "-O2"]).succeeds().prints("+\n");
+}
+
 /// The processor divides by the same number, which the optimizer cannot see.
 #[test]
 fn division_by_a_constant_agrees_with_the_processor() {
