@@ -265,6 +265,7 @@ impl Function {
         }
     }
 
+    /// [`Self::other_leaf`], compiled for the commonest kind.
     fn narrow_constant(&mut self, ty: Type, bits: u64) -> Value {
         let leaf = Inst::Const { ty, bits };
         self.leaves.find(&self.insts, &leaf).unwrap_or_else(|| self.add_leaf(leaf))

@@ -6,6 +6,9 @@ pub mod qbe;
 mod scan;
 mod scopes;
 
+/// An access takes an offset below this, which leaves room in a displacement for more.
+const FARTHEST: i32 = 1 << 20;
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Settings {
     /// The most threads to use.

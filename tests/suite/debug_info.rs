@@ -3,7 +3,7 @@
 use object::{Object, ObjectSymbol};
 
 use crate::routes::{ROUTES, Route};
-use crate::support::{Finished, LEVELS, Sandbox};
+use crate::support::{Finished, LEVELS, Sandbox, project_path};
 
 /// `main` has the frontend's lines, and `unmarked`, at line 27, has none.
 const PROGRAM: &str = r#"dbgfile "source/greet.lang"
@@ -265,4 +265,25 @@ fn errors_give_the_frontends_line() {
         !1 = distinct !DISubprogram(name: \"main\", file: !0, line: 10)\n\
         !2 = !DILocation(line: 12, column: 3, scope: !1)\n";
     build("a.ll", llvm, &[]).complains(note);
+}
+
+#[test]
+fn a_variable_keeps_an_address_that_its_accesses_have_taken() {
+    let text = std::fs::read_to_string(project_path("tests/llvm/locations.ll")).unwrap();
+    let function = "declare void @use(ptr)
+define void @main(ptr %record) !dbg !3 {
+  %slot = alloca i32
+  %field = getelementptr i8, ptr %record, i64 40
+    #dbg_value(ptr %field, !9, !DIExpression(), !5)
+  store i32 5, ptr %field, !dbg !5
+  call void @use(ptr %slot), !dbg !5
+  call void @use(ptr %record), !dbg !5
+  ret void, !dbg !5
+}
+";
+    let metadata = text[text.find("!llvm.dbg.cu").unwrap()..].replace("size: 32", "size: 64");
+    let sandbox = Sandbox::new();
+    sandbox.write("a.ll", function.to_owned() + &metadata);
+    sandbox.elfsmith(&["build", "a.ll", "-O1", "-g", "-c", "-o", "a.o"]).succeeds();
+    sandbox.run("readelf", &["--debug-dump=info,loc", "a.o"]).succeeds().mentions("): 40; DW_OP_stack_value");
 }

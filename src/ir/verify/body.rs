@@ -89,6 +89,8 @@ impl Checker<'_> {
             require(definition.replace(Point { block, index }).is_none(), "a value is in two places")?;
             let is_param = matches!(self.function[value], Inst::Param { .. });
             require(index > 0 || is_param, "an instruction is among the parameters")?;
+            let is_syscall = matches!(self.function[value], Inst::Syscall { .. });
+            require(!is_syscall || self.function.may_make_syscall(), "an instruction was changed into a syscall")?;
             if let Inst::LandingPad { .. } = self.function[value] {
                 require(block != Block::ENTRY && self.pads.insert(block), "a landing pad has no edge of its own")?;
             }

@@ -6,9 +6,7 @@ use super::lower::Site;
 use super::{Draft, Label, Operand, Tables};
 use crate::base::{IndexVec, Result};
 use crate::ir::{BinaryOp, Block, Edge, Inst, Terminator, Type, Value};
-
-/// Such offsets are well within a displacement.
-const FARTHEST: u64 = 1 << 20;
+use crate::read::FARTHEST;
 
 impl Draft {
     /// Says for each block where an edge to it may as well lead.
@@ -22,7 +20,7 @@ impl Draft {
         for block in blocks.iter() {
             block.terminator.edges().iter().filter_map(block_of).for_each(|target| entries[target] += 1);
         }
-        // Backwards, so that a chain of them is skipped at once.
+        // Backwards, so that a chain of them is skipped at once. One that runs the other way is only shortened.
         for block in blocks.indices().rev() {
             if blocks[block].statements.is_empty()
                 && let Terminator::Jump(edge) = &blocks[block].terminator
@@ -36,7 +34,8 @@ impl Draft {
         }
     }
 
-    /// Notes that `result` is about to be assigned `value`, which is `lhs` plus something. Unless it `is_new`, that is zero.
+    /// Notes that `result` is about to be assigned `value`, the sum of `lhs` and something. Adding zero gives the value
+    /// of `lhs` again, and anything else one that `is_new`.
     #[inline(always)]
     pub(super) fn note_sum(&mut self, result: Operand, lhs: Operand, value: Value, is_new: bool) {
         let variable = &self.tables.variables[result];
@@ -57,7 +56,7 @@ impl Draft {
         let value = self.value_of(address, Type::I64, site)?;
         if self.lone_sum == Some((address, value))
             && let Inst::Binary { op: BinaryOp::Add, lhs, rhs, .. } = self.function[value]
-            && let Some(offset @ ..FARTHEST) = self.function.as_constant(rhs)
+            && let Some(offset) = self.function.as_constant(rhs).filter(|&bits| bits < FARTHEST as u64)
             && self.function[site.block].insts.last() == Some(&value)
             && !self.function[lhs].is_leaf()
         {

@@ -477,6 +477,9 @@ pub struct Global<'a> {
     pub passings: Vec<Passing>,
 }
 
+/// The names of some labels of one function.
+pub type Labels = IndexSet<Box<[u8]>, FxBuildHasher>;
+
 #[derive(Default)]
 pub struct Globals<'a> {
     pub list: IndexVec<SymbolId, Global<'a>>,
@@ -488,7 +491,7 @@ pub struct Globals<'a> {
     /// By the number after `#`.
     pub groups: FxHashMap<&'a [u8], Traits>,
     /// Each function's labels that a `blockaddress` names. A label's "address" is one more than its index here.
-    pub addressed_labels: OnceLock<FxHashMap<SymbolId, IndexSet<Box<[u8]>, FxBuildHasher>>>,
+    pub addressed_labels: OnceLock<FxHashMap<SymbolId, Labels>>,
     pub settings: Settings,
 }
 

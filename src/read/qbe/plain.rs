@@ -20,6 +20,7 @@ const WINDOW: usize = 256 + 16;
 const LONGEST_NAME: usize = 48;
 /// The same for a call.
 const LAST_ARGUMENT: u8 = 192;
+const _: () = assert!(4 * LONGEST_NAME + 32 < 256 && LAST_ARGUMENT as usize + "l %, )\n".len() + LONGEST_NAME < 256);
 
 #[derive(Clone, Copy)]
 struct Line<'a> {

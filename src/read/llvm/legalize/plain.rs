@@ -1,17 +1,16 @@
 //! A short cut for most of any function: accesses, addresses and arithmetic, on values that fit one register.
 //!
-//! It writes what the general way would, except that accesses may take an address's offset. It leaves whatever is unusual or wrong to that.
+//! It writes what the general way would, except that accesses may take an address's offset. It leaves whatever is
+//! unusual or wrong to that.
 
 use super::arithmetic::Number;
 use super::memory::exact_cell;
 use super::{Binding, Legalizer, Parts};
 use crate::base::Result;
 use crate::ir::{BinaryOp, Condition, Extension, NoWrap, Ordering, Value};
+use crate::read::FARTHEST;
 use crate::read::llvm::syntax::{Access, Cast, Form, Instruction, Local, Op, Operand};
 use crate::read::llvm::types::{Scalar, Ty};
-
-/// Such offsets are well within a displacement.
-const FARTHEST: i64 = 1 << 20;
 
 impl Legalizer<'_> {
     /// Says whether the instruction is done. One that makes or accesses a [scalar](super::scalars) always is.
@@ -34,7 +33,7 @@ impl Legalizer<'_> {
             (Op::ElementPointer(source), operands) if operands.iter().all(|it| is_word(it.ty)) => {
                 let (base, offset) = self.plain_element_pointer(source, operands)?;
                 if let Some(local) = instruction.result.filter(|&it| self.scratch.is_only_accessed(it))
-                    && (1..FARTHEST).contains(&offset)
+                    && (1..FARTHEST.into()).contains(&offset)
                     && !self.out.function[base].is_leaf()
                 {
                     let parts = Parts::Displaced(base, offset as i32);

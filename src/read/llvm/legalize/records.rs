@@ -74,6 +74,10 @@ impl<'a> Legalizer<'a> {
         match form {
             Form::Bits(bits) if scalar.bits() <= 64 => constant(bits as u64 & u64::MAX >> (64 - scalar.bits())),
             Form::Zero if scalar.bits() <= 64 => constant(0),
+            _ if let Some((base, offset)) = self.displaced(&operand) => {
+                let address = Expression::of(&self.out.function, base).and_then(|base| base.plus(offset.into()));
+                address.map(|address| (address, 8)).into_iter().collect()
+            }
             _ => {
                 let values = self.values(&operand).unwrap_or_default();
                 let limb = |(&value, start): (&Value, u32)| {

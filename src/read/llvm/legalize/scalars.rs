@@ -25,7 +25,7 @@ pub enum Role {
 
 impl Scratch {
     #[inline(always)]
-    fn keep_in_memory(&mut self, operand: &Operand) {
+    fn note_other_use(&mut self, operand: &Operand) {
         if let Form::Local(local) = operand.form
             && let Role::Scalar(variable, _) = std::mem::replace(&mut self.roles[local], Role::Other)
         {
@@ -49,7 +49,7 @@ impl Scratch {
             {
                 self.roles[local] = Role::Address;
             }
-            _ => self.keep_in_memory(address),
+            _ => self.note_other_use(address),
         }
     }
 
@@ -80,7 +80,7 @@ impl Legalizer<'_> {
         }
         self.scratch.roles.reset(Role::Unused, body.locals.len());
         let declarations = body.records.iter().filter(|record| matches!(record.kind, RecordKind::Declare));
-        declarations.filter_map(|record| record.operand).for_each(|address| self.scratch.keep_in_memory(&address));
+        declarations.filter_map(|record| record.operand).for_each(|address| self.scratch.note_other_use(&address));
         for block in body.blocks.indices() {
             if self.scratch.cfg.is_reachable(block) {
                 for instruction in self.instructions(block) {
@@ -97,7 +97,7 @@ impl Legalizer<'_> {
         match (instruction.op, &self.body[instruction.operands]) {
             (Op::Load(ty, Access::Plain), [address]) => self.scratch.note_access(block, address, ty, false),
             (Op::Store(Access::Plain), [value, address]) => {
-                self.scratch.keep_in_memory(value);
+                self.scratch.note_other_use(value);
                 self.scratch.note_access(block, address, value.ty, true);
             }
             (
@@ -110,7 +110,7 @@ impl Legalizer<'_> {
             }
             (Op::Call(_), _) if matches!(self.intrinsic_of(instruction), Some(b"lifetime.start" | b"lifetime.end")) => {
             }
-            (_, operands) => operands.iter().for_each(|operand| self.scratch.keep_in_memory(operand)),
+            (_, operands) => operands.iter().for_each(|operand| self.scratch.note_other_use(operand)),
         }
     }
 

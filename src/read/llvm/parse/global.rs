@@ -3,8 +3,7 @@
 use std::borrow::Cow;
 
 use bstr::BString;
-use indexmap::IndexSet;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 
 use super::constant::{symbol_name, unescape};
 use super::token::{Kind, Tokens, line_end};
@@ -14,7 +13,7 @@ use crate::ir::{Section, SymbolId};
 use crate::read::llvm::attributes::Traits;
 use crate::read::llvm::declare::{self, Declaration, Linkage, Storage};
 use crate::read::llvm::errors::{invalid, shown};
-use crate::read::llvm::syntax::{Entity, Globals, Operand, Span, Variable};
+use crate::read::llvm::syntax::{Entity, Globals, Labels, Operand, Span, Variable};
 use crate::read::llvm::types::Ty;
 
 /// Reads the target and the types into `work`, and gives a global for each of the outline's.
@@ -61,11 +60,11 @@ pub fn declare<'a>(file: &'a SourceFile, outline: &'a Outline, work: &mut Worksp
 
 impl<'a, 'w> Parser<'a, 'w> {
     /// Any definition can take a label's address, so the first to ask finds them all. A match in a string does no harm.
-    pub(super) fn addressed_labels(&self, function: SymbolId) -> Option<&'w IndexSet<Box<[u8]>, FxBuildHasher>> {
+    pub(super) fn addressed_labels(&self, function: SymbolId) -> Option<&'w Labels> {
         const KEYWORD: &[u8] = b"blockaddress";
         let (file, globals) = (self.tokens.file, self.globals);
         let find_all = || {
-            let (mut all, mut work, mut end) = (FxHashMap::<_, IndexSet<_, _>>::default(), Workspace::default(), 0);
+            let (mut all, mut work, mut end) = (FxHashMap::<_, Labels>::default(), Workspace::default(), 0);
             for offset in memchr::memmem::find_iter(file.text(), KEYWORD) {
                 if end <= offset {
                     end = line_end(file.text(), offset);

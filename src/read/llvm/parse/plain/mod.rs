@@ -1,6 +1,7 @@
 //! A short cut for most lines of any function, spaced as LLVM prints them.
 //!
-//! It adds to the body what the general way would, and leaves whatever is unusual or wrong to that.
+//! It gives the instructions that the general way would, less lifetime markers, and leaves whatever is unusual or wrong
+//! to that.
 
 mod call;
 mod instruction;
