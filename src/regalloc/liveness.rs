@@ -54,7 +54,7 @@ pub struct Cursor {
     rest: Span,
 }
 
-const STEPS_PER_OPERAND: Budget<usize> = Budget::new(24, 0..=2400);
+const STEPS_PER_OPERAND: Budget<usize> = Budget::new(8, 0..=2400);
 const STEPS_PER_FUNCTION: Budget<usize> = Budget::new(200_000, 0..=20_000_000);
 /// The steps that a value may take for each block that mentions it, even once the budget is spent.
 const SHORT_TRY: Budget<usize> = Budget::new(16, 0..=1600);

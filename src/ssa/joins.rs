@@ -132,6 +132,9 @@ impl Ssa {
                         more_args += cfg.predecessors(join).len();
                         reached.push(join);
                     }
+                    if more_args > room {
+                        break;
+                    }
                 }
             }
             if budget == 0 || more_args > room {
