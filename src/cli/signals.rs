@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::{mem, ptr};
 
-use libc::{SA_RESETHAND, SA_SIGINFO, SIG_BLOCK, SIG_SETMASK, SIGBUS, c_int, c_void, siginfo_t};
+use libc::{SA_SIGINFO, SIG_BLOCK, SIG_DFL, SIG_SETMASK, SIGBUS, c_int, c_void, siginfo_t};
 
 use super::Status;
 use crate::base::Contents;
@@ -24,19 +24,24 @@ pub fn report_truncated_inputs() {
         let address = unsafe { (*details).si_addr() }.addr();
         // The thread was reading an input, so it is not inside the allocator.
         if let Some(path) = Contents::file_mapped_at(address) {
+            // Other threads may meet the same end. They wait here until the process is gone.
+            let mut unfinished = UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner);
             _ = writeln!(std::io::stderr(), "error: {} changed while it was being read", path.display());
-            _ = UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner).take().map(std::fs::remove_file);
+            _ = unfinished.take().map(std::fs::remove_file);
             // SAFETY: it only ends the process.
             unsafe { libc::_exit(Status::FAILURE.0.into()) }
         }
-        // SAFETY: it only sends the signal, which has its default action again.
-        unsafe { libc::raise(SIGBUS) };
+        // SAFETY: they only give the signal its default action, and send it.
+        unsafe {
+            libc::signal(SIGBUS, SIG_DFL);
+            libc::raise(SIGBUS);
+        }
     }
     // SAFETY: zeros are a valid action, and the handler has the signature that `SA_SIGINFO` asks for.
     unsafe {
         let mut action: libc::sigaction = mem::zeroed();
         action.sa_sigaction = on_bus_error as *const () as usize;
-        action.sa_flags = SA_SIGINFO | SA_RESETHAND;
+        action.sa_flags = SA_SIGINFO;
         libc::sigaction(SIGBUS, &action, ptr::null_mut());
     }
 }

@@ -220,3 +220,14 @@ fn an_input_that_is_cut_short_is_an_error() {
     let script = "mkfifo pipe; { : > long.ssa; cat hello.ssa; } > pipe & \"$0\" build long.ssa pipe";
     shell(&sandbox, script).exits(1).complains("long.ssa changed while it was being read");
 }
+
+#[test]
+fn threads_that_all_lose_their_input_give_one_error() {
+    let sandbox = with_hello();
+    // Each line of `yes` is a comment, and each file is worth a thread.
+    let script = "rm -f pipe; mkfifo pipe; for i in 1 2 3 4 5 6; do yes '#' | head -c 400000 > long$i.ssa; done
+        { truncate -s 4096 long?.ssa; cat hello.ssa; } > pipe & \"$0\" build -j6 long?.ssa pipe";
+    for _ in 0..30 {
+        assert_eq!(shell(&sandbox, script).exits(1).stderr.matches("changed while it was being read").count(), 1);
+    }
+}
