@@ -12,7 +12,7 @@ use std::cell::Cell;
 use std::ptr::{self, NonNull};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use memmap2::{Advice, MmapMut};
+use memmap2::{Advice, MmapMut, MmapOptions};
 
 use crate::prefetch;
 
@@ -23,6 +23,9 @@ const CLASSES: usize = class_of(LARGEST).0 + 1;
 /// What a thread takes at a time, and what the process does.
 const CHUNK: usize = 128 << 10;
 const REGION: usize = 32 << 20;
+/// A small build needs no more than this, and would spend a tenth of its time on clearing one huge page.
+const FIRST_REGION: usize = 512 << 10;
+const _: () = assert!(LARGEST <= FIRST_REGION);
 const PAGE: usize = 4 << 10;
 const HUGE_PAGE: usize = 2 << 20;
 /// How many finished threads can leave their blocks to later ones.
@@ -115,18 +118,23 @@ impl Stretch {
         Some((Self { len, ..self }, rest))
     }
 
-    fn map() -> Option<Self> {
-        let mut region = std::mem::ManuallyDrop::new(MmapMut::map_anon(REGION).ok()?);
-        // Small pages are only slower.
-        _ = region.advise(Advice::HugePage);
-        Some(Self { start: region.as_mut_ptr(), len: REGION })
+    /// The region that takes this one's place.
+    fn successor(self) -> Option<Self> {
+        let mut region = std::mem::ManuallyDrop::new(if self.start.is_null() {
+            MmapOptions::new().len(FIRST_REGION).populate().map_anon().ok()?
+        } else {
+            // Small pages are only slower.
+            MmapMut::map_anon(REGION).ok().inspect(|region| _ = region.advise(Advice::HugePage))?
+        });
+        Some(Self { start: region.as_mut_ptr(), len: region.len() })
     }
 }
 
 impl Shared {
     fn cut(&mut self, len: usize) -> Stretch {
         let taken;
-        (taken, self.fresh) = self.fresh.split(len).or_else(|| Stretch::map()?.split(len)).unwrap_or_else(|| run_out());
+        (taken, self.fresh) =
+            self.fresh.split(len).or_else(|| self.fresh.successor()?.split(len)).unwrap_or_else(|| run_out());
         taken
     }
 }
