@@ -12,7 +12,7 @@ use std::cell::Cell;
 use std::ptr::{self, NonNull};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use memmap2::{Advice, MmapMut, MmapOptions};
+use memmap2::{Advice, MmapMut};
 
 use crate::prefetch;
 
@@ -26,6 +26,8 @@ const REGION: usize = 32 << 20;
 /// A small build needs no more than this, and would spend a tenth of its time on clearing one huge page.
 const FIRST_REGION: usize = 512 << 10;
 const _: () = assert!(LARGEST <= FIRST_REGION);
+/// Any build touches about this much, and one call for it all is cheaper than a fault for each page.
+const ALWAYS_USED: usize = 192 << 10;
 const PAGE: usize = 4 << 10;
 const HUGE_PAGE: usize = 2 << 20;
 /// How many finished threads can leave their blocks to later ones.
@@ -121,7 +123,9 @@ impl Stretch {
     /// The region that takes this one's place.
     fn successor(self) -> Option<Self> {
         let mut region = std::mem::ManuallyDrop::new(if self.start.is_null() {
-            MmapOptions::new().len(FIRST_REGION).populate().map_anon().ok()?
+            MmapMut::map_anon(FIRST_REGION)
+                .ok()
+                .inspect(|it| _ = it.advise_range(Advice::PopulateWrite, 0, ALWAYS_USED))?
         } else {
             // Small pages are only slower.
             MmapMut::map_anon(REGION).ok().inspect(|region| _ = region.advise(Advice::HugePage))?
