@@ -32,6 +32,19 @@ pub fn run_len(text: &[u8], belongs: impl Fn(u8) -> bool) -> usize {
     text.len() - rest.len() + rest.iter().take_while(|&&byte| belongs(byte)).count()
 }
 
+/// What a `const fn` says of each byte. It is a macro because a constant cannot call a function that it is given.
+macro_rules! table_of {
+    ($belongs:path) => {{
+        let (mut table, mut byte) = ([false; 256], 0);
+        while byte < table.len() {
+            table[byte] = $belongs(byte as u8);
+            byte += 1;
+        }
+        table
+    }};
+}
+pub(super) use table_of;
+
 /// The value of the decimal digits that `text` starts with, and their number. That is zero unless it is from 1 to 19.
 #[inline(always)]
 pub fn leading_decimal(text: &[u8]) -> (u64, usize) {

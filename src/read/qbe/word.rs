@@ -2,7 +2,7 @@
 
 use bstr::BString;
 
-use crate::read::scan::run_len;
+use crate::read::scan::{run_len, table_of};
 
 const ONES: u64 = u64::MAX / 0xff;
 const HIGH_BITS: u64 = 0x80 * ONES;
@@ -30,14 +30,7 @@ const fn may_be_in_name(byte: u8) -> bool {
 /// As [`may_be_in_name`], which is quicker only for many bytes at once.
 #[inline(always)]
 pub fn is_name_byte(byte: u8) -> bool {
-    static TABLE: [bool; 256] = {
-        let (mut table, mut byte) = ([false; 256], 0);
-        while byte < table.len() {
-            table[byte] = may_be_in_name(byte as u8);
-            byte += 1;
-        }
-        table
-    };
+    static TABLE: [bool; 256] = table_of!(may_be_in_name);
     TABLE[usize::from(byte)]
 }
 

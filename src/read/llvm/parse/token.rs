@@ -3,7 +3,7 @@
 use crate::base::{Diagnostic, Position, Result, SourceFile};
 use crate::read::llvm::errors::{shown, syntax};
 use crate::read::llvm::syntax::Span;
-use crate::read::scan::run_len;
+use crate::read::scan::{run_len, table_of};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -56,14 +56,7 @@ const fn may_be_in_name(byte: u8) -> bool {
 /// As [`may_be_in_name`], which is quicker only for many bytes at once.
 #[inline(always)]
 pub fn is_in_name(byte: u8) -> bool {
-    static TABLE: [bool; 256] = {
-        let (mut table, mut byte) = ([false; 256], 0);
-        while byte < table.len() {
-            table[byte] = may_be_in_name(byte as u8);
-            byte += 1;
-        }
-        table
-    };
+    static TABLE: [bool; 256] = table_of!(may_be_in_name);
     TABLE[usize::from(byte)]
 }
 
